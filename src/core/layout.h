@@ -1,0 +1,25 @@
+// Layout: how wide a new partition is.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "core/grid.h"
+
+namespace strata::core {
+
+// The number of rows in each interval that has any.
+using RowCounts = std::map<IntervalNo, std::int64_t>;
+
+struct LayoutRules {
+    std::optional<Span> width;     // the owner's choice, if any
+    std::optional<Span> retention; // a chosen width stays within it, so that partitions expire
+    double usual_rows = 0;         // per interval, in the newest existing partition
+};
+
+// Partitions for the rows that have none: in order, and overlapping neither each other nor `taken`.
+// An interval without rows gets a partition only by lying near one that has some.
+std::vector<Range> plan_partitions(const Grid& grid, const RowCounts& rows, const RangeSet& taken,
+                                   const LayoutRules& rules);
+
+} // namespace strata::core

@@ -1,0 +1,74 @@
+#include "core/ranges.h"
+
+namespace strata::core {
+namespace {
+
+// The first range that ends after n.
+std::vector<Range>::const_iterator first_ending_after(const std::vector<Range>& ranges,
+                                                      IntervalNo n) {
+    return std::partition_point(ranges.begin(), ranges.end(), [n](Range r) { return r.end <= n; });
+}
+
+} // namespace
+
+RangeSet::RangeSet(Range range) {
+    add(range);
+}
+
+std::int64_t RangeSet::size() const {
+    std::int64_t total = 0;
+    for (const Range range : ranges_) {
+        total += range.size();
+    }
+    return total;
+}
+
+bool RangeSet::contains(IntervalNo n) const {
+    const auto found = first_ending_after(ranges_, n);
+    return found != ranges_.end() && found->contains(n);
+}
+
+Range RangeSet::hull() const {
+    return empty() ? Range{kAfterAll, kBeforeAll}
+                   : Range{ranges_.front().first, ranges_.back().end};
+}
+
+void RangeSet::add(Range range) {
+    if (range.empty()) {
+        return;
+    }
+    const auto first = first_ending_after(ranges_, range.first - 1);
+    auto last = first;
+    for (; last != ranges_.end() && last->first <= range.end; ++last) {
+        range = {std::min(range.first, last->first), std::max(range.end, last->end)};
+    }
+    ranges_.insert(ranges_.erase(first, last), range);
+}
+
+RangeSet& RangeSet::operator|=(const RangeSet& other) {
+    if (this != &other) {
+        for (const Range range : other.ranges_) {
+            add(range);
+        }
+    }
+    return *this;
+}
+
+RangeSet operator&(const RangeSet& a, const RangeSet& b) {
+    return a - (a - b);
+}
+
+RangeSet operator-(const RangeSet& a, const RangeSet& b) {
+    RangeSet result;
+    for (Range rest : a.ranges_) {
+        for (auto cut = first_ending_after(b.ranges_, rest.first);
+             cut != b.ranges_.end() && cut->first < rest.end; ++cut) {
+            result.add({rest.first, cut->first});
+            rest.first = cut->end;
+        }
+        result.add(rest);
+    }
+    return result;
+}
+
+} // namespace strata::core

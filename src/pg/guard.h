@@ -1,0 +1,76 @@
+// Where PostgreSQL's errors meet C++'s.
+//
+// ereport is a longjmp, which skips destructors; an exception that reaches C kills the server. So
+// the backend enters C++ only through entry(), and C++ calls the backend only through call().
+//
+// A "guarded body" is a function that runs directly under call(). It may use the backend freely and
+// must own nothing that has a destructor. Everything else may own what it likes and must not let
+// the backend raise. Destructors never call the backend: what a failure leaves open, the abort of
+// the transaction closes.
+#pragma once
+
+#include "core/format.h"
+#include "pg/function_ref.h"
+#include "pg/postgres.h"
+
+namespace strata::pg {
+
+// A backend error on its way through C++ frames. Valid until the next one is thrown.
+struct Error {
+    ErrorData* data;
+};
+
+// Runs a guarded body, and turns an error that it raises into an exception.
+void call_void(Body body);
+
+template <typename Callable>
+auto call(const Callable& body) {
+    using Result = decltype(body());
+    if constexpr (std::is_void_v<Result>) {
+        call_void(body);
+    } else {
+        static_assert(std::is_trivially_destructible_v<Result>, "a guarded body holds plain data");
+        Result result{};
+        call_void([&] { result = body(); });
+        return result;
+    }
+}
+
+// Runs C++ on the backend's behalf, and turns an exception into an error once it has unwound.
+void entry(Body body);
+
+struct Report {
+    int code = ERRCODE_SUCCESSFUL_COMPLETION;
+    std::string message{};
+    std::string detail{};
+    std::string hint{};
+};
+
+[[noreturn]] void raise(const Report& report);
+void warn(const Report& report);
+void notice(const Report& report);
+
+// Adds a line of context to errors raised within the body.
+void with_context(const std::string& context, Body body);
+
+// Runs the body in a subtransaction, and returns its error if it was rolled back. A cancel is not
+// an error to recover from: it goes on up.
+std::optional<Report> attempt(Body body);
+
+void check_for_interrupts();
+
+// Sets a variable for as long as it lives.
+template <typename T>
+class Override {
+public:
+    Override(T& variable, T value) : variable_(variable), saved_(std::exchange(variable, value)) {}
+    Override(const Override&) = delete;
+    Override& operator=(const Override&) = delete;
+    ~Override() { variable_ = saved_; }
+
+private:
+    T& variable_;
+    T saved_;
+};
+
+} // namespace strata::pg
