@@ -28,6 +28,15 @@ link_entries() {
         -exec ln --symbolic --target-directory="$2" {} +
 }
 
+# prefix_path PROGRAM PREFIX PATH: rewrites a path that is compiled into a program, using the NUL
+# bytes that conda leaves after it for this purpose.
+prefix_path() {
+    perl -0777 -i -spe '
+        my $room = "\0" x length $prefix;
+        s/\Q$path$room\E\0/$prefix$path\0/g or die "the server cannot be run from a copy\n"
+    ' -- -prefix="$2" -path="$3" "$1"
+}
+
 # copy_server PG_CONFIG TREE: mirrors a server under TREE, which can then serve as DESTDIR.
 # PostgreSQL finds its files relative to its programs, once links are resolved; so the programs
 # are copied, and everything else is linked.
@@ -44,6 +53,12 @@ copy_server() (
     link_entries "$pkglibdir" "$tree$pkglibdir"
     link_entries "$sharedir" "$tree$sharedir"
     link_entries "$sharedir/extension" "$tree$sharedir/extension"
+
+    # Builds from conda-forge look only where they were installed.
+    if [[ $("$tree$bindir/pg_config" --sharedir) == "$sharedir" ]]; then
+        prefix_path "$tree$bindir/postgres" "$tree" "$sharedir"
+        prefix_path "$tree$bindir/postgres" "$tree" "$pkglibdir"
+    fi
 )
 
 # stage_extension PG_CONFIG TREE: builds the extension and installs it in a copy of that server.
