@@ -135,8 +135,9 @@ TEST_CASE("pg_cron reaches the cluster that it runs in", "[harness]") {
 TEST_CASE("pg_upgrade carries an older cluster over", "[harness]") {
     SKIP_WITHOUT_OLD_SERVER();
     Cluster old({.bindir = old_bindir()});
-    Database(old).exec("CREATE TABLE t AS SELECT 1 AS n");
+    Database(old).exec("CREATE TABLE t AS SELECT 1 AS n; CREATE VIEW v AS TABLE t; "
+                       "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT n FROM v; END");
     Cluster cluster;
     cluster.upgrade_from(old);
-    CHECK(cluster.connect("test").value("SELECT n FROM t") == "1");
+    CHECK(cluster.connect("test").value("SELECT f()") == "1");
 }

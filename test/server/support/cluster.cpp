@@ -1,5 +1,6 @@
 #include "support/cluster.h"
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -23,6 +24,37 @@ std::string default_bindir() {
         throw std::runtime_error("STRATA_BINDIR is not set: run this through scripts/test");
     }
     return bindir;
+}
+
+// Some minor releases, such as 15.20, keep a version in each column's options. pg_upgrade from one
+// of them fails if the new server, such as 18.6, was released earlier and rejects that option.
+bool has_column_versions(const Cluster& cluster) {
+    return cluster.connect().number("SELECT count(*) FROM pg_attribute, unnest(attoptions) o "
+                                    "WHERE starts_with(o, 'pg_attver=')") > 0;
+}
+
+void remove_column_versions(const Cluster& cluster) {
+    for (const std::string& database :
+         cluster.connect().column("SELECT datname FROM pg_database WHERE datallowconn")) {
+        cluster.connect(database).exec(
+            "UPDATE pg_attribute SET attoptions = (SELECT array_agg(o) FROM unnest(attoptions) o "
+            "WHERE NOT starts_with(o, 'pg_attver=')) WHERE attrelid >= 16384");
+    }
+}
+
+// pg_upgrade says only which file holds the cause, and that file is about to be removed.
+std::string upgrade_failures(const std::string& data_directory) {
+    std::string failures;
+    for (const auto& file : std::filesystem::recursive_directory_iterator(data_directory)) {
+        const std::string name = file.path().filename();
+        if (name.ends_with(".txt")) {
+            failures += read_file(file.path());
+        } else if (name.starts_with("pg_upgrade_dump_") && name.ends_with(".log")) {
+            const std::string log = read_file(file.path());
+            failures += log.substr(std::min(log.find("error:"), log.size()));
+        }
+    }
+    return failures;
 }
 
 } // namespace
@@ -146,6 +178,10 @@ void Cluster::promote() const {
 }
 
 void Cluster::upgrade_from(Cluster& old) {
+    if (has_column_versions(old) && !has_column_versions(*this)) {
+        remove_column_versions(old);
+    }
+
     // pg_upgrade wants the two to agree on checksums, whose default changed in PostgreSQL 18.
     const std::string checksums = old.connect().value("SHOW data_checksums");
     const bool agree = connect().value("SHOW data_checksums") == checksums;
@@ -155,11 +191,12 @@ void Cluster::upgrade_from(Cluster& old) {
         run({"pg_checksums", checksums == "on" ? "--enable" : "--disable", "--no-sync",
              path("data")});
     }
-    Process({bindir_ + "/pg_upgrade", "--no-sync", "--username=postgres", "--socketdir", host(),
-             "--old-bindir", old.bindir_, "--old-datadir", old.path("data"), "--new-bindir",
-             bindir_, "--new-datadir", path("data")},
-            {.directory = host(), .as_server_user = true})
-        .finish();
+    Process upgrade =
+        launch({"pg_upgrade", "--no-sync", "--socketdir", host(), "--old-bindir", old.bindir_,
+                "--old-datadir", old.path("data"), "--new-datadir", path("data")});
+    if (upgrade.wait() != 0) {
+        throw std::runtime_error(upgrade.output() + upgrade_failures(path("data")));
+    }
     start();
 }
 
