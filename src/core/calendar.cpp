@@ -77,8 +77,10 @@ WallClock advance(WallClock reading, Span span, std::int64_t times) {
 }
 
 Instant advance(Instant time, const Zone& zone, Span span, std::int64_t times) {
-    if (span.months != 0 || span.days != 0) {
-        time = zone.instant(advance(zone.wall_clock(time), {span.months, span.days, 0}, times));
+    if (is_finite(time) && (span.months != 0 || span.days != 0)) {
+        // Not wall_clock(): near the ends of time that is an infinity, from which nothing returns.
+        const WallClock reading = time + zone.offset_at(time);
+        time = zone.instant(advance(reading, {span.months, span.days, 0}, times));
     }
     return advance(time, {0, 0, span.micros}, times);
 }

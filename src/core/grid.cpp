@@ -44,8 +44,14 @@ Instant instant_of(TimeKey key, TimeType type, const Zone& zone) {
 }
 
 Grid::Grid(Span grain, const Zone& zone, std::optional<Instant> origin)
-    : grain_(grain), zone_(&zone), origin_(origin ? *origin : zone.instant(kDefaultOrigin)),
-      origin_reading_(origin ? zone.wall_clock(*origin) : kDefaultOrigin) {
+    : grain_(grain), zone_(&zone), origin_(zone.instant(kDefaultOrigin)),
+      origin_reading_(kDefaultOrigin) {
+    // Counted from an infinity, all boundaries would be one and floor() would search for ever. So
+    // an infinite origin is none, and the reading of a finite one is not allowed to saturate.
+    if (origin && is_finite(*origin)) {
+        origin_ = *origin;
+        origin_reading_ = *origin + zone.offset_at(*origin);
+    }
 }
 
 Instant Grid::boundary(IntervalNo n) const {

@@ -16,7 +16,7 @@ Instant Schedule::occurrence(const ScheduleEntry& entry, std::int64_t n) const {
 }
 
 Instant Schedule::next(const ScheduleEntry& entry, Instant after) const {
-    if (!entry.every || after == kDistantFuture) {
+    if (!entry.every || !is_finite(entry.anchor) || after == kDistantFuture) {
         return entry.anchor >= after ? entry.anchor : kDistantFuture;
     }
     if (after == kDistantPast) {
