@@ -32,11 +32,11 @@ Debt Ledger::owed(const Outlook& outlook) const {
     debt.set(lookback & ended, Reason::lookback);
     debt.set(changed & ended, Reason::changed);
     debt.set(ended - built, Reason::missing);
-    debt.set(restated & ended, Reason::restated);
     if (outlook.allow_partial && outlook.lifetime.contains(outlook.horizon) &&
         !built.contains(outlook.horizon)) {
         debt.set(only(outlook.horizon), Reason::partial);
     }
+    debt.set(restated & (ended | debt.keys()), Reason::restated);
     return debt;
 }
 
