@@ -22,6 +22,9 @@ RangeMap<IntervalState> interval_states(const Ledger& ledger, const Debt& debt,
 
 std::string draw_timeline(const RangeMap<IntervalState>& states, int width) {
     constexpr std::string_view kSymbols = "#=_.!";
+    if (width <= 0) {
+        return {};
+    }
     const Range all = states.keys().hull();
     const std::int64_t cells = std::min<std::int64_t>(all.size(), width);
     const auto cell_of = [&](IntervalNo n) {
@@ -29,7 +32,9 @@ std::string draw_timeline(const RangeMap<IntervalState>& states, int width) {
     };
 
     std::vector<IntervalState> worst(static_cast<std::size_t>(cells), IntervalState::built);
-    for (const auto& [range, state] : states.entries()) {
+    RangeMap<IntervalState> without_holes = states;
+    without_holes.set(RangeSet(all) - states.keys(), IntervalState::unavailable);
+    for (const auto& [range, state] : without_holes.entries()) {
         for (std::size_t cell = cell_of(range.first); cell <= cell_of(range.end - 1); ++cell) {
             worst[cell] = std::max(worst[cell], state);
         }
