@@ -1,0 +1,398 @@
+#include "core/ledger.h"
+
+#include <set>
+
+#include "common/catch.h"
+#include "core/batches.h"
+#include "unit/fixtures.h"
+
+using namespace strata::test;
+
+namespace {
+
+constexpr IntervalNo kIntervals = 40;
+
+// All that has happened to one interval.
+struct History {
+    std::optional<IntervalNo> built_at; // the highest horizon of a whole build
+    bool had_its_lookback = false;
+    bool restated = false;
+    bool discardable = false;
+    bool changed = false;
+    std::set<TransactionKey> unseen; // open at its last build, and begun before its end
+    std::optional<std::int64_t> query_version;
+    std::int64_t attempts = 0;
+};
+
+// The table of reasons, row by row.
+std::optional<Reason> reason_for(IntervalNo n, const History& past, const Outlook& now) {
+    const bool ended = n < now.horizon;
+    const bool open = n == now.horizon && now.allow_partial && !past.built_at;
+    if (n < now.lifetime.first || n >= now.lifetime.end || !(ended || open)) {
+        return std::nullopt;
+    }
+    if (past.restated) {
+        return Reason::restated;
+    }
+    if (!past.built_at) {
+        return ended ? Reason::missing : Reason::partial;
+    }
+    if (past.changed) {
+        return Reason::changed;
+    }
+    if (!past.had_its_lookback && *past.built_at < std::min(now.horizon, n + 1 + now.lookback)) {
+        return Reason::lookback;
+    }
+    for (const TransactionKey transaction : past.unseen) {
+        if (!now.open.contains(transaction)) {
+            return Reason::unsettled;
+        }
+    }
+    return std::nullopt;
+}
+
+// Does the same things to a ledger and to a history of each interval.
+class Simulation {
+public:
+    explicit Simulation(int seed) : random_(seed) {
+        now_.lifetime = {random_.between(0, 3), random_.between(15, kIntervals)};
+        now_.lookback = random_.between(0, 4);
+        now_.allow_partial = random_.one_in(2);
+    }
+
+    void step() {
+        const IntervalNo first = random_.between(0, now_.horizon);
+        const Range range{first, std::min(first + random_.between(1, 5), kIntervals)};
+        const bool discard = random_.one_in(2);
+        switch (random_.between(0, 11)) {
+        case 0:
+            ledger_.restate(range, discard);
+            each(range, [&](History& past) {
+                past.restated = true;
+                past.discardable |= discard;
+            });
+            break;
+        case 1:
+            ledger_.note_change(range);
+            each(range, [](History& past) { past.changed = past.built_at.has_value(); });
+            break;
+        case 2:
+            now_.open[++transactions_] = random_.one_in(5) ? kBeforeAll : now_.horizon;
+            break;
+        case 3:
+            std::erase_if(now_.open, [&](const auto&) { return random_.one_in(2); });
+            break;
+        case 4:
+            now_.lookback = random_.between(0, 4);
+            ledger_.settle(now_.lookback);
+            settle();
+            break;
+        case 5:
+            ledger_.forget(only(first));
+            each(only(first), [](History& past) { past = {}; });
+            break;
+        case 6:
+            run(random_.between(0, now_.horizon), true);
+            break;
+        default:
+            now_.horizon = std::min(now_.horizon + random_.between(0, 3), kIntervals - 1);
+            run(now_.horizon, true);
+        }
+    }
+
+    void compare() const {
+        const Debt debt = ledger_.owed(now_);
+        const RangeSet unfinished = ledger_.unfinished();
+        std::vector<IntervalNo> wrong_debts;
+        std::vector<IntervalNo> wrong_records;
+        for (IntervalNo n = 0; n < kIntervals; ++n) {
+            const History& past = histories_[n];
+            if (debt.at(n) != reason_for(n, past, now_)) {
+                wrong_debts.push_back(n);
+            }
+            const bool pending =
+                past.restated || past.changed || !past.had_its_lookback || !past.unseen.empty();
+            if (ledger_.built.contains(n) != past.built_at.has_value() ||
+                ledger_.discardable.contains(n) != past.discardable ||
+                ledger_.query_versions.at(n) != past.query_version ||
+                ledger_.failures.at(n).value_or(Failure{}).attempts != past.attempts ||
+                (past.built_at && unfinished.contains(n) != pending)) {
+                wrong_records.push_back(n);
+            }
+        }
+        REQUIRE(wrong_debts == std::vector<IntervalNo>{});
+        REQUIRE(wrong_records == std::vector<IntervalNo>{});
+        REQUIRE((debt.keys() - now_.lifetime).empty());
+    }
+
+    // Only the open interval is owed again after a run in which nothing fails.
+    void finish() {
+        run(now_.horizon, false);
+        REQUIRE((ledger_.owed(now_).keys() - only(now_.horizon)).empty());
+    }
+
+private:
+    void run(IntervalNo horizon, bool may_fail) {
+        Outlook outlook = now_;
+        outlook.horizon = horizon;
+        const RangeSet owed = ledger_.owed(outlook).keys();
+        Batches batches(order_of_work(owed, ledger_.failures), ledger_.failures.keys(),
+                        random_.between(1, 5));
+        while (const auto batch = batches.next()) {
+            if (!may_fail || !random_.one_in(4)) {
+                succeed(*batch, outlook);
+            } else if (random_.one_in(2)) {
+                ledger_.record_failure(*batch, "failed");
+                each(*batch, [](History& past) { ++past.attempts; });
+            }
+        }
+    }
+
+    void succeed(Range batch, const Outlook& outlook) {
+        const std::int64_t version = random_.between(1, 2);
+        ledger_.record_success(batch, outlook, version);
+        for (IntervalNo n = batch.first; n < batch.end; ++n) {
+            History& past = histories_[n];
+            REQUIRE(reason_for(n, past, outlook).has_value());
+            past.restated = past.discardable = past.changed = false;
+            past.attempts = 0;
+            past.query_version = version;
+            past.unseen.clear();
+            if (n < outlook.horizon) {
+                past.built_at = std::max(past.built_at.value_or(0), outlook.horizon);
+                for (const auto& [transaction, began_in] : outlook.open) {
+                    if (began_in <= n) {
+                        past.unseen.insert(transaction);
+                    }
+                }
+            }
+        }
+        settle();
+    }
+
+    void settle() {
+        for (IntervalNo n = 0; n < kIntervals; ++n) {
+            History& past = histories_[n];
+            past.had_its_lookback |= past.built_at && *past.built_at >= n + 1 + now_.lookback;
+        }
+    }
+
+    template <typename Action>
+    void each(Range range, const Action& action) {
+        std::for_each(histories_.begin() + range.first, histories_.begin() + range.end, action);
+    }
+
+    Random random_;
+    Outlook now_;
+    Ledger ledger_;
+    std::array<History, kIntervals> histories_;
+    TransactionKey transactions_ = 0;
+};
+
+Outlook outlook_at(IntervalNo horizon, std::int64_t lookback = 0) {
+    return {{0, kAfterAll}, horizon, lookback, false, {}};
+}
+
+// Does all that is owed, and says what that was.
+RangeSet refresh(Ledger& ledger, const Outlook& outlook) {
+    RangeSet owed = ledger.owed(outlook).keys();
+    ledger.record_success(owed, outlook, 1);
+    return owed;
+}
+
+// Works through what is owed in batches, of which those that touch `bad` fail. Counts them.
+int run(Ledger& ledger, const Outlook& outlook, const RangeSet& bad,
+        std::optional<std::int64_t> batch_size) {
+    Batches batches(order_of_work(ledger.owed(outlook).keys(), ledger.failures),
+                    ledger.failures.keys(), batch_size);
+    int count = 0;
+    for (; const auto batch = batches.next(); ++count) {
+        REQUIRE((!batch->empty() && batch->size() <= batch_size.value_or(kAfterAll)));
+        if ((bad & *batch).empty()) {
+            REQUIRE((ledger.built & *batch).empty());
+            ledger.record_success(*batch, outlook, 1);
+            batches.succeeded(*batch, batch->size() * kSecond / 100);
+        } else {
+            if (batch->size() == 1) {
+                ledger.record_failure(*batch, "bad");
+            }
+            batches.failed(*batch);
+        }
+    }
+    return count;
+}
+
+} // namespace
+
+TEST_CASE("nothing owed is lost and nothing settled is redone", "[ledger]") {
+    for (int seed = 0; seed < 50; ++seed) {
+        CAPTURE(seed);
+        Simulation simulation(seed);
+        for (int step = 0; step < 50; ++step) {
+            CAPTURE(step);
+            simulation.step();
+            simulation.compare();
+        }
+        simulation.finish();
+    }
+}
+
+TEST_CASE("a lookback rebuilds the intervals before each new one, once", "[ledger]") {
+    Ledger ledger;
+    CHECK(refresh(ledger, outlook_at(4, 2)) == Range{0, 4});
+    CHECK(refresh(ledger, outlook_at(5, 2)) == Range{2, 5});
+    CHECK(refresh(ledger, outlook_at(5, 2)).empty());
+    CHECK(refresh(ledger, outlook_at(12, 2)) == Range{3, 12});
+}
+
+TEST_CASE("a lookback that fails unrecorded stays owed after the window has moved on", "[ledger]") {
+    Ledger ledger;
+    refresh(ledger, outlook_at(4, 2));
+    for (IntervalNo horizon = 5; horizon <= 12; ++horizon) {
+        const Outlook outlook = outlook_at(horizon, 2);
+        ledger.record_success(ledger.owed(outlook).keys() - only(2), outlook, 1);
+    }
+    CHECK(ledger.owed(outlook_at(12, 2)).at(2) == Reason::lookback);
+    CHECK(refresh(ledger, outlook_at(12, 2)) == only(2));
+}
+
+TEST_CASE("a lookback holds past the stop", "[ledger]") {
+    Ledger ledger;
+    const auto refresh_at = [&](IntervalNo horizon) {
+        return refresh(ledger, {{0, 5}, horizon, 2, true, {}});
+    };
+    CHECK(refresh_at(5) == Range{0, 5});
+    CHECK(refresh_at(6) == Range{3, 5});
+    CHECK(refresh_at(7) == Range{4, 5});
+    CHECK(refresh_at(8).empty());
+}
+
+TEST_CASE("raising the lookback leaves settled history alone", "[ledger]") {
+    Ledger ledger;
+    refresh(ledger, outlook_at(20, 1));
+    CHECK(refresh(ledger, outlook_at(21, 10)) == Range{19, 21});
+}
+
+TEST_CASE("an interval is rebuilt once a transaction that could write to it ends", "[ledger]") {
+    Ledger ledger;
+    Outlook outlook = outlook_at(5);
+    outlook.open = {{77, 4}};
+    refresh(ledger, outlook);
+    CHECK(ledger.owed(outlook).empty());
+    CHECK(ledger.owed(outlook_at(5)).at(4) == Reason::unsettled);
+    CHECK(refresh(ledger, outlook_at(5)) == only(4));
+    CHECK(ledger.awaiting.empty());
+}
+
+TEST_CASE("the open interval is never whole, and says when it was restated", "[ledger]") {
+    Ledger ledger;
+    Outlook outlook = outlook_at(3);
+    outlook.allow_partial = true;
+    CHECK(refresh(ledger, outlook) == Range{0, 4});
+    ledger.restate(only(3), false);
+    CHECK(ledger.owed(outlook).at(3) == Reason::restated);
+    CHECK(refresh(ledger, outlook) == only(3));
+    CHECK(ledger.owed(outlook).at(3) == Reason::partial);
+    CHECK(ledger.owed(outlook_at(4)).at(3) == Reason::missing);
+}
+
+TEST_CASE("a ledger's size follows its irregularities", "[ledger]") {
+    Ledger ledger;
+    Outlook outlook = outlook_at(1'000'000'000, 3);
+    for (int tick = 0; tick < 300; ++tick, ++outlook.horizon) {
+        outlook.open = {{0, kBeforeAll}, {tick + 1, outlook.horizon - 1}};
+        ledger.record_success(ledger.owed(outlook).keys() - only(500), outlook, 1);
+        ledger.record_failure(only(500), "attempt " + std::to_string(tick + 1));
+    }
+    CHECK(ledger.built.ranges().size() == 2);
+    CHECK(ledger.query_versions.entries().size() == 2);
+    CHECK(ledger.provisional.entries().size() == 1);
+    CHECK(ledger.awaiting.size() == 2);
+    CHECK(ledger.awaiting.at(0).ranges().size() == 2);
+    CHECK(ledger.failures.entries().size() == 1);
+    CHECK(ledger.failures.at(500) == Failure{300, "attempt 300"});
+
+    ledger.forget(kAllIntervals);
+    CHECK(ledger == Ledger{});
+}
+
+TEST_CASE("what failed goes first, the least tried ahead", "[ledger]") {
+    Ledger ledger;
+    ledger.record_failure(RangeSet({2, 4}) | Range{7, 20}, "first");
+    ledger.record_failure(only(2), "second");
+    CHECK(order_of_work(Range{0, 9}, ledger.failures) ==
+          std::vector<Range>{{3, 4}, {7, 9}, {2, 3}, {0, 2}, {4, 7}});
+}
+
+TEST_CASE("reasons have the names that plan shows", "[ledger]") {
+    CHECK(name_of(Reason::restated) == "restated");
+    CHECK(name_of(Reason::missing) == "missing");
+    CHECK(name_of(Reason::changed) == "changed");
+    CHECK(name_of(Reason::lookback) == "lookback");
+    CHECK(name_of(Reason::unsettled) == "unsettled");
+    CHECK(name_of(Reason::partial) == "partial");
+}
+
+TEST_CASE("every interval is tried, and a bad one holds back no other", "[batches]") {
+    for (int seed = 0; seed < 25; ++seed) {
+        CAPTURE(seed);
+        Random random(seed);
+        const Range all{0, random.between(1, 100)};
+        const int rarity = random.pick<int>({1, 2, 10, 50});
+        RangeSet bad;
+        for (IntervalNo n = 0; n < all.end; ++n) {
+            bad.add(random.one_in(rarity) ? only(n) : Range{});
+        }
+        Ledger ledger;
+        run(ledger, outlook_at(all.end), bad,
+            random.one_in(2) ? std::optional(random.between(1, 30)) : std::nullopt);
+        REQUIRE(ledger.built == RangeSet(all) - bad);
+        REQUIRE(ledger.failures.keys() == bad);
+    }
+}
+
+TEST_CASE("hundreds of scattered failures hold back nothing", "[batches]") {
+    RangeSet bad;
+    for (IntervalNo n = 0; n < 600; n += 100) {
+        bad.add({n, n + 99});
+    }
+    Ledger ledger;
+    run(ledger, outlook_at(600), bad, std::nullopt);
+    CHECK(ledger.built == RangeSet({0, 600}) - bad);
+}
+
+TEST_CASE("a run in which everything fails ends early", "[batches]") {
+    Ledger ledger;
+    CHECK(run(ledger, outlook_at(1'000'000), kAllIntervals, std::nullopt) < 1'000);
+}
+
+TEST_CASE("a long stretch of bad intervals starves neither new work nor a retry", "[batches]") {
+    Ledger ledger;
+    for (int round = 0; round < 3; ++round) {
+        run(ledger, outlook_at(510), Range{0, 500}, std::nullopt);
+    }
+    CHECK(ledger.built == Range{500, 510});
+
+    for (int round = 0; round < 3; ++round) {
+        run(ledger, outlook_at(511), Range{0, 499}, std::nullopt);
+    }
+    CHECK(ledger.built == Range{499, 511});
+}
+
+TEST_CASE("batches grow while they are quick and shrink when they are slow", "[batches]") {
+    const auto settled_size = [](std::optional<std::int64_t> fixed, std::int64_t micros_each) {
+        Batches batches({{0, 100'000'000}}, {}, fixed);
+        Range batch;
+        for (int n = 0; n < 8; ++n) {
+            batch = batches.next().value();
+            batches.succeeded(batch, batch.size() * micros_each);
+        }
+        CHECK(batches.intervals_left() == 100'000'000 - batch.end);
+        return batch.size();
+    };
+    CHECK(settled_size(std::nullopt, 0) > 10'000);
+    CHECK(settled_size(std::nullopt, kSecond / 100) == 500);
+    CHECK(settled_size(std::nullopt, kMinute) == 1);
+    CHECK(settled_size(7, 0) == 7);
+    CHECK(settled_size(7, kMinute) == 7);
+}
