@@ -5,9 +5,11 @@
 #include "pg/postgres.h"
 
 extern "C" {
+#include <access/multixact.h>
 #include <catalog/index.h>
 #include <commands/defrem.h>
 #include <commands/explain.h>
+#include <commands/vacuum.h>
 #include <executor/executor.h>
 #include <nodes/nodeFuncs.h>
 #include <storage/proc.h>
@@ -83,6 +85,18 @@ inline void swap_size_estimates(Form_pg_class a, Form_pg_class b) {
     std::swap(a->relallvisible, b->relallvisible);
 #if PG_VERSION_NUM >= 180000
     std::swap(a->relallfrozen, b->relallfrozen);
+#endif
+}
+
+// For a table whose every page is frozen.
+inline void set_size_estimates(Relation table, BlockNumber pages, double rows) {
+    const bool has_index = table->rd_rel->relhasindex;
+#if PG_VERSION_NUM >= 180000
+    vac_update_relstats(table, pages, rows, pages, pages, has_index, InvalidTransactionId,
+                        InvalidMultiXactId, nullptr, nullptr, true);
+#else
+    vac_update_relstats(table, pages, rows, pages, has_index, InvalidTransactionId,
+                        InvalidMultiXactId, nullptr, nullptr, true);
 #endif
 }
 

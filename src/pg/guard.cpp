@@ -69,7 +69,7 @@ void call_void(Body body) {
 void entry(Body body) {
     ErrorData* error = nullptr;
     int code = ERRCODE_INTERNAL_ERROR;
-    char message[256] = "unknown exception in pg_strata";
+    char message[256];
     try {
         body();
         return;
@@ -81,6 +81,7 @@ void entry(Body body) {
     } catch (const std::exception& caught) {
         strlcpy(message, caught.what(), sizeof(message));
     } catch (...) {
+        strlcpy(message, "unknown exception", sizeof(message));
     }
     if (error != nullptr) {
         ReThrowError(error);

@@ -1,0 +1,190 @@
+\echo Use "CREATE EXTENSION pg_strata" to load this file. \quit
+
+-- The extension is trusted, so this script may run for a role that is no superuser. Whoever owns
+-- the schema could replace what is in it, and have a superuser's next run execute that.
+DO $$
+BEGIN
+    IF NOT (SELECT r.rolsuper FROM pg_namespace n JOIN pg_roles r ON r.oid = n.nspowner
+            WHERE n.nspname = 'strata') THEN
+        ALTER SCHEMA strata OWNER TO CURRENT_USER;
+    END IF;
+END
+$$;
+
+GRANT USAGE ON SCHEMA strata TO PUBLIC;
+
+--
+-- The catalog. src/catalog/records.h lists the same columns in the same order.
+--
+-- Everything here must mean the same in another cluster. Relations are regclass, the one reg* type
+-- that pg_upgrade accepts. A model's columns are known by position, which a dump keeps because none
+-- can be dropped; a source's by name. Intervals are known by their number on the model's grid, and
+-- a model without a time column is the single interval 0.
+--
+
+CREATE TABLE strata.catalog_models (
+    model regclass PRIMARY KEY,
+    kind text NOT NULL,
+    query text NOT NULL,              -- as it was typed
+    stored_query regclass,            -- the view that holds it; NULL if that was dropped
+    query_version bigint NOT NULL,
+    self_contained boolean NOT NULL,  -- it depends on nothing but its inputs' rows
+    time_zone text NOT NULL,
+    search_path text NOT NULL,        -- for the functions that it calls
+    time_column integer,
+    grain interval,
+    origin timestamptz,
+    start timestamptz,
+    stop timestamptz,
+    lookback integer NOT NULL,
+    delay interval NOT NULL,
+    allow_partial boolean NOT NULL,
+    batch_size integer CHECK (batch_size > 0),
+    partition_width interval,
+    publish text NOT NULL,
+    retention interval,
+    track boolean NOT NULL,
+    history interval,
+    history_table regclass,
+    cursor_column integer,
+    unique_key bigint[] NOT NULL,
+    overlap text,
+    paused boolean NOT NULL
+);
+
+CREATE TABLE strata.catalog_progress (
+    model regclass PRIMARY KEY,
+    version bigint NOT NULL,
+    since timestamptz NOT NULL,         -- where retention cut, or what was inherited from the inputs
+    last_success timestamptz,
+    served_until timestamptz NOT NULL,  -- scheduled times up to here have had their refresh
+    failures bigint NOT NULL,           -- failed runs in a row
+    failing_since timestamptz,
+    retry_at timestamptz,
+    last_error text,
+    floor text,                         -- no row will turn up below this value of the cursor
+    next_floor text,                    -- nor below this, once the awaited transactions have ended
+    resume_at text                      -- how far a first load in batches has come
+);
+
+-- The ledger (src/core/ledger.h), as marks on ranges of intervals.
+CREATE TABLE strata.catalog_intervals (
+    model regclass,
+    mark text,
+    value bigint,
+    first_interval bigint,
+    end_interval bigint NOT NULL,
+    message text,
+    PRIMARY KEY (model, mark, value, first_interval)
+);
+
+CREATE TABLE strata.catalog_inputs (
+    model regclass,
+    input regclass,
+    time_column text,
+    time_zone text,             -- in which the query reads that column, if not in the model's
+    before interval NOT NULL,
+    after interval NOT NULL,
+    declared boolean NOT NULL,  -- the column and margins were set, and are not to be inferred
+    track boolean,              -- as set for this input
+    tracked boolean NOT NULL,   -- whether its changes do reach the change log
+    PRIMARY KEY (model, input)
+);
+CREATE INDEX catalog_inputs_input_idx ON strata.catalog_inputs (input);
+
+-- See src/catalog/change_log.h.
+CREATE TABLE strata.catalog_changes (
+    model regclass,
+    id bigint,
+    first_interval bigint NOT NULL,
+    end_interval bigint NOT NULL,
+    PRIMARY KEY (model, id)
+);
+
+CREATE TABLE strata.catalog_frontiers (
+    source regclass PRIMARY KEY,
+    since timestamptz NOT NULL,
+    upper timestamptz NOT NULL
+);
+
+CREATE TABLE strata.catalog_schedules (
+    model regclass,
+    position integer,
+    every interval,
+    anchor timestamptz NOT NULL,
+    served boolean NOT NULL,
+    PRIMARY KEY (model, position)
+);
+
+CREATE TABLE strata.catalog_audits (
+    model regclass,
+    name text,
+    query text NOT NULL,
+    stored_query regclass,
+    blocking boolean NOT NULL,
+    PRIMARY KEY (model, name)
+);
+
+-- The versions of a model with history that can still be read.
+CREATE TABLE strata.catalog_versions (
+    model regclass,
+    version bigint,
+    published_at timestamptz NOT NULL,
+    PRIMARY KEY (model, version)
+);
+
+CREATE TABLE strata.catalog_live_views (
+    model regclass,
+    view regclass,
+    PRIMARY KEY (model, view)
+);
+
+CREATE TABLE strata.catalog_log (
+    model regclass,
+    id bigint,
+    from_time timestamptz,
+    to_time timestamptz,
+    started_at timestamptz NOT NULL,
+    duration interval NOT NULL,
+    method text,
+    rows bigint,
+    sqlstate text,
+    message text,
+    detail text,
+    hint text,
+    PRIMARY KEY (model, id)
+);
+
+-- All but the log are dumped. The database's owner may read and insert, so that it can dump and
+-- restore; the trigger keeps what it inserts to relations that it owns.
+CREATE FUNCTION strata.check_restored_row() RETURNS trigger
+    LANGUAGE c AS 'MODULE_PATHNAME', 'strata_check_restored_row';
+COMMENT ON FUNCTION strata.check_restored_row() IS 'internal: admits catalog rows from a dump';
+
+DO $$
+DECLARE
+    catalog regclass;
+BEGIN
+    FOREACH catalog IN ARRAY '{strata.catalog_models, strata.catalog_progress,
+        strata.catalog_intervals, strata.catalog_inputs, strata.catalog_changes,
+        strata.catalog_frontiers, strata.catalog_schedules, strata.catalog_audits,
+        strata.catalog_versions, strata.catalog_live_views}'::regclass[]
+    LOOP
+        PERFORM pg_extension_config_dump(catalog, '');
+        EXECUTE format('GRANT SELECT, INSERT ON %s TO pg_database_owner', catalog);
+        EXECUTE format('CREATE TRIGGER check_restored_row BEFORE INSERT ON %s
+            FOR EACH ROW EXECUTE FUNCTION strata.check_restored_row()', catalog);
+    END LOOP;
+END
+$$;
+
+-- A swap that commits between a dump's snapshot and its locks puts rows in the dump that are newer
+-- than its catalog. The dump's snapshot then shows a file that the table no longer has, and the
+-- model goes without its "intact" mark: once restored, it and its dependents are rebuilt.
+SELECT pg_extension_config_dump('strata.catalog_intervals', $$
+    WHERE mark <> 'intact' OR NOT EXISTS (
+        SELECT FROM pg_catalog.pg_class c
+        WHERE c.oid = ANY (model::oid || ARRAY(SELECT inhrelid FROM pg_catalog.pg_inherits
+                                               WHERE inhparent = model))
+          AND c.relfilenode <> pg_catalog.pg_relation_filenode(c.oid))
+$$);

@@ -1,0 +1,26 @@
+// A model's ledger and schedule, to and from their rows.
+#pragma once
+
+#include "catalog/records.h"
+#include "core/ledger.h"
+#include "core/schedule.h"
+
+namespace strata::catalog {
+
+struct StoredLedger {
+    core::Ledger ledger;
+
+    // False after the restore of a dump during which the model was swapped. The swapped rows are
+    // newer than the dump's snapshot, so neither the ledger nor any dependent model reflects them.
+    bool intact = false;
+};
+
+StoredLedger load_ledger(Oid model, Sight sight);
+
+// A ledger is intact once stored.
+void store_ledger(Oid model, const core::Ledger& ledger);
+
+core::Schedule load_schedule(Oid model, const core::Zone& zone, Sight sight = Sight::latest);
+void store_schedule(Oid model, const core::Schedule& schedule);
+
+} // namespace strata::catalog

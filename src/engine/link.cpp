@@ -1,0 +1,74 @@
+#include "engine/link.h"
+
+#include "pg/relation.h"
+
+namespace strata::engine {
+
+Link::Link(const std::optional<Frame>& reader, const core::Zone& zone, const catalog::Input& input)
+    : zone_(input.time_zone ? &pg::TimeZone::named(*input.time_zone) : &zone) {
+    if (reader) {
+        reach_.emplace(reader->grid, core::Margins{input.before, input.after});
+    }
+    if (input.time_column) {
+        const AttrNumber column =
+            pg::call([&] { return get_attnum(input.input, input.time_column->c_str()); });
+        const auto type =
+            column > 0 ? pg::time_type_of(pg::column_type(input.input, column)) : std::nullopt;
+        if (type) {
+            column_ = column;
+            type_ = *type;
+        }
+    }
+}
+
+Range Link::touched_by(core::TimeKey key) {
+    const Instant time = instant(key);
+    if (!core::is_finite(time)) {
+        return {};
+    }
+    if (type_ == core::TimeType::wall_clock) {
+        // PostgreSQL takes a reading that a clock change repeats for its second occurrence.
+        const Instant later = key - zone_->offset_at(time + core::kDay);
+        if (later > time && zone_->wall_clock(later) == key) {
+            return reach_->touched_by({time, later + 1});
+        }
+    }
+    if (time < recent_.from || time >= recent_.to) {
+        const Range found = recent_intervals_ = reach_->touched_by({time, time + 1});
+        const auto reads = [&](IntervalNo n) { return reach_->reads(core::only(n)); };
+        recent_ = {std::max(reads(found.first - 1).to, reads(found.end - 1).from),
+                   std::min(reads(found.first).to, reads(found.end).from)};
+    }
+    return recent_intervals_;
+}
+
+bool Link::follows(const Model& upstream) const {
+    return is_timed() && upstream.frame && upstream.frame->column == column_;
+}
+
+RangeSet Link::touched_by(const Model& upstream, const RangeSet& intervals) const {
+    const core::Grid& grid = upstream.frame->grid;
+    RangeSet touched;
+    for (const Range range : intervals.ranges()) {
+        touched.add(reach_->touched_by(
+            {instant(grid.key(range.first, type_)), instant(grid.key(range.end, type_))}));
+    }
+    return touched;
+}
+
+IntervalNo Link::first_read(const Model& upstream, IntervalNo interval) const {
+    const core::Grid& grid = upstream.frame->grid;
+    const Instant from = reach_->reads(core::only(interval)).from;
+    return grid.floor(
+        type_ == core::TimeType::instant ? from : grid.zone().instant(zone_->wall_clock(from)));
+}
+
+Link load_link(const catalog::Input& input) {
+    const auto reader = catalog::load_one<catalog::Definition>({.relation = input.model});
+    if (!reader || pg::relation_kind(input.model) == '\0') {
+        return {std::nullopt, pg::TimeZone::of_session(), input};
+    }
+    return {frame_of(*reader), pg::TimeZone::named(reader->time_zone), input};
+}
+
+} // namespace strata::engine

@@ -1,0 +1,184 @@
+#include "engine/model.h"
+
+#include "catalog/change_log.h"
+#include "pg/locks.h"
+#include "pg/relation.h"
+
+namespace strata::engine {
+namespace {
+
+[[noreturn]] void not_a_model(Oid relid) {
+    if (pg::relation_kind(relid) == '\0') {
+        pg::raise({.code = ERRCODE_UNDEFINED_TABLE,
+                   .message = fmt("relation with OID {} does not exist", relid),
+                   .hint = "strata.models lists the models."});
+    }
+    pg::raise({.code = ERRCODE_WRONG_OBJECT_TYPE,
+               .message = fmt("\"{}\" is not a model", pg::name_of(relid)),
+               .hint = "strata.models lists the models."});
+}
+
+void require_model(Oid relid) {
+    if (!catalog::is_model(relid)) {
+        not_a_model(relid);
+    }
+}
+
+} // namespace
+
+std::optional<Frame> frame_of(const catalog::Definition& definition) {
+    if (!definition.time_column) {
+        return std::nullopt;
+    }
+    const auto type = pg::time_type_of(pg::column_type(definition.model, *definition.time_column));
+    if (!type || !definition.grain || core::check_grain(*definition.grain) || !definition.start ||
+        !core::is_finite(*definition.start) || !core::is_finite(definition.origin.value_or(0))) {
+        pg::raise({.code = ERRCODE_DATA_CORRUPTED,
+                   .message = fmt("the definition of model \"{}\" does not fit its table",
+                                  pg::name_of(definition.model)),
+                   .hint = "Drop the model and create it again."});
+    }
+    return Frame{
+        core::Grid(*definition.grain, pg::TimeZone::named(definition.time_zone), definition.origin),
+        static_cast<AttrNumber>(*definition.time_column), *type};
+}
+
+std::string Model::name() const {
+    return pg::name_of(id());
+}
+
+Range Model::lifetime() const {
+    if (!frame) {
+        return kWhole;
+    }
+    return frame->grid.covering(
+        {*definition.start, definition.stop.value_or(core::kDistantFuture)});
+}
+
+std::optional<core::Period> Model::period(Range intervals) const {
+    return frame ? std::optional(frame->grid.period(intervals)) : std::nullopt;
+}
+
+std::string Model::describe(Range intervals) const {
+    const std::string range = frame ? " for " + pg::describe(*period(intervals), zone()) : "";
+    return fmt("model \"{}\"{}", name(), range);
+}
+
+bool Model::hears_every_change() const {
+    return definition.self_contained && !inputs.empty() &&
+           std::all_of(inputs.begin(), inputs.end(),
+                       [](const catalog::Input& input) { return input.tracked; });
+}
+
+void Model::save() const {
+    catalog::store(id(), std::vector{progress});
+    catalog::store_ledger(id(), ledger);
+}
+
+std::optional<Model> find_model(Oid relid, Sight sight) {
+    std::optional<Model> found;
+
+    // One snapshot for all its rows, or a refresh could commit between two of them.
+    pg::with_snapshot(sight, [&] {
+        const catalog::Search search{.relation = relid, .sight = Sight::statement};
+        auto progress = catalog::load_one<catalog::Progress>(search);
+        auto definition = progress ? catalog::load_one<catalog::Definition>(search) : std::nullopt;
+        if (!definition || pg::relation_kind(relid) == '\0') {
+            return;
+        }
+        auto [ledger, intact] = catalog::load_ledger(relid, Sight::statement);
+        const RangeSet news =
+            intact ? catalog::peek_changes(relid, Sight::statement) : core::kAllIntervals;
+        ledger.note_change(news);
+        const std::optional<Frame> frame = frame_of(*definition);
+        found = Model{std::move(*definition),
+                      std::move(*progress),
+                      std::move(ledger),
+                      catalog::load<catalog::Input>(search),
+                      frame,
+                      intact,
+                      !news.empty()};
+    });
+    return found;
+}
+
+Model load_model(Oid relid, Sight sight) {
+    std::optional<Model> model = find_model(relid, sight);
+    if (!model) {
+        not_a_model(relid);
+    }
+    return std::move(*model);
+}
+
+Model lock_model(Oid relid) {
+    pg::lock(relid, pg::ModelLock::work);
+    pg::lock_relation(relid, AccessShareLock);
+    Model model = load_model(relid, Sight::latest);
+    if (!model.intact) {
+        for (const catalog::Input& reader : catalog::readers_of(relid)) {
+            catalog::log_change(reader.model, core::kAllIntervals);
+        }
+    }
+    if (model.has_news) {
+        model.ledger.note_change(catalog::take_changes(relid));
+        catalog::store_ledger(relid, model.ledger);
+    }
+    model.intact = true;
+    model.has_news = false;
+    return model;
+}
+
+Model lock_own_model(Oid relid, const char* function) {
+    pg::require_writable(function);
+    require_model(relid);
+    pg::require_owner(relid);
+    return lock_model(relid);
+}
+
+Model read_model(Oid relid) {
+    Model model = load_model(relid, Sight::statement);
+    if (!may_see(relid) && !may_refresh(relid)) {
+        pg::raise({.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
+                   .message = fmt("permission denied for model {}", model.name()),
+                   .hint = "Ask its owner to GRANT SELECT on it."});
+    }
+    return model;
+}
+
+bool may_see(Oid relid) {
+    return pg::is_owner(relid) || pg::may_read_any_column(relid);
+}
+
+bool may_refresh(Oid relid) {
+    return pg::is_owner(relid) || pg::has_privilege(relid, ACL_UPDATE);
+}
+
+void require_may_refresh(Oid relid) {
+    require_model(relid);
+    if (!may_refresh(relid)) {
+        pg::raise({.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
+                   .message = fmt("permission denied to refresh model {}", pg::name_of(relid)),
+                   .hint = "Ask its owner to GRANT UPDATE on it. If it is an upstream model, "
+                           "strata.refresh(..., upstream => false) leaves it alone."});
+    }
+}
+
+void as_owner(const catalog::Definition& definition, pg::Body body) {
+    const Oid owner = pg::owner_of(definition.model);
+    if (owner == InvalidOid) {
+        not_a_model(definition.model);
+    }
+    pg::as_role(owner,
+                {{"search_path", definition.search_path},
+                 {"TimeZone", definition.time_zone},
+                 {"DateStyle", "ISO, MDY"},
+                 {"IntervalStyle", "postgres"},
+                 {"extra_float_digits", "1"},
+                 {"bytea_output", "hex"},
+                 {"row_security", "on"},
+                 {"default_tablespace", ""},
+                 {"default_table_access_method", "heap"}},
+                body);
+}
+
+} // namespace strata::engine

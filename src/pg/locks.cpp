@@ -1,0 +1,108 @@
+#include "pg/locks.h"
+
+#include "pg/relation.h"
+#include "pg/session.h"
+#include "pg/time.h"
+
+extern "C" {
+#include <storage/lmgr.h>
+#include <storage/lock.h>
+#include <utils/inval.h>
+}
+
+namespace strata::pg {
+namespace {
+
+constexpr int kRetryMilliseconds = 2;
+
+LOCKTAG tag_of(Oid model, ModelLock which) {
+    LOCKTAG tag;
+    SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, model, static_cast<uint16>(which));
+    return tag;
+}
+
+bool acquire(const LOCKTAG& tag, LOCKMODE mode, bool for_session, bool only_if_free) {
+    return call([&] {
+        const LockAcquireResult result = LockAcquire(&tag, mode, for_session, only_if_free);
+        AcceptInvalidationMessages();
+        return result != LOCKACQUIRE_NOT_AVAIL;
+    });
+}
+
+// Locks a relation and then its parts, which cannot change once it is locked.
+bool try_seize(Oid relid, std::vector<Oid>& held) {
+    if (!call([&] { return ConditionalLockRelationOid(relid, AccessExclusiveLock); })) {
+        return false;
+    }
+    held.push_back(relid);
+    List* parts = NIL;
+    with_relation(relid, NoLock, [&](Relation relation) {
+        parts = RelationGetIndexList(relation);
+        if (relation->rd_rel->reltoastrelid != InvalidOid) {
+            parts = lappend_oid(parts, relation->rd_rel->reltoastrelid);
+        }
+    });
+    for (int i = 0; i < list_length(parts); ++i) {
+        if (!try_seize(list_nth_oid(parts, i), held)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+} // namespace
+
+void lock(Oid model, ModelLock which, LOCKMODE mode) {
+    acquire(tag_of(model, which), mode, false, false);
+}
+
+bool try_lock(Oid model, ModelLock which) {
+    return acquire(tag_of(model, which), ExclusiveLock, false, true);
+}
+
+// An abort releases session locks too, so an error leaves nothing behind.
+bool try_holding(Oid model, ModelLock which, Body body) {
+    const LOCKTAG tag = tag_of(model, which);
+    if (!acquire(tag, ExclusiveLock, true, true)) {
+        return false;
+    }
+    body();
+    call([&] { LockRelease(&tag, ExclusiveLock, true); });
+    return true;
+}
+
+bool is_locked_by_another(Oid model, ModelLock which) {
+    const LOCKTAG tag = tag_of(model, which);
+    int holders = 0;
+    call([&] { GetLockConflicts(&tag, ShareLock, &holders); });
+    return holders > 0;
+}
+
+void lock_relation(Oid relid, LOCKMODE mode) {
+    call([&] { LockRelationOid(relid, mode); });
+}
+
+std::vector<Oid> seize(const std::vector<Oid>& tables, int timeout_ms) {
+    const core::Instant deadline = clock_now() + timeout_ms * (core::kSecond / 1000);
+    for (;;) {
+        std::vector<Oid> held;
+        std::vector<Oid> busy;
+        for (const Oid table : tables) {
+            if (!try_seize(table, held)) {
+                busy.push_back(table);
+            }
+        }
+        if (busy.empty()) {
+            return busy;
+        }
+        for (const Oid relid : held) {
+            call([&] { UnlockRelationOid(relid, AccessExclusiveLock); });
+        }
+        if (clock_now() >= deadline) {
+            return busy;
+        }
+        pause(kRetryMilliseconds);
+    }
+}
+
+} // namespace strata::pg

@@ -1,0 +1,36 @@
+// Locks. Besides the locks on its table, a model has three of its own, which no reader ever asks
+// for. pg_locks shows them with locktype "object", classid pg_class and the model as objid.
+#pragma once
+
+#include "pg/guard.h"
+
+namespace strata::pg {
+
+enum class ModelLock {
+    // Held by whoever builds or changes the model. Taken before any lock on its table.
+    work = 1,
+
+    // Held by a run across its commits, so that another run passes the model by.
+    run = 2,
+
+    // Held by whoever deletes from the model's change log. Inserting needs nothing.
+    change_log = 3,
+};
+
+// Until the transaction ends.
+void lock(Oid model, ModelLock which, LOCKMODE mode = ExclusiveLock);
+bool try_lock(Oid model, ModelLock which);
+
+// If the lock is free, holds it across commits while the body runs.
+bool try_holding(Oid model, ModelLock which, Body body);
+
+bool is_locked_by_another(Oid model, ModelLock which);
+
+void lock_relation(Oid relid, LOCKMODE mode);
+
+// Takes ACCESS EXCLUSIVE on all the tables, with their indexes and TOAST tables, at a moment when
+// nobody else has any of them, and returns nothing. It never joins a lock's queue, and holds none
+// while it waits for such a moment. If none comes in time, it returns the tables that were busy.
+std::vector<Oid> seize(const std::vector<Oid>& tables, int timeout_ms);
+
+} // namespace strata::pg

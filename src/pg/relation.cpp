@@ -1,0 +1,236 @@
+#include "pg/relation.h"
+
+#include "pg/compat.h"
+#include "pg/sql.h"
+#include "pg/time.h"
+
+extern "C" {
+#include <access/relation.h>
+#include <catalog/partition.h>
+#include <partitioning/partbounds.h>
+#include <partitioning/partdesc.h>
+#include <utils/partcache.h>
+#include <utils/regproc.h>
+#include <utils/ruleutils.h>
+#include <utils/syscache.h>
+#include <utils/varlena.h>
+}
+
+namespace strata::pg {
+namespace {
+
+// All zeros if there is no such relation.
+FormData_pg_class class_row(Oid relid) {
+    FormData_pg_class row{};
+    call([&] {
+        HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+        if (HeapTupleIsValid(tuple)) {
+            memcpy(&row, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
+            ReleaseSysCache(tuple);
+        }
+    });
+    return row;
+}
+
+int position_of(TupleDesc columns, const char* name) {
+    for (int i = 0; i < columns->natts; ++i) {
+        const auto* column = TupleDescAttr(columns, i);
+        if (!column->attisdropped && strcmp(NameStr(column->attname), name) == 0) {
+            return i + 1;
+        }
+    }
+    return 0;
+}
+
+} // namespace
+
+char relation_kind(Oid relid) {
+    return class_row(relid).relkind;
+}
+
+Oid owner_of(Oid relid) {
+    return class_row(relid).relowner;
+}
+
+Oid schema_of(Oid relid) {
+    return class_row(relid).relnamespace;
+}
+
+double estimated_rows(Oid relid) {
+    return class_row(relid).reltuples;
+}
+
+std::string name_of(Oid relid) {
+    const FormData_pg_class row = class_row(relid);
+    return row.oid == InvalidOid ? std::to_string(relid) : NameStr(row.relname);
+}
+
+std::string sql_name(Oid relid) {
+    const Oid schema = schema_of(relid);
+    if (schema == InvalidOid) {
+        raise({.code = ERRCODE_UNDEFINED_TABLE,
+               .message = fmt("relation with OID {} does not exist", relid),
+               .hint = "It may have been dropped concurrently. Try again."});
+    }
+    return sql_name(schema, name_of(relid));
+}
+
+std::string sql_name(Oid schema, const std::string& name) {
+    return call(
+        [&] { return quote_qualified_identifier(get_namespace_name(schema), name.c_str()); });
+}
+
+std::string regclass_literal(Oid relid) {
+    return literal(value_text(ObjectIdGetDatum(relid), REGCLASSOID));
+}
+
+std::string unused_name(Oid relid, const std::string& suffix) {
+    const FormData_pg_class row = class_row(relid);
+    return call([&] {
+        return ChooseRelationName(NameStr(row.relname), nullptr, suffix.c_str(), row.relnamespace,
+                                  false);
+    });
+}
+
+Oid find_relation(Oid schema, const std::string& name) {
+    return call([&] { return get_relname_relid(name.c_str(), schema); });
+}
+
+Oid parent_of(Oid relid) {
+    if (!class_row(relid).relispartition || relation_kind(relid) == RELKIND_INDEX) {
+        return InvalidOid;
+    }
+    return call([&] { return get_partition_parent(relid, true); });
+}
+
+void with_relation(Oid relid, LOCKMODE lock, FunctionRef<void(Relation)> body) {
+    call([&] {
+        Relation relation = relation_open(relid, lock);
+        body(relation);
+        relation_close(relation, NoLock);
+    });
+}
+
+TupleDesc columns_of(Oid relid) {
+    TupleDesc columns = nullptr;
+    with_relation(relid, AccessShareLock, [&](Relation relation) {
+        columns = CreateTupleDescCopy(RelationGetDescr(relation));
+    });
+    return columns;
+}
+
+std::string column_name(TupleDesc columns, int position) {
+    return NameStr(TupleDescAttr(columns, position - 1)->attname);
+}
+
+std::string column_name(Oid relid, int position) {
+    return call([&] { return get_attname(relid, static_cast<AttrNumber>(position), false); });
+}
+
+Oid column_type(Oid relid, int position) {
+    return call([&] { return get_atttype(relid, static_cast<AttrNumber>(position)); });
+}
+
+std::string column_type_sql(TupleDesc columns, int position) {
+    const auto* column = TupleDescAttr(columns, position - 1);
+    return call([&] {
+        char* type = format_type_with_typemod(column->atttypid, column->atttypmod);
+        if (column->attcollation == InvalidOid ||
+            column->attcollation == get_typcollation(column->atttypid)) {
+            return type;
+        }
+        return psprintf("%s COLLATE %s", type, generate_collation_name(column->attcollation));
+    });
+}
+
+std::string type_name(Oid type) {
+    return call([&] { return format_type_be(type); });
+}
+
+std::string column_list(TupleDesc columns, const std::string& prefix) {
+    std::vector<std::string> names;
+    for (int position = 1; position <= columns->natts; ++position) {
+        if (!TupleDescAttr(columns, position - 1)->attisdropped) {
+            names.push_back(prefix + quoted(column_name(columns, position)));
+        }
+    }
+    return join(names, ", ");
+}
+
+int find_column(TupleDesc columns, const std::string& name, const std::string& of_what) {
+    const int position = call([&] {
+        List* parsed = NIL;
+        const int exact = position_of(columns, name.c_str());
+        if (exact != 0 || !SplitIdentifierString(pstrdup(name.c_str()), '.', &parsed) ||
+            list_length(parsed) != 1) {
+            return exact;
+        }
+        return position_of(columns, static_cast<char*>(linitial(parsed)));
+    });
+    if (position == 0) {
+        raise({.code = ERRCODE_UNDEFINED_COLUMN,
+               .message = fmt("column \"{}\" is not a column of {}", name, of_what),
+               .hint = fmt("Name one of: {}.", column_list(columns))});
+    }
+    return position;
+}
+
+bool is_owner(Oid relid) {
+    return relation_kind(relid) != '\0' &&
+           call([&] { return compat::owns_relation(relid, GetUserId()); });
+}
+
+bool has_privilege(Oid relid, AclMode privilege) {
+    return call([&] {
+        bool missing = false;
+        return pg_class_aclcheck_ext(relid, GetUserId(), privilege, &missing) == ACLCHECK_OK &&
+               !missing;
+    });
+}
+
+bool may_read_any_column(Oid relid) {
+    return has_privilege(relid, ACL_SELECT) || call([&] {
+               return pg_attribute_aclcheck_all(relid, GetUserId(), ACL_SELECT, ACLMASK_ANY) ==
+                      ACLCHECK_OK;
+           });
+}
+
+void require_owner(Oid relid) {
+    if (!is_owner(relid)) {
+        raise({.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
+               .message = fmt("must be owner of table {}", name_of(relid)),
+               .hint = "Run this as the owner, or as a member of the owning role."});
+    }
+}
+
+std::vector<Partition> range_partitions(Oid relid, int column, core::TimeType type) {
+    std::vector<Partition> partitions;
+    if (relation_kind(relid) != RELKIND_PARTITIONED_TABLE) {
+        return partitions;
+    }
+    with_relation(relid, AccessShareLock, [&](Relation table) {
+        const PartitionKeyData* key = RelationGetPartitionKey(table);
+        if (key->strategy != PARTITION_STRATEGY_RANGE || key->partnatts != 1 ||
+            key->partattrs[0] != column) {
+            return;
+        }
+        const PartitionDescData* members = RelationGetPartitionDesc(table, true);
+        const PartitionBoundInfoData* bounds = members->boundinfo;
+        const auto bound = [&](int i) {
+            if (bounds->kind[i][0] == PARTITION_RANGE_DATUM_VALUE) {
+                return time_key(bounds->datums[i][0], type);
+            }
+            return bounds->kind[i][0] == PARTITION_RANGE_DATUM_MINVALUE ? core::kDistantPast
+                                                                        : core::kDistantFuture;
+        };
+        // indexes[i] is the partition that ends at bound i, if one does.
+        for (int i = 1; bounds != nullptr && i < bounds->ndatums; ++i) {
+            if (bounds->indexes[i] >= 0) {
+                partitions.push_back({members->oids[bounds->indexes[i]], bound(i - 1), bound(i)});
+            }
+        }
+    });
+    return partitions;
+}
+
+} // namespace strata::pg

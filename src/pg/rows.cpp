@@ -1,0 +1,123 @@
+#include "pg/rows.h"
+
+extern "C" {
+#include <access/detoast.h>
+#include <utils/tuplestore.h>
+}
+
+namespace strata::pg {
+namespace {
+
+// The spools of the innermost with_scratch(), newest first.
+Spool::State* open_spools = nullptr;
+
+void close_spool(Spool::State* spool) {
+    if (spool->store != nullptr) {
+        call([&] { tuplestore_end(spool->store); });
+        spool->store = nullptr;
+    }
+}
+
+} // namespace
+
+void with_scratch(Body body) {
+    // A child of the transaction's context, so that an abort frees it.
+    MemoryContext scratch = call([] {
+        return AllocSetContextCreate(CurTransactionContext, "pg_strata", ALLOCSET_DEFAULT_SIZES);
+    });
+    {
+        const Override<MemoryContext> memory(CurrentMemoryContext, scratch);
+        const Override<Spool::State*> spools(open_spools, nullptr);
+        body();
+        for (Spool::State* spool = open_spools; spool != nullptr; spool = spool->older) {
+            close_spool(spool);
+        }
+    }
+    call([&] { MemoryContextDelete(scratch); });
+}
+
+Spool::Spool(TupleDesc columns, int memory_kb)
+    : state_(call([&] {
+          auto* state = static_cast<State*>(palloc0(sizeof(State)));
+          state->columns = columns;
+          state->store = tuplestore_begin_heap(false, false, std::max(memory_kb, 64));
+          state->older = std::exchange(open_spools, state);
+          return state;
+      })) {
+}
+
+void Spool::put(const Datum* values, const bool* nulls) const {
+    TupleDesc columns = state_->columns;
+    auto* stored = const_cast<Datum*>(values);
+    std::int64_t size = SizeofMinimalTupleHeader;
+    for (int i = 0; i < columns->natts; ++i) {
+        const int length = TupleDescAttr(columns, i)->attlen;
+        if (length != -1 || nulls[i]) {
+            size += std::max(length, 0);
+            continue;
+        }
+        auto* value = reinterpret_cast<varlena*>(DatumGetPointer(values[i]));
+        if (VARATT_IS_EXTERNAL(value)) {
+            if (stored == values) {
+                stored = static_cast<Datum*>(palloc(sizeof(Datum) * columns->natts));
+                std::copy_n(values, columns->natts, stored);
+            }
+            value = detoast_external_attr(value);
+            stored[i] = PointerGetDatum(value);
+        }
+        size += static_cast<std::int64_t>(toast_raw_datum_size(PointerGetDatum(value)));
+    }
+    tuplestore_putvalues(state_->store, columns, stored, const_cast<bool*>(nulls));
+    state_->rows += 1;
+    state_->bytes += size;
+}
+
+void Spool::fill(RowSource source) const {
+    source([&](TupleTableSlot* row) {
+        put(row);
+        return true;
+    });
+}
+
+void Spool::operator()(RowSink sink) const {
+    if (state_->rows == 0) {
+        return;
+    }
+    call([&] {
+        MemoryContext outer = CurrentMemoryContext;
+        MemoryContext per_row = AllocSetContextCreate(outer, "row", ALLOCSET_DEFAULT_SIZES);
+        TupleTableSlot* row = MakeSingleTupleTableSlot(state_->columns, &TTSOpsMinimalTuple);
+        tuplestore_select_read_pointer(state_->store, 0);
+        tuplestore_rescan(state_->store);
+        for (bool more = true; more && tuplestore_gettupleslot(state_->store, true, false, row);) {
+            CHECK_FOR_INTERRUPTS();
+            slot_getallattrs(row);
+            MemoryContextSwitchTo(per_row);
+            more = sink(row);
+            MemoryContextSwitchTo(outer);
+            MemoryContextReset(per_row);
+        }
+        ExecDropSingleTupleTableSlot(row);
+        MemoryContextDelete(per_row);
+    });
+}
+
+void Spool::release() const {
+    close_spool(state_);
+}
+
+TupleDesc extend_columns(TupleDesc columns, const std::vector<std::pair<const char*, Oid>>& more) {
+    return call([&] {
+        TupleDesc result = CreateTemplateTupleDesc(columns->natts + static_cast<int>(more.size()));
+        AttrNumber position = 1;
+        for (; position <= columns->natts; ++position) {
+            TupleDescCopyEntry(result, position, columns, position);
+        }
+        for (const auto& [name, type] : more) {
+            TupleDescInitEntry(result, position++, name, type, -1, 0);
+        }
+        return result;
+    });
+}
+
+} // namespace strata::pg

@@ -1,0 +1,46 @@
+// The state that work runs under: role, settings, snapshot, transaction.
+//
+// Each function sets something, runs a body and puts it back. After an error, the abort of the
+// transaction or subtransaction puts it back.
+#pragma once
+
+#include "pg/guard.h"
+
+namespace strata::pg {
+
+// Which commits a read sees.
+enum class Sight {
+    latest,    // all so far: for whoever has just taken a lock and is about to write
+    statement, // those that the calling statement sees: for readers
+};
+
+void with_snapshot(Sight sight, Body body);
+
+using Settings = std::vector<std::pair<const char*, std::string>>;
+
+void with_settings(const Settings& settings, Body body);
+
+// As the role, in a security-restricted operation, as REFRESH MATERIALIZED VIEW runs.
+void as_role(Oid role, const Settings& settings, Body body);
+
+// Lets a table's owner see and write all its rows despite FORCE ROW LEVEL SECURITY.
+void without_forced_row_security(Body body);
+
+// The schemas that names resolve in now, as a value for search_path that lets neither they nor the
+// temporary schema hide anything in pg_catalog.
+std::string effective_search_path();
+
+// Refuses a standby and a read-only transaction.
+void require_writable(const char* function);
+
+// Refuses REPEATABLE READ and SERIALIZABLE.
+void require_read_committed(const char* function);
+
+// For a procedure that may commit: runs the body, within which commit() may be called.
+void with_transaction_control(Body body);
+void commit();
+
+// Waits, and answers a cancel.
+void pause(int milliseconds);
+
+} // namespace strata::pg

@@ -1,0 +1,13 @@
+// The extension's settings. docs/reference.md describes them.
+#pragma once
+
+namespace strata::pg::settings {
+
+extern bool allow_writes;
+extern int swap_timeout;
+extern int max_intervals;
+extern int log_entries;
+
+void define();
+
+} // namespace strata::pg::settings

@@ -1,0 +1,197 @@
+#include "pg/sql.h"
+
+#include "pg/compat.h"
+
+extern "C" {
+#include <executor/spi.h>
+#include <parser/analyze.h>
+#include <rewrite/rewriteHandler.h>
+#include <tcop/tcopprot.h>
+#include <utils/queryenvironment.h>
+}
+
+namespace strata::pg {
+namespace {
+
+bool running_own_ddl = false;
+
+struct Receiver {
+    DestReceiver base;
+    const RowSink* sink;
+    MemoryContext per_row;
+};
+
+bool receive(TupleTableSlot* row, DestReceiver* self) {
+    const auto* receiver = reinterpret_cast<Receiver*>(self);
+    slot_getallattrs(row);
+    MemoryContext outer = MemoryContextSwitchTo(receiver->per_row);
+    bool more = false;
+    entry([&] { more = (*receiver->sink)(row); });
+    MemoryContextSwitchTo(outer);
+    MemoryContextReset(receiver->per_row);
+    return more;
+}
+
+// Guarded.
+ParamListInfo bind_args(const std::vector<Arg>& args) {
+    ParamListInfo params = makeParamList(static_cast<int>(args.size()));
+    for (std::size_t i = 0; i < args.size(); ++i) {
+        params->params[i] = {args[i].value, args[i].is_null, PARAM_FLAG_CONST, args[i].type};
+    }
+    return params;
+}
+
+// Guarded.
+QueryEnvironment* bind_tables(const Statement& statement) {
+    QueryEnvironment* environment = create_queryEnv();
+    for (const auto& [name, spool] : statement.tables) {
+        auto* table =
+            static_cast<EphemeralNamedRelation>(palloc0(sizeof(EphemeralNamedRelationData)));
+        table->md.name = pstrdup(name);
+        table->md.tupdesc = spool.columns();
+        table->md.enrtype = ENR_NAMED_TUPLESTORE;
+        table->md.enrtuples = static_cast<double>(spool.rows());
+        table->reldata = spool.store();
+        register_ENR(environment, table);
+    }
+    return environment;
+}
+
+} // namespace
+
+Arg Arg::parse(Oid type, const std::optional<std::string>& text) {
+    if (!text) {
+        return {type, 0, true};
+    }
+    return {type, call([&] {
+                Oid function = InvalidOid;
+                Oid io_param = InvalidOid;
+                getTypeInputInfo(type, &function, &io_param);
+                return OidInputFunctionCall(function, pstrdup(text->c_str()), io_param, -1);
+            })};
+}
+
+Query* rewrite(Query* query) {
+    return call([&] {
+        List* rewritten = QueryRewrite(static_cast<Query*>(copyObjectImpl(query)));
+        if (list_length(rewritten) != 1) {
+            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                    errmsg("a rule rewrites a statement of pg_strata"), errhint("Drop the rule."));
+        }
+        return linitial_node(Query, rewritten);
+    });
+}
+
+Query* prepare(const Statement& statement) {
+    return rewrite(call([&] {
+        ParamListInfo params = bind_args(statement.args);
+        const char* text = statement.text.c_str();
+        return parse_analyze_withcb(linitial_node(RawStmt, pg_parse_query(text)), text,
+                                    params->parserSetup, params->parserSetupArg,
+                                    bind_tables(statement));
+    }));
+}
+
+void stream(Query* query, const Statement& statement, RowSink sink) {
+    with_snapshot(statement.sight, [&] {
+        call([&] {
+            Receiver receiver{
+                *None_Receiver, &sink,
+                AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES)};
+            receiver.base.receiveSlot = receive;
+
+            const char* text = statement.text.c_str();
+            ParamListInfo params = bind_args(statement.args);
+            PlannedStmt* plan =
+                pg_plan_query(query, text, statement.parallel ? CURSOR_OPT_PARALLEL_OK : 0, params);
+            QueryDesc* running = CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot,
+                                                 &receiver.base, params, bind_tables(statement), 0);
+            ExecutorStart(running, 0);
+            compat::run_executor(running);
+            ExecutorFinish(running);
+            ExecutorEnd(running);
+            FreeQueryDesc(running);
+            MemoryContextDelete(receiver.per_row);
+        });
+    });
+}
+
+void stream(const Statement& statement, RowSink sink) {
+    with_scratch([&] { stream(prepare(statement), statement, sink); });
+}
+
+void execute(const Statement& statement) {
+    stream(statement, [](TupleTableSlot*) { return true; });
+    call([] { CommandCounterIncrement(); });
+}
+
+std::vector<TextRow> select_rows(const Statement& statement) {
+    std::vector<TextRow> rows;
+    stream(statement, [&](TupleTableSlot* slot) {
+        TupleDesc columns = slot->tts_tupleDescriptor;
+        TextRow& row = rows.emplace_back(columns->natts);
+        for (int i = 0; i < columns->natts; ++i) {
+            if (!slot->tts_isnull[i]) {
+                row[i] = value_text(slot->tts_values[i], TupleDescAttr(columns, i)->atttypid);
+            }
+        }
+        return true;
+    });
+    return rows;
+}
+
+std::optional<std::string> select_value(const Statement& statement) {
+    const std::vector<TextRow> rows = select_rows(statement);
+    return rows.empty() ? std::nullopt : rows.front().at(0);
+}
+
+void execute_ddl(const std::string& text) {
+    const Override<bool> own(running_own_ddl, true);
+    call([&] {
+        SPI_connect();
+        if (const int status = SPI_execute(text.c_str(), false, 0); status < 0) {
+            elog(ERROR, "SPI_execute failed: %s", SPI_result_code_string(status));
+        }
+        SPI_finish();
+    });
+}
+
+bool in_own_ddl() {
+    return running_own_ddl;
+}
+
+std::vector<std::string> explain(Query* query) {
+    std::string_view text = call([&] {
+        ExplainState* state = NewExplainState();
+        ExplainBeginOutput(state);
+        compat::explain_plan(pg_plan_query(query, "", CURSOR_OPT_PARALLEL_OK, nullptr), state, "");
+        ExplainEndOutput(state);
+        return state->str->data;
+    });
+    std::vector<std::string> lines;
+    while (!text.empty()) {
+        const std::size_t end = std::min(text.find('\n'), text.size() - 1);
+        lines.emplace_back(text.substr(0, end));
+        text.remove_prefix(end + 1);
+    }
+    return lines;
+}
+
+std::string quoted(const std::string& identifier) {
+    return call([&] { return quote_identifier(identifier.c_str()); });
+}
+
+std::string literal(const std::string& text) {
+    return call([&] { return quote_literal_cstr(text.c_str()); });
+}
+
+std::string value_text(Datum value, Oid type) {
+    return call([&] {
+        Oid function = InvalidOid;
+        bool is_varlena = false;
+        getTypeOutputInfo(type, &function, &is_varlena);
+        return OidOutputFunctionCall(function, value);
+    });
+}
+
+} // namespace strata::pg

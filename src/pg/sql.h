@@ -1,0 +1,59 @@
+// Running SQL. Statements go straight to the planner and the executor, because SPI can run neither
+// a query tree nor a query whose rows are to be written as they arrive.
+#pragma once
+
+#include "pg/rows.h"
+#include "pg/session.h"
+
+namespace strata::pg {
+
+// A bound parameter. The planner sees it as a constant.
+struct Arg {
+    Oid type;
+    Datum value;
+    bool is_null = false;
+
+    // The value of the type that the text spells.
+    static Arg parse(Oid type, const std::optional<std::string>& text);
+};
+
+struct Statement {
+    std::string text{};
+    std::vector<Arg> args{};
+    std::vector<std::pair<const char*, Spool>> tables{}; // spools that the text may name
+    Sight sight = Sight::latest;
+
+    // Only for a sink that writes to nothing but spools.
+    bool parallel = false;
+};
+
+// The statement's tree, with views expanded and row security applied.
+Query* prepare(const Statement& statement);
+Query* rewrite(Query* query);
+
+// Runs a tree in place of the statement's text. The planner consumes the tree.
+void stream(Query* query, const Statement& statement, RowSink sink);
+
+void stream(const Statement& statement, RowSink sink);
+void execute(const Statement& statement);
+
+using TextRow = std::vector<std::optional<std::string>>;
+
+// For small results.
+std::vector<TextRow> select_rows(const Statement& statement);
+
+// The first column of the first row, if there is one and it is not NULL.
+std::optional<std::string> select_value(const Statement& statement);
+
+void execute_ddl(const std::string& text);
+
+// Whether the DDL being run is execute_ddl's, which the extension's event triggers let pass.
+bool in_own_ddl();
+
+std::vector<std::string> explain(Query* query);
+
+std::string quoted(const std::string& identifier);
+std::string literal(const std::string& text);
+std::string value_text(Datum value, Oid type);
+
+} // namespace strata::pg

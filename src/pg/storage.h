@@ -1,0 +1,42 @@
+// Tables at the level of their files: loading one frozen, and giving its files to another.
+#pragma once
+
+#include "pg/rows.h"
+
+namespace strata::pg {
+
+// Loads a table that this transaction made, which nobody else can see yet, and leaves its indexes
+// alone. The rows are frozen: every snapshot sees them, however old. They must pass the constraints
+// of `checked_as`.
+void load_frozen(Oid table, Oid checked_as, RowSource rows);
+
+void rebuild_indexes(Oid table);
+
+// A table's next content, in a table of its own.
+struct Stage {
+    Oid table = InvalidOid;
+    Oid stage = InvalidOid;
+    std::vector<std::pair<Oid, Oid>> indexes{}; // the table's, each with its twin on the stage
+    std::int64_t rows = 0;
+};
+
+// Whether this backend is doing nothing with the table that an exchange would upset, and all its
+// indexes can be twinned.
+bool can_exchange(Oid table);
+
+// Makes a stage in the table's image, loads it, and builds its indexes.
+Stage build_stage(Oid table, RowSource rows);
+
+// Whether the table still has just the indexes that the stage has twins for.
+bool is_current(const Stage& stage);
+
+// Gives the table and its indexes the stage's files. Their OIDs, and so their grants, statistics
+// and dependents, stay. The caller holds ACCESS EXCLUSIVE on the table and all its parts.
+void exchange_storage(const Stage& stage);
+
+void drop_relation(Oid relid);
+
+// Gathers rough planner statistics for the table itself, if its lock is free.
+void analyze_roughly(Oid table);
+
+} // namespace strata::pg
