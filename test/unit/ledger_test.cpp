@@ -120,8 +120,9 @@ public:
                 wrong_records.push_back(n);
             }
         }
-        REQUIRE(wrong_debts == std::vector<IntervalNo>{});
-        REQUIRE(wrong_records == std::vector<IntervalNo>{});
+        CAPTURE(wrong_debts, wrong_records);
+        REQUIRE(wrong_debts.empty());
+        REQUIRE(wrong_records.empty());
         REQUIRE((debt.keys() - now_.lifetime).empty());
     }
 
