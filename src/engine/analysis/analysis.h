@@ -16,6 +16,10 @@ struct Frame {
     core::Grid grid;
     AttrNumber column; // of the output, counting from 1
     core::TimeType type;
+
+    // What is proved holds for the intervals from here on, so that a zone's older clock changes do
+    // not widen margins. By default, 1970.
+    core::Instant start = -10'957 * core::kDay;
 };
 
 // A table, partitioned table, materialized view or foreign table that the query reads.
@@ -50,7 +54,8 @@ std::optional<core::Span> coarser_bucket(Query* query, const Frame& frame);
 Query* bind_range(Query* query, const Frame& frame, core::Range range);
 
 // The name of something in the query's output that can differ between two reads of the same rows:
-// a volatile function, or one that reads the clock or the identity of the transaction.
+// a volatile function, or one that reads the clock or the identity of the transaction. It is
+// spelled for a message: now(), CURRENT_DATE.
 std::optional<std::string> unrepeatable_output(Query* query);
 
 // Whether the result is proved to depend on nothing but the rows of the inputs: no clock, no
