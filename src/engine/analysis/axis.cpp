@@ -150,19 +150,20 @@ std::optional<Edge> Axis::map(Edge edge, Side side, const Step& step, Way way) c
     return is_near(edge.shift) ? std::optional(edge) : std::nullopt;
 }
 
-// Whether instants and readings always fall on the same side of the edge. A skipped reading is
-// taken for the one a jump later, so it crosses an edge that stands at the very end of the gap.
-bool Axis::converts_exactly(const Edge& edge, const Clock& clock, bool may_be_skipped) const {
+// Whether instants and readings always fall on the same side of an edge that lies `micros` from a
+// boundary's time of day. A skipped reading is taken for the one a jump later, and may so cross it.
+bool Axis::converts_exactly(std::int64_t micros, const Clock& clock, bool may_be_skipped) const {
     if (!grid_.follows_calendar()) {
         return false;
     }
-    const core::WallClock reading = grid_.key(first_, core::TimeType::wall_clock);
-    const std::int64_t micros = edge.shift.micros;
-    if (micros != 0) {
-        return !clock.disturbs(std::min(reading, reading + micros) - 1,
-                               std::max(reading, reading + micros) + 1);
-    }
-    return !clock.disturbs(reading, reading) && !(may_be_skipped && clock.skips(reading - 1));
+    const core::WallClock reading = grid_.key(0, core::TimeType::wall_clock);
+    const core::WallClock from = std::min(reading, reading + micros);
+    const core::WallClock to = std::max(reading, reading + micros);
+
+    // Microseconds elapse as they are read only if no change so much as touches them.
+    const int touch = micros == 0 ? 0 : 1;
+    return !clock.disturbs(from - touch, to + touch) &&
+           !(may_be_skipped && clock.moves_skipped_to(from, to));
 }
 
 Edge Axis::to_reading(Edge edge, Side side, const Clock& clock, bool may_be_skipped) const {
@@ -171,7 +172,7 @@ Edge Axis::to_reading(Edge edge, Side side, const Clock& clock, bool may_be_skip
         edge.read_in = &clock;
         return edge;
     }
-    if (!converts_exactly(edge, clock, may_be_skipped && side == Side::lower)) {
+    if (!converts_exactly(edge.shift.micros, clock, may_be_skipped && side == Side::lower)) {
         edge.shift.micros += side == Side::lower ? -clock.spread() : clock.spread();
     }
     return {nullptr, edge.shift};
@@ -182,7 +183,11 @@ Edge Axis::to_instant(Edge edge, Side side, const Clock& clock, bool may_be_skip
         edge.shift.micros -= side == Side::lower ? clock.greatest_offset() : clock.least_offset();
         return {edge.clock, edge.shift};
     }
-    if (!converts_exactly(edge, clock, may_be_skipped && side == Side::upper)) {
+    // To take in the boundary's own reading as well is harmless if that is shown only once.
+    const bool adds_one_instant = side == Side::upper && edge.shift.micros == 1 &&
+                                  !clock.repeats(grid_.key(0, core::TimeType::wall_clock));
+    if (!converts_exactly(adds_one_instant ? 0 : edge.shift.micros, clock,
+                          may_be_skipped && side == Side::upper)) {
         edge.shift.micros += side == Side::lower ? -clock.spread() : clock.spread();
     }
     return {&clock, edge.shift};
@@ -312,7 +317,7 @@ std::optional<core::Margins> Axis::margins(Window window, core::TimeType type,
         return std::nullopt;
     }
     if (type != core::TimeType::instant) {
-        const bool may_be_skipped = type == core::TimeType::wall_clock;
+        const bool may_be_skipped = type == core::TimeType::wall_clock || clock->spread() >= kDay;
         window = {to_instant(*window.lower, Side::lower, *clock, may_be_skipped),
                   to_instant(*window.upper, Side::upper, *clock, may_be_skipped)};
     }
@@ -339,10 +344,6 @@ core::Span Axis::margin(Edge edge, Side side) const {
     if (model.spread() == 0) {
         span.days += static_cast<std::int32_t>(span.micros / kDay);
         span.micros %= kDay;
-    } else if (side == Side::lower && (span.months != 0 || span.days != 0) &&
-               model.skips(grid_.key(first_, core::TimeType::wall_clock))) {
-        // A margin is counted back from the instant of a boundary, which a gap makes read late.
-        span.micros += model.spread();
     }
     return span;
 }

@@ -98,7 +98,7 @@ private:
     std::optional<Edge> map(Edge edge, Side side, const Step& step, Way way) const;
     Edge to_reading(Edge edge, Side side, const Clock& clock, bool may_be_skipped) const;
     Edge to_instant(Edge edge, Side side, const Clock& clock, bool may_be_skipped) const;
-    bool converts_exactly(const Edge& edge, const Clock& clock, bool may_be_skipped) const;
+    bool converts_exactly(std::int64_t micros, const Clock& clock, bool may_be_skipped) const;
     Edge add_months(Edge edge, Side side, std::int32_t months, Way way) const;
     Edge floor(Edge edge, Side side, const Step& step, Way way) const;
     std::int64_t period_of(const Edge& edge) const;

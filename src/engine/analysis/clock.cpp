@@ -21,6 +21,12 @@ pg_time_t unix_time(core::Instant time) {
     return core::floor_div(time, core::kSecond) + kUnixTimeOfZero;
 }
 
+// Whether two closed stretches have a time of day in common.
+bool meet(core::WallClock from, core::WallClock to, core::WallClock first, core::WallClock last) {
+    return floor_mod(core::Wide{from} - first, core::kDay) <= last - first ||
+           floor_mod(core::Wide{first} - from, core::kDay) <= to - from;
+}
+
 } // namespace
 
 Clock::Clock(pg_tz* rules, core::Instant since) : rules_(rules), since_(since) {
@@ -65,17 +71,23 @@ std::int64_t Clock::common_jump() const {
 
 bool Clock::disturbs(core::WallClock from, core::WallClock to) const {
     return std::ranges::any_of(changes_, [&](const Change& change) {
-        const core::WallClock first = change.at + std::min(change.before, change.after) + 1;
-        const core::WallClock last = change.at + std::max(change.before, change.after) - 1;
-        return floor_mod(core::Wide{from} - first, core::kDay) <= last - first ||
-               floor_mod(core::Wide{first} - from, core::kDay) <= to - from;
+        return meet(from, to, change.at + std::min(change.before, change.after) + 1,
+                    change.at + std::max(change.before, change.after) - 1);
     });
 }
 
-bool Clock::skips(core::WallClock reading) const {
+bool Clock::moves_skipped_to(core::WallClock from, core::WallClock to) const {
     return std::ranges::any_of(changes_, [&](const Change& change) {
-        return floor_mod(core::Wide{reading} - (change.at + change.before), core::kDay) <
-               change.after - change.before;
+        const core::WallClock resumed = change.at + change.after;
+        const std::int64_t gap = change.after - change.before;
+        return gap > 0 && meet(from, to, resumed, resumed + gap - 1);
+    });
+}
+
+bool Clock::repeats(core::WallClock reading) const {
+    return std::ranges::any_of(changes_, [&](const Change& change) {
+        return change.after < change.before &&
+               meet(reading, reading, change.at + change.after, change.at + change.before - 1);
     });
 }
 

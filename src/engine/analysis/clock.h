@@ -40,8 +40,11 @@ public:
     // change repeats or skips.
     bool disturbs(core::WallClock from, core::WallClock to) const;
 
-    // Whether on some day a change skips this time of day.
-    bool skips(core::WallClock reading) const;
+    // Whether on some day a skipped reading is taken for a time of day in [from, to].
+    bool moves_skipped_to(core::WallClock from, core::WallClock to) const;
+
+    // Whether on some day a change repeats this time of day.
+    bool repeats(core::WallClock reading) const;
 
     // Whether AT TIME ZONE with this name follows these rules. It prefers an abbreviation, such as
     // CET, to the zone of the same name.
