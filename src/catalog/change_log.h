@@ -1,9 +1,17 @@
 // The change log: how a writer, or an upstream model, tells a model that intervals are stale.
 //
-// An entry commits with the change that it describes, and adding one takes no lock that anyone
-// waits for. The model takes the entries that it can see into its ledger before it takes the
-// snapshot for any query. So a build sees every change whose entry was taken, and an entry that
-// commits later stays for the next build, whichever side of the snapshot it fell.
+// The invariant: whoever can see a change can see an entry that covers it, unless the model has
+// taken that entry. The model takes entries into its ledger before it takes the snapshot for any
+// query. So a build sees every change whose entry was taken, and an entry that commits later stays
+// for the next build, whichever side of the snapshot it fell.
+//
+// A transaction gathers its changes in memory, and writes them as it commits or prepares. Mostly it
+// finds them covered by an entry that is there already, and writes nothing. That alone would lose a
+// change: the model could take the entry, and its snapshot, between the look and the commit. So the
+// writer holds ModelLock::change_log in a shared mode over that moment, and the model waits it out.
+// A writer that cannot have the lock at once adds an entry instead; it never waits.
+//
+// Now and then a writer also merges a model's entries, so a log that nobody takes stays small.
 #pragma once
 
 #include "catalog/records.h"
@@ -11,8 +19,10 @@
 
 namespace strata::catalog {
 
+// Cheap enough to be called for every row.
 void log_change(Oid model, core::Range intervals);
 
+// These two include what this transaction has logged.
 core::RangeSet peek_changes(Oid model, Sight sight);
 
 // Removes the entries. The caller holds the model's work lock, and stores them in its ledger.

@@ -1,0 +1,50 @@
+// The functions behind the tracking triggers.
+#include "api/call.h"
+#include "engine/tracking/ddl.h"
+#include "engine/tracking/family.h"
+#include "engine/tracking/wholesale.h"
+#include "engine/tracking/writes.h"
+
+extern "C" {
+#include <commands/event_trigger.h>
+#include <commands/trigger.h>
+}
+
+using namespace strata;
+
+namespace {
+
+[[noreturn]] void refuse_call(const char* function) {
+    pg::raise({.code = ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
+               .message = fmt("strata.{}() can be called only by a tracking trigger", function),
+               .hint = "Create a model with track => true, which makes the triggers."});
+}
+
+} // namespace
+
+STRATA_ENTRY(track_row) {
+    tracking::note_row(call.info());
+    call.returns(api::boolean(false));
+}
+
+STRATA_ENTRY(track_table) {
+    const auto* trigger = reinterpret_cast<const TriggerData*>(call.info()->context);
+    if (!CALLED_AS_TRIGGER(call.info()) || !TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event)) {
+        refuse_call("track_table");
+    }
+    if (const Oid table = RelationGetRelid(trigger->tg_relation); tracking::has_pages(table)) {
+        tracking::note_truncation(table);
+    }
+}
+
+STRATA_ENTRY(track_ddl) {
+    if (!CALLED_AS_EVENT_TRIGGER(call.info())) {
+        refuse_call("track_ddl");
+    }
+    const auto* trigger = reinterpret_cast<const EventTriggerData*>(call.info()->context);
+    if (std::string_view(trigger->event) == "ddl_command_start") {
+        tracking::before_ddl(trigger->parsetree);
+    } else {
+        tracking::after_ddl(trigger->parsetree);
+    }
+}

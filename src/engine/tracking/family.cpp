@@ -1,0 +1,97 @@
+#include "engine/tracking/family.h"
+
+#include "pg/locks.h"
+#include "pg/relation.h"
+
+extern "C" {
+#include <access/genam.h>
+#include <access/stratnum.h>
+#include <access/table.h>
+#include <catalog/pg_inherits.h>
+#include <storage/bufmgr.h>
+#include <utils/fmgroids.h>
+}
+
+namespace strata::tracking {
+namespace {
+
+std::vector<Oid> to_vector(const List* oids) {
+    std::vector<Oid> result(list_length(oids));
+    for (int i = 0; i < list_length(oids); ++i) {
+        result[i] = list_nth_oid(oids, i);
+    }
+    return result;
+}
+
+} // namespace
+
+std::vector<Oid> parents_of(Oid table) {
+    return to_vector(pg::call([&] {
+        Relation inherits = table_open(InheritsRelationId, AccessShareLock);
+        ScanKeyData key;
+        ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
+                    ObjectIdGetDatum(table));
+        SysScanDesc scan =
+            systable_beginscan(inherits, InheritsRelidSeqnoIndexId, true, nullptr, 1, &key);
+        List* parents = NIL;
+        while (HeapTuple row = systable_getnext(scan)) {
+            parents =
+                lappend_oid(parents, reinterpret_cast<Form_pg_inherits>(GETSTRUCT(row))->inhparent);
+        }
+        systable_endscan(scan);
+        table_close(inherits, AccessShareLock);
+        return parents;
+    }));
+}
+
+std::vector<Oid> lineage_of(Oid table) {
+    std::vector<Oid> lineage{table};
+    for (std::size_t i = 0; i < lineage.size(); ++i) {
+        for (const Oid parent : parents_of(lineage[i])) {
+            if (std::ranges::find(lineage, parent) == lineage.end()) {
+                lineage.push_back(parent);
+            }
+        }
+    }
+    return lineage;
+}
+
+std::vector<Oid> family_of(Oid table, LOCKMODE lock) {
+    pg::lock_relation(table, lock);
+    std::vector<Oid> family =
+        to_vector(pg::call([&] { return find_all_inheritors(table, lock, nullptr); }));
+    std::erase_if(family, [](Oid member) {
+        return pg::relation_kind(member) == '\0' || persistence_of(member) == RELPERSISTENCE_TEMP;
+    });
+    return family;
+}
+
+std::vector<catalog::Input> trackers_of(Oid table) {
+    std::vector<catalog::Input> trackers;
+    for (const Oid source : lineage_of(table)) {
+        const std::vector<catalog::Input> readers = catalog::readers_of(source);
+        if (!readers.empty() && !catalog::is_model(source)) {
+            std::ranges::copy_if(readers, std::back_inserter(trackers), &catalog::Input::tracked);
+        }
+    }
+    return trackers;
+}
+
+bool is_loaded(Oid table) {
+    return std::ranges::any_of(family_of(table, AccessShareLock), has_pages);
+}
+
+bool has_pages(Oid table) {
+    bool found = false;
+    if (pg::relation_kind(table) == RELKIND_RELATION) {
+        pg::with_relation(table, AccessShareLock,
+                          [&](Relation opened) { found = RelationGetNumberOfBlocks(opened) > 0; });
+    }
+    return found;
+}
+
+char persistence_of(Oid table) {
+    return pg::call([&] { return get_rel_persistence(table); });
+}
+
+} // namespace strata::tracking

@@ -1,0 +1,120 @@
+#include "engine/tracking/wholesale.h"
+
+#include "catalog/change_log.h"
+#include "engine/link.h"
+#include "engine/tracking/family.h"
+#include "pg/relation.h"
+
+extern "C" {
+#include <utils/partcache.h>
+#include <utils/syscache.h>
+}
+
+namespace strata::tracking {
+namespace {
+
+// Values of a time column, from the first up to but not including the last.
+struct Keys {
+    core::TimeKey from = core::kDistantPast;
+    core::TimeKey to = core::kDistantFuture;
+};
+
+// The values of the column that the bound admits.
+Keys admitted(const Membership& membership, const std::string& column, core::TimeType type) {
+    Keys keys;
+    if (!membership.bound) {
+        return keys;
+    }
+    pg::with_relation(membership.parent, AccessShareLock, [&](Relation parent) {
+        const PartitionKeyData* key = RelationGetPartitionKey(parent);
+        const auto* bound = castNode(PartitionBoundSpec, stringToNode(membership.bound->c_str()));
+        if (key->strategy != PARTITION_STRATEGY_RANGE || bound->is_default ||
+            key->partattrs[0] != get_attnum(membership.parent, column.c_str())) {
+            return;
+        }
+        const auto value = [&](List* datums, core::TimeKey unbounded) {
+            const auto* first = linitial_node(PartitionRangeDatum, datums);
+            return first->kind == PARTITION_RANGE_DATUM_VALUE
+                       ? pg::time_key(castNode(Const, first->value)->constvalue, type)
+                       : unbounded;
+        };
+        keys = {value(bound->lowerdatums, keys.from), value(bound->upperdatums, keys.to)};
+
+        // With more columns in the key, the upper bound's own time is included.
+        if (key->partnatts > 1 && core::is_finite(keys.to)) {
+            ++keys.to;
+        }
+    });
+    return keys;
+}
+
+// The same under all the bounds from there up.
+Keys extent(Membership membership, const std::string& column, core::TimeType type) {
+    Keys keys;
+    while (membership.parent != InvalidOid) {
+        const Keys level = admitted(membership, column, type);
+        keys = {std::max(keys.from, level.from), std::min(keys.to, level.to)};
+        membership = membership_of(membership.parent, pg::parent_of(membership.parent));
+    }
+    return keys;
+}
+
+// Whether the source's `since`, which is its lowest bound, has risen past these values.
+bool is_expired(Keys keys, Oid leaver, Oid source, const engine::Link& link) {
+    for (const pg::Partition& rest : pg::range_partitions(source, link.column(), link.type())) {
+        if (rest.relid != leaver) {
+            return keys.to <= rest.from;
+        }
+    }
+    return false;
+}
+
+void note(const std::vector<catalog::Input>& trackers, const Membership& membership, bool leaving) {
+    for (const catalog::Input& input : trackers) {
+        engine::Link link = engine::load_link(input);
+        if (!input.time_column || link.column() == 0) {
+            catalog::log_change(input.model, core::kAllIntervals);
+            continue;
+        }
+        const Keys keys = extent(membership, *input.time_column, link.type());
+        if (keys.from >= keys.to ||
+            (leaving && is_expired(keys, membership.table, input.input, link))) {
+            continue;
+        }
+        core::Range touched = core::kAllIntervals;
+        if (link.is_timed() && core::is_finite(keys.from)) {
+            touched.first = link.touched_by(keys.from).first;
+        }
+        if (link.is_timed() && core::is_finite(keys.to)) {
+            touched.end = link.touched_by(keys.to - 1).end;
+        }
+        catalog::log_change(input.model, touched);
+    }
+}
+
+} // namespace
+
+Membership membership_of(Oid table, Oid parent) {
+    const char* bound = pg::call([&]() -> const char* {
+        HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+        if (!HeapTupleIsValid(row)) {
+            return nullptr;
+        }
+        bool is_null = false;
+        const Datum value = SysCacheGetAttr(RELOID, row, Anum_pg_class_relpartbound, &is_null);
+        const char* found = is_null ? nullptr : TextDatumGetCString(value);
+        ReleaseSysCache(row);
+        return found;
+    });
+    return {table, parent, bound == nullptr ? std::nullopt : std::optional<std::string>(bound)};
+}
+
+void note_truncation(Oid table) {
+    note(trackers_of(table), membership_of(table, pg::parent_of(table)), false);
+}
+
+void note_move(const Membership& membership, bool leaving) {
+    note(trackers_of(membership.parent), membership, leaving);
+}
+
+} // namespace strata::tracking
