@@ -18,6 +18,12 @@ namespace {
                .hint = "strata.models lists the models."});
 }
 
+[[noreturn]] void refuse_reader(Oid relid) {
+    pg::raise({.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
+               .message = fmt("permission denied for model {}", pg::name_of(relid)),
+               .hint = "Ask its owner to GRANT SELECT on it."});
+}
+
 void require_model(Oid relid) {
     if (!catalog::is_model(relid)) {
         not_a_model(relid);
@@ -40,7 +46,7 @@ std::optional<Frame> frame_of(const catalog::Definition& definition) {
     }
     return Frame{
         core::Grid(*definition.grain, pg::TimeZone::named(definition.time_zone), definition.origin),
-        static_cast<AttrNumber>(*definition.time_column), *type};
+        static_cast<AttrNumber>(*definition.time_column), *type, *definition.start};
 }
 
 std::string Model::name() const {
@@ -128,19 +134,21 @@ Model lock_model(Oid relid) {
     return model;
 }
 
-Model lock_own_model(Oid relid, const char* function) {
+void require_own_model(Oid relid, const char* function) {
     pg::require_writable(function);
     require_model(relid);
     pg::require_owner(relid);
+}
+
+Model lock_own_model(Oid relid, const char* function) {
+    require_own_model(relid, function);
     return lock_model(relid);
 }
 
 Model read_model(Oid relid) {
     Model model = load_model(relid, Sight::statement);
     if (!may_see(relid) && !may_refresh(relid)) {
-        pg::raise({.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
-                   .message = fmt("permission denied for model {}", model.name()),
-                   .hint = "Ask its owner to GRANT SELECT on it."});
+        refuse_reader(relid);
     }
     return model;
 }
@@ -161,6 +169,19 @@ void require_may_refresh(Oid relid) {
                    .hint = "Ask its owner to GRANT UPDATE on it. If it is an upstream model, "
                            "strata.refresh(..., upstream => false) leaves it alone."});
     }
+}
+
+void require_may_select(Oid relid) {
+    if (!pg::has_privilege(relid, ACL_SELECT)) {
+        refuse_reader(relid);
+    }
+}
+
+void as_definer(const catalog::Definition& definition, pg::Body body) {
+    const Oid owner = definition.model == InvalidOid ? GetUserId() : pg::owner_of(definition.model);
+    pg::as_role(owner,
+                {{"search_path", pg::effective_search_path()}, {"TimeZone", definition.time_zone}},
+                body);
 }
 
 void as_owner(const catalog::Definition& definition, pg::Body body) {

@@ -61,6 +61,7 @@ Model lock_model(Oid relid);
 
 // The same for a function that changes the model, which only its owner may call.
 Model lock_own_model(Oid relid, const char* function);
+void require_own_model(Oid relid, const char* function);
 
 // For a function that shows something of the model, which the caller must be allowed to read.
 Model read_model(Oid relid);
@@ -69,8 +70,14 @@ bool may_see(Oid relid);
 bool may_refresh(Oid relid);
 void require_may_refresh(Oid relid);
 
+// For whoever is to be given whole rows.
+void require_may_select(Oid relid);
+
 // Runs the body as the model's owner, security-restricted, under settings that do not depend on the
 // calling connection: the model's zone, the search path it was defined under, standard formats.
 void as_owner(const catalog::Definition& definition, pg::Body body);
+
+// The same for parsing a user's text, whose names and literals mean what they do to the caller.
+void as_definer(const catalog::Definition& definition, pg::Body body);
 
 } // namespace strata::engine

@@ -12,6 +12,7 @@ extern "C" {
 #include <commands/vacuum.h>
 #include <executor/executor.h>
 #include <nodes/nodeFuncs.h>
+#include <rewrite/rewriteManip.h>
 #include <storage/proc.h>
 #include <utils/acl.h>
 #include <utils/backend_status.h>
@@ -40,6 +41,14 @@ inline bool owns_relation(Oid relid, Oid role) {
 #endif
 }
 
+inline void check_range_table(Query* query) {
+#if PG_VERSION_NUM >= 160000
+    ExecCheckPermissions(query->rtable, query->rteperminfos, true);
+#else
+    ExecCheckRTPerms(query->rtable, true);
+#endif
+}
+
 inline void run_executor(QueryDesc* query) {
 #if PG_VERSION_NUM >= 180000
     ExecutorRun(query, ForwardScanDirection, 0);
@@ -48,11 +57,11 @@ inline void run_executor(QueryDesc* query) {
 #endif
 }
 
-inline void explain_plan(PlannedStmt* plan, ExplainState* state, const char* source) {
+inline void explain_plan(PlannedStmt* plan, ExplainState* state, ParamListInfo params) {
 #if PG_VERSION_NUM >= 170000
-    ExplainOnePlan(plan, nullptr, state, source, nullptr, nullptr, nullptr, nullptr, nullptr);
+    ExplainOnePlan(plan, nullptr, state, "", params, nullptr, nullptr, nullptr, nullptr);
 #else
-    ExplainOnePlan(plan, nullptr, state, source, nullptr, nullptr, nullptr, nullptr);
+    ExplainOnePlan(plan, nullptr, state, "", params, nullptr, nullptr, nullptr);
 #endif
 }
 
@@ -66,15 +75,6 @@ inline Oid define_index(Oid table, IndexStmt* index) {
     return DefineIndex(table, index, InvalidOid, InvalidOid, InvalidOid, false, false, false, false,
                        true)
         .objectId;
-#endif
-}
-
-inline void reindex_table(Oid table) {
-    ReindexParams params{};
-#if PG_VERSION_NUM >= 170000
-    reindex_relation(nullptr, table, REINDEX_REL_CHECK_CONSTRAINTS, &params);
-#else
-    reindex_relation(table, REINDEX_REL_CHECK_CONSTRAINTS, &params);
 #endif
 }
 
@@ -149,6 +149,28 @@ inline void replace_with_subquery(RangeTblEntry* entry, Query* subquery) {
 #else
     entry->relkind = RELKIND_VIEW;
 #endif
+}
+
+// Replaces the references to the first table of a query with the entries of a target list.
+inline Node* replace_vars(Node* node, RangeTblEntry* table, List* targets) {
+    bool has_sublinks = false;
+#if PG_VERSION_NUM >= 180000
+    return ReplaceVarsFromTargetList(node, 1, 0, table, targets, 0, REPLACEVARS_REPORT_ERROR, 0,
+                                     &has_sublinks);
+#else
+    return ReplaceVarsFromTargetList(node, 1, 0, table, targets, REPLACEVARS_REPORT_ERROR, 0,
+                                     &has_sublinks);
+#endif
+}
+
+// What the columns of a join, or of version 18's grouping step, are other names for.
+inline List* aliased_expressions(const RangeTblEntry* entry) {
+#if PG_VERSION_NUM >= 180000
+    if (entry->rtekind == RTE_GROUP) {
+        return entry->groupexprs;
+    }
+#endif
+    return entry->rtekind == RTE_JOIN ? entry->joinaliasvars : NIL;
 }
 
 // Version 15 declares tree walkers and mutators as functions of unspecified arguments.

@@ -42,8 +42,8 @@ bool try_seize(Oid relid, std::vector<Oid>& held) {
             parts = lappend_oid(parts, relation->rd_rel->reltoastrelid);
         }
     });
-    for (int i = 0; i < list_length(parts); ++i) {
-        if (!try_seize(list_nth_oid(parts, i), held)) {
+    for (const Oid part : to_vector(parts)) {
+        if (!try_seize(part, held)) {
             return false;
         }
     }

@@ -6,7 +6,9 @@
 
 extern "C" {
 #include <access/relation.h>
+#include <catalog/namespace.h>
 #include <catalog/partition.h>
+#include <catalog/pg_inherits.h>
 #include <partitioning/partbounds.h>
 #include <partitioning/partdesc.h>
 #include <utils/partcache.h>
@@ -19,19 +21,6 @@ extern "C" {
 namespace strata::pg {
 namespace {
 
-// All zeros if there is no such relation.
-FormData_pg_class class_row(Oid relid) {
-    FormData_pg_class row{};
-    call([&] {
-        HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-        if (HeapTupleIsValid(tuple)) {
-            memcpy(&row, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
-            ReleaseSysCache(tuple);
-        }
-    });
-    return row;
-}
-
 int position_of(TupleDesc columns, const char* name) {
     for (int i = 0; i < columns->natts; ++i) {
         const auto* column = TupleDescAttr(columns, i);
@@ -43,6 +32,18 @@ int position_of(TupleDesc columns, const char* name) {
 }
 
 } // namespace
+
+FormData_pg_class class_row(Oid relid) {
+    FormData_pg_class row{};
+    call([&] {
+        HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+        if (HeapTupleIsValid(tuple)) {
+            memcpy(&row, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
+            ReleaseSysCache(tuple);
+        }
+    });
+    return row;
+}
 
 char relation_kind(Oid relid) {
     return class_row(relid).relkind;
@@ -101,6 +102,49 @@ Oid parent_of(Oid relid) {
         return InvalidOid;
     }
     return call([&] { return get_partition_parent(relid, true); });
+}
+
+bool has_foreign_part(Oid relid) {
+    const std::vector<Oid> parts =
+        to_vector(call([&] { return find_all_inheritors(relid, NoLock, nullptr); }));
+    return std::any_of(parts.begin(), parts.end(),
+                       [](Oid part) { return relation_kind(part) == RELKIND_FOREIGN_TABLE; });
+}
+
+std::string role_name(Oid role) {
+    return call([&] { return GetUserNameFromId(role, false); });
+}
+
+std::vector<Oid> to_vector(const List* oids) {
+    std::vector<Oid> result(list_length(oids));
+    for (int i = 0; i < list_length(oids); ++i) {
+        result[i] = list_nth_oid(oids, i);
+    }
+    return result;
+}
+
+NewName place_new_relation(const std::string& name) {
+    List* parts = NIL;
+    if (!call([&] { return SplitIdentifierString(pstrdup(name.c_str()), '.', &parts); }) ||
+        parts == NIL || *static_cast<char*>(llast(parts)) == '\0') {
+        raise({.code = ERRCODE_INVALID_NAME,
+               .message = fmt("\"{}\" is not a valid name", name),
+               .hint =
+                   "Write it as in CREATE TABLE: name or schema.name, in double quotes if it has "
+                   "spaces or capitals."});
+    }
+    Oid existing = InvalidOid;
+    RangeVar* relation = call([&] {
+        return makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name.c_str())));
+    });
+    const Oid schema =
+        call([&] { return RangeVarGetAndCheckCreationNamespace(relation, NoLock, &existing); });
+    if (relation->relpersistence == RELPERSISTENCE_TEMP) {
+        raise({.code = ERRCODE_FEATURE_NOT_SUPPORTED,
+               .message = fmt("\"{}\" cannot be temporary", relation->relname),
+               .hint = "Create it in a permanent schema."});
+    }
+    return {schema, relation->relname, existing};
 }
 
 void with_relation(Oid relid, LOCKMODE lock, FunctionRef<void(Relation)> body) {

@@ -6,6 +6,9 @@
 
 namespace strata::pg {
 
+// All zeros if there is no such relation.
+FormData_pg_class class_row(Oid relid);
+
 // '\0' if there is no such relation.
 char relation_kind(Oid relid);
 
@@ -31,6 +34,21 @@ Oid find_relation(Oid schema, const std::string& name);
 
 // InvalidOid if it is no partition.
 Oid parent_of(Oid relid);
+
+// Whether it, or any partition or child of it, is a foreign table.
+bool has_foreign_part(Oid relid);
+
+std::string role_name(Oid role);
+std::vector<Oid> to_vector(const List* oids);
+
+// Where a new relation of this name, given as SQL has it, would go. Checks the CREATE privilege,
+// and refuses a temporary one.
+struct NewName {
+    Oid schema;
+    std::string name;
+    Oid existing;
+};
+NewName place_new_relation(const std::string& name);
 
 // A copy, made under ACCESS SHARE, which is kept.
 TupleDesc columns_of(Oid relid);

@@ -82,6 +82,12 @@ void require_writable(const char* function) {
                .message = fmt("cannot execute strata.{}() on a standby", function),
                .hint = "Run it on the primary; the standby receives the result."});
     }
+    if (InSecurityRestrictedOperation()) {
+        raise({.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
+               .message = fmt("cannot execute strata.{}() within a security-restricted operation",
+                              function),
+               .hint = "Call it directly, not from a model's query, audit or trigger."});
+    }
     if (XactReadOnly) {
         raise({.code = ERRCODE_READ_ONLY_SQL_TRANSACTION,
                .message = fmt("cannot execute strata.{}() in a read-only transaction", function),

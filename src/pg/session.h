@@ -30,7 +30,7 @@ void without_forced_row_security(Body body);
 // temporary schema hide anything in pg_catalog.
 std::string effective_search_path();
 
-// Refuses a standby and a read-only transaction.
+// Refuses a standby, a read-only transaction, and a call from within a refresh.
 void require_writable(const char* function);
 
 // Refuses REPEATABLE READ and SERIALIZABLE.

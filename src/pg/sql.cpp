@@ -57,6 +57,19 @@ QueryEnvironment* bind_tables(const Statement& statement) {
     return environment;
 }
 
+// Guarded.
+bool check_privileges_below(Node* node, void* context) {
+    if (node == nullptr) {
+        return false;
+    }
+    if (IsA(node, Query)) {
+        compat::check_range_table(reinterpret_cast<Query*>(node));
+        return compat::walk_query(reinterpret_cast<Query*>(node), check_privileges_below, context,
+                                  0);
+    }
+    return compat::walk_expression(node, check_privileges_below, context);
+}
+
 } // namespace
 
 Arg Arg::parse(Oid type, const std::optional<std::string>& text) {
@@ -90,6 +103,10 @@ Query* prepare(const Statement& statement) {
                                     params->parserSetup, params->parserSetupArg,
                                     bind_tables(statement));
     }));
+}
+
+void check_privileges(Query* query) {
+    call([&] { check_privileges_below(reinterpret_cast<Node*>(query), nullptr); });
 }
 
 void stream(Query* query, const Statement& statement, RowSink sink) {
@@ -160,11 +177,13 @@ bool in_own_ddl() {
     return running_own_ddl;
 }
 
-std::vector<std::string> explain(Query* query) {
+std::vector<std::string> explain(Query* query, const std::vector<Arg>& args) {
     std::string_view text = call([&] {
         ExplainState* state = NewExplainState();
         ExplainBeginOutput(state);
-        compat::explain_plan(pg_plan_query(query, "", CURSOR_OPT_PARALLEL_OK, nullptr), state, "");
+        ParamListInfo params = bind_args(args);
+        compat::explain_plan(pg_plan_query(query, "", CURSOR_OPT_PARALLEL_OK, params), state,
+                             params);
         ExplainEndOutput(state);
         return state->str->data;
     });

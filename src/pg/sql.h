@@ -31,6 +31,9 @@ struct Statement {
 Query* prepare(const Statement& statement);
 Query* rewrite(Query* query);
 
+// Refuses a tree that the current user could not run for want of a privilege on a table.
+void check_privileges(Query* query);
+
 // Runs a tree in place of the statement's text. The planner consumes the tree.
 void stream(Query* query, const Statement& statement, RowSink sink);
 
@@ -50,7 +53,7 @@ void execute_ddl(const std::string& text);
 // Whether the DDL being run is execute_ddl's, which the extension's event triggers let pass.
 bool in_own_ddl();
 
-std::vector<std::string> explain(Query* query);
+std::vector<std::string> explain(Query* query, const std::vector<Arg>& args = {});
 
 std::string quoted(const std::string& identifier);
 std::string literal(const std::string& text);

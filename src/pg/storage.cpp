@@ -102,12 +102,7 @@ private:
 std::vector<Oid> indexes_of(Oid table) {
     const List* list = NIL;
     with_relation(table, NoLock, [&](Relation relation) { list = RelationGetIndexList(relation); });
-    std::vector<Oid> indexes;
-    indexes.reserve(list_length(list));
-    for (int i = 0; i < list_length(list); ++i) {
-        indexes.push_back(list_nth_oid(list, i));
-    }
-    return indexes;
+    return to_vector(list);
 }
 
 // Guarded.
@@ -200,10 +195,6 @@ void load_frozen(Oid table, Oid checked_as, RowSource rows) {
         });
         call([&] { loader.close(); });
     });
-}
-
-void rebuild_indexes(Oid table) {
-    call([&] { compat::reindex_table(table); });
 }
 
 bool can_exchange(Oid table) {

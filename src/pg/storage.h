@@ -5,12 +5,10 @@
 
 namespace strata::pg {
 
-// Loads a table that this transaction made, which nobody else can see yet, and leaves its indexes
-// alone. The rows are frozen: every snapshot sees them, however old. They must pass the constraints
+// Loads a table that this transaction made, which nobody else can see yet and which has no index.
+// The rows are frozen: every snapshot sees them, however old. They must pass the constraints
 // of `checked_as`.
 void load_frozen(Oid table, Oid checked_as, RowSource rows);
-
-void rebuild_indexes(Oid table);
 
 // A table's next content, in a table of its own.
 struct Stage {

@@ -1,0 +1,221 @@
+// The functions behind the views, and the others that only look.
+#include "api/call.h"
+#include "engine/history.h"
+#include "engine/status.h"
+#include "pg/relation.h"
+
+extern "C" {
+#include <utils/array.h>
+}
+
+namespace strata::api {
+namespace {
+
+using core::Instant;
+using engine::Model;
+using pg::Sight;
+
+// NULL if it would be empty.
+Cell array_of(const std::vector<Cell>& elements, Oid type) {
+    if (elements.empty()) {
+        return {};
+    }
+    return {pg::call([&] {
+                ArrayBuildState* array = nullptr;
+                for (const Cell& element : elements) {
+                    array = accumArrayResult(array, element.value, element.is_null, type,
+                                             CurrentMemoryContext);
+                }
+                return makeArrayResult(array, CurrentMemoryContext);
+            }),
+            false};
+}
+
+// Begins the rows about one model. There are none if the caller may not see it, or it has just
+// gone.
+std::optional<Model> begin_rows_about_model(Call& call) {
+    call.begin_rows();
+    const Oid relid = call.required<Oid>("relation");
+    return engine::may_see(relid) ? engine::find_model(relid, Sight::statement) : std::nullopt;
+}
+
+// Error text can quote rows that the reader may not see.
+Cell owners_text(const Model& model, const std::optional<std::string>& value) {
+    return value && pg::is_owner(model.id()) ? text(*value) : Cell{};
+}
+
+template <typename Record>
+std::vector<Record> records_of(const Model& model) {
+    return catalog::load<Record>({model.id(), Sight::statement});
+}
+
+std::vector<Cell> describe_model(const Model& model) {
+    const catalog::Definition& d = model.definition;
+    const auto column = [&](std::int64_t position) {
+        return name(pg::column_name(model.id(), static_cast<int>(position)));
+    };
+    const auto if_timed = [&](Cell cell) { return model.frame ? cell : Cell{}; };
+    std::vector<Cell> key;
+    std::transform(d.unique_key.begin(), d.unique_key.end(), std::back_inserter(key), column);
+    return {text(d.kind),
+            text(d.query),
+            maybe(d.time_column, column),
+            maybe(d.grain, span),
+            maybe(d.start, integer),
+            if_timed(integer(d.lookback)),
+            text(d.time_zone),
+            model.frame ? integer(model.frame->grid.origin()) : Cell{},
+            maybe(d.stop, integer),
+            if_timed(span(d.delay)),
+            if_timed(boolean(d.allow_partial)),
+            maybe(d.batch_size, integer),
+            maybe(d.partition_width, span),
+            text(d.publish),
+            maybe(d.retention, span),
+            boolean(d.track),
+            maybe(d.history, span),
+            maybe(d.cursor_column, column),
+            array_of(key, NAMEOID),
+            maybe(d.overlap, text),
+            boolean(d.paused),
+            integer(d.query_version)};
+}
+
+} // namespace
+
+STRATA_ENTRY(visible_models) {
+    call.begin_rows();
+    for (const Oid model : engine::visible_models()) {
+        call.add_row([&] { return std::vector{relation(model)}; });
+    }
+}
+
+STRATA_ENTRY(describe_model) {
+    if (const std::optional<Model> model = begin_rows_about_model(call)) {
+        call.add_row([&] { return describe_model(*model); });
+    }
+}
+
+STRATA_ENTRY(describe_status) {
+    const std::optional<Model> model = begin_rows_about_model(call);
+    if (!model) {
+        return;
+    }
+    engine::Survey survey = engine::survey_now();
+    survey.assess(*model);
+    const engine::Status status = engine::status_of(survey, model->id());
+    const catalog::Progress& progress = model->progress;
+    std::vector<Cell> holds_up;
+    std::transform(status.holds_up.begin(), status.holds_up.end(), std::back_inserter(holds_up),
+                   relation);
+    call.add_row([&] {
+        return std::vector{text(status.state),
+                           relation(status.blocked_by),
+                           finite_time(status.since),
+                           finite_time(status.upper),
+                           integer(status.owed),
+                           integer(progress.version),
+                           maybe(engine::oldest_version(*model), integer),
+                           maybe(progress.last_success, integer),
+                           maybe(status.next_refresh, integer),
+                           owners_text(*model, status.last_error),
+                           text(status.timeline),
+                           maybe(progress.failing_since, integer),
+                           maybe(progress.retry_at, integer),
+                           array_of(holds_up, REGCLASSOID)};
+    });
+}
+
+STRATA_ENTRY(describe_intervals) {
+    const std::optional<Model> model = begin_rows_about_model(call);
+    if (!model) {
+        return;
+    }
+    engine::list_intervals(
+        engine::survey_now().assess(*model), [&](const engine::IntervalStatus& interval) {
+            const std::optional<core::Failure>& failure = interval.failure;
+            call.add_row([&] {
+                return std::vector{maybe(model->period(interval.intervals), period),
+                                   text(name_of(interval.state)),
+                                   interval.reason ? text(name_of(*interval.reason)) : Cell{},
+                                   maybe(interval.query_version, integer),
+                                   integer(failure ? failure->attempts : 0),
+                                   failure ? owners_text(*model, failure->message) : Cell{}};
+            });
+        });
+}
+
+STRATA_ENTRY(describe_inputs) {
+    const std::optional<Model> model = begin_rows_about_model(call);
+    if (!model) {
+        return;
+    }
+    engine::Survey survey = engine::survey_now();
+    for (const catalog::Input& input : model->inputs) {
+        const catalog::Frontier frontier = engine::frontier_of(survey, input);
+        const bool has_margins = input.time_column && model->frame;
+        call.add_row([&] {
+            return std::vector{relation(input.input),
+                               maybe(input.time_column, name),
+                               has_margins ? span(input.before) : Cell{},
+                               has_margins ? span(input.after) : Cell{},
+                               boolean(input.tracked),
+                               finite_time(frontier.since),
+                               finite_time(frontier.upper)};
+        });
+    }
+}
+
+STRATA_ENTRY(describe_log) {
+    const std::optional<Model> model = begin_rows_about_model(call);
+    for (const catalog::LogEntry& entry :
+         model ? records_of<catalog::LogEntry>(*model) : std::vector<catalog::LogEntry>{}) {
+        call.add_row([&] {
+            return std::vector{entry.from && entry.to ? period({*entry.from, *entry.to}) : Cell{},
+                               integer(entry.started_at),
+                               span(entry.duration),
+                               maybe(entry.method, text),
+                               maybe(entry.rows, integer),
+                               maybe(entry.sqlstate, text),
+                               owners_text(*model, entry.message),
+                               owners_text(*model, entry.detail),
+                               owners_text(*model, entry.hint)};
+        });
+    }
+}
+
+STRATA_ENTRY(describe_schedules) {
+    const std::optional<Model> model = begin_rows_about_model(call);
+    for (const catalog::Timing& row :
+         model ? records_of<catalog::Timing>(*model) : std::vector<catalog::Timing>{}) {
+        call.add_row([&] {
+            return std::vector{maybe(row.every, span), row.every ? integer(row.anchor) : Cell{},
+                               row.every ? Cell{} : integer(row.anchor)};
+        });
+    }
+}
+
+STRATA_ENTRY(describe_audits) {
+    const std::optional<Model> model = begin_rows_about_model(call);
+    for (const catalog::Audit& row :
+         model ? records_of<catalog::Audit>(*model) : std::vector<catalog::Audit>{}) {
+        call.add_row([&] {
+            return std::vector{text(row.name), text(row.query), boolean(row.blocking)};
+        });
+    }
+}
+
+STRATA_ENTRY(gaps) {
+    call.begin_rows();
+    for (const engine::Gap& gap : engine::gaps(call.required<Oid>("model"))) {
+        call.add_row([&] { return std::vector{period(gap.period), text(gap.reason)}; });
+    }
+}
+
+STRATA_ENTRY(assert_covered) {
+    engine::assert_covered(call.required<Oid>("model"), {call.required<Instant>("from_time"),
+                                                         call.required<Instant>("to_time")});
+    call.returns(boolean(true));
+}
+
+} // namespace strata::api

@@ -1,0 +1,159 @@
+#include "engine/define/alter.h"
+
+#include "engine/define/inputs.h"
+#include "engine/define/options.h"
+#include "engine/history.h"
+#include "engine/kinds/kind.h"
+#include "engine/live.h"
+#include "engine/stored_query.h"
+#include "pg/locks.h"
+#include "pg/relation.h"
+#include "pg/storage.h"
+
+namespace strata::engine {
+namespace {
+
+// The stored rows must stay what they are, since some of them may be beyond rebuilding.
+void require_same_columns(const Model& model, TupleDesc given) {
+    TupleDesc held = pg::columns_of(model.id());
+    const std::optional<Oid> old_query = model.definition.stored_query;
+    for (int position = 1; position <= held->natts; ++position) {
+        const std::string name = pg::column_name(held, position);
+        const auto is_named = [&](const std::string& given_name) {
+            // A column that was renamed on the table may keep its old name in the query.
+            return given_name == name ||
+                   (old_query && given_name == pg::column_name(*old_query, position));
+        };
+        if (position > given->natts || !is_named(pg::column_name(given, position))) {
+            pg::raise(
+                {.code = ERRCODE_INVALID_TABLE_DEFINITION,
+                 .message = fmt("the new query drops or moves column \"{}\" of model \"{}\"", name,
+                                model.name()),
+                 .hint = fmt(
+                     "Keep it as column {}, if need be as NULL::{}, and put new columns last. To "
+                     "rename it use ALTER TABLE; for another shape create another model.",
+                     position, pg::column_type_sql(held, position))});
+        }
+        if (pg::column_type_sql(given, position) != pg::column_type_sql(held, position)) {
+            pg::raise(
+                {.code = ERRCODE_DATATYPE_MISMATCH,
+                 .message = fmt(
+                     "the new query changes the type of column \"{}\" of model \"{}\" from {} to {}",
+                     name, model.name(), pg::column_type_sql(held, position),
+                     pg::column_type_sql(given, position)),
+                 .hint = fmt("Cast it to {}, or add it as a new last column.",
+                             pg::column_type_sql(held, position))});
+        }
+    }
+}
+
+void add_columns(const Model& model, TupleDesc given) {
+    std::vector<std::string> additions;
+    for (int position = pg::columns_of(model.id())->natts + 1; position <= given->natts;
+         ++position) {
+        additions.push_back(fmt("ADD COLUMN {} {}", pg::quoted(pg::column_name(given, position)),
+                                pg::column_type_sql(given, position)));
+    }
+    if (!additions.empty()) {
+        pg::execute_ddl(fmt("ALTER TABLE {} {}", pg::sql_name(model.id()), join(additions, ", ")));
+        widen_live_views(model);
+    }
+}
+
+// Returns whether the query is a different one. Two texts are the same query if PostgreSQL prints
+// them alike once it has bound their names.
+bool replace_query(Model& model, const std::string& text) {
+    catalog::Definition& definition = model.definition;
+    catalog::Definition trial = definition;
+    trial.query = text;
+    Query* parsed = nullptr;
+    as_definer(definition, [&] { parsed = Kind::of(definition).parse(trial, {}); });
+    TupleDesc columns = output_columns(parsed);
+    require_same_columns(model, columns);
+
+    definition.query = text;
+    if (const std::optional<Oid> old_view = definition.stored_query) {
+        const Oid candidate = store_query(model.id(), "query", parsed);
+        const bool is_same = stored_text(candidate) == stored_text(*old_view);
+        pg::drop_relation(candidate);
+        if (is_same) {
+            return false;
+        }
+        pg::drop_relation(*old_view);
+    }
+    // Two new queries could each close half of a cycle, and neither see the other.
+    pg::lock(InvalidOid, pg::ModelLock::work);
+    add_columns(model, columns);
+    definition.stored_query = store_query(model.id(), "query", parsed);
+    definition.search_path = pg::effective_search_path();
+    definition.query_version += 1;
+    return true;
+}
+
+void owe_new_query(Model& model, bool forward_only) {
+    if (model.ledger.built.empty()) {
+        // A cursor model's first load, if it is under way, begins again.
+        model.progress.floor = model.progress.next_floor = model.progress.resume_at = std::nullopt;
+    } else if (!forward_only && !Kind::of(model.definition).accumulates()) {
+        Survey survey(pg::transaction_start(), Sight::latest, {});
+        model.ledger.restate(model.ledger.built - survey.assess(model).uncovered, false);
+    }
+}
+
+} // namespace
+
+void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
+    const catalog::Definition before = model.definition;
+    const Kind& kind = Kind::of(before);
+    check_common_options(wanted);
+    kind.check_options(wanted, pg::columns_of(model.id()));
+
+    const std::string query = std::exchange(wanted.query, before.query);
+    wanted.stored_query = before.stored_query;
+    wanted.query_version = before.query_version;
+    wanted.self_contained = before.self_contained;
+    wanted.search_path = before.search_path;
+    wanted.history_table = before.history_table;
+    model.definition = wanted;
+    model.frame = frame_of(wanted);
+    const bool is_new_query = how.has_query && replace_query(model, query);
+    if (model.definition == before) {
+        return;
+    }
+
+    catalog::store(model.id(), std::vector{model.definition});
+    as_owner(model.definition, [&] {
+        if (model.definition.stored_query) {
+            Query* tree = load_query(*model.definition.stored_query);
+            kind.check_query(model, tree, is_new_query);
+            if (is_new_query || wanted.track != before.track || wanted.start < before.start) {
+                derive_inputs(model, tree, Occasion::definition);
+            }
+        }
+        fit_history(model);
+    });
+    if (is_new_query) {
+        owe_new_query(model, how.forward_only);
+    }
+    if (wanted.start < before.start) {
+        // This asks for time that retention may have cut. If that is still set, it cuts again.
+        model.progress.since = core::kDistantPast;
+    }
+    model.ledger.settle(wanted.lookback);
+    model.progress.retry_at = std::nullopt;
+    catalog::store(model.id(), std::vector{model.definition});
+    model.save();
+}
+
+void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Definition&)> edit) {
+    require_own_model(relid, "alter_model");
+    if (how.forward_only && !how.has_query) {
+        refuse_value("forward_only is for a new query", "Give query as well, or leave it out.");
+    }
+    Model model = lock_with_upstream(relid);
+    catalog::Definition wanted = model.definition;
+    edit(wanted);
+    redefine(model, wanted, how);
+}
+
+} // namespace strata::engine

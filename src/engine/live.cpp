@@ -1,0 +1,214 @@
+#include "engine/live.h"
+
+#include "engine/companions.h"
+#include "engine/link.h"
+#include "engine/refresh.h"
+#include "engine/stored_query.h"
+#include "pg/compat.h"
+#include "pg/locks.h"
+#include "pg/relation.h"
+#include "pg/row_security.h"
+
+extern "C" {
+#include <utils/multirangetypes.h>
+#include <utils/typcache.h>
+}
+
+namespace strata::engine {
+namespace {
+
+void require_intervals(const Model& model) {
+    if (!model.frame) {
+        pg::raise(
+            {.code = ERRCODE_WRONG_OBJECT_TYPE,
+             .message = fmt("{} model \"{}\" cannot have a live view", model.definition.kind,
+                            model.name()),
+             .hint =
+                 "A live view needs a time-range model. An ordinary view of the query is always live."});
+    }
+}
+
+std::string live_select(const Model& model) {
+    const Oid time_type = pg::type_oid(model.frame->type);
+    const char* multirange = time_type == DATEOID        ? "datemultirange"
+                             : time_type == TIMESTAMPOID ? "tsmultirange"
+                                                         : "tstzmultirange";
+    const std::string table = pg::sql_name(model.id());
+    return fmt(
+        "SELECT * FROM {} WHERE NOT (SELECT strata.stale_times(NULL::{}, NULL::pg_catalog.{})) "
+        "OPERATOR(pg_catalog.@>) {}::{} UNION ALL SELECT * FROM strata.live_rows(NULL::{})",
+        table, table, multirange, pg::quoted(pg::column_name(model.id(), model.frame->column)),
+        pg::type_name(time_type), table);
+}
+
+class Staleness {
+public:
+    const Standing& standing(Oid relid) { return survey_.of(relid); }
+
+    const RangeSet& of(Oid relid) {
+        if (const auto known = known_.find(relid); known != known_.end()) {
+            return known->second;
+        }
+        const Standing& subject = standing(relid);
+        const core::Ledger& ledger = subject.model.ledger;
+        const Range life = subject.outlook.lifetime;
+        RangeSet stale = (RangeSet(life) - ledger.built) | subject.debt.keys() | ledger.restated |
+                         ledger.changed;
+        for (const catalog::Input& input : subject.model.inputs) {
+            const Standing* upstream = survey_.find(input.input);
+            if (upstream == nullptr || !upstream->model.frame || !input.tracked ||
+                of(input.input).empty()) {
+                continue;
+            }
+            const Link link(subject.model.frame, subject.model.zone(), input);
+            stale |= link.follows(upstream->model)
+                         ? link.touched_by(upstream->model, of(input.input))
+                         : core::kAllIntervals;
+        }
+        return known_[relid] = (stale & life) - subject.uncovered;
+    }
+
+private:
+    // With no transaction counted as open, whatever is unsettled is stale.
+    Survey survey_{pg::transaction_start(), Sight::statement, {}};
+    std::map<Oid, RangeSet> known_;
+};
+
+struct Tables {
+    List* entries;
+    bool has_system_columns;
+};
+
+// Guarded.
+bool find_tables(Node* node, void* context) {
+    auto* found = static_cast<Tables*>(context);
+    if (node == nullptr) {
+        return false;
+    }
+    if (IsA(node, RangeTblEntry)) {
+        if (reinterpret_cast<RangeTblEntry*>(node)->rtekind == RTE_RELATION) {
+            found->entries = lappend(found->entries, node);
+        }
+        return false;
+    }
+    if (IsA(node, Var) && reinterpret_cast<Var*>(node)->varattno < 0) {
+        found->has_system_columns = true;
+    }
+    if (IsA(node, Query)) {
+        return pg::compat::walk_query(reinterpret_cast<Query*>(node), find_tables, context,
+                                      QTW_EXAMINE_RTES_BEFORE);
+    }
+    return pg::compat::walk_expression(node, find_tables, context);
+}
+
+// Makes the query read each upstream model as its live view would.
+void read_upstream_live(Query* query, Staleness& staleness) {
+    Tables tables{NIL, false};
+    pg::call([&] { find_tables(reinterpret_cast<Node*>(query), &tables); });
+    for (int i = 0; !tables.has_system_columns && i < list_length(tables.entries); ++i) {
+        auto* entry = static_cast<RangeTblEntry*>(list_nth(tables.entries, i));
+        if (entry->inh && catalog::is_model(entry->relid, Sight::statement)) {
+            const Model& upstream = staleness.standing(entry->relid).model;
+            if (upstream.frame && !staleness.of(upstream.id()).empty()) {
+                pg::compat::replace_with_subquery(entry,
+                                                  pg::prepare({.text = live_select(upstream)}));
+            }
+        }
+    }
+}
+
+void open_to_read(Oid relid) {
+    pg::lock_relation(relid, AccessShareLock);
+    require_intervals(load_model(relid, Sight::statement));
+    require_may_select(relid);
+}
+
+} // namespace
+
+Oid create_live_view(Oid relid, const std::string& name) {
+    const Model model = lock_own_model(relid, "create_live_view");
+    require_intervals(model);
+    const pg::NewName place = pg::place_new_relation(name);
+    for (const catalog::LiveView& row : catalog::load<catalog::LiveView>({.relation = relid})) {
+        if (row.view == place.existing) {
+            return row.view;
+        }
+    }
+    pg::execute_ddl(fmt("CREATE VIEW {} WITH (security_invoker = true) AS {}",
+                        pg::sql_name(place.schema, place.name), live_select(model)));
+    const Oid view = pg::find_relation(place.schema, place.name);
+    give_to_owner_of(view, relid);
+    catalog::insert(catalog::LiveView{relid, view});
+    return view;
+}
+
+void widen_live_views(const Model& model) {
+    for (const catalog::LiveView& row :
+         catalog::load<catalog::LiveView>({.relation = model.id()})) {
+        pg::execute_ddl(fmt("CREATE OR REPLACE VIEW {} ({}) WITH (security_invoker = true) AS {}",
+                            pg::sql_name(row.view), pg::column_list(pg::columns_of(row.view)),
+                            live_select(model)));
+    }
+}
+
+Datum stale_times(Oid relid, Oid multirange_type) {
+    open_to_read(relid);
+    Staleness staleness;
+    const Frame& frame = *staleness.standing(relid).model.frame;
+    TypeCacheEntry* range_type = pg::call(
+        [&] { return lookup_type_cache(multirange_type, TYPECACHE_MULTIRANGE_INFO)->rngtype; });
+    if (range_type->rngelemtype->type_id != pg::type_oid(frame.type)) {
+        pg::raise({.code = ERRCODE_DATATYPE_MISMATCH,
+                   .message = fmt("type {} does not fit the model's time column",
+                                  pg::type_name(multirange_type)),
+                   .hint = "Use strata.create_live_view()."});
+    }
+
+    std::vector<RangeType*> ranges;
+    for (const Range range : staleness.of(relid).ranges()) {
+        RangeBound from{pg::time_datum(frame.grid.key(range.first, frame.type), frame.type), false,
+                        true, true};
+        RangeBound to{pg::time_datum(frame.grid.key(range.end, frame.type), frame.type), false,
+                      false, false};
+        ranges.push_back(pg::call([&] { return pg::compat::make_range(range_type, &from, &to); }));
+    }
+    return pg::call([&] {
+        return PointerGetDatum(make_multirange(multirange_type, range_type,
+                                               static_cast<int>(ranges.size()), ranges.data()));
+    });
+}
+
+void read_live_rows(Oid relid, pg::RowSink sink) {
+    open_to_read(relid);
+    Staleness staleness;
+    const Standing& standing = staleness.standing(relid);
+    const Model& model = standing.model;
+    if (staleness.of(relid).empty()) {
+        return;
+    }
+    pg::with_scratch([&] {
+        const pg::Spool rows(pg::columns_of(relid));
+        as_owner(model.definition, [&] {
+            check_stored_query(model);
+            const RangeQuery query(model);
+
+            // One call can cover all the future. One for each interval must stop at the open one.
+            RangeSet stale = staleness.of(relid);
+            if (!query.is_batchable()) {
+                stale -=
+                    Range{model.frame->grid.floor(pg::transaction_start()) + 1, core::kAfterAll};
+                check_interval_count(model, stale);
+            }
+            for (const Range range : stale.ranges()) {
+                rows.fill([&](pg::RowSink keep) {
+                    query.run(
+                        range, Sight::statement,
+                        [&](Query* tree) { read_upstream_live(tree, staleness); }, keep);
+                });
+            }
+        });
+        pg::filter_by_row_security(relid, rows, sink);
+    });
+}
+
+} // namespace strata::engine

@@ -1,0 +1,23 @@
+// Live views: a model's stored rows where they are current, and its query's rows elsewhere.
+//
+// The view's two halves each ask which intervals are stale. Both go by the statement's snapshot and
+// the transaction's start alone, so they agree.
+#pragma once
+
+#include "engine/model.h"
+#include "pg/rows.h"
+
+namespace strata::engine {
+
+Oid create_live_view(Oid model, const std::string& name);
+
+// Gives the model's live views the columns that it has gained.
+void widen_live_views(const Model& model);
+
+// The stale intervals, as a multirange of the given type.
+Datum stale_times(Oid model, Oid multirange_type);
+
+// The query's rows for the stale intervals, as far as the current user may see them.
+void read_live_rows(Oid model, pg::RowSink sink);
+
+} // namespace strata::engine

@@ -1,0 +1,127 @@
+#include "engine/partitions.h"
+
+#include "engine/companions.h"
+#include "pg/relation.h"
+
+extern "C" {
+#include <commands/tablespace.h>
+}
+
+namespace strata::engine {
+namespace {
+
+pg::Arg boundary_arg(const Frame& frame, IntervalNo n) {
+    return {pg::type_oid(frame.type), pg::time_datum(frame.grid.key(n, frame.type), frame.type)};
+}
+
+IntervalNo interval_at(const Frame& frame, core::TimeKey key) {
+    return frame.grid.floor(core::instant_of(key, frame.type, frame.grid.zone()));
+}
+
+// "p20260105", or "p20260105_0930" for a partition that begins within a day.
+std::string suffix_for(const Frame& frame, IntervalNo first) {
+    const core::WallClock reading = frame.grid.key(first, core::TimeType::wall_clock);
+    const char* pattern = reading % core::kDay == 0 ? R"("p"YYYYMMDD)" : R"("p"YYYYMMDD_HH24MI)";
+    return pg::call([&] {
+        return TextDatumGetCString(DirectFunctionCall2(timestamp_to_char, Int64GetDatum(reading),
+                                                       CStringGetTextDatum(pattern)));
+    });
+}
+
+} // namespace
+
+std::vector<Leaf> leaves_of(const Model& model) {
+    if (!model.frame) {
+        return {{model.id(), kWhole}};
+    }
+    const Frame& frame = *model.frame;
+    std::vector<Leaf> leaves;
+    for (const auto& partition : pg::range_partitions(model.id(), frame.column, frame.type)) {
+        leaves.push_back({partition.relid,
+                          {interval_at(frame, partition.from), interval_at(frame, partition.to)}});
+    }
+    return leaves;
+}
+
+Leaf create_partition(const Model& model, Range intervals) {
+    const FormData_pg_class parent = pg::class_row(model.id());
+    const std::string name = pg::unused_name(model.id(), suffix_for(*model.frame, intervals.first));
+    const char* tablespace = pg::call([&] { return get_tablespace_name(parent.reltablespace); });
+    pg::execute_ddl(fmt(
+        "CREATE TABLE {} (LIKE {} INCLUDING CONSTRAINTS INCLUDING STORAGE INCLUDING COMPRESSION){}",
+        pg::sql_name(parent.relnamespace, name), pg::sql_name(model.id()),
+        tablespace == nullptr ? "" : " TABLESPACE " + pg::quoted(tablespace)));
+    const Leaf leaf{pg::find_relation(parent.relnamespace, name), intervals};
+    protect(leaf.table, model.id());
+    return leaf;
+}
+
+void attach_partition(const Model& model, const Leaf& leaf) {
+    const auto bound = [&](IntervalNo n) {
+        const pg::Arg value = boundary_arg(*model.frame, n);
+        return pg::literal(pg::value_text(value.value, value.type));
+    };
+    pg::execute_ddl(fmt("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})",
+                        pg::sql_name(model.id()), pg::sql_name(leaf.table),
+                        bound(leaf.intervals.first), bound(leaf.intervals.end)));
+}
+
+std::string within(const Model& model, Range intervals, pg::Statement& statement) {
+    if (!model.frame) {
+        return "true";
+    }
+    const std::string column = pg::quoted(pg::column_name(model.id(), model.frame->column));
+    statement.args.push_back(boundary_arg(*model.frame, intervals.first));
+    statement.args.push_back(boundary_arg(*model.frame, intervals.end));
+    return fmt("{} OPERATOR(pg_catalog.>=) ${} AND {} OPERATOR(pg_catalog.<) ${}", column,
+               statement.args.size() - 1, column, statement.args.size());
+}
+
+TupleDesc addressed_columns(const Model& model) {
+    return pg::extend_columns(pg::columns_of(model.id()), {{"ctid", TIDOID}});
+}
+
+void read_stored(const Model& model, const Leaf& leaf, const RangeSet& intervals, Sight sight,
+                 pg::RowSink sink) {
+    bool more = true;
+    const RangeSet held = intervals & leaf.intervals;
+    for (auto range = held.ranges().begin(); more && range != held.ranges().end(); ++range) {
+        pg::Statement select{.sight = sight};
+        const std::string condition =
+            *range == leaf.intervals ? "true" : within(model, *range, select);
+        select.text =
+            fmt("SELECT *, ctid FROM ONLY {} WHERE {}", pg::sql_name(leaf.table), condition);
+        pg::without_forced_row_security(
+            [&] { pg::stream(select, [&](TupleTableSlot* row) { return more = sink(row); }); });
+    }
+}
+
+void read_stored(const Model& model, const RangeSet& intervals, Sight sight, pg::RowSink sink) {
+    for (const Leaf& leaf : leaves_of(model)) {
+        read_stored(model, leaf, intervals, sight, sink);
+    }
+}
+
+std::optional<IntervalNo> oldest_occupied(const Model& model, const RangeSet& ignored,
+                                          const RangeSet& among) {
+    const Frame& frame = *model.frame;
+    for (const Leaf& leaf : leaves_of(model)) {
+        // In a partition that has none of the intervals of interest, any row settles the matter.
+        const bool relevant = !(among & leaf.intervals).empty();
+        std::optional<core::TimeKey> oldest;
+        read_stored(model, leaf, RangeSet(leaf.intervals) - ignored, Sight::latest,
+                    [&](TupleTableSlot* row) {
+                        const auto time =
+                            pg::time_key(row->tts_values[frame.column - 1], frame.type);
+                        oldest = std::min(time, oldest.value_or(time));
+                        return relevant;
+                    });
+        if (oldest) {
+            const IntervalNo n = interval_at(frame, *oldest);
+            return among.contains(n) ? std::optional(n) : std::nullopt;
+        }
+    }
+    return std::nullopt;
+}
+
+} // namespace strata::engine

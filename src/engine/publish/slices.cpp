@@ -1,0 +1,49 @@
+#include "engine/publish/slices.h"
+
+#include <stdexcept>
+
+namespace strata::engine {
+
+Slices::Slices(const std::optional<Frame>& frame, const RangeSet& intervals) {
+    if (!frame) {
+        slices_.emplace_back();
+        return;
+    }
+    column_ = frame->column - 1;
+    type_ = frame->type;
+    slices_.reserve(intervals.size());
+    for (const Range range : intervals.ranges()) {
+        core::TimeKey from = frame->grid.key(range.first, type_);
+        for (IntervalNo n = range.first; n < range.end; ++n) {
+            pg::check_for_interrupts();
+            const core::TimeKey to = frame->grid.key(n + 1, type_);
+            slices_.push_back({.number = n, .from = std::exchange(from, to), .to = to});
+        }
+    }
+}
+
+std::span<Slice> Slices::in(Range intervals) {
+    const auto first_from = [&](IntervalNo n) {
+        return std::partition_point(slices_.begin(), slices_.end(),
+                                    [n](const Slice& slice) { return slice.number < n; });
+    };
+    return {first_from(intervals.first), first_from(intervals.end)};
+}
+
+Slice& Slices::of(TupleTableSlot* row) {
+    if (column_ < 0) {
+        return slices_.front();
+    }
+    const core::TimeKey time = pg::time_key(row->tts_values[column_], type_);
+    if (time < slices_[recent_].from || time >= slices_[recent_].to) {
+        const auto found = std::partition_point(slices_.begin(), slices_.end(),
+                                                [time](const Slice& s) { return s.to <= time; });
+        if (found == slices_.end() || time < found->from) {
+            throw std::logic_error("a row of a model lies outside the intervals of its partition");
+        }
+        recent_ = found - slices_.begin();
+    }
+    return slices_[recent_];
+}
+
+} // namespace strata::engine

@@ -1,0 +1,244 @@
+#include "engine/refresh.h"
+
+#include "engine/history.h"
+#include "engine/stored_query.h"
+#include "pg/locks.h"
+#include "pg/relation.h"
+#include "pg/settings.h"
+
+namespace strata::engine {
+namespace {
+
+void record(Build& build) {
+    core::Ledger& ledger = build.model.ledger;
+    ledger.record_success(build.intervals, build.outlook, build.model.definition.query_version);
+    if (build.errand.is_unfinished) {
+        ledger.built -= build.intervals;
+    }
+    build.model.save();
+}
+
+// One entry for each stretch of intervals that went the same way. A look that found nothing is not
+// worth one.
+void log(Build& build, const core::Debt& debt, Instant started_at) {
+    std::vector<catalog::LogEntry> entries;
+    const std::span<Slice> slices = build.publication.slices().all();
+    for (auto first = slices.begin(), end = first; first != slices.end(); first = end) {
+        std::int64_t rows = 0;
+        for (; end != slices.end() && end->method() == first->method() &&
+               end->number - first->number == end - first;
+             ++end) {
+            rows += end->written();
+        }
+        if (first->changed() || debt.at(first->number) != core::Reason::untracked) {
+            entries.push_back(
+                log_entry(build.model, {first->number, first->number + (end - first)}, started_at));
+            entries.back().method = name_of(first->method());
+            entries.back().rows = rows;
+        }
+    }
+    for (const auto& [intervals, warning] : build.auditor.warnings()) {
+        entries.push_back(log_entry(build.model, intervals, started_at, warning));
+    }
+    catalog::append_log(build.model.id(), std::move(entries));
+}
+
+void report(Build& build, const Standing& before, WorkSink sink) {
+    for (const Range range : core::order_of_work(build.intervals, before.model.ledger.failures)) {
+        for (const Slice& slice : build.publication.slices().in(range)) {
+            sink({build.model.id(), build.model.period(core::only(slice.number)),
+                  *before.debt.at(slice.number), slice.method(), slice.written()});
+        }
+    }
+}
+
+// Compute, audit, publish, record; and the swap last of all. Returns false if the inputs no longer
+// cover the intervals, and then has changed nothing.
+bool build_once(Build& build, const Standing& before) {
+    Model& model = build.model;
+    const Instant started_at = pg::clock_now();
+    check_stored_query(model);
+
+    bool covered = false;
+    const auto compute = [&] { covered = Kind::of(model.definition).build(build); };
+    if (model.frame) {
+        compute(); // which names the batch that it is at
+    } else {
+        pg::with_context("refreshing " + model.describe(kWhole), compute);
+    }
+    if (covered) {
+        build.publication.announce();
+        record(build);
+        compact_history(model);
+        build.publication.swap();
+        log(build, before.debt, started_at);
+    }
+    return covered;
+}
+
+} // namespace
+
+void check_until(Instant until) {
+    if (until > pg::clock_now() || !core::is_finite(until)) {
+        pg::raise(
+            {.code = ERRCODE_INVALID_PARAMETER_VALUE,
+             .message = until < 0 && !core::is_finite(until) ? "until must be finite"
+                                                             : "until is in the future",
+             .detail = "An interval that has not ended would be recorded as whole.",
+             .hint = "Leave it out to mean now. allow_partial => true builds the open interval."});
+    }
+}
+
+void check_interval_count(const Model& model, const RangeSet& intervals) {
+    if (intervals.size() > pg::settings::max_intervals) {
+        pg::raise({.code = ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+                   .message = fmt(
+                       "{} intervals of model \"{}\" are more than the {} that one call takes on",
+                       intervals.size(), model.name(), pg::settings::max_intervals),
+                   .hint = "Check its start and grain. Go in steps with an earlier until, or raise "
+                           "strata.max_intervals."});
+    }
+}
+
+catalog::LogEntry log_entry(const Model& model, Range intervals, Instant started_at) {
+    catalog::LogEntry entry{.started_at = started_at,
+                            .duration = {.micros = pg::clock_now() - started_at}};
+    if (const std::optional<core::Period> period = model.period(intervals)) {
+        entry.from = period->from;
+        entry.to = period->to;
+    }
+    return entry;
+}
+
+catalog::LogEntry log_entry(const Model& model, Range intervals, Instant started_at,
+                            const pg::Report& report) {
+    const auto unless_empty = [](const std::string& text) {
+        return text.empty() ? std::nullopt : std::optional(text);
+    };
+    catalog::LogEntry entry = log_entry(model, intervals, started_at);
+    entry.sqlstate = unpack_sql_state(report.code);
+    entry.message = report.message;
+    entry.detail = unless_empty(report.detail);
+    entry.hint = unless_empty(report.hint);
+    return entry;
+}
+
+bool build_ready(Survey& survey, Oid relid, const RangeSet& wanted, Errand& errand, WorkSink sink) {
+    for (bool built = false;;) {
+        const Standing& before = survey.of(relid);
+        const RangeSet intervals = before.ready() & wanted;
+        if (intervals.empty()) {
+            return false;
+        }
+        check_interval_count(before.model, intervals);
+
+        Model model = before.model;
+        pg::lock_relation(relid, RowExclusiveLock);
+        pg::with_scratch([&] {
+            Build build{model,
+                        survey,
+                        intervals,
+                        errand,
+                        before.outlook,
+                        Auditor(model),
+                        Publication(model, intervals, errand.is_last)};
+            pg::with_snapshot(Sight::latest, [&] {
+                as_owner(model.definition, [&] { built = build_once(build, before); });
+            });
+            if (built) {
+                report(build, before, sink);
+            }
+        });
+        if (!built) {
+            survey.forget();
+        }
+        survey.assess(std::move(model));
+        if (built) {
+            return true;
+        }
+    }
+}
+
+void conclude(Survey& survey, Oid relid, bool has_built) {
+    const Standing& standing = survey.of(relid);
+    Model model = standing.model;
+    catalog::Progress& progress = model.progress;
+    core::Schedule schedule = catalog::load_schedule(relid, model.zone());
+
+    // A scheduled time is served once every interval that had ended by then is built.
+    Instant served = survey.until();
+    if (const RangeSet waiting = standing.waiting(); !waiting.empty()) {
+        const Instant end =
+            model.frame ? model.frame->grid.boundary(waiting.hull().first + 1) : core::kDistantPast;
+        served = std::min(served, core::advance(end, {.micros = -1}));
+    }
+    const bool is_served = !schedule.entries().empty() && core::is_finite(served) &&
+                           schedule.is_due(progress.served_until, served);
+    const bool has_recovered =
+        progress.failures > 0 && (standing.owed() & model.ledger.failures.keys()).empty();
+    if (!has_built && !is_served && !has_recovered) {
+        return;
+    }
+
+    progress.last_success = pg::clock_now();
+    progress.served_until = std::max(progress.served_until, served);
+    if (has_recovered) {
+        progress.failures = 0;
+        progress.failing_since = progress.retry_at = std::nullopt;
+        progress.last_error = std::nullopt;
+    }
+    catalog::store(relid, std::vector{progress});
+    if (is_served) {
+        schedule.serve(served);
+        catalog::store_schedule(relid, schedule);
+    }
+    survey.assess(std::move(model));
+}
+
+void plan(Oid target, Instant until, WorkSink sink) {
+    check_until(until);
+    read_model(target);
+    Survey survey(until, Sight::statement, pg::open_transactions());
+    for (const Oid relid : with_upstream(target, Sight::statement)) {
+        const Standing& standing = survey.of(relid);
+        const RangeSet ready = standing.ready();
+        Model model = standing.model;
+        check_interval_count(model, ready);
+        if (may_see(relid) || may_refresh(relid)) {
+            for (const Range range : core::order_of_work(ready, model.ledger.failures)) {
+                for (IntervalNo n = range.first; n < range.end; ++n) {
+                    sink({relid, model.period(core::only(n)), *standing.debt.at(n)});
+                }
+            }
+        }
+        // Those that read it are planned as they will be once it has done all this.
+        model.ledger.record_success(ready, standing.outlook, model.definition.query_version);
+        survey.assess(std::move(model));
+    }
+}
+
+void refresh(Oid target, Instant until, bool upstream, WorkSink sink) {
+    pg::require_writable("refresh");
+    pg::require_read_committed("refresh");
+    check_until(until);
+    require_may_refresh(target);
+    const std::vector<Oid> models =
+        upstream ? with_upstream(target, Sight::latest) : std::vector{target};
+
+    // All at once and in one order, so that two refreshes of overlapping graphs cannot deadlock.
+    std::vector<Oid> by_oid = models;
+    std::sort(by_oid.begin(), by_oid.end());
+    std::for_each(by_oid.begin(), by_oid.end(), require_may_refresh);
+    for (const Oid relid : by_oid) {
+        pg::lock(relid, pg::ModelLock::work);
+    }
+
+    Survey survey(until, Sight::latest, pg::open_transactions());
+    for (const Oid relid : models) {
+        Errand errand{.is_last = relid == target};
+        survey.assess(lock_model(relid));
+        conclude(survey, relid, build_ready(survey, relid, core::kAllIntervals, errand, sink));
+    }
+}
+
+} // namespace strata::engine

@@ -1,0 +1,132 @@
+#include "engine/retention.h"
+
+#include "catalog/change_log.h"
+#include "engine/history.h"
+#include "engine/link.h"
+#include "pg/locks.h"
+#include "pg/settings.h"
+#include "pg/storage.h"
+
+namespace strata::engine {
+namespace {
+
+bool is_frozen(const Model& model) {
+    return catalog::load_schedule(model.id(), model.zone()).is_spent();
+}
+
+// The first interval that a reader will still read.
+IntervalNo first_needed(const Standing& reader, const catalog::Input& input, const Model& model) {
+    if (is_frozen(reader.model)) {
+        return core::kAfterAll;
+    }
+    // A cursor model must get to take the rows. A full model is whatever its input is.
+    if (!reader.model.frame) {
+        const bool is_behind = reader.model.definition.cursor_column && !reader.arrears().empty();
+        return is_behind ? core::kBeforeAll : core::kAfterAll;
+    }
+    if (reader.in_flux.empty()) {
+        return core::kAfterAll;
+    }
+    return Link(reader.model.frame, reader.model.zone(), input)
+        .first_read(model, reader.in_flux.hull().first);
+}
+
+// The first interval to keep, if any that the model still answers for is to go.
+std::optional<IntervalNo> new_cut(const Survey& survey, const Model& model) {
+    if (!model.definition.retention || !model.frame) {
+        return std::nullopt;
+    }
+    const core::Grid& grid = model.frame->grid;
+    const IntervalNo kept =
+        std::max(grid.ceil(model.progress.since),
+                 std::min(model.lifetime().first, model.ledger.built.hull().first));
+    IntervalNo cut = std::min(
+        grid.floor(core::advance(survey.until(), grid.zone(), *model.definition.retention, -1)),
+        std::max(model.lifetime().end, model.ledger.built.hull().end));
+    if (cut <= kept || is_frozen(model)) {
+        return std::nullopt;
+    }
+    Survey now = survey.afresh();
+    for (const catalog::Input& input : catalog::readers_of(model.id())) {
+        if (const Standing* reader = now.find(input.model)) {
+            cut = std::min(cut, first_needed(*reader, input, model));
+        }
+    }
+    return cut > kept ? std::optional(cut) : std::nullopt;
+}
+
+bool holds_rows(const Model& model, const Leaf& leaf, Range intervals) {
+    bool found = false;
+    read_stored(model, leaf, intervals, Sight::latest,
+                [&](TupleTableSlot*) { return !(found = true); });
+    return found;
+}
+
+void delete_rows(const Model& model, const Leaf& leaf, Range intervals) {
+    pg::with_scratch([&] {
+        const Delta delta(model);
+        delta.removed.fill(
+            [&](pg::RowSink sink) { read_stored(model, leaf, intervals, Sight::latest, sink); });
+        write_in_place(model, leaf, delta);
+        record_history(model, delta);
+    });
+}
+
+// A reader with intervals keeps those that read what has gone, sealed. A full model follows.
+void tell_full_models(const Model& model) {
+    for (const catalog::Input& input : catalog::readers_of(model.id())) {
+        const auto reader = catalog::load_one<catalog::Definition>({.relation = input.model});
+        if (input.tracked && reader && !reader->time_column && !reader->cursor_column) {
+            catalog::log_change(input.model, kWhole);
+        }
+    }
+}
+
+} // namespace
+
+bool has_expired_intervals(const Survey& survey, const Standing& standing) {
+    return new_cut(survey, standing.model).has_value();
+}
+
+void expire(const Survey& survey, Model& model) {
+    const std::optional<IntervalNo> cut = new_cut(survey, model);
+    if (!cut) {
+        return;
+    }
+    const Range expired{core::kBeforeAll, *cut};
+    std::vector<Oid> dropped;
+    bool loses_rows = false;
+    for (const Leaf& leaf : leaves_of(model)) {
+        const bool goes_whole = leaf.intervals.end <= *cut;
+        if (holds_rows(model, leaf, expired)) {
+            loses_rows = true;
+            if (!goes_whole || model.definition.history || is_observed(model.id()) ||
+                is_observed(leaf.table)) {
+                delete_rows(model, leaf, expired);
+            }
+        }
+        if (goes_whole) {
+            dropped.push_back(leaf.table);
+        }
+    }
+    if (loses_rows) {
+        raise_version(model);
+        tell_full_models(model);
+    }
+    model.progress.since = model.frame->grid.boundary(*cut);
+    model.ledger.forget(expired);
+    model.save();
+
+    if (dropped.empty()) {
+        return;
+    }
+    std::vector<Oid> tables{model.id()};
+    tables.insert(tables.end(), dropped.begin(), dropped.end());
+    if (!pg::seize(tables, pg::settings::swap_timeout).empty()) {
+        pg::raise({.code = ERRCODE_LOCK_NOT_AVAILABLE,
+                   .message = fmt("model \"{}\" is in use", model.name())});
+    }
+    std::for_each(dropped.begin(), dropped.end(), pg::drop_relation);
+}
+
+} // namespace strata::engine

@@ -1,0 +1,15 @@
+// Retention: letting a model's oldest intervals go, once nothing that reads it needs them.
+#pragma once
+
+#include "engine/survey.h"
+
+namespace strata::engine {
+
+// Takes no lock on the model.
+bool has_expired_intervals(const Survey& survey, const Standing& standing);
+
+// As the model's owner, under its work lock, in a subtransaction: if a partition is to be dropped
+// and its locks are not free, this raises lock_not_available, and all of it is for another time.
+void expire(const Survey& survey, Model& model);
+
+} // namespace strata::engine

@@ -1,0 +1,91 @@
+// Where each model stands at one moment: what it owes, and what its inputs let it build.
+#pragma once
+
+#include <set>
+
+#include "engine/model.h"
+#include "pg/activity.h"
+
+namespace strata::engine {
+
+struct Standing {
+    Model model;
+    core::Outlook outlook{};
+
+    // With a reason for sealed intervals too, which owe what they will never pay.
+    core::Debt debt{};
+
+    // Intervals that read below an input's `since`, or lie outside the model's own life: sealed if
+    // built, and otherwise never to be.
+    RangeSet uncovered{};
+
+    RangeSet early{};   // an input has not got that far, and could not have
+    RangeSet blocked{}; // an upstream model owes what they read
+    Oid waits_for = InvalidOid;
+
+    // Not built, or liable to be rebuilt for reasons already known here or upstream.
+    RangeSet in_flux{};
+
+    Instant since = core::kDistantPast;
+
+    RangeSet owed() const { return debt.keys() - uncovered; }
+
+    // An open interval waits for nothing.
+    RangeSet waiting() const { return owed() & (early | blocked) & outlook.ended(); }
+
+    // What a refresh would build now.
+    RangeSet ready() const { return owed() - waiting(); }
+
+    // What is owed, less what always is: the open interval, and a look at untracked inputs.
+    RangeSet arrears() const;
+};
+
+// Assesses each model once, so that within one call the graph does not shift under it: a model that
+// was just brought up to date counts as current for those that read it.
+class Survey {
+public:
+    // `open` must be from before any snapshot that the call builds with.
+    Survey(Instant until, Sight sight, std::vector<pg::OpenTransaction> open)
+        : until_(until), sight_(sight), open_(std::move(open)) {}
+
+    Instant until() const { return until_; }
+
+    // Null if the relation is not a model.
+    const Standing* find(Oid relid);
+    const Standing& of(Oid relid);
+
+    // Null also if it has not been assessed.
+    const Standing* known(Oid relid) const;
+
+    // Replaces what is known of the model, and with it any reference to that.
+    const Standing& assess(Model model);
+
+    // Drops what is known of the relation, or of all.
+    void forget(Oid relid) { known_.erase(relid); }
+    void forget() { known_.clear(); }
+
+    // The same question, asked of the latest commits.
+    Survey afresh() const { return {until_, Sight::latest, open_}; }
+
+    // What is declared of a source, and what its partitions show.
+    catalog::Frontier source_frontier(const catalog::Input& input) const;
+
+private:
+    core::Outlook outlook_of(const Model& model) const;
+    void weigh_input(Standing& standing, const catalog::Input& input);
+
+    Instant until_;
+    Sight sight_;
+    std::vector<pg::OpenTransaction> open_;
+    std::map<Oid, std::optional<Standing>> known_;
+    std::set<Oid> assessing_;
+};
+
+// The models that a model reads, directly or not, and then the model. A paused one is left out,
+// with whatever is reached only through it.
+std::vector<Oid> with_upstream(Oid model, Sight sight);
+
+// Every model, after those that it reads. Refuses a cycle, and a graph that is too deep.
+std::vector<Oid> all_in_order();
+
+} // namespace strata::engine

@@ -1,0 +1,88 @@
+#include "engine/verify.h"
+
+#include "engine/publish/diff.h"
+#include "engine/refresh.h"
+#include "engine/restate.h"
+#include "engine/stored_query.h"
+#include "pg/locks.h"
+#include "pg/relation.h"
+
+namespace strata::engine {
+namespace {
+
+// These run the query as the owner, which is what a refresh does.
+Standing open_to_run(Oid relid) {
+    require_may_refresh(relid);
+    pg::lock_relation(relid, AccessShareLock);
+    return Survey(pg::transaction_start(), Sight::statement, pg::open_transactions()).of(relid);
+}
+
+void compare(const Model& model, Range range, std::vector<Discrepancy>& found) {
+    const Kind& kind = Kind::of(model.definition);
+    Slices slices(model.frame, range);
+    const pg::Spool expected(pg::columns_of(model.id()));
+    expected.fill([&](pg::RowSink sink) { kind.expected_rows(model, range, sink); });
+    diff(
+        expected, [&](pg::RowSink sink) { read_stored(model, range, Sight::statement, sink); },
+        addressed_columns(model),
+        [&](TupleTableSlot* row) {
+            slices.of(row).removed += kind.accumulates() ? 0 : 1;
+            return true;
+        },
+        [&](TupleTableSlot* row) {
+            slices.of(row).added += 1;
+            return true;
+        });
+    for (const Slice& slice : slices.all()) {
+        if (slice.changed()) {
+            found.push_back({model.period(core::only(slice.number)), slice.added, slice.removed});
+        }
+    }
+}
+
+} // namespace
+
+std::vector<Discrepancy> verify(Oid relid, std::optional<Instant> from, std::optional<Instant> to) {
+    const Standing standing = open_to_run(relid);
+    const Model& model = standing.model;
+    const RangeSet intervals =
+        (model.ledger.built & intervals_in(model, from, to)) - standing.uncovered;
+    check_interval_count(model, intervals);
+
+    std::vector<Discrepancy> found;
+    as_owner(model.definition, [&] {
+        check_stored_query(model);
+        for (const Range range : intervals.ranges()) {
+            pg::with_context("verifying " + model.describe(range),
+                             [&] { pg::with_scratch([&] { compare(model, range, found); }); });
+        }
+    });
+    return found;
+}
+
+std::vector<std::string> explain(Oid relid, std::optional<Instant> from,
+                                 std::optional<Instant> to) {
+    const Standing standing = open_to_run(relid);
+    const Model& model = standing.model;
+
+    Range range = intervals_in(model, from, to);
+    if (!from && !to) {
+        const IntervalNo latest =
+            std::max(standing.outlook.ended().end - 1, model.lifetime().first);
+        const RangeSet ready = standing.ready();
+        range = ready.empty() ? core::only(latest) : ready.ranges().front();
+    } else if (range.first == core::kBeforeAll) {
+        range.first = std::min(model.lifetime().first, range.end - 1);
+    } else if (range.end == core::kAfterAll) {
+        range.end = std::max(standing.outlook.ended().end, range.first + 1);
+    }
+
+    std::vector<std::string> lines;
+    as_owner(model.definition, [&] {
+        check_stored_query(model);
+        lines = Kind::of(model.definition).explain(model, range);
+    });
+    return lines;
+}
+
+} // namespace strata::engine

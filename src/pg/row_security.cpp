@@ -1,0 +1,36 @@
+#include "pg/row_security.h"
+
+#include "pg/compat.h"
+#include "pg/relation.h"
+#include "pg/sql.h"
+
+extern "C" {
+#include <nodes/makefuncs.h>
+#include <rewrite/rewriteManip.h>
+#include <utils/rls.h>
+}
+
+namespace strata::pg {
+
+// The rewriter attaches the policies to a query's first table as conditions on its columns by
+// position. They mean the same in any query whose first table begins with the same columns.
+void filter_by_row_security(Oid table, Spool rows, RowSink sink) {
+    if (call([&] { return check_enable_rls(table, InvalidOid, false); }) != RLS_ENABLED) {
+        rows(sink);
+        return;
+    }
+    const Query* guarded = prepare({.text = "SELECT FROM " + sql_name(table)});
+    const Statement select{.text = "SELECT * FROM candidates",
+                           .tables = {{"candidates", rows}},
+                           .sight = Sight::statement};
+    Query* query = prepare(select);
+    call([&] {
+        auto* entry = static_cast<RangeTblEntry*>(linitial(guarded->rtable));
+        Node* policies = reinterpret_cast<Node*>(make_ands_explicit(entry->securityQuals));
+        query->hasSubLinks = checkExprHasSubLink(policies);
+        query->jointree->quals = compat::replace_vars(policies, entry, query->targetList);
+    });
+    stream(query, select, sink);
+}
+
+} // namespace strata::pg
