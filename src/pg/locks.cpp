@@ -56,8 +56,13 @@ void lock(Oid model, ModelLock which, LOCKMODE mode) {
     acquire(tag_of(model, which), mode, false, false);
 }
 
-bool try_lock(Oid model, ModelLock which) {
-    return acquire(tag_of(model, which), ExclusiveLock, false, true);
+bool try_lock(Oid model, ModelLock which, LOCKMODE mode) {
+    return acquire(tag_of(model, which), mode, false, true);
+}
+
+void unlock(Oid model, ModelLock which, LOCKMODE mode) {
+    const LOCKTAG tag = tag_of(model, which);
+    call([&] { LockRelease(&tag, mode, false); });
 }
 
 // An abort releases session locks too, so an error leaves nothing behind.

@@ -13,13 +13,14 @@ enum class ModelLock {
     // Held by a run across its commits, so that another run passes the model by.
     run = 2,
 
-    // Held by whoever deletes from the model's change log. Inserting needs nothing.
+    // Guards the model's change log; see catalog/change_log.h.
     change_log = 3,
 };
 
 // Until the transaction ends.
 void lock(Oid model, ModelLock which, LOCKMODE mode = ExclusiveLock);
-bool try_lock(Oid model, ModelLock which);
+bool try_lock(Oid model, ModelLock which, LOCKMODE mode = ExclusiveLock);
+void unlock(Oid model, ModelLock which, LOCKMODE mode);
 
 // If the lock is free, holds it across commits while the body runs.
 bool try_holding(Oid model, ModelLock which, Body body);

@@ -10,6 +10,9 @@
 namespace strata::engine {
 namespace {
 
+// Each holds a dozen locks until commit, and adds a millisecond or two to what readers wait.
+constexpr std::size_t kMostStages = 128;
+
 // Frozen rows appear to older snapshots ahead of the version that describes them, and to triggers
 // and subscribers not at all.
 core::Publish effective_publish(const Model& model) {
@@ -28,7 +31,8 @@ Publication::Publication(Model& model, const RangeSet& intervals, bool is_last)
 }
 
 std::optional<std::int64_t> Publication::swap_threshold(const Leaf& leaf, pg::Spool fresh) const {
-    if (!may_exchange_ || !pg::can_exchange(leaf.table) || is_observed(leaf.table)) {
+    if (!may_exchange_ || pending_.size() >= kMostStages || !pg::can_exchange(leaf.table) ||
+        is_observed(leaf.table)) {
         return std::nullopt;
     }
     const auto held = static_cast<std::int64_t>(pg::estimated_rows(leaf.table));
