@@ -1,5 +1,6 @@
 #include "catalog/records.h"
 
+#include "catalog/change_log.h"
 #include "pg/settings.h"
 
 namespace strata::catalog {
@@ -33,9 +34,10 @@ void append_log(Oid model, std::vector<LogEntry> entries) {
 }
 
 void erase_model(Oid model) {
+    take_changes(model);
     for (const char* table :
-         {Definition::kTable, Progress::kTable, Mark::kTable, Input::kTable, Change::kTable,
-          Timing::kTable, Audit::kTable, Version::kTable, LiveView::kTable, LogEntry::kTable}) {
+         {Definition::kTable, Progress::kTable, Mark::kTable, Input::kTable, Timing::kTable,
+          Audit::kTable, Version::kTable, LiveView::kTable, LogEntry::kTable}) {
         take_rows(table, {.relation = model});
     }
 }
