@@ -1,16 +1,10 @@
 \echo Use "CREATE EXTENSION pg_strata" to load this file. \quit
 
--- The extension is trusted, so this script may run for a role that is no superuser. Whoever owns
--- the schema could replace what is in it, and have a superuser's next run execute that.
-DO $$
-BEGIN
-    IF NOT (SELECT r.rolsuper FROM pg_namespace n JOIN pg_roles r ON r.oid = n.nspowner
-            WHERE n.nspname = 'strata') THEN
-        ALTER SCHEMA strata OWNER TO CURRENT_USER;
-    END IF;
-END
-$$;
-
+-- The schema is made here, and not named in the control file, so that it is a member of the
+-- extension. A dump then leaves it out, which lets a role that is no superuser restore one. And
+-- this fails if the schema exists: its owner could replace what a superuser's next run executes.
+CREATE SCHEMA strata;
+COMMENT ON SCHEMA strata IS 'tables built from a query and kept up to date a slice at a time';
 GRANT USAGE ON SCHEMA strata TO PUBLIC;
 
 --
