@@ -56,11 +56,10 @@ RangeSet Link::touched_by(const Model& upstream, const RangeSet& intervals) cons
     return touched;
 }
 
-IntervalNo Link::first_read(const Model& upstream, IntervalNo interval) const {
-    const core::Grid& grid = upstream.frame->grid;
+Instant Link::first_read(const Model& upstream, IntervalNo interval) const {
     const Instant from = reach_->reads(core::only(interval)).from;
-    return grid.floor(
-        type_ == core::TimeType::instant ? from : grid.zone().instant(zone_->wall_clock(from)));
+    const bool is_reading = follows(upstream) && type_ != core::TimeType::instant;
+    return is_reading ? upstream.zone().instant(zone_->wall_clock(from)) : from;
 }
 
 Link load_link(const catalog::Input& input) {

@@ -29,9 +29,11 @@ public:
     // Whether the link is on the time column of the given upstream model.
     bool follows(const Model& upstream) const;
 
-    // For such a link: the intervals that read any of the upstream model's, and the reverse.
+    // For such a link: the intervals that read any of the upstream model's.
     RangeSet touched_by(const Model& upstream, const RangeSet& intervals) const;
-    IntervalNo first_read(const Model& upstream, IntervalNo interval) const;
+
+    // From when an interval reads an upstream model, as that model understands the time.
+    Instant first_read(const Model& upstream, IntervalNo interval) const;
 
 private:
     std::optional<core::Reach> reach_;

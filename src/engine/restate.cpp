@@ -1,28 +1,44 @@
 #include "engine/restate.h"
 
 #include "engine/kinds/kind.h"
+#include "engine/link.h"
 #include "engine/status.h"
 #include "pg/relation.h"
 
 namespace strata::engine {
 namespace {
 
-// Why intervals are sealed, as a sentence.
-std::string name_frontier(Survey& survey, const Model& model) {
-    Oid latest = InvalidOid;
-    Instant since = core::kDistantPast;
+struct Seal {
+    std::string cause;
+    std::string remedy;
+};
+
+// Why an interval is sealed. Of several inputs, names the one that seals the most.
+Seal explain_seal(Survey& survey, const Model& model, IntervalNo sealed) {
+    if (!model.lifetime().contains(sealed)) {
+        return {"outside its start and stop", "Move start or stop with strata.alter_model()."};
+    }
+    Seal seal{"a model that it reads has a gap there", "strata.gaps() of that model shows it."};
+    IntervalNo furthest = sealed;
     for (const catalog::Input& input : model.inputs) {
-        const Instant its = frontier_of(survey, input).since;
-        if (its > since) {
-            since = its;
-            latest = input.input;
+        const Instant since = frontier_of(survey, input).since;
+        const IntervalNo first =
+            Link(model.frame, model.zone(), input).reach()->first_covered(since);
+        if (first <= furthest) {
+            continue;
         }
+        furthest = first;
+        seal.cause = core::is_finite(since)
+                         ? fmt("\"{}\" is complete only since {}", pg::name_of(input.input),
+                               pg::describe(since, model.zone()))
+                         : fmt("\"{}\" is complete for no time", pg::name_of(input.input));
+        seal.remedy = catalog::is_model(input.input)
+                          ? "If that model's sources still have the rows, lower its start with "
+                            "strata.alter_model()."
+                          : "To rebuild, first bring the old rows or partitions back, and lower "
+                            "any since that was set with strata.set_frontier().";
     }
-    if (latest == InvalidOid) {
-        return "they lie outside its start and stop";
-    }
-    return fmt("\"{}\" is complete only since {}", pg::name_of(latest),
-               pg::describe(since, model.zone()));
+    return seal;
 }
 
 } // namespace
@@ -62,19 +78,17 @@ std::int64_t restate(Oid relid, std::optional<Instant> from, std::optional<Insta
     Survey survey(pg::transaction_start(), Sight::latest, {});
     const RangeSet marked = built - survey.assess(model).uncovered;
     if (const RangeSet sealed = built - marked; !sealed.empty()) {
-        const std::string count = counted(sealed.size(), "sealed interval");
+        const Seal seal = explain_seal(survey, model, sealed.hull().first);
+        const std::string what =
+            fmt("{} of model \"{}\": {}", counted(sealed.size(), "sealed interval"), model.name(),
+                seal.cause);
         if (marked.empty()) {
-            pg::raise(
-                {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                 .message = fmt("cannot restate {} of model \"{}\": {}", count, model.name(),
-                                name_frontier(survey, model)),
-                 .detail =
-                     "A rebuild would replace whole intervals with what is left of their input.",
-                 .hint =
-                     "If the input has its old rows back, lower its frontier with strata.set_frontier()."});
+            pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                       .message = "cannot restate " + what,
+                       .detail = "A sealed interval is kept as it is, and never rebuilt.",
+                       .hint = seal.remedy});
         }
-        pg::notice({.message = fmt("skipping {} of model \"{}\": {}", count, model.name(),
-                                   name_frontier(survey, model))});
+        pg::notice({.message = "skipping " + what});
     }
 
     model.ledger.restate(marked, discard);

@@ -10,25 +10,40 @@
 namespace strata::engine {
 namespace {
 
+// Dropping a partition holds about ten locks until commit, and a default server has room for 6,400.
+constexpr std::size_t kMostDrops = 128;
+
 bool is_frozen(const Model& model) {
     return catalog::load_schedule(model.id(), model.zone()).is_spent();
 }
 
-// The first interval that a reader will still read.
-IntervalNo first_needed(const Standing& reader, const catalog::Input& input, const Model& model) {
-    if (is_frozen(reader.model)) {
-        return core::kAfterAll;
+// Whether a cursor model has yet to take rows of an upstream model.
+bool lags(const Standing& reader, const catalog::Input& input, const Model& upstream) {
+    return !reader.arrears().empty() ||
+           (!input.tracked && reader.model.progress.last_success < upstream.progress.last_success);
+}
+
+// The earliest time of a model that those downstream will still read. A full model is whatever its
+// inputs are, so it needs of them what its own readers need of it.
+Instant first_needed(Survey& survey, const Model& model, std::set<Oid>& passed) {
+    Instant first = core::kDistantFuture;
+    for (const catalog::Input& input : catalog::readers_of(model.id())) {
+        const Standing* reader = survey.find(input.model);
+        if (reader == nullptr || is_frozen(reader->model)) {
+            continue;
+        }
+        if (reader->model.definition.cursor_column) {
+            first = lags(*reader, input, model) ? core::kDistantPast : first;
+        } else if (!reader->model.frame) {
+            if (passed.insert(input.model).second) {
+                first = std::min(first, first_needed(survey, reader->model, passed));
+            }
+        } else if (!reader->in_flux.empty()) {
+            const Link link(reader->model.frame, reader->model.zone(), input);
+            first = std::min(first, link.first_read(model, reader->in_flux.hull().first));
+        }
     }
-    // A cursor model must get to take the rows. A full model is whatever its input is.
-    if (!reader.model.frame) {
-        const bool is_behind = reader.model.definition.cursor_column && !reader.arrears().empty();
-        return is_behind ? core::kBeforeAll : core::kAfterAll;
-    }
-    if (reader.in_flux.empty()) {
-        return core::kAfterAll;
-    }
-    return Link(reader.model.frame, reader.model.zone(), input)
-        .first_read(model, reader.in_flux.hull().first);
+    return first;
 }
 
 // The first interval to keep, if any that the model still answers for is to go.
@@ -47,11 +62,8 @@ std::optional<IntervalNo> new_cut(const Survey& survey, const Model& model) {
         return std::nullopt;
     }
     Survey now = survey.afresh();
-    for (const catalog::Input& input : catalog::readers_of(model.id())) {
-        if (const Standing* reader = now.find(input.model)) {
-            cut = std::min(cut, first_needed(*reader, input, model));
-        }
-    }
+    std::set<Oid> passed;
+    cut = std::min(cut, grid.floor(first_needed(now, model, passed)));
     return cut > kept ? std::optional(cut) : std::nullopt;
 }
 
@@ -82,22 +94,35 @@ void tell_full_models(const Model& model) {
     }
 }
 
+void drop_partitions(const Model& model, const std::vector<Oid>& partitions) {
+    std::vector<Oid> tables{model.id()};
+    tables.insert(tables.end(), partitions.begin(), partitions.end());
+    if (!pg::seize(tables, pg::settings::swap_timeout).empty()) {
+        pg::raise({.code = ERRCODE_LOCK_NOT_AVAILABLE,
+                   .message = fmt("model \"{}\" is in use", model.name())});
+    }
+    std::for_each(partitions.begin(), partitions.end(), pg::drop_relation);
+}
+
 } // namespace
 
 bool has_expired_intervals(const Survey& survey, const Standing& standing) {
     return new_cut(survey, standing.model).has_value();
 }
 
-void expire(const Survey& survey, Model& model) {
-    const std::optional<IntervalNo> cut = new_cut(survey, model);
-    if (!cut) {
-        return;
+bool expire(const Survey& survey, Model& model) {
+    const std::optional<IntervalNo> goal = new_cut(survey, model);
+    if (!goal) {
+        return false;
     }
-    const Range expired{core::kBeforeAll, *cut};
+    const std::vector<Leaf> leaves = leaves_of(model);
+    const IntervalNo cut =
+        leaves.size() > kMostDrops ? std::min(*goal, leaves[kMostDrops].intervals.first) : *goal;
+    const Range expired{core::kBeforeAll, cut};
     std::vector<Oid> dropped;
     bool loses_rows = false;
-    for (const Leaf& leaf : leaves_of(model)) {
-        const bool goes_whole = leaf.intervals.end <= *cut;
+    for (const Leaf& leaf : leaves) {
+        const bool goes_whole = leaf.intervals.end <= cut;
         if (holds_rows(model, leaf, expired)) {
             loses_rows = true;
             if (!goes_whole || model.definition.history || is_observed(model.id()) ||
@@ -113,20 +138,14 @@ void expire(const Survey& survey, Model& model) {
         raise_version(model);
         tell_full_models(model);
     }
-    model.progress.since = model.frame->grid.boundary(*cut);
+    model.progress.since = model.frame->grid.boundary(cut);
     model.ledger.forget(expired);
     model.save();
 
-    if (dropped.empty()) {
-        return;
+    if (!dropped.empty()) {
+        drop_partitions(model, dropped);
     }
-    std::vector<Oid> tables{model.id()};
-    tables.insert(tables.end(), dropped.begin(), dropped.end());
-    if (!pg::seize(tables, pg::settings::swap_timeout).empty()) {
-        pg::raise({.code = ERRCODE_LOCK_NOT_AVAILABLE,
-                   .message = fmt("model \"{}\" is in use", model.name())});
-    }
-    std::for_each(dropped.begin(), dropped.end(), pg::drop_relation);
+    return cut < *goal;
 }
 
 } // namespace strata::engine

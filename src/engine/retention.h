@@ -10,6 +10,7 @@ bool has_expired_intervals(const Survey& survey, const Standing& standing);
 
 // As the model's owner, under its work lock, in a subtransaction: if a partition is to be dropped
 // and its locks are not free, this raises lock_not_available, and all of it is for another time.
-void expire(const Survey& survey, Model& model);
+// Returns whether it has left some for another transaction, for want of room in the lock table.
+bool expire(const Survey& survey, Model& model);
 
 } // namespace strata::engine

@@ -4,6 +4,11 @@
 #include "engine/link.h"
 #include "pg/relation.h"
 
+extern "C" {
+#include <partitioning/partdesc.h>
+#include <utils/partcache.h>
+}
+
 namespace strata::engine {
 namespace {
 
@@ -37,9 +42,42 @@ std::vector<Oid> checked(core::Ordering ordering) {
     return std::move(ordering.order);
 }
 
+// From when an input's partitions have room for rows, if it is cut by its time column. A reader
+// without intervals has no such column unless one is set, and goes by any time that cuts the input.
+Instant lowest_bound(catalog::Input input) {
+    if (pg::relation_kind(input.input) != RELKIND_PARTITIONED_TABLE) {
+        return core::kDistantPast;
+    }
+    AttrNumber key = 0;
+    bool is_bare = false;
+    pg::with_relation(input.input, AccessShareLock, [&](Relation table) {
+        const PartitionKeyData* scheme = RelationGetPartitionKey(table);
+        if (scheme->strategy == PARTITION_STRATEGY_RANGE && scheme->partnatts == 1) {
+            key = scheme->partattrs[0];
+            is_bare = RelationGetPartitionDesc(table, true)->nparts == 0;
+        }
+    });
+    if (key != 0 && !input.time_column && !load_link(input).reach()) {
+        input.time_column = pg::column_name(input.input, key);
+    }
+    const Link link = load_link(input);
+    if (key == 0 || link.column() != key) {
+        return core::kDistantPast;
+    }
+    const auto partitions = pg::range_partitions(input.input, key, link.type());
+    if (partitions.empty()) {
+        return is_bare ? core::kDistantFuture : core::kDistantPast;
+    }
+    const pg::Partition& oldest = partitions.front();
+    input.input = oldest.relid;
+    return std::max(link.instant(oldest.from),
+                    std::min(lowest_bound(input), link.instant(oldest.to)));
+}
+
 // What one input asks of the model that reads it.
 struct Demands {
     Instant since = core::kDistantPast;
+    Instant upper = core::kDistantFuture;
     RangeSet uncovered{};
     RangeSet early{};
     RangeSet blocked{};
@@ -59,7 +97,28 @@ Demands interval_by_interval(const Link& link, const Standing& upstream) {
 
 Demands as_a_whole(const Standing& upstream) {
     const bool current = (upstream.arrears() - upstream.early).empty();
-    return {.since = upstream.since, .blocked = current ? Range{} : core::kAllIntervals};
+
+    // Such a reader cannot pass a gap on, so for it the model is complete only after the last one.
+    Instant since = upstream.since;
+    if (const Model& model = upstream.model; model.frame) {
+        const RangeSet lost = (upstream.uncovered & model.lifetime()) - model.ledger.built;
+        since = std::max(since, model.frame->grid.boundary(lost.hull().end));
+    }
+    return {.since = since,
+            .upper = upstream.watermark,
+            .blocked = current ? Range{} : core::kAllIntervals};
+}
+
+// The first interval that could read a row written at this time or later.
+IntervalNo first_exposed(const Model& model, Instant time) {
+    IntervalNo first = model.frame->grid.floor(time);
+    for (const catalog::Input& input : model.inputs) {
+        if (!input.after.is_zero()) {
+            const core::Reach reach(model.frame->grid, {input.before, input.after});
+            first = std::min(first, reach.first_beyond(time));
+        }
+    }
+    return first;
 }
 
 } // namespace
@@ -119,7 +178,7 @@ core::Outlook Survey::outlook_of(const Model& model) const {
     const bool announced = model.hears_every_change();
     for (const pg::OpenTransaction& transaction : open_) {
         outlook.open.emplace(transaction.key,
-                             announced ? core::kAfterAll : grid.floor(transaction.began));
+                             announced ? core::kAfterAll : first_exposed(model, transaction.began));
     }
     return outlook;
 }
@@ -128,13 +187,10 @@ catalog::Frontier Survey::source_frontier(const catalog::Input& input) const {
     catalog::Frontier frontier =
         catalog::load_one<catalog::Frontier>({.relation = input.input, .sight = sight_})
             .value_or(catalog::Frontier{});
-    if (input.time_column && pg::relation_kind(input.input) == RELKIND_PARTITIONED_TABLE) {
-        const Link link = load_link(input);
-        const auto partitions = pg::range_partitions(input.input, link.column(), link.type());
-        if (link.column() != 0 && !partitions.empty()) {
-            frontier.since = std::max(frontier.since, link.instant(partitions.front().from));
-        }
-    }
+
+    // Whether DETACH CONCURRENTLY has taken a partition yet depends on the snapshot.
+    pg::with_snapshot(sight_,
+                      [&] { frontier.since = std::max(frontier.since, lowest_bound(input)); });
     return frontier;
 }
 
@@ -144,16 +200,16 @@ void Survey::weigh_input(Standing& standing, const catalog::Input& input) {
     if (const Standing* upstream = find(input.input)) {
         demands = link.follows(upstream->model) ? interval_by_interval(link, *upstream)
                                                 : as_a_whole(*upstream);
+        standing.watermark = std::min(standing.watermark, upstream->watermark);
     } else {
         const catalog::Frontier frontier = source_frontier(input);
-        demands.since = frontier.since;
-        if (link.reach()) {
-            demands.early = from(link.reach()->first_beyond(frontier.upper));
-        }
+        demands = {.since = frontier.since, .upper = frontier.upper};
+        standing.watermark = std::min(standing.watermark, frontier.upper);
     }
 
     if (link.reach()) {
         demands.uncovered.add(before(link.reach()->first_covered(demands.since)));
+        demands.early.add(from(link.reach()->first_beyond(demands.upper)));
 
         // An interval is not yet owed while the time that it reads is still passing.
         if (!input.after.is_zero()) {
@@ -163,7 +219,11 @@ void Survey::weigh_input(Standing& standing, const catalog::Input& input) {
             standing.debt.erase(core::overlap(unripe, standing.outlook.ended()));
         }
     }
-    standing.since = std::max(standing.since, demands.since);
+
+    // An input that has nothing yet says nothing of the rows that a cursor model will take from it.
+    if (core::is_finite(demands.since) || !standing.model.definition.cursor_column) {
+        standing.inputs_since = std::max(standing.inputs_since, demands.since);
+    }
     standing.uncovered |= demands.uncovered;
     standing.early |= demands.early;
     standing.blocked |= demands.blocked;
@@ -214,13 +274,29 @@ const Standing& Survey::assess(Model model) {
     if (subject.frame) {
         standing.since = subject.frame->grid.boundary(
             core::first_complete(life, ledger.built, standing.uncovered));
-    } else if (!ledger.built.empty()) {
-        standing.since = subject.progress.since;
+        if ((standing.early & life).empty()) {
+            standing.watermark = core::kDistantFuture;
+        }
+    } else {
+        standing.since = ledger.built.empty() ? standing.inputs_since : subject.progress.since;
     }
     if (standing.waiting().empty()) {
         standing.waits_for = InvalidOid;
     }
     return *(known_[id] = std::move(standing));
+}
+
+void Survey::suppose_built(Oid relid) {
+    const Standing& standing = of(relid);
+    const RangeSet ready = standing.ready();
+    Model model = standing.model;
+    const bool is_loaded_anew = !model.definition.cursor_column || model.ledger.built.empty() ||
+                                !model.ledger.restated.empty();
+    if (!model.frame && !ready.empty() && is_loaded_anew) {
+        model.progress.since = standing.inputs_since;
+    }
+    model.ledger.record_success(ready, standing.outlook, model.definition.query_version);
+    assess(std::move(model));
 }
 
 std::vector<Oid> with_upstream(Oid model, Sight sight) {

@@ -28,6 +28,13 @@ struct Standing {
 
     Instant since = core::kDistantPast;
 
+    // The greatest `since` of its inputs: what a model without intervals takes on when it is
+    // loaded.
+    Instant inputs_since = core::kDistantPast;
+
+    // The least `upper` of the sources that hold it back, directly or through other models.
+    Instant watermark = core::kDistantFuture;
+
     RangeSet owed() const { return debt.keys() - uncovered; }
 
     // An open interval waits for nothing.
@@ -59,6 +66,9 @@ public:
 
     // Replaces what is known of the model, and with it any reference to that.
     const Standing& assess(Model model);
+
+    // From now on takes the model for what it will be once it has built all that is ready.
+    void suppose_built(Oid relid);
 
     // Drops what is known of the relation, or of all.
     void forget(Oid relid) { known_.erase(relid); }

@@ -64,6 +64,7 @@ void announce(const Model& model, const Input& input) {
 
 void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion) {
     const std::vector<Input> earlier = std::move(model.inputs);
+    std::set<Oid> upstream;
     std::set<Oid> affected;
     for (Input& input : inputs) {
         input.tracked = decide_tracking(model, input, occasion);
@@ -72,8 +73,7 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion) {
             continue;
         }
         if (catalog::is_model(input.input)) {
-            // A refresh of it that is under way would not know to tell this model of its changes.
-            pg::lock(input.input, pg::ModelLock::work, ShareLock);
+            upstream.insert(input.input);
         } else if (input.tracked || (was != nullptr && was->tracked)) {
             affected.insert(input.input);
         }
@@ -86,6 +86,12 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion) {
             !catalog::is_model(input.input)) {
             affected.insert(input.input);
         }
+    }
+
+    // A refresh of one that is under way would not know to tell this model of its changes. They are
+    // locked in the order that a refresh takes.
+    for (const Oid relid : upstream) {
+        pg::lock(relid, pg::ModelLock::work, ShareLock);
     }
     model.inputs = std::move(inputs);
     catalog::store(model.id(), model.inputs);
@@ -148,10 +154,16 @@ void derive_inputs(Model& model, Query* query, Occasion occasion) {
         inputs.push_back(std::move(input));
     }
     model.definition.self_contained = analysis::depends_only_on_inputs(query);
-    store_inputs(model, std::move(inputs), occasion);
 
-    const auto is_upstream = [](const Input& input) { return catalog::is_model(input.input); };
-    if (std::any_of(model.inputs.begin(), model.inputs.end(), is_upstream)) {
+    const bool gains_upstream = std::any_of(inputs.begin(), inputs.end(), [&](const Input& input) {
+        return catalog::is_model(input.input) && find_input(model.inputs, input.input) == nullptr;
+    });
+    if (gains_upstream && !catalog::readers_of(model.id()).empty()) {
+        // Two transactions could each close half of a cycle, and neither see the other.
+        pg::lock(InvalidOid, pg::ModelLock::work);
+    }
+    store_inputs(model, std::move(inputs), occasion);
+    if (gains_upstream) {
         all_in_order();
     }
 }
@@ -191,7 +203,13 @@ void set_input(Oid relid, Oid source, const InputOptions& options) {
 
 void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instant> upper) {
     pg::require_writable("set_frontier");
+    if (pg::relation_kind(source) == '\0') {
+        pg::raise({.code = ERRCODE_UNDEFINED_TABLE,
+                   .message = fmt("relation with OID {} does not exist", source),
+                   .hint = "strata.inputs lists the sources."});
+    }
     pg::require_owner(source);
+    pg::lock_relation(source, AccessShareLock);
     const char kind = pg::relation_kind(source);
     if (catalog::is_model(source)) {
         pg::raise(
@@ -210,7 +228,6 @@ void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instan
     }
 
     pg::lock(source, pg::ModelLock::work);
-    pg::lock_relation(source, AccessShareLock);
     catalog::Frontier frontier = catalog::load_one<catalog::Frontier>({.relation = source})
                                      .value_or(catalog::Frontier{source});
     if (since) {
