@@ -1,11 +1,19 @@
 \echo Use "CREATE EXTENSION pg_strata" to load this file. \quit
 
--- The schema is made here, and not named in the control file, so that it is a member of the
--- extension. A dump then leaves it out, which lets a role that is no superuser restore one. And
--- this fails if the schema exists: its owner could replace what a superuser's next run executes.
-CREATE SCHEMA strata;
+-- The extension is trusted, so this script may run, as a superuser, for a role that is none. That
+-- role would own a schema named in the control file, and could fill it beforehand with overloads for
+-- this script, or a superuser's next call, to pick. So the script runs in pg_catalog and makes the
+-- schema itself. As a member of the extension, the schema also stays out of dumps.
+DO $$
+BEGIN
+    CREATE SCHEMA strata;
+EXCEPTION WHEN duplicate_schema THEN
+    RAISE duplicate_schema USING MESSAGE = 'schema "strata" already exists',
+        DETAIL = 'pg_strata makes its own schema, so that no other role has a hand in what it holds.',
+        HINT = 'Drop or rename that schema.';
+END
+$$;
 COMMENT ON SCHEMA strata IS 'tables built from a query and kept up to date a slice at a time';
-GRANT USAGE ON SCHEMA strata TO PUBLIC;
 
 --
 -- The catalog. src/catalog/records.h lists the same columns in the same order.
@@ -43,7 +51,10 @@ CREATE TABLE strata.catalog_models (
     cursor_column integer,
     unique_key bigint[] NOT NULL,
     overlap text,
-    paused boolean NOT NULL
+    paused boolean NOT NULL,
+    CHECK (kind IN ('time_range', 'cursor', 'full')),
+    CHECK ((kind = 'time_range') = (time_column IS NOT NULL)),
+    CHECK ((kind = 'cursor') = (cursor_column IS NOT NULL))
 );
 
 CREATE TABLE strata.catalog_progress (
@@ -149,36 +160,76 @@ CREATE TABLE strata.catalog_log (
     PRIMARY KEY (model, id)
 );
 
--- All but the log are dumped. The database's owner may read and insert, so that it can dump and
--- restore; the trigger keeps what it inserts to relations that it owns.
+--
+-- Who may write it, and what a dump holds of it.
+--
+-- The extension itself writes below SQL, where neither privileges nor triggers apply. The database's
+-- owner may read and insert, so that it can dump and restore, and one trigger keeps what it inserts
+-- to its own relations. The other stops a role that needs no grant, such as pg_write_all_data.
+--
+
 CREATE FUNCTION strata.check_restored_row() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'strata_check_restored_row';
 COMMENT ON FUNCTION strata.check_restored_row() IS 'internal: admits catalog rows from a dump';
 
+CREATE FUNCTION strata.guard_catalog() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user) THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('permission denied for table %s', TG_TABLE_NAME),
+            HINT = 'Change a model with the functions of pg_strata.';
+    END IF;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION strata.guard_catalog() IS 'internal: refuses direct changes to the catalog';
+
 DO $$
 DECLARE
     catalog regclass;
+    relation name;
+    grantee text;
 BEGIN
-    FOREACH catalog IN ARRAY '{strata.catalog_models, strata.catalog_progress,
-        strata.catalog_intervals, strata.catalog_inputs, strata.catalog_changes,
-        strata.catalog_frontiers, strata.catalog_schedules, strata.catalog_audits,
-        strata.catalog_versions, strata.catalog_live_views}'::regclass[]
+    -- Default privileges may have given something away.
+    FOR grantee IN
+        SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
+        FROM pg_default_acl, aclexplode(defaclacl) a WHERE a.grantee <> defaclrole
+           AND defaclrole = (SELECT oid FROM pg_roles WHERE rolname = current_user)
     LOOP
-        PERFORM pg_extension_config_dump(catalog, '');
-        EXECUTE format('GRANT SELECT, INSERT ON %s TO pg_database_owner', catalog);
+        EXECUTE format('REVOKE ALL ON SCHEMA strata FROM %s', grantee);
+        EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA strata FROM %s', grantee);
+    END LOOP;
+
+    FOR catalog, relation IN
+        SELECT c.oid, a.attname FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid
+        WHERE c.relnamespace = 'strata'::regnamespace AND c.relkind = 'r' AND a.attnum = 1
+        ORDER BY c.relname
+    LOOP
         EXECUTE format('CREATE TRIGGER check_restored_row BEFORE INSERT ON %s
             FOR EACH ROW EXECUTE FUNCTION strata.check_restored_row()', catalog);
+        EXECUTE format('CREATE TRIGGER guard_catalog BEFORE UPDATE OR DELETE OR TRUNCATE ON %s
+            EXECUTE FUNCTION strata.guard_catalog()', catalog);
+        CONTINUE WHEN catalog = 'strata.catalog_log'::regclass;
+        EXECUTE format('GRANT SELECT, INSERT ON %s TO pg_database_owner', catalog);
+
+        -- A writer can log a change for a model that is being dropped. That row would be dumped
+        -- with a bare OID, which means some other relation in another cluster.
+        PERFORM pg_extension_config_dump(catalog,
+            format('WHERE %I::oid IN (SELECT oid FROM pg_catalog.pg_class)', relation));
     END LOOP;
 END
 $$;
+
+GRANT USAGE ON SCHEMA strata TO PUBLIC;
 
 -- A swap that commits between a dump's snapshot and its locks puts rows in the dump that are newer
 -- than its catalog. The dump's snapshot then shows a file that the table no longer has, and the
 -- model goes without its "intact" mark: once restored, it and its dependents are rebuilt.
 SELECT pg_extension_config_dump('strata.catalog_intervals', $$
-    WHERE mark <> 'intact' OR NOT EXISTS (
+    WHERE model::oid IN (SELECT oid FROM pg_catalog.pg_class) AND (mark <> 'intact' OR NOT EXISTS (
         SELECT FROM pg_catalog.pg_class c
         WHERE c.oid = ANY (model::oid || ARRAY(SELECT inhrelid FROM pg_catalog.pg_inherits
                                                WHERE inhparent = model))
-          AND c.relfilenode <> pg_catalog.pg_relation_filenode(c.oid))
+          AND c.relfilenode <> pg_catalog.pg_relation_filenode(c.oid)))
 $$);

@@ -13,6 +13,9 @@ CREATE FUNCTION strata.watch_ddl() RETURNS event_trigger
 COMMENT ON FUNCTION strata.watch_ddl IS
     'internal: refuses DDL that would break a model, and follows the rest';
 
+-- Whatever the default privileges: each function checks its caller's rights to the model.
+GRANT EXECUTE ON ALL ROUTINES IN SCHEMA strata TO PUBLIC;
+
 CREATE EVENT TRIGGER strata_before_ddl ON ddl_command_start EXECUTE FUNCTION strata.watch_ddl();
 CREATE EVENT TRIGGER strata_after_ddl ON ddl_command_end EXECUTE FUNCTION strata.watch_ddl();
 CREATE EVENT TRIGGER strata_after_drop ON sql_drop EXECUTE FUNCTION strata.watch_ddl();

@@ -30,19 +30,42 @@ void require_model(Oid relid) {
     }
 }
 
+[[noreturn]] void refuse_misfit(Oid relid) {
+    pg::raise({.code = ERRCODE_DATA_CORRUPTED,
+               .message =
+                   fmt("the definition of model \"{}\" does not fit its table", pg::name_of(relid)),
+               .hint = "Drop the model and create it again."});
+}
+
+Oid type_at(Oid relid, std::int64_t position) {
+    return position < 1 || position > MaxHeapAttributeNumber
+               ? InvalidOid
+               : pg::column_type(relid, static_cast<int>(position));
+}
+
+// The rows may have come from a dump, and columns are looked up by these numbers unchecked.
+void check_positions(const catalog::Definition& definition) {
+    std::vector<std::int64_t> positions = definition.unique_key;
+    if (definition.cursor_column) {
+        positions.push_back(*definition.cursor_column);
+    }
+    for (const std::int64_t position : positions) {
+        if (type_at(definition.model, position) == InvalidOid) {
+            refuse_misfit(definition.model);
+        }
+    }
+}
+
 } // namespace
 
 std::optional<Frame> frame_of(const catalog::Definition& definition) {
     if (!definition.time_column) {
         return std::nullopt;
     }
-    const auto type = pg::time_type_of(pg::column_type(definition.model, *definition.time_column));
+    const auto type = pg::time_type_of(type_at(definition.model, *definition.time_column));
     if (!type || !definition.grain || core::check_grain(*definition.grain) || !definition.start ||
         !core::is_finite(*definition.start) || !core::is_finite(definition.origin.value_or(0))) {
-        pg::raise({.code = ERRCODE_DATA_CORRUPTED,
-                   .message = fmt("the definition of model \"{}\" does not fit its table",
-                                  pg::name_of(definition.model)),
-                   .hint = "Drop the model and create it again."});
+        refuse_misfit(definition.model);
     }
     return Frame{
         core::Grid(*definition.grain, pg::TimeZone::named(definition.time_zone), definition.origin),
@@ -96,6 +119,7 @@ std::optional<Model> find_model(Oid relid, Sight sight) {
         const RangeSet news =
             intact ? catalog::peek_changes(relid, Sight::statement) : core::kAllIntervals;
         ledger.note_change(news);
+        check_positions(*definition);
         const std::optional<Frame> frame = frame_of(*definition);
         found = Model{std::move(*definition),
                       std::move(*progress),
@@ -122,7 +146,9 @@ Model lock_model(Oid relid) {
     Model model = load_model(relid, Sight::latest);
     if (!model.intact) {
         for (const catalog::Input& reader : catalog::readers_of(relid)) {
-            catalog::log_change(reader.model, core::kAllIntervals);
+            if (reader.tracked) {
+                catalog::log_change(reader.model, core::kAllIntervals);
+            }
         }
     }
     if (model.has_news) {

@@ -2,25 +2,47 @@
 #include "engine/ddl/ddl.h"
 #include "pg/relation.h"
 
-namespace strata::engine {
+extern "C" {
+#include <catalog/catalog.h>
+#include <catalog/dependency.h>
+}
 
-// A row gives power over the relations that it names, other than an input: they are run, altered
-// and dropped on the model's behalf. So whoever inserts it must have that power already.
+namespace strata::engine {
+namespace {
+
+std::optional<Datum> value_at(TupleDesc columns, HeapTuple row, int position) {
+    bool is_null = true;
+    const Datum value = pg::call([&] { return heap_getattr(row, position, columns, &is_null); });
+    return is_null ? std::nullopt : std::optional(value);
+}
+
+// A dump creates every input but the system's and other extensions', and those are never tracked.
+bool is_given_input(Oid relid, TupleDesc columns, HeapTuple row) {
+    const auto tracked = value_at(columns, row, pg::find_column(columns, "tracked", "the table"));
+    return tracked && !DatumGetBool(*tracked) && pg::call([&] {
+               return IsCatalogRelationOid(relid) ||
+                      getExtensionOfObject(RelationRelationId, relid) != InvalidOid;
+           });
+}
+
+} // namespace
+
+// A row gives power over the relations that it names: they are run, altered, dropped, given
+// triggers or kept from expiring on the model's behalf. So whoever inserts it must own them.
 bool admit_restored_row(Relation table, HeapTuple row) {
     TupleDesc columns = RelationGetDescr(table);
     for (int position = 1; position <= columns->natts; ++position) {
-        bool is_null = true;
-        const Datum value =
-            pg::call([&] { return heap_getattr(row, position, columns, &is_null); });
-        if (is_null || TupleDescAttr(columns, position - 1)->atttypid != REGCLASSOID ||
-            pg::column_name(columns, position) == "input") {
+        const std::optional<Datum> value = value_at(columns, row, position);
+        if (!value || TupleDescAttr(columns, position - 1)->atttypid != REGCLASSOID) {
             continue;
         }
-        // A writer can log a change for a model that is being dropped. Nothing is lost with it.
-        if (pg::relation_kind(DatumGetObjectId(value)) == '\0') {
+        const Oid relid = DatumGetObjectId(*value);
+        if (pg::relation_kind(relid) == '\0') {
             return false;
         }
-        pg::require_owner(DatumGetObjectId(value));
+        if (pg::column_name(columns, position) != "input" || !is_given_input(relid, columns, row)) {
+            pg::require_owner(relid);
+        }
     }
     return true;
 }
