@@ -19,29 +19,71 @@ namespace {
 // a source without an index on the cursor is scanned only a few times.
 constexpr std::int64_t kFirstLoadRows = 100'000;
 
+// PREPARE TRANSACTION gives a transaction another key, so one that seems to have ended may be any
+// of those now prepared. They are awaited in a second round, which this key marks. There is no
+// third, or steady two-phase traffic would hold the floor for ever.
+constexpr core::TransactionKey kSecondRound = 0;
+
+using Transactions = std::vector<pg::OpenTransaction>;
+
+core::OpenTransactions still_awaited(const core::Ledger& ledger, const Transactions& open) {
+    core::OpenTransactions awaited;
+    core::OpenTransactions prepared;
+    for (const pg::OpenTransaction& transaction : open) {
+        if (ledger.awaiting.contains(transaction.key)) {
+            awaited.emplace(transaction.key, core::kBeforeAll);
+        } else if (transaction.began == core::kDistantPast) {
+            prepared.emplace(transaction.key, core::kBeforeAll);
+        }
+    }
+    bool is_second_round = ledger.awaiting.contains(kSecondRound);
+    if (awaited.empty() && !ledger.awaiting.empty() && !is_second_round) {
+        awaited = prepared;
+        is_second_round = true;
+    }
+    if (!awaited.empty() && is_second_round) {
+        awaited.emplace(kSecondRound, core::kBeforeAll);
+    }
+    return awaited;
+}
+
+// A transaction's now() can be older than the transaction: it is when the client's message arrived,
+// and one message may hold several transactions. Our own may go on to write, too.
+Instant oldest_start(const Transactions& open) {
+    Instant oldest = pg::transaction_start();
+    for (const pg::OpenTransaction& transaction : open) {
+        if (transaction.began != core::kDistantPast) {
+            oldest = std::min(oldest, transaction.began);
+        }
+    }
+    return oldest;
+}
+
 // Decides how far the floor may rise after a scan that begins after this call, and leaves in the
 // build what a later scan is to wait for.
 CursorValue safe_floor(Build& build, const CursorReader& reader) {
     catalog::Progress& progress = build.model.progress;
     const CursorValue highest = progress.resume_at ? std::nullopt : reader.highest(progress.floor);
+    const Transactions open = pg::open_transactions();
 
-    core::OpenTransactions open;
-    core::OpenTransactions awaited;
-    for (const pg::OpenTransaction& transaction : pg::open_transactions()) {
-        open.emplace(transaction.key, core::kBeforeAll);
-        if (build.model.ledger.awaiting.contains(transaction.key)) {
+    core::OpenTransactions& awaited = build.outlook.open;
+    awaited =
+        progress.next_floor ? still_awaited(build.model.ledger, open) : core::OpenTransactions{};
+    if (!awaited.empty()) {
+        return std::nullopt;
+    }
+
+    CursorValue safe = std::exchange(progress.next_floor, std::nullopt);
+    if (open.empty()) {
+        safe = reader.is_below(safe, highest) ? highest : safe;
+    } else if (highest) {
+        progress.next_floor = highest;
+        for (const pg::OpenTransaction& transaction : open) {
             awaited.emplace(transaction.key, core::kBeforeAll);
         }
     }
-
-    CursorValue safe =
-        awaited.empty() ? std::exchange(progress.next_floor, std::nullopt) : std::nullopt;
-    if (awaited.empty() && reader.is_below(safe, highest)) {
-        (open.empty() ? safe : progress.next_floor) = highest;
-        awaited = open;
-    }
-    build.outlook.open = awaited;
-    return safe;
+    safe = reader.no_later_than(safe, oldest_start(open));
+    return reader.is_below(progress.floor, safe) ? safe : std::nullopt;
 }
 
 CursorValue end_of_batch(const Build& build, const CursorReader& reader, const CursorValue& from) {
@@ -54,21 +96,52 @@ CursorValue end_of_batch(const Build& build, const CursorReader& reader, const C
                         model.definition.batch_size.value_or(std::max(kFirstLoadRows, loaded / 2)));
 }
 
-// Adds the fresh rows that are not among the stored ones. If `supersede`, the stored ones that are
-// not among the fresh go.
-void merge(Build& build, pg::Spool fresh, pg::RowSource stored, bool supersede) {
-    const Delta delta(build.model);
+// The fresh rows that are not among the stored ones, and the stored that are not among the fresh.
+Delta difference(const Model& model, pg::Spool fresh, pg::RowSource stored) {
+    const Delta delta(model);
     const auto gone = [&](TupleTableSlot* row) {
-        if (supersede) {
-            delta.removed.put(row);
-        }
+        delta.removed.put(row);
         return true;
     };
     delta.added.fill(
         [&](pg::RowSink come) { diff(fresh, stored, delta.removed.columns(), gone, come); });
+    return delta;
+}
+
+// Without a key a stored row stays, though the source has lost it or moved on. But a new query may
+// give in a new form a row that is stored in the old. All that ties the two is the cursor's value.
+Delta appendix(const Model& model, pg::Spool fresh, pg::RowSource stored, bool is_new_query) {
+    Delta delta = difference(model, fresh, stored);
+    const pg::Spool unmatched = std::exchange(delta.removed, pg::Spool(delta.removed.columns()));
+    if (is_new_query) {
+        const std::string cursor =
+            pg::quoted(pg::column_name(model.id(), *model.definition.cursor_column));
+        delta.removed.fill([&](pg::RowSink sink) {
+            pg::stream({.text = fmt("SELECT * FROM unmatched WHERE {} IN (SELECT {} FROM added)",
+                                    cursor, cursor),
+                        .tables = {{"unmatched", unmatched}, {"added", delta.added}}},
+                       sink);
+        });
+    }
+    unmatched.release();
+    return delta;
+}
+
+void publish(Build& build, const Delta& delta) {
     if (delta.size() > 0) {
         build.auditor.check(kWhole, delta.added, delta.removed);
         build.publication.apply({build.model.id(), kWhole}, delta);
+    }
+}
+
+// A row that was stored in another form would be taken again by every read.
+void require_stored_as_read(const Model& model, pg::Spool fresh, pg::RowSource stored) {
+    if (difference(model, fresh, stored).added.rows() > 0) {
+        pg::raise(
+            {.code = ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION,
+             .message = fmt("a trigger changes the rows that model \"{}\" appends", model.name()),
+             .detail = "Rows at the cursor are read again, and would be taken for new ones.",
+             .hint = "Make the change in the query, or use a model with a unique_key."});
     }
 }
 
@@ -84,36 +157,38 @@ pg::Spool read_rows(const Model& model, const CursorValue& from, const CursorVal
     return newest;
 }
 
-// The sequences behind the cursor's own column if that is plain, else behind any column of an
-// input.
-void warn_of_cached_sequences(const Model& model, Query* query) {
-    const auto* wrapped = static_cast<RangeTblEntry*>(linitial(query->rtable));
-    const auto* cursor = static_cast<TargetEntry*>(
-        list_nth(wrapped->subquery->targetList, *model.definition.cursor_column - 1));
-    for (const analysis::InputUse& input : analysis::find_inputs(query, nullptr)) {
-        const bool is_plain = pg::relation_kind(cursor->resorigtbl) != RELKIND_VIEW &&
-                              cursor->resorigtbl != InvalidOid;
-        if (is_plain && cursor->resorigtbl != input.relid) {
-            continue;
-        }
-        const auto sequence = pg::select_value(
-            {.text =
-                 "SELECT s.seqrelid::regclass FROM pg_sequence s, pg_depend d "
-                 "LEFT JOIN pg_attrdef a ON d.classid = 'pg_attrdef'::regclass AND a.oid = d.objid "
-                 "WHERE s.seqcache > 1 AND d.refclassid = 'pg_class'::regclass AND ("
-                 "(d.classid = d.refclassid AND d.objid = s.seqrelid AND d.refobjid = $1 AND $2 IN (0, d.refobjsubid)) OR "
-                 "(d.refobjid = s.seqrelid AND a.adrelid = $1 AND $2 IN (0, a.adnum)))",
-             .args = {{OIDOID, input.relid},
-                      {INT4OID, Int32GetDatum(is_plain ? cursor->resorigcol : 0)}}});
-        if (sequence) {
-            pg::warn(
-                {.code = ERRCODE_WARNING,
-                 .message = fmt("sequence {} caches values, so model \"{}\" can miss rows",
-                                *sequence, model.name()),
-                 .detail = "A connection may use a cached value long after higher ones were taken.",
-                 .hint =
-                     fmt("ALTER SEQUENCE {} CACHE 1, or give the model an overlap.", *sequence)});
-        }
+void warn_of_cached_sequence(const Model& model, const SourceColumn& column) {
+    const auto sequence = pg::select_value(
+        {.text =
+             "SELECT s.seqrelid::regclass FROM pg_sequence s, pg_depend d "
+             "LEFT JOIN pg_attrdef a ON d.classid = 'pg_attrdef'::regclass AND a.oid = d.objid "
+             "WHERE s.seqcache > 1 AND d.refclassid = 'pg_class'::regclass AND ("
+             "(d.classid = d.refclassid AND d.objid = s.seqrelid AND d.refobjid = $1 AND d.refobjsubid = $2) OR "
+             "(d.refobjid = s.seqrelid AND a.adrelid = $1 AND a.adnum = $2))",
+         .args = {{OIDOID, column.table}, {INT4OID, Int32GetDatum(column.number)}}});
+    if (sequence) {
+        pg::warn(
+            {.code = ERRCODE_WARNING,
+             .message = fmt("sequence {} caches values, so model \"{}\" can miss rows", *sequence,
+                            model.name()),
+             .detail = "A connection may use a cached value long after higher ones were taken.",
+             .hint = fmt("ALTER SEQUENCE {} CACHE 1, or give the model an overlap.", *sequence)});
+    }
+}
+
+void explain_cursor(const Model& model) {
+    const CursorReader reader(model);
+    for (const SourceColumn& column : reader.source_columns()) {
+        warn_of_cached_sequence(model, column);
+    }
+    if (const std::optional<Oid> upstream = reader.unordered_upstream()) {
+        pg::notice(
+            {.message =
+                 fmt("each refresh of model \"{}\" will read all its query's rows", model.name()),
+             .detail = fmt("Model \"{}\" does not get its rows in the order of this cursor.",
+                           pg::name_of(*upstream)),
+             .hint = "Use an upstream model's own cursor column, or say with overlap how far "
+                     "behind a row may turn up."});
     }
 }
 
@@ -206,9 +281,8 @@ public:
                      .hint = "Say how far behind a row may commit, as in overlap => '5 minutes'."});
             }
         }
-        const Oid type = pg::column_type(model.id(), *definition.cursor_column);
-        if (is_new && !pg::time_type_of(type)) {
-            warn_of_cached_sequences(model, query);
+        if (is_new) {
+            explain_cursor(model);
         }
     }
 
@@ -216,34 +290,41 @@ public:
         Model& model = build.model;
         catalog::Progress& progress = model.progress;
         const bool reload = !model.ledger.restated.empty();
-        if (reload) {
-            progress.floor = progress.next_floor = progress.resume_at = std::nullopt;
-            model.ledger.awaiting.clear();
-        }
         const bool from_scratch = reload || (model.ledger.built.empty() && !progress.resume_at);
+        const bool is_new_query =
+            model.ledger.query_versions.at(0) != model.definition.query_version;
+        if (from_scratch) {
+            progress.floor = progress.resume_at = std::nullopt;
+        }
+        if (from_scratch || is_new_query) {
+            progress.next_floor = std::nullopt;
+        }
 
-        // A load in batches goes on from where it stopped, unless the floor can follow it.
+        // A load in batches goes on from where it stopped, unless the floor can follow it. Its last
+        // read is from the floor, to take what was committed behind it.
         const CursorReader reader(model);
         const CursorValue safe = safe_floor(build, reader);
         const bool resumes = progress.resume_at && !safe;
-        const CursorValue from = resumes ? progress.resume_at : reader.start_for(progress.floor);
-        const CursorValue through = end_of_batch(build, reader, resumes ? from : progress.floor);
+        const CursorValue through =
+            end_of_batch(build, reader, resumes ? progress.resume_at : progress.floor);
+        const CursorValue from =
+            resumes && through ? progress.resume_at : reader.start_for(progress.floor);
 
+        const bool appends = model.definition.unique_key.empty();
         const pg::Spool fresh = read_rows(model, from, through, Sight::latest);
+        const auto stored = [&](pg::RowSink sink) {
+            appends ? reader.read_stored(from, through, sink)
+                    : read_stored_by_key(model, fresh, sink);
+        };
         if (from_scratch) {
             inherit_since(build);
             replace_all(build, fresh);
-        } else if (!model.definition.unique_key.empty()) {
-            merge(
-                build, fresh, [&](pg::RowSink sink) { read_stored_by_key(model, fresh, sink); },
-                true);
         } else {
-            // What a new query makes of the rows from the floor on replaces what the old one made.
-            const bool is_new_query =
-                model.ledger.query_versions.at(0) != model.definition.query_version;
-            merge(
-                build, fresh, [&](pg::RowSink sink) { reader.read_stored(from, through, sink); },
-                is_new_query);
+            publish(build, appends ? appendix(model, fresh, stored, is_new_query)
+                                   : difference(model, fresh, stored));
+        }
+        if (appends && is_observed(model.id())) {
+            require_stored_as_read(model, fresh, stored);
         }
 
         if (through && reader.is_below(through, safe)) {

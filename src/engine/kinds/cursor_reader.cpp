@@ -1,5 +1,9 @@
 #include "engine/kinds/cursor_reader.h"
 
+#include <set>
+
+#include "engine/analysis/tree.h"
+#include "engine/stored_query.h"
 #include "pg/relation.h"
 
 extern "C" {
@@ -20,9 +24,9 @@ Oid overlap_type(Oid cursor_type) {
     return pg::time_type_of(cursor_type) ? INTERVALOID : NUMERICOID;
 }
 
-// The lowest value that a clock can give from now on.
-core::TimeKey earliest_reading(core::TimeType type, const core::Zone& zone) {
-    const Instant now = pg::clock_now() - kClockGrace;
+// The lowest value that a clock can give from this time on.
+core::TimeKey earliest_reading(Instant time, core::TimeType type, const core::Zone& zone) {
+    const Instant now = time - kClockGrace;
     if (type == core::TimeType::instant) {
         return now;
     }
@@ -117,12 +121,66 @@ CursorValue CursorReader::start_for(const CursorValue& floor) const {
     return lowered(model_.definition, floor, type_);
 }
 
+CursorValue CursorReader::no_later_than(const CursorValue& value, Instant time) const {
+    const std::optional<core::TimeType> type = pg::time_type_of(type_);
+    if (!type) {
+        return value;
+    }
+    const CursorValue reading =
+        pg::value_text(pg::time_datum(earliest_reading(time, *type, model_.zone()), *type), type_);
+    return is_below(reading, value) ? reading : value;
+}
+
+std::vector<SourceColumn> CursorReader::source_columns() const {
+    Query* query = load_query(model_.definition.stored_query.value());
+    const analysis::Tree tree(query);
+    const auto is_column = [](Node* node) { return IsA(node, Var); };
+
+    std::vector<SourceColumn> columns;
+    std::vector<analysis::Placed> pending =
+        analysis::outputs_of(query, static_cast<AttrNumber>(position_));
+    for (std::set<Node*> seen; !pending.empty();) {
+        const auto [scope, expression] = pending.back();
+        pending.pop_back();
+        if (!seen.insert(expression).second) {
+            continue;
+        }
+        for (Node* node :
+             analysis::find_nodes(expression, analysis::Depth::this_query, is_column)) {
+            const Var* var = castNode(Var, node);
+            const RangeTblEntry* entry =
+                analysis::entry_at(tree.ancestor(scope, var->varlevelsup), var->varno);
+            const SourceColumn column{entry->relid, var->varattno};
+            if (entry->rtekind == RTE_RELATION && std::ranges::count(columns, column) == 0) {
+                columns.push_back(column);
+            }
+            std::ranges::copy(tree.sources_of(scope, var), std::back_inserter(pending));
+        }
+    }
+    return columns;
+}
+
+std::optional<Oid> CursorReader::unordered_upstream() const {
+    if (model_.definition.overlap) {
+        return std::nullopt;
+    }
+    for (const auto [table, number] : source_columns()) {
+        const auto upstream = catalog::load_one<catalog::Definition>({.relation = table});
+        if (upstream && (upstream->cursor_column != number ||
+                         overlap_type(pg::column_type(table, number)) != overlap_type(type_))) {
+            return table;
+        }
+    }
+    return std::nullopt;
+}
+
 // A missing value means that the floor may not rise at all.
 CursorValue CursorReader::ceiling() const {
-    const std::optional<core::TimeType> time = pg::time_type_of(type_);
-    CursorValue limit =
-        time ? pg::value_text(pg::time_datum(earliest_reading(*time, model_.zone()), *time), type_)
-             : convert("Infinity", NUMERICOID, type_);
+    if (unordered_upstream()) {
+        return std::nullopt;
+    }
+    CursorValue limit = pg::time_type_of(type_) ? no_later_than("infinity", pg::clock_now())
+                                                : convert("Infinity", NUMERICOID, type_);
     for (const catalog::Input& input : model_.inputs) {
         const std::optional<Model> upstream = find_model(input.input, Sight::latest);
         if (!upstream || !upstream->definition.cursor_column) {

@@ -8,6 +8,13 @@ namespace strata::engine {
 
 using CursorValue = std::optional<std::string>;
 
+struct SourceColumn {
+    Oid table;
+    AttrNumber number;
+
+    bool operator==(const SourceColumn&) const = default;
+};
+
 bool is_cursor_type(Oid type);
 
 // Refuses an overlap that is not a distance between values of the type.
@@ -27,6 +34,16 @@ public:
     // The highest value above the floor that the floor could be raised to once the transactions now
     // open have ended. It is neither in the future nor above an upstream cursor model's floor.
     CursorValue highest(const CursorValue& floor) const;
+
+    // The value, lowered if need be to what a clock could have given from that time on.
+    CursorValue no_later_than(const CursorValue& value, Instant time) const;
+
+    // The columns of inputs from which the query computes the cursor.
+    std::vector<SourceColumn> source_columns() const;
+
+    // A model that the cursor comes from and that may yet get rows with any value of it, because it
+    // is not that model's cursor too. The floor cannot rise then, unless there is an overlap.
+    std::optional<Oid> unordered_upstream() const;
 
     // The value that lies so many rows above `from`, if there are that many.
     CursorValue ahead(const CursorValue& from, std::int64_t rows) const;
