@@ -202,7 +202,7 @@ void plan(Oid target, Instant until, WorkSink sink) {
     for (const Oid relid : with_upstream(target, Sight::statement)) {
         const Standing& standing = survey.of(relid);
         const RangeSet ready = standing.ready();
-        Model model = standing.model;
+        const Model& model = standing.model;
         check_interval_count(model, ready);
         if (may_see(relid) || may_refresh(relid)) {
             for (const Range range : core::order_of_work(ready, model.ledger.failures)) {
@@ -212,8 +212,7 @@ void plan(Oid target, Instant until, WorkSink sink) {
             }
         }
         // Those that read it are planned as they will be once it has done all this.
-        model.ledger.record_success(ready, standing.outlook, model.definition.query_version);
-        survey.assess(std::move(model));
+        survey.suppose_built(relid);
     }
 }
 

@@ -228,12 +228,15 @@ public:
         guarded(relid, [&] {
             step(has_stale_history(standing->model), [](Model& model) { compact_history(model); });
         });
-        guarded(relid, [&] {
-            step(has_expired_intervals(survey_, *standing),
-                 [&](Model& model) { expire(survey_, model); });
-        });
-        if (has_written) {
-            pg::commit();
+        for (bool has_more = true; has_more;) {
+            has_more = false;
+            guarded(relid, [&] {
+                step(has_expired_intervals(survey_, *standing),
+                     [&](Model& model) { has_more = expire(survey_, model); });
+            });
+            if (std::exchange(has_written, false)) {
+                pg::commit();
+            }
         }
     }
 

@@ -111,9 +111,10 @@ Status status_of(Survey& survey, Oid relid) {
 
 catalog::Frontier frontier_of(Survey& survey, const catalog::Input& input) {
     const Standing* upstream = survey.find(input.input);
-    return upstream == nullptr
-               ? survey.source_frontier(input)
-               : catalog::Frontier{input.input, upstream->since, upper_of(*upstream)};
+    return upstream == nullptr ? survey.source_frontier(input)
+                               : catalog::Frontier{input.input, upstream->since,
+                                                   upstream->model.frame ? upper_of(*upstream)
+                                                                         : upstream->watermark};
 }
 
 void list_intervals(const Standing& standing, pg::FunctionRef<void(const IntervalStatus&)> visit) {

@@ -57,7 +57,7 @@ void follow_view(Oid view) {
         as_owner(model.definition, [&] {
             derive_inputs(model, load_query(*model.definition.stored_query), Occasion::side_effect);
         });
-        if (model.definition.track) {
+        if (std::ranges::any_of(model.inputs, &catalog::Input::tracked)) {
             model.ledger.note_change(core::kAllIntervals);
         }
         catalog::store(relid, std::vector{model.definition});

@@ -6,7 +6,6 @@
 #include "engine/kinds/kind.h"
 #include "engine/live.h"
 #include "engine/stored_query.h"
-#include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/storage.h"
 
@@ -81,8 +80,6 @@ bool replace_query(Model& model, const std::string& text) {
         }
         pg::drop_relation(*old_view);
     }
-    // Two new queries could each close half of a cycle, and neither see the other.
-    pg::lock(InvalidOid, pg::ModelLock::work);
     add_columns(model, columns);
     definition.stored_query = store_query(model.id(), "query", parsed);
     definition.search_path = pg::effective_search_path();

@@ -28,9 +28,7 @@ void refuse_interval_options(const catalog::Definition& definition) {
 }
 
 void inherit_since(Build& build) {
-    Model unbuilt = build.model;
-    unbuilt.ledger = {};
-    build.model.progress.since = build.survey.afresh().assess(std::move(unbuilt)).since;
+    build.model.progress.since = build.survey.afresh().assess(build.model).inputs_since;
 }
 
 void replace_all(Build& build, pg::Spool fresh) {

@@ -77,9 +77,12 @@ void guard_against_purge(Build& build, const RangeSet& uncovered) {
             emptied.add(core::only(slice.number));
         }
     }
-    const RangeSet let_go = emptied & model.ledger.discardable;
+
+    // What may be discarded shields no later interval, even if another batch is to rebuild it.
+    const RangeSet let_go = model.ledger.discardable - (build.intervals - emptied);
     const std::optional<IntervalNo> oldest =
-        emptied == let_go ? std::nullopt : oldest_occupied(model, uncovered | let_go, emptied);
+        (emptied - let_go).empty() ? std::nullopt
+                                   : oldest_occupied(model, uncovered | let_go, emptied);
     if (!oldest) {
         return;
     }
