@@ -1,8 +1,8 @@
 // Refusing DDL that would break a model, when it is issued.
 #include "engine/companions.h"
 #include "engine/ddl/ddl.h"
+#include "pg/dismantling.h"
 #include "pg/relation.h"
-#include "pg/settings.h"
 #include "pg/storage.h"
 
 extern "C" {
@@ -28,7 +28,7 @@ std::vector<T*> nodes_of(const List* list) {
 
 void refuse_if_managed(Oid table, const char* action, const std::string& hint) {
     const Oid model = table == InvalidOid ? InvalidOid : model_of_table(table);
-    if (model != InvalidOid && !pg::settings::allow_writes) {
+    if (model != InvalidOid && !pg::may_dismantle()) {
         refuse_ddl(action, model, hint);
     }
 }

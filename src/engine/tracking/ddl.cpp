@@ -11,6 +11,7 @@
 #include "engine/tracking/tracking.h"
 #include "engine/tracking/triggers.h"
 #include "engine/tracking/wholesale.h"
+#include "pg/dismantling.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/settings.h"
@@ -135,7 +136,7 @@ Oid find_table(const RangeVar* name) {
 }
 
 void refuse_tampering(const char* verb, const RangeVar* table_name, const char* trigger) {
-    if (!is_tracking_trigger(trigger) || pg::settings::allow_writes) {
+    if (!is_tracking_trigger(trigger) || pg::may_dismantle()) {
         return;
     }
     const Oid table = find_table(table_name);
