@@ -139,7 +139,7 @@ void follow_column_rename(const RenameStmt* rename) {
 
 // pg_dump sometimes creates a view as a stand-in that reads nothing, and replaces it at the end.
 // That is no change: the restored catalog describes the real one.
-void note_view_definition(Oid view) {
+bool note_view_definition(Oid view) {
     replaced_view = InvalidOid;
     if (pg::relation_kind(view) == RELKIND_VIEW && pg::is_owner(view) &&
         !models_reading(view).empty() &&
@@ -147,6 +147,7 @@ void note_view_definition(Oid view) {
         replaced_text = text_hash(view);
         replaced_view = view;
     }
+    return replaced_view != InvalidOid;
 }
 
 void after_ddl(Node* statement) {

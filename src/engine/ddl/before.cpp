@@ -2,6 +2,7 @@
 #include "engine/companions.h"
 #include "engine/ddl/ddl.h"
 #include "pg/dismantling.h"
+#include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/storage.h"
 
@@ -16,6 +17,8 @@ constexpr const char* kUseAlterModel =
     "Its columns are those of its query. Change that with strata.alter_model().";
 constexpr const char* kPartitionsAreManaged =
     "Its partitions are made by refreshes, and dropped by its retention.";
+constexpr const char* kPartsFollow = "Change the model's, and its parts follow.";
+constexpr const char* kQueryIsManaged = "Change its query with strata.alter_model().";
 
 template <typename T>
 std::vector<T*> nodes_of(const List* list) {
@@ -30,6 +33,23 @@ void refuse_if_managed(Oid table, const char* action, const std::string& hint) {
     const Oid model = table == InvalidOid ? InvalidOid : model_of_table(table);
     if (model != InvalidOid && !pg::may_dismantle()) {
         refuse_ddl(action, model, hint);
+    }
+}
+
+void refuse_if_part(Oid table, const char* action, const std::string& hint) {
+    if (!catalog::is_model(table)) {
+        refuse_if_managed(table, action, hint);
+    }
+}
+
+void refuse_if_query(Oid view, const char* action, const std::string& hint) {
+    if (pg::relation_kind(view) != RELKIND_VIEW || pg::may_dismantle()) {
+        return;
+    }
+    for (const catalog::Definition& definition : catalog::load<catalog::Definition>({})) {
+        if (definition.stored_query == view) {
+            refuse_ddl(action, definition.model, hint);
+        }
     }
 }
 
@@ -105,13 +125,31 @@ void check_alter_command(Oid table, const AlterTableCmd* command) {
         refuse_unguarding(table);
         break;
     case AT_ChangeOwner:
-        if (!catalog::is_model(table)) {
-            refuse_if_managed(table, "change the owner of a part of",
-                              "Change the model's, and its parts follow.");
-        }
+        refuse_if_part(table, "change the owner of a part of", kPartsFollow);
+        refuse_if_query(table, "change the owner of a part of", kPartsFollow);
+        break;
+    case AT_SetRelOptions:
+    case AT_ResetRelOptions:
+        refuse_if_query(table, "alter the view that holds the query of", kQueryIsManaged);
         break;
     default:
         break;
+    }
+}
+
+// A model's own views are no reason to ask for CASCADE, when they read the model or a table that is
+// dropped with it. The model is locked first, as a refresh does it, or the two could deadlock.
+void drop_views_of(Oid model, DropBehavior behavior) {
+    pg::lock_relation(model, AccessExclusiveLock);
+    const auto definition = catalog::load_one<catalog::Definition>({.relation = model});
+    if (behavior == DROP_RESTRICT && definition &&
+        pg::relation_kind(definition->stored_query.value_or(InvalidOid)) == RELKIND_VIEW) {
+        pg::drop_relation(*definition->stored_query);
+    }
+    for (const catalog::Audit& audit : catalog::take<catalog::Audit>({.relation = model})) {
+        if (audit.stored_query) {
+            pg::drop_relation(*audit.stored_query);
+        }
     }
 }
 
@@ -130,18 +168,17 @@ void check_drop(const DropStmt* drop) {
             refuse_unguarding(table);
         }
     }
+    std::erase(tables, InvalidOid);
     for (const Oid table : tables) {
-        const Oid model = table == InvalidOid ? InvalidOid : model_of_table(table);
-        if (model != InvalidOid && std::count(tables.begin(), tables.end(), model) == 0) {
+        const Oid model = model_of_table(table);
+        if (model == InvalidOid) {
+            refuse_if_query(table, "drop the view that holds the query of",
+                            "Drop the model, or change its query with strata.alter_model().");
+        } else if (std::count(tables.begin(), tables.end(), model) == 0) {
             refuse_if_managed(table, "drop a part of",
                               "Drop the model, or let its retention or history expire.");
-        } else if (model == table && pg::is_owner(table)) {
-            // An audit that reads the model itself is no reason to ask for CASCADE.
-            for (const catalog::Audit& audit : catalog::take<catalog::Audit>({.relation = table})) {
-                if (audit.stored_query) {
-                    pg::drop_relation(*audit.stored_query);
-                }
-            }
+        } else if (model == table && drop->removeType == OBJECT_TABLE && pg::is_owner(table)) {
+            drop_views_of(model, drop->behavior);
         }
     }
 }
@@ -149,11 +186,23 @@ void check_drop(const DropStmt* drop) {
 void check_grant(const GrantStmt* grant) {
     if (grant->is_grant && grant->objtype == OBJECT_TABLE && grant->targtype == ACL_TARGET_OBJECT) {
         for (const RangeVar* name : nodes_of<RangeVar>(grant->objects)) {
-            if (const Oid table = lookup(name); !catalog::is_model(table)) {
-                refuse_if_managed(table, "grant privileges on a part of",
-                                  "Grant them on the model.");
-            }
+            refuse_if_part(lookup(name), "grant privileges on a part of",
+                           "Grant them on the model.");
         }
+    }
+}
+
+void check_view(const ViewStmt* statement) {
+    const Oid view = statement->replace ? lookup(statement->view) : InvalidOid;
+    if (note_view_definition(view)) {
+        refuse_if_query(view, "replace the view that holds the query of", kQueryIsManaged);
+    }
+}
+
+void check_trigger(const CreateTrigStmt* create) {
+    const Oid table = create->replace ? lookup(create->relation) : InvalidOid;
+    if (table != InvalidOid && is_guard_trigger(table, create->trigname)) {
+        refuse_unguarding(table);
     }
 }
 
@@ -191,7 +240,8 @@ void before_ddl(Node* statement) {
         }
     } else if (IsA(statement, DropStmt)) {
         const auto* drop = reinterpret_cast<DropStmt*>(statement);
-        if (drop->removeType == OBJECT_TABLE || drop->removeType == OBJECT_TRIGGER) {
+        if (drop->removeType == OBJECT_TABLE || drop->removeType == OBJECT_VIEW ||
+            drop->removeType == OBJECT_TRIGGER) {
             check_drop(drop);
         }
     } else if (IsA(statement, RuleStmt)) {
@@ -200,7 +250,19 @@ void before_ddl(Node* statement) {
     } else if (IsA(statement, GrantStmt)) {
         check_grant(reinterpret_cast<GrantStmt*>(statement));
     } else if (IsA(statement, ViewStmt)) {
-        note_view_definition(lookup(reinterpret_cast<ViewStmt*>(statement)->view));
+        check_view(reinterpret_cast<ViewStmt*>(statement));
+    } else if (IsA(statement, CreateTrigStmt)) {
+        check_trigger(reinterpret_cast<CreateTrigStmt*>(statement));
+    } else if (IsA(statement, AlterObjectSchemaStmt)) {
+        // Dropping that schema would take the part, and leave a hole.
+        refuse_if_part(lookup(reinterpret_cast<AlterObjectSchemaStmt*>(statement)->relation),
+                       "change the schema of a part of", kPartsFollow);
+    } else if (IsA(statement, CreateSchemaStmt)) {
+        // Its elements fire no event of their own.
+        for (Node* element :
+             nodes_of<Node>(reinterpret_cast<CreateSchemaStmt*>(statement)->schemaElts)) {
+            before_ddl(element);
+        }
     }
 }
 

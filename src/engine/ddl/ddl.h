@@ -17,8 +17,9 @@ void after_ddl(Node* statement);
 // Forgets what has been dropped.
 void after_drop();
 
-// Called by before_ddl(), so that after_ddl() can tell whether a view has changed.
-void note_view_definition(Oid view);
+// Called by before_ddl(), so that after_ddl() can tell whether a view has changed. Returns whether
+// a model depends on the view's definition.
+bool note_view_definition(Oid view);
 
 // InvalidOid if there is no such relation. Takes no lock.
 Oid lookup(const RangeVar* name);
