@@ -87,6 +87,23 @@ bool locks_rows(Node* node, void* context) {
     return pg::compat::walk_expression(node, locks_rows, context);
 }
 
+// A temporary type or function would go with this connection, and silently take the view along.
+void refuse_temporary_objects(Oid view) {
+    std::optional<std::string> object;
+    pg::with_settings({{"search_path", "pg_catalog, pg_temp"}}, [&] {
+        object = pg::select_value(
+            {.text = "SELECT o.type FROM pg_rewrite r, pg_depend d, "
+                     "pg_identify_object(d.refclassid, d.refobjid, 0) o WHERE r.ev_class = $1 "
+                     "AND d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid "
+                     "AND starts_with(o.schema, 'pg_temp')",
+             .args = {{OIDOID, view}}});
+    });
+    if (object) {
+        refuse(fmt("the query uses a temporary {}", *object),
+               "It would go with this connection. Create it in a permanent schema.");
+    }
+}
+
 } // namespace
 
 std::string single_select(const std::string& text) {
@@ -163,6 +180,7 @@ Oid store_query(Oid model, const std::string& purpose, Query* parsed) {
         CommandCounterIncrement();
         return created;
     });
+    refuse_temporary_objects(view);
     revoke_grants(view);
     return view;
 }

@@ -21,6 +21,10 @@ pg_time_t unix_seconds(core::Instant time) {
     return core::floor_div(time, core::kSecond) + kEpoch;
 }
 
+bool is_bare_offset(const std::string& name) {
+    return name.find_first_of("+-.0123456789 ") == 0;
+}
+
 } // namespace
 
 const TimeZone& TimeZone::of(pg_tz* rules) {
@@ -35,7 +39,7 @@ const TimeZone& TimeZone::of(pg_tz* rules) {
 
 const TimeZone& TimeZone::named(const std::string& name) {
     // SET TIME ZONE and AT TIME ZONE give a bare offset opposite signs, so it is not guessed at.
-    const bool is_name = name.find_first_of("+-.0123456789 ") != 0 && !name.empty();
+    const bool is_name = !name.empty() && !is_bare_offset(name);
     pg_tz* rules = call([&] {
         pg_tz* found = is_name ? pg_tzset(name.c_str()) : nullptr;
         return found != nullptr && pg_tz_acceptable(found) ? found : nullptr;
@@ -48,8 +52,10 @@ const TimeZone& TimeZone::named(const std::string& name) {
     return of(rules);
 }
 
+// The server reads a setting such as '+05:30' as POSIX rules whose abbreviation is empty.
 const TimeZone& TimeZone::of_session() {
-    return of(session_timezone);
+    const TimeZone& zone = of(session_timezone);
+    return is_bare_offset(zone.name()) ? named("UTC" + zone.name()) : zone;
 }
 
 std::string TimeZone::name() const {

@@ -64,7 +64,8 @@ void explain_timing(const Model& model, Instant asked_start) {
                                 pg::describe(*definition.grain)));
     }
     if (!definition.delay.is_zero()) {
-        allowance.push_back(pg::describe(definition.delay));
+        allowance.push_back((allowance.empty() ? "" : "a delay of ") +
+                            pg::describe(definition.delay));
     }
     pg::notice(
         {.message = fmt("model \"{}\" sees an untracked row if it is written {}", model.name(),

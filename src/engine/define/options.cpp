@@ -114,7 +114,10 @@ void check_interval_options(catalog::Definition& definition, core::TimeType type
     const core::Grid grid(*definition.grain, pg::TimeZone::named(definition.time_zone),
                           definition.origin);
     definition.start = grid.boundary(grid.floor(*definition.start));
-    require_finite("start", definition.start);
+    if (!core::is_finite(*definition.start)) {
+        refuse_value("start lies in an interval that begins before the earliest timestamp",
+                     "Give the time of the first row that the model is to hold.");
+    }
     if (definition.stop) {
         definition.stop = grid.boundary(grid.ceil(*definition.stop));
     }
