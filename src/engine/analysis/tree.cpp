@@ -45,15 +45,6 @@ bool is_scan(Node* node) {
            kind == RELKIND_MATVIEW || kind == RELKIND_FOREIGN_TABLE;
 }
 
-List* aliases_of(const RangeTblEntry* entry) {
-#if PG_VERSION_NUM >= 180000
-    if (entry->rtekind == RTE_GROUP) {
-        return entry->groupexprs;
-    }
-#endif
-    return entry->rtekind == RTE_JOIN ? entry->joinaliasvars : NIL;
-}
-
 // One element of the list, counting from 1, or the whole list for 0.
 Node* select_from(List* list, AttrNumber position) {
     if (position == 0) {
@@ -119,7 +110,7 @@ RangeTblEntry* entry_at(const Query* query, int index) {
 }
 
 Node* alias_of(const RangeTblEntry* entry, AttrNumber column) {
-    return select_from(aliases_of(entry), column);
+    return select_from(pg::compat::aliased_expressions(entry), column);
 }
 
 Node* output_at(const Query* query, AttrNumber column) {
