@@ -5,6 +5,7 @@
 #include "pg/relation.h"
 
 extern "C" {
+#include <mb/pg_wchar.h>
 #include <utils/array.h>
 }
 
@@ -42,6 +43,41 @@ std::optional<Model> begin_rows_about_model(Call& call) {
 // Error text can quote rows that the reader may not see.
 Cell owners_text(const Model& model, const std::optional<std::string>& value) {
     return value && pg::is_owner(model.id()) ? text(*value) : Cell{};
+}
+
+// How many bytes of the text make its first line: whole words if it has any that fit.
+std::size_t line_length(std::string_view text) {
+    const int encoding = GetDatabaseEncoding();
+    std::size_t length = 0;
+    for (int columns = 0; length < text.size();
+         length += pg_encoding_mblen(encoding, &text[length])) {
+        columns += std::max(pg_encoding_dsplen(encoding, &text[length]), 0);
+        if (columns > engine::kStatusWidth) {
+            const std::size_t space = text.rfind(' ', length);
+            return space == std::string_view::npos || space == 0 ? length : space;
+        }
+    }
+    return text.size();
+}
+
+// An error as a few short lines, since psql pads every row of its display to the longest.
+std::optional<std::string> folded(std::optional<std::string> message) {
+    constexpr std::size_t kMostLines = 6;
+    if (!message) {
+        return std::nullopt;
+    }
+    std::ranges::replace_if(
+        *message, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
+    std::vector<std::string> lines;
+    std::string_view rest = *message;
+    while (!rest.empty() && lines.size() < kMostLines) {
+        lines.emplace_back(rest.substr(0, line_length(rest)));
+        rest.remove_prefix(std::min(rest.find_first_not_of(' ', lines.back().size()), rest.size()));
+    }
+    if (!rest.empty()) {
+        lines.emplace_back("... (strata.log has more)");
+    }
+    return join(lines, "\n");
 }
 
 template <typename Record>
@@ -118,10 +154,10 @@ STRATA_ENTRY(describe_status) {
                            maybe(engine::oldest_version(*model), integer),
                            maybe(progress.last_success, integer),
                            maybe(status.next_refresh, integer),
-                           owners_text(*model, status.last_error),
+                           owners_text(*model, folded(status.last_error)),
                            text(status.timeline),
                            maybe(progress.failing_since, integer),
-                           maybe(progress.retry_at, integer),
+                           maybe(status.retry_at, integer),
                            array_of(holds_up, REGCLASSOID)};
     });
 }

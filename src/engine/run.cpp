@@ -1,196 +1,17 @@
 #include "engine/run.h"
 
-#include "core/batches.h"
 #include "engine/cron.h"
 #include "engine/history.h"
 #include "engine/refresh.h"
 #include "engine/retention.h"
-#include "engine/stored_query.h"
+#include "engine/turn.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 
 namespace strata::engine {
 namespace {
 
-struct Trouble {
-    Oid model;
-    std::string where;
-    pg::Report report;
-};
-
-// Runs a step that is to leave nothing behind if it fails, not even memory.
-std::optional<pg::Report> try_step(pg::Body body) {
-    return pg::attempt([&] { pg::with_scratch(body); });
-}
-
-std::string describe_duration(std::int64_t micros) {
-    const std::int64_t seconds = micros / core::kSecond + 1;
-    if (seconds < 120) {
-        return counted(seconds, "second");
-    }
-    return seconds < 7'200 ? counted(seconds / 60, "minute") : counted(seconds / 3'600, "hour");
-}
-
-// One model's turn in a run. It holds the model's run lock throughout, and its work lock for one
-// transaction at a time, so that a restate or a change of definition can get in between batches.
-class Turn {
-public:
-    Turn(Survey& survey, Oid model, std::vector<Trouble>& troubles)
-        : survey_(survey), id_(model), troubles_(troubles) {}
-
-    void take() {
-        if (!pg::try_lock(id_, pg::ModelLock::work) || !begin_transaction()) {
-            return;
-        }
-        const Standing& standing = survey_.of(id_);
-        const RangeSet ready = standing.ready();
-        core::Batches batches(order_of(standing), standing.model.ledger.failures.keys(),
-                              standing.model.frame ? standing.model.definition.batch_size : 1);
-        total_ = ready.size();
-        if (const std::optional<pg::Report> error = check(standing.model, ready)) {
-            fail(ready, *error, true);
-            return;
-        }
-
-        while (const std::optional<Range> batch = batches.next()) {
-            if (!build(*batch, batches)) {
-                return;
-            }
-        }
-        if (!has_failed_) {
-            pg::with_scratch([&] { conclude(survey_, id_, done_ > 0); });
-        }
-    }
-
-private:
-    // False if the model has been dropped meanwhile.
-    bool begin_transaction() {
-        bool exists = false;
-        pg::with_scratch([&] {
-            pg::lock(id_, pg::ModelLock::work);
-            pg::lock_relation(id_, AccessShareLock);
-            exists = catalog::is_model(id_);
-            if (exists) {
-                survey_.assess(lock_model(id_));
-            }
-        });
-        return exists;
-    }
-
-    // What would fail every batch alike.
-    static std::optional<pg::Report> check(const Model& model, const RangeSet& ready) {
-        return ready.empty() ? std::nullopt : try_step([&] {
-            check_interval_count(model, ready);
-            as_owner(model.definition, [&] { check_stored_query(model); });
-        });
-    }
-
-    // The interval that would reveal a purge of the source goes before all others, which must not
-    // be published if it does.
-    static std::vector<Range> order_of(const Standing& standing) {
-        const Model& model = standing.model;
-        const RangeSet ready = standing.ready();
-        const RangeSet rebuilt = (ready & model.ledger.built) - model.ledger.discardable;
-        std::optional<IntervalNo> oldest;
-        if (model.frame && ready.size() > 1 && !rebuilt.empty()) {
-            try_step([&] {
-                as_owner(model.definition, [&] {
-                    oldest = oldest_occupied(model, standing.uncovered | model.ledger.discardable,
-                                             rebuilt);
-                });
-            });
-        }
-        std::vector<Range> order = core::order_of_work(ready, model.ledger.failures);
-        if (oldest && order.front().first != *oldest) {
-            order = core::order_of_work(ready - core::only(*oldest), model.ledger.failures);
-            order.insert(order.begin(), core::only(*oldest));
-        }
-        return order;
-    }
-
-    // False if the turn is over.
-    bool build(Range batch, core::Batches& batches) {
-        for (bool again = true; again;) {
-            Errand errand{.may_resume = true};
-            batch_started_ = pg::clock_now();
-            const std::optional<pg::Report> error = try_step([&] {
-                build_ready(survey_, id_, batch, errand, [&](const Work& work) {
-                    rows_ += work.rows;
-                    is_worth_telling_ |= work.reason != core::Reason::untracked || work.rows > 0;
-                });
-            });
-            again = !error && errand.is_unfinished;
-            if (error) {
-                fail(batch, *error, errand.is_hopeless || batch.size() == 1);
-                batches.failed(batch);
-            } else if (!again) {
-                batches.succeeded(batch, pg::clock_now() - batch_started_);
-                done_ += batch.size();
-            }
-            pg::commit();
-            if (errand.is_hopeless || !begin_transaction()) {
-                return false;
-            }
-            if (!error) {
-                show_progress(again ? 1 : batches.intervals_left());
-            }
-        }
-        return true;
-    }
-
-    // A batch that is about to be split is only logged: its parts may yet succeed.
-    void fail(const RangeSet& intervals, const pg::Report& error, bool is_final) {
-        pg::with_scratch([&] {
-            Model model = lock_model(id_);
-            catalog::append_log(id_, {log_entry(model, intervals.hull(), batch_started_, error)});
-            if (is_final) {
-                catalog::Progress& progress = model.progress;
-                if (!std::exchange(has_failed_, true)) {
-                    progress.failures += 1;
-                    progress.failing_since = progress.failing_since.value_or(batch_started_);
-                    progress.retry_at = survey_.until() + core::back_off(progress.failures);
-                    troubles_.push_back({id_, model.describe(intervals.hull()), error});
-                }
-                progress.last_error = error.message;
-                model.ledger.record_failure(intervals, error.message);
-                model.save();
-            }
-            survey_.assess(std::move(model));
-        });
-    }
-
-    // After the first batch and the last, and at most once a second in between.
-    void show_progress(std::int64_t left) {
-        const Instant now = pg::clock_now();
-        if (!is_worth_telling_ || (left > 0 && now - last_told_ < core::kSecond)) {
-            return;
-        }
-        last_told_ = now;
-        const Model& model = survey_.of(id_).model;
-        std::string message = fmt("model \"{}\": {} written", model.name(), counted(rows_, "row"));
-        if (model.frame) {
-            message += fmt(", {} of {} done", done_, counted(total_, "interval"));
-        }
-        if (left > 0) {
-            message += model.frame ? fmt(", about {} left",
-                                         describe_duration((now - started_) / done_ * left))
-                                   : ", more to come";
-        }
-        pg::notice({.message = message});
-    }
-
-    Survey& survey_;
-    Oid id_;
-    std::vector<Trouble>& troubles_;
-    Instant started_ = pg::clock_now();
-    Instant batch_started_ = started_;
-    Instant last_told_ = 0;
-    std::int64_t total_ = 0;
-    std::int64_t done_ = 0;
-    std::int64_t rows_ = 0;
-    bool has_failed_ = false;
-    bool is_worth_telling_ = false;
-};
+constexpr std::size_t kMostTroublesTold = 10;
 
 class Run {
 public:
@@ -198,15 +19,29 @@ public:
         : survey_(until, Sight::latest, pg::open_transactions()), by_schedule_(by_schedule) {}
 
     void refresh(Oid relid) {
-        bool is_wanted = false;
-        guarded(relid, [&] { is_wanted = wants_turn(relid); });
-        if (is_wanted) {
-            // So that it holds no lock from looking at other models, and leaves none behind.
-            pg::commit();
-            pg::try_holding(relid, pg::ModelLock::run,
-                            [&] { Turn(survey_, relid, troubles_).take(); });
-            pg::commit();
+        if (!wants_turn(relid)) {
+            return;
         }
+        // So that it holds no lock from looking at other models, and leaves none behind.
+        pg::commit();
+        bool is_free = false;
+        pg::try_holding(relid, pg::ModelLock::run, [&] {
+            is_free = pg::try_lock(relid, pg::ModelLock::work);
+
+            // Asked again, since another run may have served it between the look and the lock.
+            if (is_free && wants_turn(relid)) {
+                if (std::optional<Trouble> trouble = take_turn(survey_, relid)) {
+                    troubles_.push_back(std::move(*trouble));
+                }
+            }
+        });
+        if (!is_free && !by_schedule_) {
+            pg::notice({.message = fmt("skipping model \"{}\", which another connection is "
+                                       "refreshing or changing",
+                                       pg::name_of(relid)),
+                        .hint = "strata.refresh() waits for it."});
+        }
+        pg::commit();
     }
 
     // Comes after all refreshes, which may have needed what it removes.
@@ -225,12 +60,12 @@ public:
                                   [&] { as_owner(model.definition, [&] { work(model); }); });
             }
         };
-        guarded(relid, [&] {
+        guarded(relid, "compact the history of", [&] {
             step(has_stale_history(standing->model), [](Model& model) { compact_history(model); });
         });
         for (bool has_more = true; has_more;) {
             has_more = false;
-            guarded(relid, [&] {
+            guarded(relid, "apply the retention of", [&] {
                 step(has_expired_intervals(survey_, *standing),
                      [&](Model& model) { has_more = expire(survey_, model); });
             });
@@ -247,13 +82,17 @@ public:
         pg::commit();
         const Trouble& first = troubles_.front();
         pg::Report report = first.report;
-        report.message = fmt("could not refresh {}: {}", first.where, report.message);
+        report.message = fmt("could not {}: {}", first.what, report.message);
         std::vector<std::string> lines;
         if (!report.detail.empty()) {
             lines.push_back(report.detail);
         }
-        for (std::size_t i = 1; i < std::min<std::size_t>(troubles_.size(), 10); ++i) {
-            lines.push_back(fmt("Nor {}: {}", troubles_[i].where, troubles_[i].report.message));
+        const std::size_t told = std::min(troubles_.size(), kMostTroublesTold);
+        for (std::size_t i = 1; i < told; ++i) {
+            lines.push_back(fmt("Nor {}: {}", troubles_[i].what, troubles_[i].report.message));
+        }
+        if (told < troubles_.size()) {
+            lines.push_back(fmt("And {} more.", troubles_.size() - told));
         }
         lines.emplace_back("All other work is committed, and what failed stays owed.");
         report.detail = join(lines, "\n");
@@ -265,16 +104,32 @@ public:
 
 private:
     // Trouble with one model, outside its batches, does not end the run. A busy lock is no trouble.
-    void guarded(Oid relid, pg::Body body) {
+    void guarded(Oid relid, const char* verb, pg::Body body) {
         const std::optional<pg::Report> error = try_step(body);
-        if (error && error->code != ERRCODE_LOCK_NOT_AVAILABLE &&
-            pg::relation_kind(relid) != '\0') {
-            troubles_.push_back({relid, fmt("model \"{}\"", pg::name_of(relid)), *error});
+        if (!error || error->code == ERRCODE_LOCK_NOT_AVAILABLE ||
+            pg::relation_kind(relid) == '\0') {
+            return;
         }
+        troubles_.push_back({fmt("{} model \"{}\"", verb, pg::name_of(relid)), *error});
+        try_step([&] {
+            if (pg::try_lock(relid, pg::ModelLock::work)) {
+                const Model model = lock_model(relid);
+                catalog::LogEntry entry = log_entry(model, kWhole, pg::clock_now(), *error);
+                entry.from = entry.to = std::nullopt;
+                catalog::append_log(relid, {entry});
+            }
+        });
+        pg::commit();
+    }
+
+    bool wants_turn(Oid relid) {
+        bool is_wanted = false;
+        guarded(relid, "refresh", [&] { is_wanted = has_work(relid); });
+        return is_wanted;
     }
 
     // Takes no lock on the model and writes nothing: this is all that an idle tick does.
-    bool wants_turn(Oid relid) {
+    bool has_work(Oid relid) {
         survey_.forget(relid);
         const Standing* standing = may_refresh(relid) ? survey_.find(relid) : nullptr;
         if (standing == nullptr) {
@@ -284,11 +139,13 @@ private:
         const catalog::Progress& progress = model.progress;
         const core::Schedule schedule = catalog::load_schedule(relid, model.zone());
         const bool is_due = schedule.is_due(progress.served_until, survey_.until());
+        const bool is_failing = progress.failures > 0;
+        const bool is_retried = is_failing && !schedule.is_spent();
         const bool is_resting = progress.retry_at > survey_.until();
-        if (by_schedule_ && (model.definition.paused || is_resting || !is_due)) {
+        if (by_schedule_ && (model.definition.paused || is_resting || !(is_due || is_retried))) {
             return false;
         }
-        return !standing->ready().empty() || model.has_news || progress.failures > 0 ||
+        return !standing->ready().empty() || model.has_news || is_failing ||
                (is_due && !schedule.entries().empty());
     }
 

@@ -1,6 +1,7 @@
 #include "engine/status.h"
 
 #include "engine/history.h"
+#include "engine/link.h"
 #include "engine/restate.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
@@ -8,9 +9,6 @@
 
 namespace strata::engine {
 namespace {
-
-// With its label, it fits an 80-column terminal in psql's expanded display.
-constexpr int kTimelineWidth = 60;
 
 // Looking at untracked inputs is routine, not a debt, unless it failed.
 core::RangeMap<core::IntervalState> states_of(const Standing& standing) {
@@ -36,22 +34,45 @@ const char* state_of(const Standing& standing) {
     if (model.ledger.built.empty() && model.ledger.query_versions.empty()) {
         return "empty";
     }
-    return standing.arrears().empty() ? "current" : "behind";
+    return standing.arrears().empty() && standing.waiting().empty() ? "current" : "behind";
+}
+
+// The intervals that a reader is waiting with on account of the given ones of an upstream model.
+RangeSet waiting_for(const Standing& reader, const catalog::Input& input, const Standing& upstream,
+                     const RangeSet& intervals) {
+    const Link link(reader.model.frame, reader.model.zone(), input);
+    if (link.follows(upstream.model)) {
+        return reader.waiting() & link.touched_by(upstream.model, intervals);
+    }
+    return ((intervals & upstream.arrears()) - upstream.early).empty() ? RangeSet()
+                                                                       : reader.waiting();
 }
 
 // The models downstream that wait, directly or through others, for what this one owes.
 std::vector<Oid> held_up_by(Survey& survey, Oid relid) {
-    std::vector<Oid> held{relid};
-    for (std::size_t i = 0; i < held.size(); ++i) {
-        for (const catalog::Input& input : catalog::readers_of(held[i])) {
+    std::map<Oid, RangeSet> stuck{{relid, survey.of(relid).arrears()}};
+    std::vector<Oid> held;
+    for (std::vector<Oid> pending{relid}; !pending.empty();) {
+        const Oid upstream = pending.back();
+        pending.pop_back();
+        for (const catalog::Input& input : catalog::readers_of(upstream)) {
             const Standing* reader = survey.find(input.model);
-            if (reader != nullptr && !(reader->waiting() & reader->blocked).empty() &&
-                std::count(held.begin(), held.end(), input.model) == 0) {
+            if (reader == nullptr) {
+                continue;
+            }
+            RangeSet& known = stuck[input.model];
+            const RangeSet more =
+                waiting_for(*reader, input, survey.of(upstream), stuck[upstream]) - known;
+            if (more.empty()) {
+                continue;
+            }
+            if (known.empty() && may_see(input.model)) {
                 held.push_back(input.model);
             }
+            known |= more;
+            pending.push_back(input.model);
         }
     }
-    std::erase_if(held, [&](Oid model) { return model == relid || !may_see(model); });
     return held;
 }
 
@@ -93,10 +114,12 @@ Status status_of(Survey& survey, Oid relid) {
                   .upper = upper_of(standing),
                   .owed = standing.arrears().size(),
                   .last_error = model.progress.last_error,
-                  .timeline = core::draw_timeline(states_of(standing), kTimelineWidth)};
+                  .timeline = core::draw_timeline(states_of(standing), kStatusWidth)};
     if (!model.definition.paused) {
-        status.next_refresh =
-            catalog::load_schedule(relid, model.zone(), Sight::statement).next(survey.until());
+        const core::Schedule schedule =
+            catalog::load_schedule(relid, model.zone(), Sight::statement);
+        status.next_refresh = schedule.next(survey.until());
+        status.retry_at = schedule.is_spent() ? std::nullopt : model.progress.retry_at;
     }
     if (!model.definition.stored_query) {
         status.last_error =

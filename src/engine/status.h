@@ -12,6 +12,9 @@ std::vector<Oid> visible_models();
 // A survey for the views: as of now, by the calling statement's snapshot.
 Survey survey_now();
 
+// With its label, a line this wide fits an 80-column terminal in psql's expanded display.
+constexpr int kStatusWidth = 60;
+
 struct Status {
     std::string state{};
     Oid blocked_by = InvalidOid;
@@ -21,6 +24,7 @@ struct Status {
     std::optional<Instant> next_refresh{};
     std::optional<std::string> last_error{};
     std::string timeline{};
+    std::optional<Instant> retry_at{};
     std::vector<Oid> holds_up{};
 };
 
