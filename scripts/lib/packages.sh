@@ -46,14 +46,17 @@ need_packages() {
         -o DPkg::Lock::Timeout=300 "${missing[@]}" </dev/null
 }
 
-# Like need_packages, but passes over those that the distribution does not have.
+# Like need_packages, but passes over those that the distribution does not have, and over all if
+# there is no way to become root.
 want_packages() {
     has_apt || return 0
+    ((EUID == 0)) || command -v sudo >/dev/null || return 0
     local package available=()
     for package; do
-        if ! is_installed "$package" && is_available "$package"; then
-            available+=("$package")
-        fi
+        ! is_installed "$package" || continue
+        # A fresh container has no package lists, and so would seem to have nothing on offer.
+        [[ -n $(apt-get indextargets) ]] || update_package_lists
+        ! is_available "$package" || available+=("$package")
     done
     need_packages "${available[@]}"
 }
