@@ -279,6 +279,12 @@ const Standing& Survey::assess(Model model) {
         }
     } else {
         standing.since = ledger.built.empty() ? standing.inputs_since : subject.progress.since;
+
+        // A full model takes on a frontier that has moved, even if no row has moved with it.
+        if (!subject.definition.cursor_column && standing.since != standing.inputs_since &&
+            standing.debt.empty()) {
+            standing.debt.set(kWhole, core::Reason::changed);
+        }
     }
     if (standing.waiting().empty()) {
         standing.waits_for = InvalidOid;
