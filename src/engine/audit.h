@@ -28,6 +28,7 @@ public:
 
 private:
     std::optional<pg::Report> run(const catalog::Audit& audit) const;
+    std::optional<pg::Report> run_leniently(const catalog::Audit& audit) const;
 
     const Model& model_;
     std::vector<catalog::Audit> audits_;
