@@ -18,6 +18,7 @@ namespace {
 using catalog::Version;
 
 constexpr int kLeadingColumns = 2;
+constexpr std::size_t kVersionsAtOnce = 64;
 
 // "c1, c2, ...". They are positional so that renaming a column of the model is nothing to them.
 std::string data_columns(const Model& model) {
@@ -72,6 +73,9 @@ Model open_history(Oid relid) {
     pg::lock_relation(relid, AccessShareLock);
     Model model = load_model(relid, Sight::statement);
     require_may_select(relid);
+    if (model.definition.history_table) {
+        pg::lock_relation(*model.definition.history_table, AccessShareLock);
+    }
     history_table(model);
     return model;
 }
@@ -105,18 +109,60 @@ void read_differences(const Model& model, std::int64_t after, pg::RowSink sink) 
         sink);
 }
 
+[[noreturn]] void refuse_mismatch(const Model& model) {
+    pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+               .message = fmt("the history of model \"{}\" does not fit its rows", model.name()),
+               .detail = "It lacks a row that a refresh added. A trigger may have changed the row, "
+                         "or a partition been dropped by hand.",
+               .hint = fmt("Discard the history with strata.alter_model({}, reset => '{}'), and "
+                           "then start a new one.",
+                           pg::regclass_literal(model.id()), "{history}")});
+}
+
 // What the model holds or has lost since the version, less what it has gained.
-void reconstruct(const Model& model, std::int64_t version, pg::RowSink sink) {
+void undo_differences(const Model& model, std::int64_t version, pg::RowSink sink) {
     TupleDesc columns = pg::columns_of(model.id());
-    const pg::Spool held(columns);
+    const pg::Spool lost(columns);
     const pg::Spool gained(columns);
-    held.fill(
-        [&](pg::RowSink to) { read_stored(model, core::kAllIntervals, Sight::statement, to); });
     read_differences(model, version, [&](TupleTableSlot* row) {
-        (DatumGetInt64(row->tts_values[columns->natts + 1]) < 0 ? held : gained).put(row);
+        (DatumGetInt64(row->tts_values[columns->natts + 1]) < 0 ? lost : gained).put(row);
         return true;
     });
-    diff(gained, held, columns, sink, [](TupleTableSlot*) { return false; });
+    const auto held_or_lost = [&](pg::RowSink to) {
+        read_stored(model, core::kAllIntervals, Sight::statement, to);
+        lost(to);
+    };
+    bool fits = true;
+    diff(gained, held_or_lost, columns, sink, [&](TupleTableSlot*) { return fits = false; });
+    if (!fits) {
+        refuse_mismatch(model);
+    }
+}
+
+// A partition that retention drops is gone for older snapshots too, and they cannot see the
+// differences that stand for its rows. A version is the same from whichever later one it is worked
+// out, so such a reader works it out from the latest.
+void reconstruct(const Model& model, std::int64_t version, pg::RowSink sink) {
+    const bool has_expired =
+        model.frame && load_model(model.id(), Sight::latest).progress.since != model.progress.since;
+    pg::with_snapshot(has_expired ? Sight::latest : Sight::statement, [&] {
+        if (oldest_version(model) > version) {
+            pg::raise({.code = ERRCODE_T_R_SERIALIZATION_FAILURE,
+                       .message = fmt("version {} of model \"{}\" has expired since this "
+                                      "transaction took its snapshot",
+                                      version, model.name()),
+                       .hint = "Try again in a new transaction."});
+        }
+        undo_differences(model, version, sink);
+    });
+}
+
+void delete_differences(const Model& model, std::int64_t through) {
+    const Oid table = history_table(model);
+    with_writes_to(table, [&] {
+        pg::execute({.text = fmt("DELETE FROM {} WHERE version <= $1", pg::sql_name(table)),
+                     .args = {{INT8OID, Int64GetDatum(through)}}});
+    });
 }
 
 } // namespace
@@ -179,20 +225,36 @@ void compact_history(const Model& model) {
     if (!has_stale_history(model)) {
         return;
     }
+    // A long history has many versions, of which one or two are due.
     const Instant limit = cutoff(model);
     std::int64_t oldest = 0;
-    for (const Version& version : catalog::load<Version>({.relation = model.id()})) {
-        if (version.published_at > limit) {
-            break;
-        }
-        oldest = version.version;
+    for (bool more = true; more;) {
+        const auto page =
+            catalog::load<Version>({.relation = model.id(), .limit = kVersionsAtOnce});
+        const auto recent = std::find_if(page.begin() + 1, page.end(), [&](const Version& version) {
+            return version.published_at > limit;
+        });
+        oldest = std::prev(recent)->version;
+        catalog::take<Version>({.relation = model.id(), .up_to = oldest - 1});
+        more = recent == page.end() && page.size() == kVersionsAtOnce;
     }
-    catalog::take<Version>({.relation = model.id(), .up_to = oldest - 1});
-    const Oid table = history_table(model);
-    with_writes_to(table, [&] {
-        pg::execute({.text = fmt("DELETE FROM {} WHERE version <= $1", pg::sql_name(table)),
-                     .args = {{INT8OID, Int64GetDatum(oldest)}}});
-    });
+    delete_differences(model, oldest);
+}
+
+void restart_history(Oid relid, Oid written) {
+    const auto definition = catalog::load_one<catalog::Definition>({.relation = relid});
+    if (!definition || !definition->history) {
+        return;
+    }
+    Model model = lock_model(relid);
+    catalog::take<Version>({.relation = relid});
+    raise_version(model);
+    model.save();
+
+    // The caller's statement would trip over rows deleted from its own table. Compaction gets them.
+    if (written != model.definition.history_table) {
+        as_owner(model.definition, [&] { delete_differences(model, model.progress.version); });
+    }
 }
 
 std::optional<std::int64_t> oldest_version(const Model& model) {
@@ -202,6 +264,11 @@ std::optional<std::int64_t> oldest_version(const Model& model) {
 
 std::int64_t version_at(Oid relid, Instant time) {
     const Model model = open_history(relid);
+    const auto newest = catalog::load_one<Version>(
+        {.relation = relid, .sight = Sight::statement, .backward = true});
+    if (newest && newest->published_at <= time) {
+        return newest->version;
+    }
     const std::vector<Version> versions = catalog::load<Version>({relid, Sight::statement});
     for (auto version = versions.rbegin(); version != versions.rend(); ++version) {
         if (version->published_at <= time) {

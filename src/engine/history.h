@@ -21,6 +21,10 @@ void raise_version(Model& model);
 bool has_stale_history(const Model& model);
 void compact_history(const Model& model);
 
+// For a direct write to the model or a part of it, which leaves no differences: makes a version of
+// it, before which none can be read. So consumers start again, and what was erased is gone.
+void restart_history(Oid model, Oid written);
+
 // These are for readers. They obey the current user's privileges and row security.
 
 std::optional<std::int64_t> oldest_version(const Model& model);
