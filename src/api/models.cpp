@@ -65,7 +65,10 @@ STRATA_ENTRY(alter_model) {
         }
         const auto take = [&]<typename T>(const char* option, T /*type*/, auto& member) {
             if (const std::optional<T> value = call.optional<T>(option)) {
-                if (std::count(reset.begin(), reset.end(), option) > 0) {
+                const auto is_option = [&](const std::string& name) {
+                    return pg_strcasecmp(name.c_str(), option) == 0;
+                };
+                if (std::any_of(reset.begin(), reset.end(), is_option)) {
                     engine::refuse_value(fmt("{} is both given and reset", option),
                                          "Do one or the other.");
                 }

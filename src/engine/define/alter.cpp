@@ -9,6 +9,10 @@
 #include "pg/relation.h"
 #include "pg/storage.h"
 
+extern "C" {
+#include <commands/view.h>
+}
+
 namespace strata::engine {
 namespace {
 
@@ -53,10 +57,49 @@ void add_columns(const Model& model, TupleDesc given) {
         additions.push_back(fmt("ADD COLUMN {} {}", pg::quoted(pg::column_name(given, position)),
                                 pg::column_type_sql(given, position)));
     }
-    if (!additions.empty()) {
-        pg::execute_ddl(fmt("ALTER TABLE {} {}", pg::sql_name(model.id()), join(additions, ", ")));
-        widen_live_views(model);
+    if (additions.empty()) {
+        return;
     }
+    // In the order in which a reader takes them: the view, the table, and only then its parts.
+    for (const auto& live : catalog::load<catalog::LiveView>({.relation = model.id()})) {
+        pg::lock_relation(live.view, AccessExclusiveLock);
+    }
+    pg::execute_ddl(fmt("ALTER TABLE {} {}", pg::sql_name(model.id()), join(additions, ", ")));
+    widen_live_views(model);
+}
+
+// The view stays the same relation, because a live view's reader, or a dump, may know it from a
+// snapshot that is older than this change.
+void overwrite_view(Oid view, Query* parsed) {
+    TupleDesc columns = output_columns(parsed);
+    TupleDesc held = pg::columns_of(view);
+    const auto rename = [&](const std::string& from, const std::string& to) {
+        pg::execute_ddl(fmt("ALTER VIEW {} RENAME {} TO {}", pg::sql_name(view), pg::quoted(from),
+                            pg::quoted(to)));
+    };
+    // In two steps, since columns may have traded names.
+    std::vector<int> renamed;
+    for (int position = 1; position <= held->natts; ++position) {
+        if (pg::column_name(held, position) != pg::column_name(columns, position)) {
+            rename(pg::column_name(held, position), fmt("strata column {}", position));
+            renamed.push_back(position);
+        }
+    }
+    for (const int position : renamed) {
+        rename(fmt("strata column {}", position), pg::column_name(columns, position));
+    }
+
+    std::vector<std::string> blanks;
+    for (int position = 1; position <= columns->natts; ++position) {
+        blanks.push_back(fmt("NULL::{} AS {}", pg::column_type_sql(columns, position),
+                             pg::quoted(pg::column_name(columns, position))));
+    }
+    pg::execute_ddl(fmt("CREATE OR REPLACE VIEW {} WITH (security_invoker = true) AS SELECT {}",
+                        pg::sql_name(view), join(blanks, ", ")));
+    pg::call([&] {
+        StoreViewQuery(view, static_cast<Query*>(copyObjectImpl(parsed)), true);
+        CommandCounterIncrement();
+    });
 }
 
 // Returns whether the query is a different one. Two texts are the same query if PostgreSQL prints
@@ -78,10 +121,13 @@ bool replace_query(Model& model, const std::string& text) {
         if (is_same) {
             return false;
         }
-        pg::drop_relation(*old_view);
     }
     add_columns(model, columns);
-    definition.stored_query = store_query(model.id(), "query", parsed);
+    if (definition.stored_query) {
+        overwrite_view(*definition.stored_query, parsed);
+    } else {
+        definition.stored_query = store_query(model.id(), "query", parsed);
+    }
     definition.search_path = pg::effective_search_path();
     definition.query_version += 1;
     return true;
@@ -91,7 +137,10 @@ void owe_new_query(Model& model, bool forward_only) {
     if (model.ledger.built.empty()) {
         // A cursor model's first load, if it is under way, begins again.
         model.progress.floor = model.progress.next_floor = model.progress.resume_at = std::nullopt;
-    } else if (!forward_only && !Kind::of(model.definition).accumulates()) {
+    } else if (Kind::of(model.definition).accumulates()) {
+        // It may find rows above the floor that no tracked change has announced.
+        model.ledger.note_change(kWhole);
+    } else if (!forward_only) {
         Survey survey(pg::transaction_start(), Sight::latest, {});
         model.ledger.restate(model.ledger.built - survey.assess(model).uncovered, false);
     }
@@ -102,8 +151,13 @@ void owe_new_query(Model& model, bool forward_only) {
 void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     const catalog::Definition before = model.definition;
     const Kind& kind = Kind::of(before);
+    const std::optional<Instant> asked_start = wanted.start;
     check_common_options(wanted);
     kind.check_options(wanted, pg::columns_of(model.id()));
+    if (wanted.start != asked_start && wanted.start != before.start) {
+        pg::notice({.message = fmt("start is rounded down to {}, where its interval begins",
+                                   pg::describe(*wanted.start, model.zone()))});
+    }
 
     const std::string query = std::exchange(wanted.query, before.query);
     wanted.stored_query = before.stored_query;
@@ -120,10 +174,13 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
 
     catalog::store(model.id(), std::vector{model.definition});
     as_owner(model.definition, [&] {
-        if (model.definition.stored_query) {
+        // No other option asks anything of the query, so a model can be paused whatever ails it.
+        const bool needs_inputs =
+            is_new_query || wanted.track != before.track || wanted.start < before.start;
+        if (model.definition.stored_query && (needs_inputs || wanted.overlap != before.overlap)) {
             Query* tree = load_query(*model.definition.stored_query);
             kind.check_query(model, tree, is_new_query);
-            if (is_new_query || wanted.track != before.track || wanted.start < before.start) {
+            if (needs_inputs) {
                 derive_inputs(model, tree, Occasion::definition);
             }
         }
