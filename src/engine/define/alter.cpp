@@ -6,6 +6,7 @@
 #include "engine/kinds/kind.h"
 #include "engine/live.h"
 #include "engine/stored_query.h"
+#include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/storage.h"
 
