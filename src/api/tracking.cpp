@@ -22,17 +22,21 @@ namespace {
 
 } // namespace
 
-STRATA_ENTRY(track_row) {
-    tracking::note_row(call.info());
-    call.returns(api::boolean(false));
-}
-
-STRATA_ENTRY(track_table) {
-    const auto* trigger = reinterpret_cast<const TriggerData*>(call.info()->context);
-    if (!CALLED_AS_TRIGGER(call.info()) || !TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event)) {
-        refuse_call("track_table");
+STRATA_ENTRY(track_writes) {
+    if (!CALLED_AS_TRIGGER(call.info())) {
+        refuse_call("track_writes");
     }
-    if (const Oid table = RelationGetRelid(trigger->tg_relation); tracking::has_pages(table)) {
+    const auto* trigger = reinterpret_cast<const TriggerData*>(call.info()->context);
+    const TriggerEvent event = trigger->tg_event;
+    const Oid table = RelationGetRelid(trigger->tg_relation);
+    if (TRIGGER_FIRED_FOR_ROW(event) && TRIGGER_FIRED_AFTER(event)) {
+        tracking::note_row(table, trigger->tg_trigslot);
+        if (TRIGGER_FIRED_BY_UPDATE(event)) {
+            tracking::note_row(table, trigger->tg_newslot);
+        }
+    } else if (!TRIGGER_FIRED_BY_TRUNCATE(event)) {
+        refuse_call("track_writes");
+    } else if (tracking::has_pages(table)) {
         tracking::note_truncation(table);
     }
 }

@@ -5,15 +5,13 @@
 
 extern "C" {
 #include <access/genam.h>
-#include <access/heapam.h>
 #include <access/stratnum.h>
 #include <access/table.h>
 #include <catalog/indexing.h>
 #include <catalog/namespace.h>
 #include <common/pg_prng.h>
-#include <storage/bufmgr.h>
-#include <storage/lock.h>
 #include <utils/fmgroids.h>
+#include <utils/inval.h>
 }
 
 namespace strata::catalog {
@@ -22,65 +20,16 @@ namespace {
 using core::Range;
 using core::RangeSet;
 
-// The modes of ModelLock::change_log. Writers that rely on entries conflict only with a taker;
-// mergers also with each other.
-constexpr LOCKMODE kRelying = RowExclusiveLock;
-constexpr LOCKMODE kMerging = ShareUpdateExclusiveLock;
-constexpr LOCKMODE kTaking = ExclusiveLock;
-
 // Beyond this many separate ranges, the log gives up precision to stay bounded.
 constexpr std::size_t kMostRanges = 10'000;
 
 // A log is merged about once for this many new entries, or for as many as it had the last time.
 constexpr std::size_t kMergeEvery = 32;
 
-// A row of the log. Its layout is the table's.
-struct Stored {
-    Oid model;
-    std::int64_t id;
-    Range intervals;
-};
-
-struct Entry {
-    std::int64_t id;
-    Range intervals;
-    ItemPointerData place;
-};
-
-// Entries that this backend has come across, by their first interval. Any may be gone by now.
-using Acquaintances = std::map<core::IntervalNo, Entry>;
-
-// All that the transaction has yet to write, as it stands in one of its subtransactions.
-struct Draft {
-    SubTransactionId owner;
-    std::map<Oid, RangeSet> changes;
-};
-
-struct Writer {
-    std::vector<Draft> drafts; // the last is in force; a rollback uncovers the one before
-    std::map<Oid, Acquaintances> known;
-    bool committing = false;
-};
-
-Writer* writer = nullptr;
-
-LOCKTAG lock_of(Oid model) {
-    LOCKTAG tag;
-    SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, model,
-                       static_cast<uint16>(pg::ModelLock::change_log));
-    return tag;
-}
-
-bool try_lock(Oid model, LOCKMODE mode) {
-    const LOCKTAG tag = lock_of(model);
-    return pg::call([&] { return LockAcquire(&tag, mode, false, true); }) != LOCKACQUIRE_NOT_AVAIL;
-}
-
 // Closes the narrowest gaps.
-RangeSet coarsened(const RangeSet& intervals) {
-    const std::vector<Range>& ranges = intervals.ranges();
-    if (ranges.size() <= kMostRanges) {
-        return intervals;
+void coarsen(RangeSet& intervals) {
+    if (intervals.ranges().size() <= kMostRanges) {
+        return;
     }
     std::vector<Range> gaps = (RangeSet(intervals.hull()) - intervals).ranges();
     std::ranges::stable_sort(gaps, std::greater(), &Range::size);
@@ -90,201 +39,7 @@ RangeSet coarsened(const RangeSet& intervals) {
     for (const Range gap : gaps) {
         kept.add(gap);
     }
-    return RangeSet(intervals.hull()) - kept;
-}
-
-Entry entry_of(HeapTuple tuple) {
-    const auto* row = reinterpret_cast<const Stored*>(GETSTRUCT(tuple));
-    return {row->id, core::overlap(row->intervals, core::kAllIntervals), tuple->t_self};
-}
-
-// One model's log, open for a transaction that is ending.
-//
-// It reads with a dirty snapshot, which shows whether anyone is deleting an entry, and takes no
-// predicate locks that would make serializable writers fail each other.
-class Log {
-public:
-    Log(Relation table, Oid model) : table_(table), model_(model), known_(writer->known[model]) {}
-
-    // Whether a committed entry covers the range, and will until this transaction has ended.
-    bool rely_on_entry(Range range) {
-        auto found = known_.upper_bound(range.first);
-        if (found == known_.begin() || (--found)->second.intervals.end < range.end ||
-            !try_lock(model_, kRelying)) {
-            return false;
-        }
-        if (!still_stands(found->second)) {
-            known_.erase(found);
-            return false;
-        }
-        return true;
-    }
-
-    // The id is random because it need only differ from those of the other entries, which may have
-    // come from another cluster in a dump.
-    void add(Range range) {
-        const Entry entry = pg::call([&] {
-            const Datum values[] = {ObjectIdGetDatum(model_),
-                                    Int64GetDatum(pg_prng_int64(&pg_global_prng_state)),
-                                    Int64GetDatum(range.first), Int64GetDatum(range.end)};
-            bool nulls[std::size(values)] = {};
-            HeapTuple tuple =
-                heap_form_tuple(RelationGetDescr(table_), const_cast<Datum*>(values), nulls);
-            CatalogTupleInsert(table_, tuple);
-            return entry_of(tuple);
-        });
-        if (known_.size() > 2 * kMostRanges) {
-            known_.clear();
-        }
-        known_[range.first] = entry;
-    }
-
-    // Chance decides, so that connections too brief to count anything do their share.
-    void merge_now_and_then(std::size_t added) {
-        const std::size_t period = std::max(kMergeEvery, known_.size());
-        if (pg_prng_uint64_range(&pg_global_prng_state, 1, period) <= added &&
-            try_lock(model_, kMerging)) {
-            merge();
-        }
-    }
-
-private:
-    static bool is_settled(const SnapshotData& dirty) {
-        return dirty.xmin == InvalidTransactionId && dirty.xmax == InvalidTransactionId;
-    }
-
-    bool still_stands(const Entry& entry) const {
-        return pg::call([&] {
-            SnapshotData dirty;
-            InitDirtySnapshot(dirty);
-            HeapTupleData tuple;
-            tuple.t_self = entry.place;
-            Buffer buffer = InvalidBuffer;
-            if (ItemPointerGetBlockNumber(&entry.place) >= RelationGetNumberOfBlocks(table_) ||
-                !heap_fetch(table_, &dirty, &tuple, &buffer, false)) {
-                return false;
-            }
-            const bool same = entry_of(&tuple).id == entry.id;
-            ReleaseBuffer(buffer);
-            return same && is_settled(dirty);
-        });
-    }
-
-    std::vector<Entry> settled_entries() const {
-        SnapshotData dirty;
-        InitDirtySnapshot(dirty);
-        SysScanDesc scan = pg::call([&] {
-            ScanKeyData key;
-            ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(model_));
-            const Oid index =
-                get_relname_relid("catalog_changes_pkey", table_->rd_rel->relnamespace);
-            return systable_beginscan(table_, index, index != InvalidOid, &dirty, 1, &key);
-        });
-        std::vector<Entry> entries;
-        while (HeapTuple tuple = pg::call([&] { return systable_getnext(scan); })) {
-            if (is_settled(dirty)) {
-                entries.push_back(entry_of(tuple));
-            }
-        }
-        pg::call([&] { systable_endscan(scan); });
-        return entries;
-    }
-
-    // Keeps the entries that need no change, since other backends know them.
-    void merge() {
-        pg::call([] { CommandCounterIncrement(); });
-        std::vector<Entry> entries = settled_entries();
-        std::ranges::sort(entries, {}, [](const Entry& entry) { return entry.intervals.first; });
-        RangeSet all;
-        for (const Entry& entry : entries) {
-            all.add(entry.intervals);
-        }
-        all = coarsened(all);
-
-        known_.clear();
-        auto next = entries.begin();
-        for (const Range range : all.ranges()) {
-            for (; next != entries.end() && next->intervals.first < range.end; ++next) {
-                if (next->intervals != range || !known_.emplace(range.first, *next).second) {
-                    pg::call([&] { CatalogTupleDelete(table_, &next->place); });
-                }
-            }
-            if (!known_.contains(range.first)) {
-                add(range);
-            }
-        }
-    }
-
-    Relation table_;
-    Oid model_;
-    Acquaintances& known_;
-};
-
-// A prepared transaction may last for days, and so must leave with no lock that a model waits for.
-void write_draft(bool may_lock) {
-    writer->committing = true;
-    if (writer->drafts.empty()) {
-        return;
-    }
-    const std::map<Oid, RangeSet> changes = std::move(writer->drafts.back().changes);
-    writer->drafts.clear();
-
-    // The transaction may have gone on to drop the model, or the extension.
-    Relation table = pg::call([] {
-        const Oid relid = get_relname_relid(Change::kTable, get_namespace_oid("strata", true));
-        return relid == InvalidOid ? nullptr : try_table_open(relid, RowExclusiveLock);
-    });
-    if (table == nullptr) {
-        return;
-    }
-    for (const auto& [model, intervals] : changes) {
-        Log log(table, model);
-        std::size_t added = 0;
-        for (const Range range : intervals.ranges()) {
-            if (!(may_lock && log.rely_on_entry(range)) && pg::relation_kind(model) != '\0') {
-                log.add(range);
-                ++added;
-            }
-        }
-        if (may_lock && added > 0) {
-            log.merge_now_and_then(added);
-        }
-    }
-    pg::call([&] { table_close(table, NoLock); });
-}
-
-void at_transaction_event(XactEvent event, void* /*unused*/) {
-    if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
-        pg::entry([&] { write_draft(event == XACT_EVENT_PRE_COMMIT); });
-    } else {
-        writer->drafts.clear();
-        writer->committing = false;
-    }
-}
-
-void at_subtransaction_event(SubXactEvent event, SubTransactionId ending, SubTransactionId parent,
-                             void* /*unused*/) {
-    std::vector<Draft>& drafts = writer->drafts;
-    if (drafts.empty() || drafts.back().owner != ending) {
-        return;
-    }
-    if (event == SUBXACT_EVENT_ABORT_SUB) {
-        drafts.pop_back();
-    } else if (event == SUBXACT_EVENT_COMMIT_SUB) {
-        drafts.back().owner = parent;
-        if (drafts.size() > 1 && drafts.end()[-2].owner == parent) {
-            drafts.erase(drafts.end() - 2);
-        }
-    }
-}
-
-const RangeSet* drafted(Oid model) {
-    if (writer == nullptr || writer->drafts.empty()) {
-        return nullptr;
-    }
-    const std::map<Oid, RangeSet>& changes = writer->drafts.back().changes;
-    const auto found = changes.find(model);
-    return found == changes.end() ? nullptr : &found->second;
+    intervals = RangeSet(intervals.hull()) - kept;
 }
 
 bool covers(const RangeSet& intervals, Range range) {
@@ -292,47 +47,265 @@ bool covers(const RangeSet& intervals, Range range) {
     return found != intervals.ranges().end() && core::overlap(*found, range) == range;
 }
 
-// The draft of the current subtransaction, which begins as a copy of the one in force.
-Draft& own_draft() {
-    if (writer == nullptr) {
-        writer = new Writer;
-        pg::call([] {
-            RegisterXactCallback(at_transaction_event, nullptr);
-            RegisterSubXactCallback(at_subtransaction_event, nullptr);
-        });
+// What the transaction has yet to write. It behaves as rows would: a rollback undoes a part of it,
+// and a statement does not see what later ones did.
+class Draft {
+public:
+    using Changes = std::map<Oid, RangeSet>;
+
+    Changes& current() {
+        if (!current_) {
+            current_ = as_of(InvalidCommandId);
+        }
+        return *current_;
     }
-    std::vector<Draft>& drafts = writer->drafts;
-    const SubTransactionId current = GetCurrentSubTransactionId();
-    if (drafts.empty()) {
-        drafts.push_back({current, {}});
-    } else if (drafts.back().owner != current) {
-        drafts.push_back({current, drafts.back().changes});
+
+    Changes as_of(CommandId command) const {
+        Changes changes;
+        for (auto step = steps_.begin(); step != steps_.end() && step->command < command; ++step) {
+            apply(*step, changes);
+        }
+        return changes;
     }
-    return drafts.back();
+
+    // An empty range takes back all that there is for the model.
+    void record(Oid model, Range intervals) {
+        const CommandId command = pg::call([] { return GetCurrentCommandId(true); });
+        steps_.push_back({GetCurrentSubTransactionId(), command, model, intervals});
+        if (current_) {
+            apply(steps_.back(), *current_);
+        }
+    }
+
+    void roll_back(SubTransactionId subtransaction) {
+        while (!steps_.empty() && steps_.back().subtransaction >= subtransaction) {
+            steps_.pop_back();
+            current_.reset();
+        }
+    }
+
+private:
+    struct Step {
+        SubTransactionId subtransaction;
+        CommandId command;
+        Oid model;
+        Range intervals;
+    };
+
+    static void apply(const Step& step, Changes& changes) {
+        if (step.intervals.empty()) {
+            changes.erase(step.model);
+            return;
+        }
+        RangeSet& intervals = changes[step.model];
+        intervals.add(step.intervals);
+        if (intervals.ranges().size() > 2 * kMostRanges) {
+            coarsen(intervals);
+        }
+    }
+
+    std::vector<Step> steps_;
+    std::optional<Changes> current_;
+};
+
+struct Writer {
+    Draft draft;
+    bool committing = false;
+
+    // What this backend's entries cover, since any were last taken from the table.
+    Oid table = InvalidOid;
+    Draft::Changes written;
+
+    std::size_t merge_every = kMergeEvery;
+};
+
+Writer* writer = nullptr;
+
+// InvalidOid if the transaction has dropped the extension.
+Oid log_table() {
+    return pg::call(
+        [] { return get_relname_relid(Change::kTable, get_namespace_oid("strata", true)); });
 }
 
-RangeSet with_drafted(Oid model, std::vector<Change> entries) {
+bool is_written(Oid model, const RangeSet& intervals) {
+    const auto found = writer->written.find(model);
+    return found != writer->written.end() &&
+           std::ranges::all_of(intervals.ranges(),
+                               [&](Range range) { return covers(found->second, range); });
+}
+
+// Taking the lock reads invalidations, after which the answer holds until the commit.
+bool rely_on_written(Oid model, const RangeSet& intervals) {
+    return is_written(model, intervals) &&
+           pg::try_lock(model, pg::ModelLock::change_log, ShareLock) &&
+           is_written(model, intervals);
+}
+
+// Guarded. The id is random because it need only differ from those of the other entries, which may
+// have come from another cluster in a dump.
+void add_entry(Relation table, Oid model, Range range) {
+    Datum values[] = {ObjectIdGetDatum(model), Int64GetDatum(pg_prng_int64(&pg_global_prng_state)),
+                      Int64GetDatum(range.first), Int64GetDatum(range.end)};
+    bool nulls[std::size(values)] = {};
+    CatalogTupleInsert(table, heap_form_tuple(RelationGetDescr(table), values, nulls));
+}
+
+struct Entry {
+    Range intervals;
+    ItemPointerData place;
+};
+
+// The entries that nobody else is adding or taking, in order. A dirty snapshot tells which those
+// are, and takes no predicate locks by which serializable writers would fail each other.
+std::vector<Entry> settled_entries(Relation table, Oid model) {
+    SnapshotData dirty;
+    InitDirtySnapshot(dirty);
+    SysScanDesc scan = pg::call([&] {
+        ScanKeyData key;
+        ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(model));
+        const Oid index = get_relname_relid("catalog_changes_pkey", RelationGetNamespace(table));
+        return systable_beginscan(table, index, index != InvalidOid, &dirty, 1, &key);
+    });
+    std::vector<Entry> entries;
+    while (HeapTuple tuple = pg::call([&] { return systable_getnext(scan); })) {
+        if (dirty.xmin == InvalidTransactionId && dirty.xmax == InvalidTransactionId) {
+            // Its columns are of fixed width and never NULL.
+            const auto* row = reinterpret_cast<const Change*>(GETSTRUCT(tuple));
+            entries.push_back(
+                {core::overlap({row->first, row->end}, core::kAllIntervals), tuple->t_self});
+        }
+    }
+    pg::call([&] { systable_endscan(scan); });
+    std::ranges::sort(entries, {}, [](const Entry& entry) { return entry.intervals.first; });
+    return entries;
+}
+
+// Replaces entries by fewer that cover as much, so that whoever relies on them still may.
+void merge_entries(Relation table, Oid model) {
+    pg::call([] { CommandCounterIncrement(); });
+    const std::vector<Entry> entries = settled_entries(table, model);
+    RangeSet merged;
+    for (const Entry& entry : entries) {
+        merged.add(entry.intervals);
+    }
+    coarsen(merged);
+    writer->merge_every = std::max(kMergeEvery, merged.ranges().size());
+
+    pg::call([&] {
+        auto next = entries.begin();
+        for (const Range range : merged.ranges()) {
+            bool is_there = false;
+            for (; next != entries.end() && next->intervals.first < range.end; ++next) {
+                if (ItemPointerData place = next->place; is_there || next->intervals != range) {
+                    CatalogTupleDelete(table, &place);
+                } else {
+                    is_there = true;
+                }
+            }
+            if (!is_there) {
+                add_entry(table, model, range);
+            }
+        }
+    });
+}
+
+// Whoever deletes entries holds ModelLock::change_log on the table itself. Chance decides when to
+// merge, so that connections too brief to count anything do their share.
+void write_entries(Oid model, const RangeSet& intervals, bool may_merge) {
+    writer->table = log_table();
+    if (writer->table == InvalidOid || pg::relation_kind(model) == '\0') {
+        return;
+    }
+    Relation table = pg::call([&] {
+        Relation opened = table_open(writer->table, RowExclusiveLock);
+        for (const Range range : intervals.ranges()) {
+            add_entry(opened, model, range);
+        }
+        return opened;
+    });
+    if (may_merge &&
+        pg_prng_uint64_range(&pg_global_prng_state, 1, writer->merge_every) <=
+            intervals.ranges().size() &&
+        pg::try_lock(writer->table, pg::ModelLock::change_log)) {
+        merge_entries(table, model);
+    }
+    pg::call([&] { table_close(table, NoLock); });
+}
+
+// Unless the commit is at hand, this takes no lock that a refresh waits for, and learns nothing: a
+// prepared transaction may last for days, and then be rolled back.
+void write_draft(bool at_commit) {
+    writer->committing = true;
+    Draft draft = std::exchange(writer->draft, {});
+    for (auto& [model, intervals] : draft.current()) {
+        if (at_commit && rely_on_written(model, intervals)) {
+            continue;
+        }
+        coarsen(intervals);
+        write_entries(model, intervals, at_commit);
+        if (at_commit) {
+            RangeSet& written = writer->written[model];
+            written =
+                written.ranges().size() > kMostRanges ? intervals : std::move(written) | intervals;
+        }
+    }
+}
+
+void at_invalidation(Datum /*unused*/, Oid relid) {
+    if (relid == InvalidOid || relid == writer->table) {
+        writer->written.clear();
+    }
+}
+
+void at_transaction_event(XactEvent event, void* /*unused*/) {
+    if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
+        pg::entry([&] { write_draft(event == XACT_EVENT_PRE_COMMIT); });
+        return;
+    }
+    if (event == XACT_EVENT_ABORT && writer->committing) {
+        writer->written.clear();
+    }
+    writer->draft = {};
+    writer->committing = false;
+}
+
+void at_subtransaction_event(SubXactEvent event, SubTransactionId ending,
+                             SubTransactionId /*parent*/, void* /*unused*/) {
+    if (event == SUBXACT_EVENT_ABORT_SUB) {
+        writer->draft.roll_back(ending);
+    }
+}
+
+RangeSet drafted(Oid model, CommandId command) {
+    return writer == nullptr ? RangeSet() : std::move(writer->draft.as_of(command)[model]);
+}
+
+RangeSet intervals_of(std::vector<Change> entries) {
     std::ranges::sort(entries, {}, &Change::first);
     RangeSet intervals;
     for (const Change& entry : entries) {
         intervals.add(core::overlap({entry.first, entry.end}, core::kAllIntervals));
     }
-    const RangeSet* own = drafted(model);
-    return own == nullptr ? intervals : intervals | *own;
+    return intervals;
 }
 
 } // namespace
 
 void log_change(Oid model, Range intervals) {
-    const RangeSet* already = drafted(model);
-    if (intervals.empty() || (already != nullptr && covers(*already, intervals))) {
+    if (writer == nullptr) {
+        writer = new Writer;
+        pg::call([] {
+            RegisterXactCallback(at_transaction_event, nullptr);
+            RegisterSubXactCallback(at_subtransaction_event, nullptr);
+            CacheRegisterRelcacheCallback(at_invalidation, 0);
+        });
+    }
+    const Draft::Changes& changes = writer->draft.current();
+    const auto already = changes.find(model);
+    if (intervals.empty() || (already != changes.end() && covers(already->second, intervals))) {
         return;
     }
-    RangeSet& changes = own_draft().changes[model];
-    changes.add(intervals);
-    if (changes.ranges().size() > 2 * kMostRanges) {
-        changes = coarsened(changes);
-    }
+    writer->draft.record(model, intervals);
 
     // Another extension's callback may write to a source after ours has run.
     if (writer->committing) {
@@ -341,20 +314,28 @@ void log_change(Oid model, Range intervals) {
 }
 
 RangeSet peek_changes(Oid model, Sight sight) {
-    return with_drafted(model, load<Change>({.relation = model, .sight = sight}));
+    RangeSet intervals;
+    pg::with_snapshot(sight, [&] {
+        intervals = intervals_of(load<Change>({.relation = model, .sight = Sight::statement})) |
+                    drafted(model, GetActiveSnapshot()->curcid);
+    });
+    return intervals;
 }
 
-// Once the entries are marked as deleted nobody will rely on them or merge them, so the lock need
-// not last for the refresh.
+// Merging may go on as soon as the entries are marked as deleted.
 RangeSet take_changes(Oid model) {
-    const LOCKTAG tag = lock_of(model);
-    pg::call([&] { LockAcquire(&tag, kTaking, false, false); });
-    RangeSet intervals = with_drafted(model, take<Change>({.relation = model}));
-    pg::call([&] { LockRelease(&tag, kTaking, false); });
-    if (drafted(model) != nullptr) {
-        own_draft().changes.erase(model);
+    const Oid table = log_table();
+    pg::lock(model, pg::ModelLock::change_log);
+    pg::lock(table, pg::ModelLock::change_log);
+    pg::call([&] { CacheInvalidateRelcacheByRelid(table); });
+    const RangeSet stored = intervals_of(take<Change>({.relation = model}));
+    pg::unlock(table, pg::ModelLock::change_log, ExclusiveLock);
+
+    const RangeSet own = drafted(model, InvalidCommandId);
+    if (!own.empty()) {
+        writer->draft.record(model, {});
     }
-    return intervals;
+    return stored | own;
 }
 
 } // namespace strata::catalog

@@ -5,11 +5,15 @@
 // query. So a build sees every change whose entry was taken, and an entry that commits later stays
 // for the next build, whichever side of the snapshot it fell.
 //
-// A transaction gathers its changes in memory, and writes them as it commits or prepares. Mostly it
-// finds them covered by an entry that is there already, and writes nothing. That alone would lose a
-// change: the model could take the entry, and its snapshot, between the look and the commit. So the
-// writer holds ModelLock::change_log in a shared mode over that moment, and the model waits it out.
-// A writer that cannot have the lock at once adds an entry instead; it never waits.
+// A transaction gathers its changes in memory, and writes them as it commits or prepares. Mostly
+// they are covered by entries that the same backend wrote earlier, and it writes nothing. That
+// alone would lose a change: the model could take the entries, and its snapshot, before the commit.
+// So
+//
+//  - taking entries holds ModelLock::change_log to the end of the transaction, and sends an
+//    invalidation that makes every backend forget what it wrote;
+//  - a writer that relies on its entries holds that lock in a shared mode while it commits. If it
+//    cannot have the lock at once it adds an entry instead, and so it never waits.
 //
 // Now and then a writer also merges a model's entries, so a log that nobody takes stays small.
 #pragma once

@@ -25,8 +25,7 @@ extern "C" {
 namespace strata::tracking {
 namespace {
 
-// A table that has joined or left a parent; or, with no parent, one that has lost a column and
-// perhaps its triggers with it.
+// A table that has joined or left a parent.
 struct Move {
     TransactionId by;
     Membership membership;
@@ -67,7 +66,7 @@ void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int colu
         next_hook(access, catalog, object, column, detail);
     }
     const bool moved = access == OAT_POST_ALTER && catalog == InheritsRelationId;
-    if (!moved && (access != OAT_DROP || catalog != RelationRelationId)) {
+    if (!moved && (access != OAT_DROP || catalog != RelationRelationId || column != 0)) {
         return;
     }
     pg::entry([&] {
@@ -76,8 +75,6 @@ void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int colu
         }
         if (moved) {
             record(object, static_cast<ObjectAccessPostAlter*>(detail)->auxiliary_id, false);
-        } else if (column != 0) {
-            record(object, InvalidOid, false);
         } else {
             record_drop(object);
         }
@@ -103,12 +100,6 @@ void require_trackable(Oid table) {
 
 void follow(const Move& move) {
     const auto& [table, parent, bound] = move.membership;
-    if (parent == InvalidOid) {
-        if (!trackers_of(table).empty()) {
-            fit_triggers(table);
-        }
-        return;
-    }
     if (pg::relation_kind(parent) == '\0' || trackers_of(parent).empty()) {
         return;
     }

@@ -1,9 +1,11 @@
 // The triggers of one table.
 //
-// Every table that stores rows of a tracked source has four of its own; partitioned tables need
-// none. They are ordinary triggers, which pg_dump dumps, and fire always, so that logical
-// replication is heard too. The three for rows do their work in their WHEN clause, which is given
-// just the time columns and is never true, so that a bulk load queues no events.
+// Every table that stores rows of a tracked source has two of its own, for rows and for TRUNCATE;
+// partitioned tables need none. They are ordinary triggers, which pg_dump dumps, and fire always,
+// so that logical replication is heard too.
+//
+// A WHEN clause could spare a bulk load the queueing of an event for each row. But it is parsed and
+// planned for every statement, which costs a single-row insert more than all the rest of tracking.
 #pragma once
 
 #include "engine/model.h"
@@ -12,7 +14,7 @@ namespace strata::tracking {
 
 bool is_tracking_trigger(std::string_view name);
 
-// Creates, replaces or drops the table's triggers as its readers require, and has every backend
+// Creates or drops the table's triggers as its readers require, and has every backend
 // look its readers up again. Triggers that are right already are left alone, and cost no lock.
 void fit_triggers(Oid table);
 

@@ -5,7 +5,7 @@
 #include "engine/tracking/family.h"
 
 extern "C" {
-#include <access/sysattr.h>
+#include <catalog/pg_attribute.h>
 #include <utils/inval.h>
 }
 
@@ -35,11 +35,23 @@ void invalidate(Datum /*unused*/, Oid table) {
     }
 }
 
+// A trigger is not given the value of a virtual generated column.
+bool is_stored(Oid table, const std::string& column) {
+    return pg::call([&] {
+        const AttrNumber number = get_attnum(table, column.c_str());
+        const char generated = number > 0 ? get_attgenerated(table, number) : '\0';
+        return generated == '\0' || generated == ATTRIBUTE_GENERATED_STORED;
+    });
+}
+
 std::vector<Reader> load_readers(Oid table) {
     std::vector<Reader> readers;
     if (catalog::is_installed()) {
         for (catalog::Input& input : trackers_of(table)) {
             input.input = table;
+            if (input.time_column && !is_stored(table, *input.time_column)) {
+                input.time_column.reset();
+            }
             readers.push_back({input.model, engine::load_link(input)});
         }
     }
@@ -67,44 +79,19 @@ std::vector<Reader>& readers_of(Oid table) {
     }
 }
 
-// The column of the old or the new row that the argument is, or 0.
-AttrNumber column_of(const List* arguments, int position) {
-    const auto* variable = static_cast<const Var*>(list_nth(arguments, position));
-    const bool of_row =
-        IsA(variable, Var) && (variable->varno == INNER_VAR || variable->varno == OUTER_VAR);
-    return of_row ? variable->varattno : AttrNumber{0};
-}
-
-// Only a trigger's WHEN clause refers to a system column in this way, so the table is a genuine one
-// that the caller is writing to.
-const List* trigger_arguments(FunctionCallInfo call) {
-    const auto* expression = reinterpret_cast<const FuncExpr*>(call->flinfo->fn_expr);
-    if (expression == nullptr || !IsA(expression, FuncExpr) || call->nargs == 0 ||
-        column_of(expression->args, 0) != TableOidAttributeNumber) {
-        pg::raise({.code = ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
-                   .message = "strata.track_row() can be called only by a tracking trigger",
-                   .hint = "To have intervals rebuilt, use strata.restate()."});
-    }
-    return expression->args;
-}
-
 } // namespace
 
-void note_row(FunctionCallInfo call) {
-    const List* arguments = trigger_arguments(call);
-    for (auto& [model, link] : readers_of(DatumGetObjectId(call->args[0].value))) {
-        bool placed = false;
-        for (int i = 1; link.is_timed() && i < call->nargs; ++i) {
-            if (column_of(arguments, i) != link.column()) {
-                continue;
-            }
-            placed = true;
-            if (const NullableDatum time = call->args[i]; !time.isnull) {
-                catalog::log_change(model, link.touched_by(pg::time_key(time.value, link.type())));
-            }
-        }
-        if (!placed) {
+void note_row(Oid table, TupleTableSlot* row) {
+    for (auto& [model, link] : readers_of(table)) {
+        if (!link.is_timed()) {
             catalog::log_change(model, core::kAllIntervals);
+            continue;
+        }
+        const AttrNumber column = link.column();
+        bool is_null = false;
+        const Datum time = pg::call([&] { return slot_getattr(row, column, &is_null); });
+        if (!is_null) {
+            catalog::log_change(model, link.touched_by(pg::time_key(time, link.type())));
         }
     }
 }

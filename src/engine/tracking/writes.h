@@ -5,8 +5,7 @@
 
 namespace strata::tracking {
 
-// Logs a change to one row, given the call of strata.track_row() in a trigger's WHEN clause. Its
-// arguments are the row's table, and then old and new values of time columns.
-void note_row(FunctionCallInfo call);
+// Logs that the table has gained or lost this version of a row.
+void note_row(Oid table, TupleTableSlot* row);
 
 } // namespace strata::tracking
