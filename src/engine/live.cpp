@@ -134,6 +134,11 @@ Oid create_live_view(Oid relid, const std::string& name) {
             return row.view;
         }
     }
+    if (place.existing != InvalidOid) {
+        pg::raise({.code = ERRCODE_DUPLICATE_TABLE,
+                   .message = fmt("relation \"{}\" already exists", place.name),
+                   .hint = "Give the live view another name, or drop that relation first."});
+    }
     pg::execute_ddl(fmt("CREATE VIEW {} WITH (security_invoker = true) AS {}",
                         pg::sql_name(place.schema, place.name), live_select(model)));
     const Oid view = pg::find_relation(place.schema, place.name);

@@ -12,7 +12,12 @@ namespace {
 
 // These run the query as the owner, which is what a refresh does.
 Standing open_to_run(Oid relid) {
-    require_may_refresh(relid);
+    if (!may_refresh(load_model(relid, Sight::statement).id())) {
+        pg::raise(
+            {.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
+             .message = fmt("permission denied to run the query of model {}", pg::name_of(relid)),
+             .hint = "That takes the right to refresh it. Ask its owner to GRANT UPDATE on it."});
+    }
     pg::lock_relation(relid, AccessShareLock);
     return Survey(pg::transaction_start(), Sight::statement, pg::open_transactions()).of(relid);
 }
