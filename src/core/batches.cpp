@@ -1,5 +1,7 @@
 #include "core/batches.h"
 
+#include <cmath>
+
 namespace strata::core {
 namespace {
 
@@ -13,7 +15,30 @@ constexpr std::int64_t kTargetDuration = 5 * kSecond;
 // So many intervals failing in a row have a common cause, and trying the rest only takes time.
 constexpr int kMostFailuresInARow = 200;
 
+// A call that gives about this many rows aggregates in memory at default settings, and its rows
+// are compared and loaded from there.
+constexpr double kRowsPerCall = 50'000;
+
+// The planner knows little of what that saves, so smaller calls may look this much dearer.
+constexpr double kToleratedCost = 1.25;
+
 } // namespace
+
+std::int64_t intervals_per_call(Range intervals, const std::function<Estimate(Range)>& estimate) {
+    if (intervals.size() < 2) {
+        return intervals.size();
+    }
+    const Estimate whole = estimate(intervals);
+    if (whole.rows < 2 * kRowsPerCall) {
+        return intervals.size();
+    }
+    const auto count = static_cast<double>(intervals.size());
+    const double size = std::ceil(count * kRowsPerCall / whole.rows);
+    const auto step = static_cast<std::int64_t>(size);
+    const IntervalNo middle = intervals.first + (intervals.size() - step) / 2;
+    const double in_parts = estimate({middle, middle + step}).cost * count / size;
+    return in_parts <= kToleratedCost * whole.cost ? step : intervals.size();
+}
 
 Batches::Batches(const std::vector<Range>& order, RangeSet failed_before,
                  std::optional<std::int64_t> fixed_size)

@@ -1,13 +1,25 @@
-// How `run` cuts a model's work into batches, and what it does when one fails.
+// Cutting a model's work into batches: for calls of its query, and for the commits of `run`.
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <optional>
 
 #include "core/ledger.h"
 
 namespace strata::core {
 
+// What the planner expects of a call of the query.
+struct Estimate {
+    double cost = 0;
+    double rows = 0;
+};
+
+// How many of the intervals to call the query for at a time: all of them, unless they are large and
+// calling it for a part costs just a part.
+std::int64_t intervals_per_call(Range intervals, const std::function<Estimate(Range)>& estimate);
+
+// The batches of `run`, and what it does when one fails.
 class Batches {
 public:
     // Without a fixed size, batches grow or shrink toward a few seconds each.

@@ -55,8 +55,10 @@ std::vector<Range> plan_partitions(const Grid& grid, const RowCounts& rows, cons
     if (rows.empty()) {
         return {};
     }
+    // The intervals still to come may all be empty, so they count only once room is running out.
     const std::int64_t homeless =
-        (RangeSet({rows.begin()->first, rows.rbegin()->first + 1}) - taken).size();
+        std::max((RangeSet({rows.begin()->first, rows.rbegin()->first + 1}) - taken).size(),
+                 rules.made < kMostNewPartitions / 2 ? 0 : rules.extent);
 
     std::vector<Range> partitions;
     RangeSet occupied = taken;

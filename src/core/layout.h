@@ -15,6 +15,10 @@ struct LayoutRules {
     std::optional<Span> width;     // the owner's choice, if any
     std::optional<Span> retention; // a chosen width stays within it, so that partitions expire
     double usual_rows = 0;         // per interval, in the newest existing partition
+
+    // The transaction has made so many partitions already, and spans so many intervals in all.
+    std::int64_t made = 0;
+    std::int64_t extent = 0;
 };
 
 // Partitions for the rows that have none: in order, and overlapping neither each other nor `taken`.

@@ -94,67 +94,81 @@ std::uint64_t hash_of(std::string_view image, int seed) {
 }
 
 // How many times each distinct row occurs: a hash table with open addressing.
+//
+// Its cost is cache misses. So a place holds the hash, which spares a miss for each row that is
+// passed over; and a look-up first tries the row that followed the last one found, since a query
+// tends to give its rows in the order in which it gave the stored ones.
 class RowCounter {
 public:
     void reserve(std::int64_t rows, std::int64_t bytes) {
         places_.resize(std::bit_ceil(static_cast<std::size_t>(rows + rows / 2 + 1)));
-        entries_.reserve(rows);
+        entries_.reserve(rows + 1);
         added_.reserve(rows);
         images_.reserve(bytes);
     }
 
     void add(std::string_view image) {
         const auto hash = static_cast<std::uint32_t>(hash_of(image, 0));
-        std::uint32_t& place = place_of(image, hash);
-        if (place == 0) {
-            entries_.push_back({images_.size(), static_cast<std::uint32_t>(image.size()), hash, 0});
+        Place& place = place_of(image, hash);
+        if (place.entry == 0) {
+            place = {hash, static_cast<std::uint32_t>(entries_.size())};
             images_.append(image);
-            place = static_cast<std::uint32_t>(entries_.size());
+            entries_.push_back({images_.size(), 0});
         }
-        entries_[place - 1].count += 1;
-        added_.push_back(place);
+        entries_[place.entry].count += 1;
+        added_.push_back(place.entry);
     }
 
     // Takes away one occurrence of a row, or of the nth row that was added, if any is left.
     bool take(std::string_view image) {
-        return take_at(place_of(image, static_cast<std::uint32_t>(hash_of(image, 0))));
+        if (recent_ + 1 < entries_.size() && image == image_of(recent_ + 1)) {
+            return take_at(++recent_);
+        }
+        const std::uint32_t entry =
+            place_of(image, static_cast<std::uint32_t>(hash_of(image, 0))).entry;
+        recent_ = entry == 0 ? recent_ : entry;
+        return take_at(entry);
     }
     bool take_nth(std::size_t n) { return take_at(added_[n]); }
 
 private:
-    struct Entry {
-        std::size_t offset;
-        std::uint32_t length;
+    struct Place {
         std::uint32_t hash;
+        std::uint32_t entry; // 0 if vacant
+    };
+
+    struct Entry {
+        std::size_t end; // of its image, which begins where the one before ends
         std::int64_t count;
     };
 
-    std::uint32_t& place_of(std::string_view image, std::uint32_t hash) {
+    std::string_view image_of(std::uint32_t entry) const {
+        const std::size_t begin = entries_[entry - 1].end;
+        return {images_.data() + begin, entries_[entry].end - begin};
+    }
+
+    Place& place_of(std::string_view image, std::uint32_t hash) {
         for (std::size_t i = hash;; ++i) {
-            std::uint32_t& place = places_[i & (places_.size() - 1)];
-            if (place == 0) {
-                return place;
-            }
-            const Entry& entry = entries_[place - 1];
-            if (entry.hash == hash &&
-                image == std::string_view(&images_[entry.offset], entry.length)) {
+            Place& place = places_[i & (places_.size() - 1)];
+            if (place.entry == 0 || (place.hash == hash && image == image_of(place.entry))) {
                 return place;
             }
         }
     }
 
-    bool take_at(std::uint32_t place) {
-        if (place == 0 || entries_[place - 1].count == 0) {
+    bool take_at(std::uint32_t entry) {
+        if (entries_[entry].count == 0) {
             return false;
         }
-        entries_[place - 1].count -= 1;
+        entries_[entry].count -= 1;
         return true;
     }
 
-    std::vector<std::uint32_t> places_; // an entry's number, counting from 1; 0 is vacant
-    std::vector<Entry> entries_;
+    std::vector<Place> places_;
+    std::vector<Entry> entries_{{0, 0}}; // the first stands for every row that is absent
     std::vector<std::uint32_t> added_;
     std::string images_;
+    std::uint32_t recent_ = 0;
 };
 
 class Differ {

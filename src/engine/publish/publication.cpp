@@ -88,6 +88,7 @@ void Publication::replace(const Leaf& leaf, pg::Spool fresh) {
 }
 
 void Publication::add_partition(Range intervals, pg::Spool fresh) {
+    partitions_added_ += 1;
     pg::with_scratch([&] {
         const Leaf leaf = create_partition(model_, intervals);
         if (publish_ == core::Publish::rows) {

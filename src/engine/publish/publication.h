@@ -28,6 +28,7 @@ public:
 
     // Makes a new partition that holds `fresh`.
     void add_partition(Range intervals, pg::Spool fresh);
+    std::int64_t partitions_added() const { return partitions_added_; }
 
     // Writes a difference that is already known.
     void apply(const Leaf& leaf, const Delta& delta);
@@ -58,6 +59,7 @@ private:
     core::Publish publish_;
     bool may_exchange_;
     std::vector<Pending> pending_;
+    std::int64_t partitions_added_ = 0;
 };
 
 } // namespace strata::engine
