@@ -138,7 +138,22 @@ SELECT strata.alter_model(m, 'SELECT n, upper(body) AS body, -n AS extra FROM no
 FROM unnest('{appended, keyed}'::regclass[]) m;
 SELECT * FROM take('appended', 'keyed', 'appended', 'keyed');
 SELECT * FROM appended FULL JOIN keyed USING (n) ORDER BY 1;
+
+-- Nor does a wider overlap double the rows that the old query made.
+SELECT strata.alter_model('appended', overlap => '4');
+SELECT * FROM take('appended', 'appended');
+SELECT * FROM appended ORDER BY 1;
 DROP TABLE appended, keyed;
+
+-- A new query is owed a read, though no input has changed.
+SET client_min_messages = warning;
+SELECT strata.create_cursor_model('appended', 'SELECT * FROM notes WHERE n < 3', 'n');
+SELECT strata.alter_model('appended', track => true);
+SELECT * FROM take('appended', 'appended');
+SELECT strata.alter_model('appended', 'TABLE notes');
+SELECT * FROM take('appended', 'appended');
+RESET client_min_messages;
+DROP TABLE appended;
 
 -- A model that reads another keeps its floor below the other's, less the other's overlap.
 SELECT strata.create_cursor_model('first', 'TABLE notes', 'n', overlap => '3'),

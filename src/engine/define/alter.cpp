@@ -190,6 +190,14 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     if (is_new_query) {
         owe_new_query(model, how.forward_only);
     }
+    if (kind.accumulates() && (is_new_query || wanted.overlap != before.overlap)) {
+        // The next read may find rows that no change to an input announces. A wider overlap may
+        // also reach rows that an earlier query made, which are to be replaced and not doubled.
+        model.ledger.note_change(kWhole);
+        if (model.definition.query_version > 1) {
+            model.ledger.query_versions.erase(kWhole);
+        }
+    }
     if (wanted.start < before.start) {
         // This asks for time that retention may have cut. If that is still set, it cuts again.
         model.progress.since = core::kDistantPast;
