@@ -44,7 +44,7 @@ VirtualIds running_now() {
 
 void add_running(std::vector<OpenTransaction>& result) {
     VirtualIds before = running_now();
-    if (!IsTransactionBlock()) {
+    if (!in_callers_block()) {
         before.erase(MyProcPid);
     }
     if (before.empty()) {

@@ -13,6 +13,8 @@ extern "C" {
 namespace strata::pg {
 namespace {
 
+bool has_transaction_control = false;
+
 void with_user(std::optional<Oid> role, int flags, Body body) {
     Oid saved_role = InvalidOid;
     int saved_flags = 0;
@@ -106,7 +108,12 @@ void require_read_committed(const char* function) {
     }
 }
 
+bool in_callers_block() {
+    return !has_transaction_control && IsTransactionBlock();
+}
+
 void with_transaction_control(Body body) {
+    const Override<bool> in_control(has_transaction_control, true);
     call([] { SPI_connect_ext(SPI_OPT_NONATOMIC); });
     body();
     call([] { SPI_finish(); });

@@ -40,6 +40,10 @@ void require_read_committed(const char* function);
 void with_transaction_control(Body body);
 void commit();
 
+// Whether the caller is in a transaction block, and so may go on working once the extension has
+// returned. The subtransactions within with_transaction_control() are no such block.
+bool in_callers_block();
+
 // Waits, and answers a cancel.
 void pause(int milliseconds);
 

@@ -27,7 +27,7 @@ core::Publish effective_publish(const Model& model) {
 Publication::Publication(Model& model, const RangeSet& intervals, bool is_last)
     : model_(model), intervals_(intervals), slices_(model.frame, intervals), dependents_(model),
       publish_(effective_publish(model)),
-      may_exchange_(is_last && (publish_ == core::Publish::swap || !IsTransactionBlock())) {
+      may_exchange_(is_last && (publish_ == core::Publish::swap || !pg::in_callers_block())) {
 }
 
 std::optional<std::int64_t> Publication::swap_threshold(const Leaf& leaf, pg::Spool fresh) const {
