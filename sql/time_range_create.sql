@@ -79,6 +79,11 @@ SET timezone = '+05:30';
 SELECT zone, rows FROM try();
 SET timezone = 'UTC';
 
+-- A model that reads another takes its zone.
+SELECT strata.create_model('upstream', 'TABLE orders', 'at', '1 day', '2025-01-01', time_zone => 'Asia/Tokyo');
+SELECT zone, rows FROM try(query => 'TABLE upstream');
+DROP TABLE upstream;
+
 -- What is refused.
 CREATE TEMP TABLE scratch (at timestamptz);
 CREATE FUNCTION pg_temp.one() RETURNS int RETURN 1;

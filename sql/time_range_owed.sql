@@ -128,6 +128,18 @@ SELECT build('SELECT date_trunc(''day'', at, ''Asia/Tokyo'') AS day FROM orders 
 SELECT build('SELECT week_of(at) AS day, count(*) FROM orders WHERE at >= $1 AND at < $2 GROUP BY 1');
 SELECT build('SELECT max(at) AS day FROM orders WHERE at >= $1 AND at < $2 AND amount > 1');
 
+-- The query may have a parallel plan.
+CREATE FUNCTION process() RETURNS int LANGUAGE plpgsql STABLE PARALLEL SAFE
+    AS $$ BEGIN RETURN pg_backend_pid(); END $$;
+BEGIN;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+SET LOCAL parallel_leader_participation = off;
+SELECT build(format('SELECT at::date AS day, count(*) AS by_workers FROM orders
+                     WHERE at >= $1 AND at < $2 AND process() + 0 * amount <> %s GROUP BY 1', pg_backend_pid()));
+COMMIT;
+
 -- explain shows the plan with the bounds as constants.
 CREATE INDEX ON orders (at);
 SET enable_seqscan = off;

@@ -118,6 +118,12 @@ SELECT rebuild();
 DROP VIEW moved;
 DROP TABLE copy;
 
+-- The statement that refreshes a model may read it.
+SELECT strata.create_model('growing', 'TABLE events', 'day', '1 day', '2025-01-01', partition_width => '1 day');
+SELECT count(*) FROM strata.refresh('growing', '2025-01-02');
+SELECT reason, method FROM strata.refresh('growing', (SELECT max(day) + 2 FROM growing));
+DROP TABLE growing;
+
 -- A swap keeps the other intervals of its partition as they were.
 SELECT strata.create_model('copy', 'TABLE events', 'day', '1 day', '2025-01-01', stop => '2025-01-04',
                            partition_width => '1 month', publish => 'swap');
