@@ -1,0 +1,237 @@
+// Ticks of strata.run() that overlap, idle or follow a restart, and strata.status meanwhile.
+#include <sstream>
+
+#include "support/harness.h"
+
+using namespace strata::test;
+
+namespace {
+
+// pass(name) counts its calls in the sequence of that name. From the given call on, it waits for
+// whoever holds advisory lock 1.
+void create_gate(Connection& db) {
+    db.exec(R"(
+        CREATE FUNCTION pass(counter regclass, waits_from bigint DEFAULT NULL) RETURNS bigint
+        LANGUAGE plpgsql AS $$
+        DECLARE
+            n bigint := nextval(counter);
+        BEGIN
+            IF n >= waits_from THEN
+                PERFORM pg_advisory_xact_lock_shared(1);
+            END IF;
+            RETURN n;
+        END $$;
+        CREATE SEQUENCE slow_calls;
+        CREATE SEQUENCE quick_calls)");
+}
+
+// Ten days, which call pass() once each.
+void create_slow_model(Connection& db, int waits_from) {
+    db.exec("SELECT strata.create_model('slow', $1, 'day', '1 day', '2025-01-01', "
+            "stop => '2025-01-11', batch_size => 1)",
+            {"SELECT $1 AS day, pass('slow_calls', " + std::to_string(waits_from) + ")"});
+}
+
+long long calls(Connection& db, const std::string& counter) {
+    return db.number("SELECT coalesce(pg_sequence_last_value($1), 0)", {counter});
+}
+
+} // namespace
+
+TEST_CASE("a second tick passes a slow model by, and nothing is done twice", "[ticks]") {
+    Database db;
+    create_gate(db);
+    create_slow_model(db, 4);
+    db.exec(R"(SELECT strata.create_full_model('quick', $$ SELECT pass('quick_calls') $$);
+               SELECT strata.add_schedule('quick', at => '2025-01-01');
+               SELECT pg_advisory_lock(1))");
+    Connection first = db.connect();
+    first.send("CALL strata.run()");
+    first.wait_until_blocked();
+    REQUIRE(calls(db, "quick_calls") == 0);
+
+    Connection second = db.connect();
+    second.exec("CALL strata.run()");
+    CHECK(db.rows("SELECT model, state, owed, timeline FROM strata.status ORDER BY model::text") ==
+          Rows{"quick|current|0|#", "slow|running|7|###......."});
+
+    second.take_notices();
+    second.exec("CALL strata.run('slow')");
+    const std::vector<Report> notices = second.take_notices();
+    REQUIRE(notices.size() == 1);
+    CHECK_THAT(notices[0].message, contains("skipping model \"slow\""));
+
+    db.exec("SELECT pg_advisory_unlock(1)");
+    first.wait();
+    CHECK(calls(db, "slow_calls") == 10);
+    CHECK(calls(db, "quick_calls") == 1);
+    CHECK(db.rows("SELECT DISTINCT state FROM strata.status") == Rows{"current"});
+}
+
+TEST_CASE("a model that is served between a tick's look and its lock is left alone", "[ticks]") {
+    Database db;
+    create_gate(db);
+    db.exec(R"(
+        CREATE TABLE events (at timestamptz) PARTITION BY RANGE (at);
+        CREATE TABLE all_events PARTITION OF events FOR VALUES FROM (MINVALUE) TO (MAXVALUE);
+        INSERT INTO events VALUES ('2025-01-01 06:00');
+        SELECT strata.create_model('open_day', $$
+            SELECT at, pass('quick_calls') FROM events WHERE at >= $1 AND at < $2 $$,
+            'at', '1 day', '2025-01-01', allow_partial => true);
+        SELECT strata.set_input('open_day', 'events', 'at');
+        SELECT strata.add_schedule('open_day', '1 day', '2025-01-01 12:00'))");
+
+    // The tick reads the model's progress, and then queues for the source's partition bounds.
+    db.exec("BEGIN; SELECT strata.refresh('open_day', until => '2025-01-01 12:00')");
+    Connection locker = db.connect();
+    locker.send("BEGIN; LOCK TABLE events; COMMIT");
+    locker.wait_until_blocked();
+    Connection tick = db.connect();
+    tick.send("CALL strata.run(until => '2025-01-01 12:01')");
+    tick.wait_until_blocked();
+
+    db.exec("COMMIT");
+    locker.wait();
+    tick.wait();
+    CHECK(calls(db, "quick_calls") == 1);
+}
+
+TEST_CASE("ticks that race share the work", "[ticks]") {
+    Database db;
+    create_gate(db);
+    db.exec(R"(
+        SELECT strata.create_model('m' || n, $$ SELECT $1 AS day, pass('quick_calls') $$,
+            'day', '1 day', '2025-01-01', stop => '2025-01-06', batch_size => 1)
+        FROM generate_series(1, 8) n)");
+    std::vector<Connection> ticks;
+    ticks.reserve(4);
+    for (int i = 0; i < 4; ++i) {
+        ticks.push_back(db.connect());
+    }
+    for (Connection& tick : ticks) {
+        tick.send("CALL strata.run()");
+    }
+    for (Connection& tick : ticks) {
+        tick.wait();
+    }
+    CHECK(calls(db, "quick_calls") == 8 * 5);
+    CHECK(db.rows("SELECT DISTINCT state FROM strata.status") == Rows{"current"});
+}
+
+TEST_CASE("writes that arrive during a model's turn do not starve its readers", "[ticks]") {
+    Database db;
+    create_gate(db);
+    db.exec(R"(
+        CREATE TABLE events (at timestamptz);
+        INSERT INTO events VALUES ('2025-01-01 06:00');
+        SELECT strata.create_model('slow', $$
+            SELECT at, pass('slow_calls', 1) FROM events WHERE at >= $1 AND at < $2 $$,
+            'at', '1 day', '2025-01-01', stop => '2025-01-02', track => true);
+        SELECT strata.create_full_model('total', 'SELECT count(*) FROM slow');
+        SELECT pg_advisory_lock(1))");
+    Connection tick = db.connect();
+    tick.send("CALL strata.run()");
+    tick.wait_until_blocked();
+    db.exec("INSERT INTO events VALUES ('2025-01-01 07:00')");
+    db.exec("SELECT pg_advisory_unlock(1)");
+    tick.wait();
+    CHECK(db.rows("TABLE total") == Rows{"1"});
+    CHECK(db.rows("SELECT reason FROM strata.plan('slow')") == Rows{"changed"});
+
+    tick.exec("CALL strata.run()");
+    CHECK(db.rows("TABLE total") == Rows{"2"});
+}
+
+TEST_CASE("a model that is locked hides no status, and with lock_timeout stops no other",
+          "[ticks]") {
+    Database db;
+    db.exec(R"(SELECT strata.create_full_model('locked', 'SELECT 1 AS n');
+               SELECT strata.create_full_model('free', 'SELECT 2 AS n'))");
+    db.exec("BEGIN; LOCK TABLE locked");
+    Connection tick = db.connect();
+    CHECK(tick.rows("SELECT state FROM strata.status") == Rows{"empty", "empty"});
+
+    tick.exec("SET lock_timeout = 1");
+    const Report error = tick.error("CALL strata.run()");
+    CHECK(error.sqlstate == "55P03");
+    CHECK_THAT(error.message, contains("could not refresh model \"locked\""));
+    CHECK(tick.rows("TABLE free") == Rows{"2"});
+    db.exec("COMMIT");
+}
+
+TEST_CASE("ten thousand ticks with nothing due write nothing", "[ticks]") {
+    Cluster cluster;
+    Database db(cluster);
+    db.exec(R"(
+        CREATE TABLE events (at timestamptz);
+        CREATE TABLE late (at timestamptz);
+        INSERT INTO events VALUES ('2025-01-01 06:00');
+        SELECT strata.create_model('kept', 'SELECT at FROM events WHERE at >= $1 AND at < $2',
+            'at', '1 month', '2025-01-01', retention => '5 years', history => '1 day', track => true);
+        SELECT strata.create_full_model('scheduled', 'SELECT count(*) FROM events');
+        SELECT strata.add_schedule('scheduled', '1 month', '2025-01-01');
+        SELECT strata.create_model('waiting', 'SELECT at FROM late WHERE at >= $1 AND at < $2',
+            'at', '1 month', '2025-01-01');
+        SELECT strata.add_schedule('waiting', '1 month', '2025-01-01');
+        SELECT strata.set_frontier('late', upper => '2025-01-15'))");
+    db.exec("CALL strata.run(until => '2025-02-01')");
+
+    // A write of any kind would take a transaction id.
+    const std::string footprint = R"(
+        SELECT pg_snapshot_xmax(pg_current_snapshot()), sum(pg_total_relation_size(oid)),
+               (SELECT count(*) FROM strata.log)
+        FROM pg_class WHERE relkind = 'r')";
+    const Rows before = db.rows(footprint);
+    db.exec(R"(DO $$ BEGIN
+        FOR i IN 1..10000 LOOP
+            CALL strata.run(until => '2025-02-01'::timestamptz + i * interval '1 minute');
+            COMMIT;
+        END LOOP;
+    END $$)");
+    CHECK(db.rows(footprint) == before);
+}
+
+TEST_CASE("after a crash and an outage, a model catches up once", "[ticks]") {
+    Cluster cluster;
+    Database db(cluster);
+    create_gate(db);
+    db.exec(R"(SELECT strata.create_full_model('quick', $$ SELECT pass('quick_calls') $$);
+               SELECT strata.add_schedule('quick', '1 hour', '2025-01-01'))");
+    const std::string refreshes = "SELECT version FROM strata.status";
+    db.exec("CALL strata.run(until => '2025-01-01 00:00')");
+
+    cluster.crash();
+    cluster.start();
+    db.reconnect();
+    db.exec("CALL strata.run(until => '2025-01-01 00:59')");
+    CHECK(db.number(refreshes) == 1);
+    db.exec("CALL strata.run(until => '2025-06-01 12:30')");
+    db.exec("CALL strata.run(until => '2025-06-01 12:31')");
+    CHECK(db.number(refreshes) == 2);
+    db.exec("CALL strata.run(until => '2025-06-01 13:00')");
+    CHECK(db.number(refreshes) == 3);
+}
+
+TEST_CASE("the status fits 80 columns in psql's expanded display", "[status]") {
+    // The last is of characters that take three bytes and two columns each.
+    const std::string amount =
+        GENERATE("repeat('a few words ', 50)", "repeat('x', 5000)", "repeat(E'\\t\\r\\n\\001', 99)",
+                 "repeat(U&'\\6F22', 5000)");
+    Database db;
+    db.exec("CREATE TABLE orders AS SELECT '2020-06-01'::timestamptz AS at, " + amount + " AS n");
+    db.exec(R"(
+        SELECT strata.create_model('daily', 'SELECT at, n::int FROM orders WHERE at >= $1 AND at < $2',
+            'at', '1 day', '2020-01-01');
+        SELECT strata.create_full_model('total', 'SELECT sum(n) FROM daily');
+        SELECT strata.add_schedule('daily', '1 day'))");
+    CHECK(db.error("CALL strata.run()").sqlstate == "22P02");
+
+    std::istringstream display(db.cluster().run({"psql", "-X", "--expanded", "--dbname",
+                                                 "client_encoding=UTF8 dbname=" + db.name(),
+                                                 "--command", "TABLE strata.status"}));
+    CHECK_THAT(display.str(), contains("| invalid input syntax for type integer:"));
+    for (std::string line; std::getline(display, line);) {
+        INFO(line);
+        CHECK(db.number("SELECT length($1) + regexp_count($1, U&'\\6F22')", {line}) <= 80);
+    }
+}
