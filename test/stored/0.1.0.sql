@@ -1,0 +1,640 @@
+
+SET statement_timeout = 0;
+SET lock_timeout = 0;
+SET idle_in_transaction_session_timeout = 0;
+SET client_encoding = 'UTF8';
+SET standard_conforming_strings = on;
+SELECT pg_catalog.set_config('search_path', '', false);
+SET check_function_bodies = false;
+SET xmloption = content;
+SET client_min_messages = warning;
+SET row_security = off;
+
+CREATE SCHEMA "Ware house";
+
+CREATE EXTENSION IF NOT EXISTS pg_strata WITH SCHEMA pg_catalog;
+
+COMMENT ON EXTENSION pg_strata IS 'tables kept up to date from a query, one time interval at a time';
+
+SET default_tablespace = '';
+
+CREATE TABLE "Ware house".monthly (
+    month date,
+    total numeric,
+    groups bigint
+)
+PARTITION BY RANGE (month);
+
+ALTER TABLE ONLY "Ware house".monthly REPLICA IDENTITY FULL;
+
+SET default_table_access_method = heap;
+
+CREATE TABLE "Ware house".monthly_p20240101 (
+    month date,
+    total numeric,
+    groups bigint
+);
+
+ALTER TABLE ONLY "Ware house".monthly_p20240101 REPLICA IDENTITY FULL;
+
+CREATE TABLE "Ware house".monthly_strata_history (
+    version bigint NOT NULL,
+    diff bigint NOT NULL,
+    c1 date,
+    c2 numeric,
+    c3 bigint
+);
+
+ALTER TABLE ONLY "Ware house".monthly_strata_history REPLICA IDENTITY FULL;
+
+CREATE TABLE public.daily (
+    day timestamp with time zone,
+    region text,
+    total bigint
+)
+PARTITION BY RANGE (day);
+
+ALTER TABLE ONLY public.daily REPLICA IDENTITY FULL;
+
+CREATE VIEW "Ware house".monthly_strata_query WITH (security_invoker='true') AS
+ SELECT (date_trunc('month'::text, daily.day))::date AS month,
+    sum(daily.total) AS total,
+    count(*) AS groups
+   FROM public.daily
+  GROUP BY ((date_trunc('month'::text, daily.day))::date);
+
+CREATE TABLE public.by_region (
+    region text,
+    total numeric
+);
+
+ALTER TABLE ONLY public.by_region REPLICA IDENTITY FULL;
+
+CREATE VIEW public.by_region_strata_query WITH (security_invoker='true') AS
+ SELECT daily.region,
+    sum(daily.total) AS total
+   FROM public.daily
+  GROUP BY daily.region;
+
+CREATE VIEW public.daily_live WITH (security_invoker='true') AS
+ SELECT daily.day,
+    daily.region,
+    daily.total
+   FROM public.daily
+  WHERE (NOT (( SELECT strata.stale_times(NULL::public.daily, NULL::tstzmultirange) AS stale_times) @> daily.day))
+UNION ALL
+ SELECT live_rows.day,
+    live_rows.region,
+    live_rows.total
+   FROM strata.live_rows(NULL::public.daily) live_rows(day, region, total);
+
+CREATE TABLE public.daily_p20231225 (
+    day timestamp with time zone,
+    region text,
+    total bigint
+);
+
+ALTER TABLE ONLY public.daily_p20231225 REPLICA IDENTITY FULL;
+
+CREATE TABLE public.daily_p20240101 (
+    day timestamp with time zone,
+    region text,
+    total bigint
+);
+
+ALTER TABLE ONLY public.daily_p20240101 REPLICA IDENTITY FULL;
+
+CREATE TABLE public.daily_p20240108 (
+    day timestamp with time zone,
+    region text,
+    total bigint
+);
+
+ALTER TABLE ONLY public.daily_p20240108 REPLICA IDENTITY FULL;
+
+CREATE VIEW public.daily_strata_audit WITH (security_invoker='true') AS
+ WITH new_rows AS (
+         SELECT batch.day,
+            batch.region,
+            batch.total
+           FROM strata.audited_rows(true) batch(day timestamp with time zone, region text, total bigint)
+        ), old_rows AS (
+         SELECT batch.day,
+            batch.region,
+            batch.total
+           FROM strata.audited_rows(false) batch(day timestamp with time zone, region text, total bigint)
+        )
+ SELECT (row_to_json(offender.*))::text AS sample
+   FROM ( SELECT new_rows.day,
+            new_rows.region,
+            new_rows.total
+           FROM new_rows
+          WHERE (new_rows.total < 0)) offender;
+
+CREATE VIEW public.daily_strata_audit1 WITH (security_invoker='true') AS
+ WITH new_rows AS (
+         SELECT batch.day,
+            batch.region,
+            batch.total
+           FROM strata.audited_rows(true) batch(day timestamp with time zone, region text, total bigint)
+        ), old_rows AS (
+         SELECT batch.day,
+            batch.region,
+            batch.total
+           FROM strata.audited_rows(false) batch(day timestamp with time zone, region text, total bigint)
+        )
+ SELECT (row_to_json(offender.*))::text AS sample
+   FROM ( SELECT new_rows.day,
+            new_rows.region,
+            new_rows.total
+           FROM new_rows
+          WHERE (new_rows.total > 9000)) offender;
+
+CREATE TABLE public.orders (
+    id bigint NOT NULL,
+    at timestamp with time zone NOT NULL,
+    region integer NOT NULL,
+    amount integer NOT NULL
+)
+PARTITION BY RANGE (at);
+
+CREATE TABLE public.regions (
+    id integer NOT NULL,
+    name text NOT NULL
+);
+
+CREATE VIEW public.named_orders AS
+ SELECT o.at,
+    r.name AS region,
+    o.amount
+   FROM (public.orders o
+     JOIN public.regions r ON ((r.id = o.region)));
+
+CREATE VIEW public.daily_strata_query WITH (security_invoker='true') AS
+ SELECT date_trunc('day'::text, named_orders.at) AS day,
+    named_orders.region,
+    sum(named_orders.amount) AS total
+   FROM public.named_orders
+  WHERE ((named_orders.at >= strata.range_start(NULL::timestamp with time zone)) AND (named_orders.at < strata.range_end(NULL::timestamp with time zone)))
+  GROUP BY (date_trunc('day'::text, named_orders.at)), named_orders.region;
+
+CREATE TABLE public.frozen (
+    regions bigint
+);
+
+ALTER TABLE ONLY public.frozen REPLICA IDENTITY FULL;
+
+CREATE VIEW public.frozen_strata_query WITH (security_invoker='true') AS
+ SELECT count(*) AS regions
+   FROM public.regions;
+
+CREATE TABLE public.latest_stock (
+    item text,
+    quantity integer,
+    updated_at timestamp with time zone
+);
+
+ALTER TABLE ONLY public.latest_stock REPLICA IDENTITY FULL;
+
+CREATE TABLE public.latest_stock_strata_history (
+    version bigint NOT NULL,
+    diff bigint NOT NULL,
+    c1 text,
+    c2 integer,
+    c3 timestamp with time zone
+);
+
+ALTER TABLE ONLY public.latest_stock_strata_history REPLICA IDENTITY FULL;
+
+CREATE TABLE public.stock (
+    item text NOT NULL,
+    quantity integer,
+    updated_at timestamp with time zone NOT NULL
+);
+
+CREATE VIEW public.latest_stock_strata_query WITH (security_invoker='true') AS
+ SELECT stock.item,
+    stock.quantity,
+    stock.updated_at
+   FROM public.stock;
+
+CREATE TABLE public.order_log (
+    id bigint,
+    at timestamp with time zone
+);
+
+ALTER TABLE ONLY public.order_log REPLICA IDENTITY FULL;
+
+CREATE VIEW public.order_log_strata_query WITH (security_invoker='true') AS
+ SELECT orders.id,
+    orders.at
+   FROM public.orders;
+
+CREATE TABLE public.orders_2024 (
+    id bigint NOT NULL,
+    at timestamp with time zone NOT NULL,
+    region integer NOT NULL,
+    amount integer NOT NULL
+);
+
+ALTER TABLE public.orders ALTER COLUMN id ADD GENERATED BY DEFAULT AS IDENTITY (
+    SEQUENCE NAME public.orders_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+CREATE TABLE public.rolling (
+    day date,
+    total bigint
+)
+PARTITION BY RANGE (day);
+
+ALTER TABLE ONLY public.rolling REPLICA IDENTITY FULL;
+
+CREATE TABLE public.rolling_p20240101 (
+    day date,
+    total bigint
+);
+
+ALTER TABLE ONLY public.rolling_p20240101 REPLICA IDENTITY FULL;
+
+CREATE TABLE public.rolling_p20240108 (
+    day date,
+    total bigint
+);
+
+ALTER TABLE ONLY public.rolling_p20240108 REPLICA IDENTITY FULL;
+
+CREATE VIEW public.rolling_strata_query WITH (security_invoker='true') AS
+ SELECT strata.range_start(NULL::date) AS day,
+    sum(orders.amount) AS total
+   FROM public.orders
+  WHERE ((orders.at >= (strata.range_start(NULL::date) - 2)) AND (orders.at < strata.range_end(NULL::date)));
+
+ALTER TABLE ONLY "Ware house".monthly ATTACH PARTITION "Ware house".monthly_p20240101 FOR VALUES FROM ('2024-01-01') TO ('2025-01-01');
+
+ALTER TABLE ONLY public.daily ATTACH PARTITION public.daily_p20231225 FOR VALUES FROM ('2023-12-25 00:00:00+00') TO ('2024-01-01 00:00:00+00');
+
+ALTER TABLE ONLY public.daily ATTACH PARTITION public.daily_p20240101 FOR VALUES FROM ('2024-01-01 00:00:00+00') TO ('2024-01-08 00:00:00+00');
+
+ALTER TABLE ONLY public.daily ATTACH PARTITION public.daily_p20240108 FOR VALUES FROM ('2024-01-08 00:00:00+00') TO ('2024-01-15 00:00:00+00');
+
+ALTER TABLE ONLY public.orders ATTACH PARTITION public.orders_2024 FOR VALUES FROM ('2024-01-01 00:00:00+00') TO ('2025-01-01 00:00:00+00');
+
+ALTER TABLE ONLY public.rolling ATTACH PARTITION public.rolling_p20240101 FOR VALUES FROM ('2024-01-01') TO ('2024-01-08');
+
+ALTER TABLE ONLY public.rolling ATTACH PARTITION public.rolling_p20240108 FOR VALUES FROM ('2024-01-08') TO ('2024-01-15');
+
+COPY "Ware house".monthly_p20240101 (month, total, groups) FROM stdin;
+2024-01-01	629	22
+\.
+
+COPY "Ware house".monthly_strata_history (version, diff, c1, c2, c3) FROM stdin;
+1	1	2024-01-01	217	\N
+2	-1	2024-01-01	217	\N
+2	1	2024-01-01	629	22
+\.
+
+COPY public.by_region (region, total) FROM stdin;
+south	340
+north	325
+\.
+
+COPY public.daily_p20231225 (day, region, total) FROM stdin;
+2023-12-28 00:00:00+00	north	1
+2023-12-28 00:00:00+00	south	2
+2023-12-29 00:00:00+00	north	3
+2023-12-29 00:00:00+00	south	4
+2023-12-30 00:00:00+00	north	5
+2023-12-30 00:00:00+00	south	6
+2023-12-31 00:00:00+00	north	7
+2023-12-31 00:00:00+00	south	8
+\.
+
+COPY public.daily_p20240101 (day, region, total) FROM stdin;
+2024-01-01 00:00:00+00	north	9
+2024-01-01 00:00:00+00	south	10
+2024-01-02 00:00:00+00	north	11
+2024-01-02 00:00:00+00	south	12
+2024-01-04 00:00:00+00	north	15
+2024-01-04 00:00:00+00	south	16
+2024-01-05 00:00:00+00	north	17
+2024-01-05 00:00:00+00	south	18
+2024-01-06 00:00:00+00	north	19
+2024-01-06 00:00:00+00	south	20
+2024-01-07 00:00:00+00	north	21
+2024-01-07 00:00:00+00	south	22
+2024-01-03 00:00:00+00	north	113
+2024-01-03 00:00:00+00	south	114
+\.
+
+COPY public.daily_p20240108 (day, region, total) FROM stdin;
+2024-01-08 00:00:00+00	north	23
+2024-01-08 00:00:00+00	south	24
+2024-01-09 00:00:00+00	north	25
+2024-01-09 00:00:00+00	south	26
+2024-01-10 00:00:00+00	north	27
+2024-01-10 00:00:00+00	south	28
+2024-01-11 00:00:00+00	north	29
+2024-01-11 00:00:00+00	south	30
+\.
+
+COPY public.frozen (regions) FROM stdin;
+2
+\.
+
+COPY public.latest_stock (item, quantity, updated_at) FROM stdin;
+nut	7	2024-01-03 00:00:00+00
+bolt	6	2024-01-09 00:00:00+00
+\.
+
+COPY public.latest_stock_strata_history (version, diff, c1, c2, c3) FROM stdin;
+1	1	bolt	5	2024-01-02 00:00:00+00
+1	1	nut	7	2024-01-03 00:00:00+00
+2	-1	bolt	5	2024-01-02 00:00:00+00
+2	1	bolt	6	2024-01-09 00:00:00+00
+\.
+
+COPY public.order_log (id, at) FROM stdin;
+1	2023-12-28 06:00:00+00
+2	2023-12-28 18:00:00+00
+3	2023-12-29 06:00:00+00
+4	2023-12-29 18:00:00+00
+5	2023-12-30 06:00:00+00
+6	2023-12-30 18:00:00+00
+7	2023-12-31 06:00:00+00
+8	2023-12-31 18:00:00+00
+9	2024-01-01 06:00:00+00
+10	2024-01-01 18:00:00+00
+11	2024-01-02 06:00:00+00
+12	2024-01-02 18:00:00+00
+13	2024-01-03 06:00:00+00
+14	2024-01-03 18:00:00+00
+15	2024-01-04 06:00:00+00
+16	2024-01-04 18:00:00+00
+17	2024-01-05 06:00:00+00
+18	2024-01-05 18:00:00+00
+19	2024-01-06 06:00:00+00
+20	2024-01-06 18:00:00+00
+21	2024-01-07 06:00:00+00
+22	2024-01-07 18:00:00+00
+23	2024-01-08 06:00:00+00
+24	2024-01-08 18:00:00+00
+25	2024-01-09 06:00:00+00
+26	2024-01-09 18:00:00+00
+27	2024-01-10 06:00:00+00
+28	2024-01-10 18:00:00+00
+29	2024-01-11 06:00:00+00
+30	2024-01-11 18:00:00+00
+\.
+
+COPY public.orders_2024 (id, at, region, amount) FROM stdin;
+9	2024-01-01 06:00:00+00	1	9
+10	2024-01-01 18:00:00+00	2	10
+11	2024-01-02 06:00:00+00	1	11
+12	2024-01-02 18:00:00+00	2	12
+15	2024-01-04 06:00:00+00	1	15
+16	2024-01-04 18:00:00+00	2	16
+19	2024-01-06 06:00:00+00	1	19
+20	2024-01-06 18:00:00+00	2	20
+21	2024-01-07 06:00:00+00	1	21
+22	2024-01-07 18:00:00+00	2	22
+23	2024-01-08 06:00:00+00	1	23
+24	2024-01-08 18:00:00+00	2	24
+25	2024-01-09 06:00:00+00	1	25
+26	2024-01-09 18:00:00+00	2	26
+27	2024-01-10 06:00:00+00	1	27
+28	2024-01-10 18:00:00+00	2	28
+29	2024-01-11 06:00:00+00	1	29
+30	2024-01-11 18:00:00+00	2	30
+13	2024-01-03 06:00:00+00	1	113
+14	2024-01-03 18:00:00+00	2	114
+17	2024-01-05 06:00:00+00	1	117
+18	2024-01-05 18:00:00+00	2	118
+\.
+
+COPY public.regions (id, name) FROM stdin;
+1	north
+2	south
+\.
+
+COPY public.rolling_p20240101 (day, total) FROM stdin;
+2024-01-03	69
+2024-01-04	81
+2024-01-05	93
+2024-01-06	105
+2024-01-07	117
+\.
+
+COPY public.rolling_p20240108 (day, total) FROM stdin;
+2024-01-08	129
+2024-01-09	141
+2024-01-10	153
+2024-01-11	165
+\.
+
+COPY public.stock (item, quantity, updated_at) FROM stdin;
+nut	7	2024-01-03 00:00:00+00
+bolt	6	2024-01-09 00:00:00+00
+\.
+
+COPY strata.catalog_audits (model, name, query, stored_query, blocking) FROM stdin;
+public.daily	positive	SELECT * FROM new_rows WHERE total < 0	public.daily_strata_audit	t
+public.daily	modest	SELECT * FROM new_rows WHERE total > 9000	public.daily_strata_audit1	f
+\.
+
+COPY strata.catalog_changes (model, id, first_interval, end_interval) FROM stdin;
+\.
+
+COPY strata.catalog_frontiers (source, since, upper) FROM stdin;
+public.stock	2024-01-01 00:00:00+00	2024-06-01 00:00:00+00
+\.
+
+COPY strata.catalog_inputs (model, input, time_column, time_zone, before, after, declared, track, tracked) FROM stdin;
+public.daily	public.orders	at	\N	00:00:00	00:00:00	f	\N	t
+public.daily	public.regions	\N	\N	00:00:00	00:00:00	f	\N	t
+"Ware house".monthly	public.daily	day	\N	00:00:00	00:00:00	f	\N	t
+public.rolling	public.orders	at	\N	2 days	00:00:00	t	\N	f
+public.order_log	public.orders	\N	\N	00:00:00	00:00:00	f	\N	f
+public.latest_stock	public.stock	\N	\N	00:00:00	00:00:00	f	\N	f
+public.by_region	public.daily	\N	\N	00:00:00	00:00:00	f	\N	t
+public.frozen	public.regions	\N	\N	00:00:00	00:00:00	f	\N	f
+\.
+
+COPY strata.catalog_intervals (model, mark, value, first_interval, end_interval, message) FROM stdin;
+public.daily	intact	0	0	0	\N
+"Ware house".monthly	intact	0	0	0	\N
+public.rolling	intact	0	0	0	\N
+public.order_log	intact	0	0	0	\N
+public.latest_stock	intact	0	0	0	\N
+public.by_region	intact	0	0	0	\N
+public.frozen	intact	0	0	0	\N
+public.order_log	built	0	0	1	\N
+public.order_log	query_version	1	0	1	\N
+public.latest_stock	built	0	0	1	\N
+public.latest_stock	query_version	1	0	1	\N
+public.by_region	built	0	0	1	\N
+public.by_region	query_version	1	0	1	\N
+public.frozen	built	0	0	1	\N
+public.frozen	query_version	1	0	1	\N
+public.daily	built	0	8396	8411	\N
+public.daily	query_version	1	8396	8411	\N
+"Ware house".monthly	query_version	2	276	277	\N
+public.rolling	provisional	8411	8409	8411	\N
+public.order_log	awaiting	-8594083212747700318	0	1	\N
+public.latest_stock	awaiting	481323048329418063	0	1	\N
+public.rolling	built	0	8402	8411	\N
+public.rolling	query_version	1	8402	8411	\N
+public.daily	changed	0	8401	8402	\N
+public.daily	failed	1	8401	8402	audit "positive" of model "daily" failed
+public.daily	changed	0	8404	8405	\N
+public.daily	restated	0	8406	8407	\N
+\.
+
+COPY strata.catalog_live_views (model, view) FROM stdin;
+public.daily	public.daily_live
+\.
+
+COPY strata.catalog_models (model, kind, query, stored_query, query_version, self_contained, time_zone, search_path, time_column, grain, origin, start, stop, lookback, delay, allow_partial, batch_size, partition_width, publish, retention, track, history, history_table, cursor_column, unique_key, overlap, paused) FROM stdin;
+public.daily	time_range	\n    SELECT date_trunc('day', at) AS day, region, sum(amount) AS total\n    FROM named_orders WHERE at >= $1 AND at < $2 GROUP BY 1, 2 	public.daily_strata_query	1	t	UTC	pg_catalog, public, pg_temp	1	1 day	\N	2023-12-28 00:00:00+00	2024-02-01 00:00:00+00	0	00:00:00	f	\N	7 days	swap	\N	t	\N	\N	\N	{}	\N	f
+"Ware house".monthly	time_range	\n    SELECT date_trunc('month', day)::date AS month, sum(total) AS total, count(*) AS groups\n    FROM daily GROUP BY 1 	"Ware house".monthly_strata_query	2	t	UTC	pg_catalog, public, pg_temp	1	1 mon	\N	2023-12-01 00:00:00+00	2024-02-01 00:00:00+00	0	00:00:00	t	\N	\N	auto	\N	f	1000 years	"Ware house".monthly_strata_history	\N	{}	\N	f
+public.rolling	time_range	\n    SELECT $1::date AS day, sum(amount) AS total FROM orders WHERE at >= $1 - 2 AND at < $2 	public.rolling_strata_query	1	t	Europe/Vienna	pg_catalog, public, pg_temp	1	1 day	\N	2023-12-31 23:00:00+00	2024-01-31 23:00:00+00	2	01:00:00	f	3	\N	auto	9 days	f	\N	\N	\N	{}	\N	f
+public.order_log	cursor	SELECT id, at FROM orders	public.order_log_strata_query	1	t	UTC	pg_catalog, public, pg_temp	\N	\N	\N	\N	\N	0	00:00:00	f	\N	\N	auto	\N	f	\N	\N	1	{}	\N	f
+public.latest_stock	cursor	SELECT * FROM stock	public.latest_stock_strata_query	1	t	UTC	pg_catalog, public, pg_temp	\N	\N	\N	\N	\N	0	00:00:00	f	\N	\N	auto	\N	f	1000 years	public.latest_stock_strata_history	3	{1}	5 minutes	f
+public.frozen	full	SELECT count(*) AS regions FROM regions	public.frozen_strata_query	1	t	UTC	pg_catalog, public, pg_temp	\N	\N	\N	\N	\N	0	00:00:00	f	\N	\N	auto	\N	f	\N	\N	\N	{}	\N	t
+public.by_region	full	SELECT region, sum(total) AS total FROM daily GROUP BY 1	public.by_region_strata_query	1	t	UTC	pg_catalog, public, pg_temp	\N	\N	\N	\N	\N	0	00:00:00	f	\N	\N	swap	\N	f	\N	\N	\N	{}	\N	f
+\.
+
+COPY strata.catalog_progress (model, version, since, last_success, served_until, failures, failing_since, retry_at, last_error, floor, next_floor, resume_at) FROM stdin;
+public.daily	4	-infinity	2026-12-25 07:29:14.738366+00	2024-01-12 06:00:00+00	1	2026-12-25 07:29:14.795717+00	\N	audit "positive" of model "daily" failed	\N	\N	\N
+"Ware house".monthly	2	-infinity	2026-12-25 07:29:14.740533+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.rolling	6	2024-01-02 23:00:00+00	2026-12-25 07:29:14.760221+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.order_log	1	2023-12-01 00:00:00+00	2026-12-25 07:29:14.761084+00	2024-01-12 06:00:00+00	0	\N	\N	\N	30	30	\N
+public.latest_stock	2	-infinity	2026-12-25 07:29:14.762193+00	2024-01-12 06:00:00+00	0	\N	\N	\N	2024-01-03 00:00:00+00	2024-01-09 00:00:00+00	\N
+public.frozen	1	-infinity	2026-12-25 07:29:14.68475+00	2024-01-08 00:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.by_region	2	2023-12-28 00:00:00+00	2026-12-25 07:29:14.778951+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
+\.
+
+COPY strata.catalog_schedules (model, "position", every, anchor, served) FROM stdin;
+"Ware house".monthly	1	1 day	2024-01-01 03:00:00+00	f
+public.frozen	1	\N	2024-01-01 00:00:00+00	t
+\.
+
+COPY strata.catalog_versions (model, version, published_at) FROM stdin;
+"Ware house".monthly	0	2026-12-25 07:29:14.509139+00
+public.latest_stock	0	2026-12-25 07:29:14.549813+00
+"Ware house".monthly	1	2026-12-25 07:29:14.644772+00
+public.latest_stock	1	2026-12-25 07:29:14.673063+00
+"Ware house".monthly	2	2026-12-25 07:29:14.740354+00
+public.latest_stock	2	2026-12-25 07:29:14.76204+00
+\.
+
+SELECT pg_catalog.setval('public.orders_id_seq', 31, true);
+
+ALTER TABLE ONLY public.regions
+    ADD CONSTRAINT regions_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY public.stock
+    ADD CONSTRAINT stock_pkey PRIMARY KEY (item);
+
+CREATE INDEX monthly_strata_history_version_idx ON "Ware house".monthly_strata_history USING btree (version);
+
+CREATE UNIQUE INDEX daily_day_region_idx ON ONLY public.daily USING btree (day, region);
+
+CREATE UNIQUE INDEX daily_p20231225_day_region_idx ON public.daily_p20231225 USING btree (day, region);
+
+CREATE UNIQUE INDEX daily_p20240101_day_region_idx ON public.daily_p20240101 USING btree (day, region);
+
+CREATE UNIQUE INDEX daily_p20240108_day_region_idx ON public.daily_p20240108 USING btree (day, region);
+
+CREATE UNIQUE INDEX latest_stock_item_idx ON public.latest_stock USING btree (item) NULLS NOT DISTINCT;
+
+CREATE INDEX latest_stock_strata_history_version_idx ON public.latest_stock_strata_history USING btree (version);
+
+CREATE INDEX order_log_id_idx ON public.order_log USING btree (id);
+
+ALTER INDEX public.daily_day_region_idx ATTACH PARTITION public.daily_p20231225_day_region_idx;
+
+ALTER INDEX public.daily_day_region_idx ATTACH PARTITION public.daily_p20240101_day_region_idx;
+
+ALTER INDEX public.daily_day_region_idx ATTACH PARTITION public.daily_p20240108_day_region_idx;
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON "Ware house".monthly FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON "Ware house".monthly_p20240101 FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON "Ware house".monthly_strata_history FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON public.by_region FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON public.daily FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON public.daily_p20231225 FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON public.daily_p20240101 FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON public.daily_p20240108 FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON public.frozen FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON public.latest_stock FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON public.latest_stock_strata_history FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON public.order_log FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON public.rolling FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON public.rolling_p20240101 FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON public.rolling_p20240108 FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
+
+CREATE TRIGGER strata_track_delete AFTER DELETE ON public.orders_2024 FOR EACH ROW WHEN (strata.track_row(old.tableoid, old.at)) EXECUTE FUNCTION strata.track_table();
+
+ALTER TABLE public.orders_2024 ENABLE ALWAYS TRIGGER strata_track_delete;
+
+CREATE TRIGGER strata_track_delete AFTER DELETE ON public.regions FOR EACH ROW WHEN (strata.track_row(old.tableoid)) EXECUTE FUNCTION strata.track_table();
+
+ALTER TABLE public.regions ENABLE ALWAYS TRIGGER strata_track_delete;
+
+CREATE TRIGGER strata_track_insert AFTER INSERT ON public.orders_2024 FOR EACH ROW WHEN (strata.track_row(new.tableoid, new.at)) EXECUTE FUNCTION strata.track_table();
+
+ALTER TABLE public.orders_2024 ENABLE ALWAYS TRIGGER strata_track_insert;
+
+CREATE TRIGGER strata_track_insert AFTER INSERT ON public.regions FOR EACH ROW WHEN (strata.track_row(new.tableoid)) EXECUTE FUNCTION strata.track_table();
+
+ALTER TABLE public.regions ENABLE ALWAYS TRIGGER strata_track_insert;
+
+CREATE TRIGGER strata_track_truncate BEFORE TRUNCATE ON public.orders_2024 FOR EACH STATEMENT EXECUTE FUNCTION strata.track_table();
+
+ALTER TABLE public.orders_2024 ENABLE ALWAYS TRIGGER strata_track_truncate;
+
+CREATE TRIGGER strata_track_truncate BEFORE TRUNCATE ON public.regions FOR EACH STATEMENT EXECUTE FUNCTION strata.track_table();
+
+ALTER TABLE public.regions ENABLE ALWAYS TRIGGER strata_track_truncate;
+
+CREATE TRIGGER strata_track_update AFTER UPDATE ON public.orders_2024 FOR EACH ROW WHEN (strata.track_row(new.tableoid, old.at, new.at)) EXECUTE FUNCTION strata.track_table();
+
+ALTER TABLE public.orders_2024 ENABLE ALWAYS TRIGGER strata_track_update;
+
+CREATE TRIGGER strata_track_update AFTER UPDATE ON public.regions FOR EACH ROW WHEN (strata.track_row(new.tableoid)) EXECUTE FUNCTION strata.track_table();
+
+ALTER TABLE public.regions ENABLE ALWAYS TRIGGER strata_track_update;
+
+ALTER TABLE public.daily ENABLE ROW LEVEL SECURITY;
+
+ALTER TABLE public.daily_p20231225 ENABLE ROW LEVEL SECURITY;
+
+ALTER TABLE public.daily_p20240101 ENABLE ROW LEVEL SECURITY;
+
+ALTER TABLE public.daily_p20240108 ENABLE ROW LEVEL SECURITY;
+
+CREATE POLICY northern ON public.daily USING ((region = 'north'::text));
+
+GRANT SELECT ON TABLE public.daily TO PUBLIC;
+
+GRANT SELECT ON TABLE public.daily_live TO PUBLIC;
+
