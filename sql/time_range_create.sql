@@ -128,6 +128,7 @@ SELECT option, r.* FROM unnest(ARRAY[$$lookback => -1$$, $$lookback => NULL$$,
 -- The column must be able to tell the intervals apart.
 SELECT refusal($$'m', 'SELECT at::date FROM orders', 'at', '1 hour', '2025-01-06'$$);
 SELECT refusal($$'m', 'SELECT at::date FROM orders', 'at', '1 day', '2025-01-06', origin => '2025-01-01 06:00'$$);
+SELECT refusal($$'m', 'SELECT at::timestamptz(0) FROM orders', 'at', '1 day', '2025-01-06', origin => '2025-01-01 06:00:00.3'$$);
 SELECT refusal($$'m', 'SELECT at::timestamp FROM orders', 'at', '1 hour', '2025-01-06', time_zone => 'Europe/Vienna'$$);
 \pset format aligned
 \pset tuples_only off

@@ -33,6 +33,25 @@ std::string default_zone(const Request& request) {
     return chosen.value_or(trial).time_zone;
 }
 
+// A partition's bounds are rounded to the precision of the column, and must still be boundaries.
+void check_precision(const catalog::Definition& definition, TupleDesc columns) {
+    if (!definition.time_column || !definition.origin) {
+        return;
+    }
+    const auto* column = TupleDescAttr(columns, *definition.time_column - 1);
+    int32 digits = column->atttypmod;
+    pg::call([&] { getBaseTypeAndTypmod(column->atttypid, &digits); });
+    std::int64_t step = core::kSecond;
+    for (int32 n = 0; n < digits; ++n) {
+        step /= 10;
+    }
+    if (digits >= 0 && *definition.origin % step != 0) {
+        refuse_value(fmt("origin has a finer fraction of a second than time column \"{}\" can hold",
+                         pg::column_name(columns, *definition.time_column)),
+                     "Give an origin in whole seconds.");
+    }
+}
+
 Oid create_table(const pg::NewName& place, const catalog::Definition& definition,
                  TupleDesc columns) {
     std::vector<std::string> parts;
@@ -155,6 +174,7 @@ Oid create_model(Request request) {
     TupleDesc columns = output_columns(parsed);
     check_common_options(definition);
     kind.check_options(definition, columns);
+    check_precision(definition, columns);
 
     definition.model = create_table(place, definition, columns);
     Model model{definition, {.model = definition.model}, {}, {}, frame_of(definition)};
