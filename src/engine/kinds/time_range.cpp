@@ -50,14 +50,20 @@ public:
     // The parameters have the time column's type, which is known only once the query is parsed. So
     // the types are tried in turn, for one that the query accepts and then agrees with.
     Query* parse(catalog::Definition& definition, const ColumnNames& names) const override {
-        TimeType type = TimeType::instant;
+        std::optional<TimeType> found;
         for (const TimeType guess : {TimeType::instant, TimeType::date, TimeType::wall_clock}) {
             Query* query = nullptr;
-            if (!pg::attempt([&] { query = parse_query(definition.query, guess); })) {
-                type = type_of_time_column(query, definition, names);
+            const auto error = pg::attempt([&] { query = parse_query(definition.query, guess); });
+            if (!error) {
+                found = type_of_time_column(query, definition, names);
                 break;
             }
+            // If none fits, the error to show is one that the guess did not cause.
+            if (!found && error->code != ERRCODE_UNDEFINED_FUNCTION) {
+                found = guess;
+            }
         }
+        const TimeType type = found.value_or(TimeType::instant);
         Query* query = parse_query(definition.query, type);
         if (type_of_time_column(query, definition, names) != type) {
             pg::raise({.code = ERRCODE_INDETERMINATE_DATATYPE,
