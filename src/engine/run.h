@@ -7,6 +7,6 @@ namespace strata::engine {
 
 // The model and those that it reads; or else every model that is due and that the caller may
 // refresh. Goes on after a failure, and raises it at the end.
-void run(std::optional<Oid> model, Instant until);
+void run(std::optional<Oid> target, Instant until);
 
 } // namespace strata::engine

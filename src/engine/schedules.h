@@ -5,9 +5,9 @@
 
 namespace strata::engine {
 
-void add_schedule(Oid model, std::optional<core::Span> every, std::optional<Instant> aligned_to,
+void add_schedule(Oid relid, std::optional<core::Span> every, std::optional<Instant> aligned_to,
                   std::optional<Instant> at);
-void clear_schedules(Oid model);
-std::optional<Instant> next_refresh(Oid model, Instant after);
+void clear_schedules(Oid relid);
+std::optional<Instant> next_refresh(Oid relid, Instant after);
 
 } // namespace strata::engine

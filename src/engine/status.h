@@ -28,7 +28,7 @@ struct Status {
     std::vector<Oid> holds_up{};
 };
 
-Status status_of(Survey& survey, Oid model);
+Status status_of(Survey& survey, Oid relid);
 
 // From when and up to when an input, source or model, is complete.
 catalog::Frontier frontier_of(Survey& survey, const catalog::Input& input);
@@ -49,7 +49,7 @@ struct Gap {
     const char* reason;
 };
 
-std::vector<Gap> gaps(Oid model);
-void assert_covered(Oid model, core::Period period);
+std::vector<Gap> gaps(Oid relid);
+void assert_covered(Oid relid, core::Period period);
 
 } // namespace strata::engine

@@ -17,6 +17,6 @@ std::optional<pg::Report> try_step(pg::Body body);
 
 // The caller holds the model's run lock throughout, and commits afterwards. The work lock is held
 // for one transaction at a time, so that a restate or a new definition can get in between batches.
-std::optional<Trouble> take_turn(Survey& survey, Oid model);
+std::optional<Trouble> take_turn(Survey& survey, Oid relid);
 
 } // namespace strata::engine
