@@ -138,10 +138,7 @@ void owe_new_query(Model& model, bool forward_only) {
     if (model.ledger.built.empty()) {
         // A cursor model's first load, if it is under way, begins again.
         model.progress.floor = model.progress.next_floor = model.progress.resume_at = std::nullopt;
-    } else if (Kind::of(model.definition).accumulates()) {
-        // It may find rows above the floor that no tracked change has announced.
-        model.ledger.note_change(kWhole);
-    } else if (!forward_only) {
+    } else if (!forward_only && !Kind::of(model.definition).accumulates()) {
         Survey survey(pg::transaction_start(), Sight::latest, {});
         model.ledger.restate(model.ledger.built - survey.assess(model).uncovered, false);
     }
