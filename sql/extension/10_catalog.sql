@@ -97,6 +97,20 @@ CREATE TABLE strata.catalog_inputs (
 );
 CREATE INDEX catalog_inputs_input_idx ON strata.catalog_inputs (input);
 
+-- The names under which a model found its inputs. See src/engine/define/succession.h.
+CREATE TABLE strata.catalog_input_names (
+    model regclass,
+    name text,
+    input regclass,  -- NULL once it is dropped; the rest is then what had been declared for it
+    time_column text,
+    before interval NOT NULL,
+    after interval NOT NULL,
+    track boolean,
+    since timestamptz NOT NULL,
+    upper timestamptz NOT NULL,
+    PRIMARY KEY (model, name)
+);
+
 -- See src/catalog/change_log.h.
 CREATE TABLE strata.catalog_changes (
     model regclass,

@@ -1,5 +1,6 @@
 #include "engine/companions.h"
 
+#include "engine/history.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/settings.h"
@@ -161,6 +162,7 @@ void check_direct_write(Oid table) {
     }
     // A refresh compares the stored rows and then deletes some of them by address.
     pg::lock(model, pg::ModelLock::work);
+    restart_history(model, table);
 }
 
 } // namespace strata::engine

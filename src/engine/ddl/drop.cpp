@@ -2,6 +2,7 @@
 #include <set>
 
 #include "engine/ddl/ddl.h"
+#include "engine/define/succession.h"
 #include "engine/tracking/tracking.h"
 #include "pg/relation.h"
 #include "pg/settings.h"
@@ -49,6 +50,7 @@ void forget_model(const catalog::Definition& definition) {
     drop_if_exists(definition.stored_query);
     drop_if_exists(definition.history_table);
     catalog::erase_model(definition.model);
+    forget_declarations(definition.model);
     for (const catalog::Input& input : inputs) {
         if (input.tracked && !catalog::is_model(input.input)) {
             tracking::update(input.input);
@@ -109,6 +111,7 @@ void after_drop() {
             forget_parts(definition, dropped);
         }
     }
+    keep_declarations(dropped.relations);
     revise<catalog::Input>([&](const auto& row) { return dropped.has(row.input); },
                            [](auto&) { return false; });
     revise<catalog::LiveView>([&](const auto& row) { return dropped.has(row.view); },

@@ -18,11 +18,16 @@ std::optional<Datum> value_at(TupleDesc columns, HeapTuple row, int position) {
 
 // A dump creates every input but the system's and other extensions', and those are never tracked.
 bool is_given_input(Oid relid, TupleDesc columns, HeapTuple row) {
-    const auto tracked = value_at(columns, row, pg::find_column(columns, "tracked", "the table"));
-    return tracked && !DatumGetBool(*tracked) && pg::call([&] {
-               return IsCatalogRelationOid(relid) ||
-                      getExtensionOfObject(RelationRelationId, relid) != InvalidOid;
-           });
+    for (int position = 1; position <= columns->natts; ++position) {
+        if (pg::column_name(columns, position) == "tracked" &&
+            DatumGetBool(value_at(columns, row, position).value_or(BoolGetDatum(true)))) {
+            return false;
+        }
+    }
+    return pg::call([&] {
+        return IsCatalogRelationOid(relid) ||
+               getExtensionOfObject(RelationRelationId, relid) != InvalidOid;
+    });
 }
 
 } // namespace

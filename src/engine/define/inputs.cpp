@@ -1,6 +1,8 @@
 #include "engine/define/inputs.h"
 
+#include "catalog/change_log.h"
 #include "engine/define/options.h"
+#include "engine/define/succession.h"
 #include "engine/survey.h"
 #include "engine/tracking/tracking.h"
 #include "pg/locks.h"
@@ -76,6 +78,10 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion) {
             upstream.insert(input.input);
         } else if (input.tracked || (was != nullptr && was->tracked)) {
             affected.insert(input.input);
+        }
+        // A model without intervals now stops looking, and may have missed a change already.
+        if (!model.frame && input.tracked && was != nullptr && !was->tracked) {
+            catalog::log_change(model.id(), kWhole);
         }
         if (input.tracked && occasion == Occasion::definition) {
             announce(model, input);
@@ -153,6 +159,7 @@ void derive_inputs(Model& model, Query* query, Occasion occasion) {
         }
         inputs.push_back(std::move(input));
     }
+    inherit_declarations(model, inputs);
     model.definition.self_contained = analysis::depends_only_on_inputs(query);
 
     const bool gains_upstream = std::any_of(inputs.begin(), inputs.end(), [&](const Input& input) {

@@ -24,6 +24,7 @@ void refuse_interval_options(const catalog::Definition& definition) {
     refuse_option(definition, "lookback", definition.lookback != 0);
     refuse_option(definition, "delay", !definition.delay.is_zero());
     refuse_option(definition, "allow_partial", definition.allow_partial);
+    refuse_option(definition, "partition_width", definition.partition_width.has_value());
     refuse_option(definition, "retention", definition.retention.has_value());
 }
 
