@@ -6,7 +6,7 @@
 namespace strata::engine {
 
 // Returns the number of intervals marked.
-std::int64_t restate(Oid model, std::optional<Instant> from, std::optional<Instant> to,
+std::int64_t restate(Oid relid, std::optional<Instant> from, std::optional<Instant> to,
                      bool discard);
 
 // The intervals that hold any part of a user's range; all of them if it has no ends. Refuses a

@@ -245,10 +245,13 @@ private:
             REQUIRE(current == rows_in(model, model.query, "state <> 'sealed'"));
             REQUIRE(db_.rows("SELECT at, base FROM " + model.name + " ORDER BY at") ==
                     rows_in(model, "TABLE true_" + model.name, "true", "at, base"));
-            REQUIRE(db_.rows("SELECT * FROM strata.plan($1, " + hour(now_) +
-                                 ") WHERE reason <> 'untracked' UNION ALL "
-                                 "SELECT $1, * FROM strata.gaps($1) WHERE reason = 'missing'",
-                             {model.name}) == Rows{});
+            const Rows left =
+                db_.rows("SELECT * FROM strata.plan($1, " + hour(now_) +
+                             ") WHERE reason <> 'untracked' UNION ALL "
+                             "SELECT $1, * FROM strata.gaps($1) WHERE reason = 'missing'",
+                         {model.name});
+            CAPTURE(left);
+            REQUIRE(left.empty());
             current_seen_ += current.size();
         }
     }

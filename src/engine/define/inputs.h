@@ -16,7 +16,7 @@ enum class Occasion {
 void derive_inputs(Model& model, Query* query, Occasion occasion);
 
 // Locks the model along with the models that it reads, in the order that a refresh would.
-Model lock_with_upstream(Oid model);
+Model lock_with_upstream(Oid relid);
 
 struct InputOptions {
     std::optional<std::string> time_column;
@@ -25,7 +25,7 @@ struct InputOptions {
     std::optional<bool> track;
 };
 
-void set_input(Oid model, Oid input, const InputOptions& options);
+void set_input(Oid relid, Oid source, const InputOptions& options);
 void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instant> upper);
 
 } // namespace strata::engine
