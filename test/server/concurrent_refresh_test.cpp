@@ -209,7 +209,7 @@ TEST_CASE("a second refresh waits and finds nothing to do, and run skips the mod
 
     db.exec("SELECT pg_advisory_unlock(1)");
     CHECK(first.wait().column().size() == 3);
-    CHECK(second.wait().column() == Rows{});
+    CHECK(second.wait().column().empty());
     CHECK(digest(db, "copy") == digest(db, "events"));
 }
 
@@ -251,7 +251,7 @@ TEST_CASE("DROP TABLE waits for a refresh, and does not deadlock with it", "[rea
     db.exec("COMMIT");
     CHECK(worker.wait().column().size() == 3);
     dropper.wait();
-    CHECK(db.column("SELECT relname FROM pg_class WHERE relname LIKE 'copy%'") == Rows{});
+    CHECK(db.column("SELECT relname FROM pg_class WHERE relname LIKE 'copy%'").empty());
 }
 
 TEST_CASE("a row that commits after its day was built reaches the model", "[unsettled]") {
@@ -270,7 +270,7 @@ TEST_CASE("a row that commits after its day was built reaches the model", "[unse
     const std::string refresh = "SELECT reason, method FROM strata.refresh('daily')";
     const auto build = [&] {
         CHECK(db.rows(refresh).size() == 2);
-        CHECK(db.rows(refresh) == Rows{});
+        CHECK(db.rows(refresh).empty());
     };
 
     SECTION("written before the build") {
@@ -298,9 +298,9 @@ TEST_CASE("a row that commits after its day was built reaches the model", "[unse
         db.exec("CALL strata.run()");
         writer.exec("COMMIT");
     }
-    CHECK(db.rows(refresh).back() == "unsettled|rows");
+    CHECK(db.rows(refresh + " WHERE method <> 'unchanged'") == Rows{"unsettled|rows"});
     CHECK(db.column("SELECT count FROM daily ORDER BY day") == Rows{"0", "1"});
-    CHECK(db.rows(refresh) == Rows{});
+    CHECK(db.rows(refresh).empty());
 }
 
 TEST_CASE("a transaction that began after an interval ended does not unsettle it", "[unsettled]") {
@@ -310,5 +310,5 @@ TEST_CASE("a transaction that began after an interval ended does not unsettle it
     writer.exec("BEGIN; UPDATE events SET edition = 2");
     db.exec(kRefresh);
     writer.exec("COMMIT");
-    CHECK(db.rows(kRefresh) == Rows{});
+    CHECK(db.rows(kRefresh).empty());
 }

@@ -60,8 +60,8 @@ void check_storage(Connection& db) {
     const std::string tables = R"(
         WITH leaves AS (SELECT inhrelid AS oid FROM pg_inherits WHERE inhparent = 'copy'::regclass),
              tables AS (TABLE leaves UNION SELECT reltoastrelid FROM pg_class JOIN leaves USING (oid)) )";
-    CHECK(db.rows(tables + "SELECT msg FROM leaves, verify_heapam(oid, check_toast => true)") ==
-          Rows{});
+    CHECK(db.rows(tables + "SELECT msg FROM leaves, verify_heapam(oid, check_toast => true)")
+              .empty());
     CHECK(db.number(tables + "SELECT count(bt_index_parent_check(indexrelid, true, true)) "
                              "FROM pg_index JOIN tables ON indrelid = oid") ==
           3 * db.number(tables + "SELECT count(*) FROM leaves"));
@@ -178,7 +178,7 @@ TEST_CASE("a swap survives a crash", "[failure]") {
         cluster.start();
         db.reconnect();
         CHECK(digest(db, "copy") == digest(db, "events"));
-        CHECK(owed(db) == Rows{});
+        CHECK(owed(db).empty());
         check_storage(db);
     };
 
