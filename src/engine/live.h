@@ -9,15 +9,15 @@
 
 namespace strata::engine {
 
-Oid create_live_view(Oid model, const std::string& name);
+Oid create_live_view(Oid relid, const std::string& name);
 
 // Gives the model's live views the columns that it has gained.
 void widen_live_views(const Model& model);
 
 // The stale intervals, as a multirange of the given type.
-Datum stale_times(Oid model, Oid multirange_type);
+Datum stale_times(Oid relid, Oid multirange_type);
 
 // The query's rows for the stale intervals, as far as the current user may see them.
-void read_live_rows(Oid model, pg::RowSink sink);
+void read_live_rows(Oid relid, pg::RowSink sink);
 
 } // namespace strata::engine

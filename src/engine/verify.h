@@ -11,9 +11,9 @@ struct Discrepancy {
     std::int64_t extra_rows;
 };
 
-std::vector<Discrepancy> verify(Oid model, std::optional<Instant> from, std::optional<Instant> to);
+std::vector<Discrepancy> verify(Oid relid, std::optional<Instant> from, std::optional<Instant> to);
 
 // Without a range, for what would be built next.
-std::vector<std::string> explain(Oid model, std::optional<Instant> from, std::optional<Instant> to);
+std::vector<std::string> explain(Oid relid, std::optional<Instant> from, std::optional<Instant> to);
 
 } // namespace strata::engine
