@@ -10,8 +10,8 @@
 
 namespace strata::engine {
 
-void add_audit(Oid model, const std::string& name, const std::string& query, bool blocking);
-void drop_audit(Oid model, const std::string& name);
+void add_audit(Oid relid, const std::string& name, const std::string& query, bool blocking);
+void drop_audit(Oid relid, const std::string& name);
 
 class Auditor {
 public:

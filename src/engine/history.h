@@ -23,15 +23,15 @@ void compact_history(const Model& model);
 
 // For a direct write to the model or a part of it, which leaves no differences: makes a version of
 // it, before which none can be read. So consumers start again, and what was erased is gone.
-void restart_history(Oid model, Oid written);
+void restart_history(Oid relid, Oid written);
 
 // These are for readers. They obey the current user's privileges and row security.
 
 std::optional<std::int64_t> oldest_version(const Model& model);
-std::int64_t version_at(Oid model, Instant time);
-void read_as_of(Oid model, std::int64_t version, pg::RowSink sink);
+std::int64_t version_at(Oid relid, Instant time);
+void read_as_of(Oid relid, std::int64_t version, pg::RowSink sink);
 
 // Gives the sink the model's columns followed by the version and the diff, both bigint.
-void read_changes(Oid model, std::optional<std::int64_t> after_version, pg::RowSink sink);
+void read_changes(Oid relid, std::optional<std::int64_t> after_version, pg::RowSink sink);
 
 } // namespace strata::engine

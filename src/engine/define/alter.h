@@ -14,6 +14,6 @@ struct Redefinition {
 void redefine(Model& model, catalog::Definition wanted, Redefinition how);
 
 // `edit` turns the model's definition into the wanted one.
-void alter_model(Oid model, Redefinition how, pg::FunctionRef<void(catalog::Definition&)> edit);
+void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Definition&)> edit);
 
 } // namespace strata::engine
