@@ -190,6 +190,15 @@ SELECT * FROM trip_work;
 INSERT INTO trips VALUES ('2020-01-10 03:00', '2020-01-20');
 SELECT * FROM trip_work;
 
+-- A query that cannot be bounded says so, and a change to its input touches every day.
+SELECT strata.create_model('running', $$
+    SELECT billed, sum(fare) OVER (ORDER BY billed) FROM trips $$,
+    'billed', '1 day', '2020-01-01', stop => '2020-02-01', track => true);
+SELECT count(*) FROM strata.refresh('running');
+INSERT INTO trips VALUES (NULL, '2020-01-02', 10);
+SELECT count(*) FROM strata.refresh('running');
+SELECT * FROM running ORDER BY 1;
+
 --
 -- One statement touches a day long ago and yesterday.
 --
