@@ -87,7 +87,7 @@ TEST_CASE("a dump restored into a new cluster carries on where it left off", "[b
     }
     Connection copy = new_cluster().connect(name);
     CHECK(describe_features(copy) == describe_features(source));
-    CHECK(faults_in_carrying_on(copy) == Rows{});
+    CHECK(faults_in_carrying_on(copy) == kNone);
 }
 
 TEST_CASE("a database's owner dumps and restores without being a superuser", "[backup]") {
@@ -103,7 +103,7 @@ TEST_CASE("a database's owner dumps and restores without being a superuser", "[b
 
     Connection copy = new_cluster().connect(name, "keeper");
     CHECK(describe_features(copy) == describe_features(source));
-    CHECK(faults_in_carrying_on(copy) == Rows{});
+    CHECK(faults_in_carrying_on(copy) == kNone);
 }
 
 TEST_CASE("a swap between a dump's snapshot and its locks leaves nothing stale", "[backup]") {
@@ -209,7 +209,7 @@ TEST_CASE("the database that version 0.1.0 stored opens and carries on", "[backu
                   "AND lower(period) BETWEEN '2023-12-31' AND '2024-01-12' ORDER BY 1") ==
           Rows{"2023-12-31|sealed|NULL", "2024-01-02|failed|changed", "2024-01-05|owed|changed",
                "2024-01-07|owed|restated", "2024-01-12|owed|missing"});
-    CHECK(faults_in_carrying_on(db) == Rows{});
+    CHECK(faults_in_carrying_on(db) == kNone);
 }
 
 TEST_CASE("pg_upgrade keeps models, progress and tracking", "[backup]") {
@@ -228,5 +228,5 @@ TEST_CASE("pg_upgrade keeps models, progress and tracking", "[backup]") {
     // Its next dump, too, must hold the catalog.
     Connection copy = restored_from(cluster.run({"pg_dump", source.name()}));
     CHECK(describe_features(copy) == before);
-    CHECK(faults_in_carrying_on(db) == Rows{});
+    CHECK(faults_in_carrying_on(db) == kNone);
 }

@@ -12,6 +12,9 @@ using namespace strata::test;
 
 namespace {
 
+// Unlike empty(), a comparison with this prints the rows when it fails.
+const Rows kNone;
+
 int from_environment(const char* name, int otherwise) {
     const char* value = std::getenv(name);
     return value == nullptr ? otherwise : std::stoi(value);
@@ -141,14 +144,14 @@ void check_books(Connection& db) {
     CHECK(db.rows("SELECT (data).* FROM strata.changes(NULL::in_place) GROUP BY data "
                   "HAVING sum(diff) <> 0 ORDER BY 1, 2") ==
           db.rows("TABLE balances ORDER BY 1, 2"));
-    CHECK(db.rows("SELECT model, v.* FROM strata.models, strata.verify(model) v") == Rows{});
+    CHECK(db.rows("SELECT model, v.* FROM strata.models, strata.verify(model) v") == kNone);
     CHECK(db.column("SELECT DISTINCT state FROM strata.status") == Rows{"current"});
 
     // The system catalogs too, since a swap writes to them.
     CHECK(db.rows("SELECT relname, v.* FROM (SELECT oid, relname FROM pg_class WHERE relkind = 'r' "
-                  "OFFSET 0) c, verify_heapam(oid, check_toast => true) v") == Rows{});
+                  "OFFSET 0) c, verify_heapam(oid, check_toast => true) v") == kNone);
     db.exec("SELECT bt_index_parent_check(oid, true) FROM pg_class WHERE relkind = 'i'");
-    CHECK(db.rows("SELECT relname FROM pg_class WHERE relname ~ '_stage|^pg_temp'") == Rows{});
+    CHECK(db.rows("SELECT relname FROM pg_class WHERE relname ~ '_stage|^pg_temp'") == kNone);
 }
 
 // What the backend has allocated, by palloc and by new alike.

@@ -76,7 +76,7 @@ TEST_CASE("every feature works for a role that is no superuser", "[privileges]")
     Connection ann = new_role(db, "ann");
     db.exec("GRANT CREATE ON DATABASE " + db.name() + " TO ann");
     load_features(db.cluster(), db.name(), "ann");
-    CHECK(faults_in_carrying_on(ann) == Rows{});
+    CHECK(faults_in_carrying_on(ann) == kNone);
 }
 
 TEST_CASE("whoever installs the extension has no hand in its schema", "[privileges]") {
@@ -314,11 +314,11 @@ TEST_CASE("no grant lets a role change the catalog", "[privileges]") {
     check_denied(bob, {"TABLE strata.catalog_progress", "CREATE TABLE strata.mine ()"});
 
     db.exec("GRANT pg_write_all_data TO bob");
-    check_denied(bob, {"UPDATE strata.catalog_models SET search_path = 'bob'",
-                       "DELETE FROM strata.catalog_intervals", "TRUNCATE strata.catalog_log",
-                       "INSERT INTO strata.catalog_changes VALUES ('whole', 0, 0, 1)",
-                       "INSERT INTO strata.catalog_log (model, id, started_at, duration) "
-                       "VALUES ('whole', 1, now(), '0')"});
+    check_denied(bob,
+                 {"UPDATE strata.catalog_models SET search_path = 'bob'",
+                  "DELETE FROM strata.catalog_intervals", "TRUNCATE strata.catalog_log",
+                  "INSERT INTO strata.catalog_changes VALUES ('whole', 0, 0, 1)",
+                  "INSERT INTO strata.catalog_log VALUES ('whole', 1, NULL, NULL, now(), '0')"});
 }
 
 TEST_CASE_METHOD(Shop, "a database's owner restores catalog rows only for its own relations",

@@ -62,7 +62,7 @@ TEST_CASE("a standby has the same rows after swaps", "[replica]") {
     CHECK(copy.number("SELECT count(bt_index_check(indexrelid, true)) FROM pg_inherits, pg_index "
                       "WHERE inhparent = 'kept'::regclass AND indrelid = inhrelid") == 3);
     CHECK(copy.rows("SELECT v.* FROM pg_inherits, verify_heapam(inhrelid, check_toast => true) v "
-                    "WHERE inhparent = 'kept'::regclass") == Rows{});
+                    "WHERE inhparent = 'kept'::regclass") == kNone);
 }
 
 TEST_CASE("a standby reads models, says why it cannot write, and carries on when promoted",
@@ -104,7 +104,7 @@ TEST_CASE("a standby reads models, says why it cannot write, and carries on when
 
     primary.crash();
     standby.promote();
-    CHECK(faults_in_carrying_on(copy) == Rows{});
+    CHECK(faults_in_carrying_on(copy) == kNone);
 }
 
 TEST_CASE("a subscriber without the extension matches a published model", "[replica]") {
@@ -159,7 +159,7 @@ TEST_CASE("a subscriber to all tables matches every model", "[replica]") {
                    "WITH (publish_via_partition_root = true)");
     subscribe(subscriber, publisher);
 
-    CHECK(faults_in_carrying_on(publisher) == Rows{});
+    CHECK(faults_in_carrying_on(publisher) == kNone);
     publisher.exec(R"(UPDATE orders SET amount = 1 WHERE amount < 0;
         INSERT INTO orders (at, region, amount) VALUES ('2024-01-20', 1, 5);
         SELECT strata.alter_model('by_region',

@@ -5,6 +5,9 @@
 
 namespace strata::test {
 
+// Unlike empty(), a comparison with this prints the rows when it fails.
+inline const Rows kNone;
+
 void load_features(const Cluster& cluster, const std::string& database,
                    const std::string& role = "postgres");
 
