@@ -453,6 +453,17 @@ COPY strata.catalog_frontiers (source, since, upper) FROM stdin;
 public.stock	2024-01-01 00:00:00+00	2024-06-01 00:00:00+00
 \.
 
+COPY strata.catalog_input_names (model, name, input, time_column, before, after, track, since, upper) FROM stdin;
+public.daily	public.orders	public.orders	\N	00:00:00	00:00:00	\N	-infinity	infinity
+public.daily	public.regions	public.regions	\N	00:00:00	00:00:00	\N	-infinity	infinity
+"Ware house".monthly	public.daily	public.daily	\N	00:00:00	00:00:00	\N	-infinity	infinity
+public.rolling	public.orders	public.orders	\N	00:00:00	00:00:00	\N	-infinity	infinity
+public.order_log	public.orders	public.orders	\N	00:00:00	00:00:00	\N	-infinity	infinity
+public.latest_stock	public.stock	public.stock	\N	00:00:00	00:00:00	\N	-infinity	infinity
+public.by_region	public.daily	public.daily	\N	00:00:00	00:00:00	\N	-infinity	infinity
+public.frozen	public.regions	public.regions	\N	00:00:00	00:00:00	\N	-infinity	infinity
+\.
+
 COPY strata.catalog_inputs (model, input, time_column, time_zone, before, after, declared, track, tracked) FROM stdin;
 public.daily	public.orders	at	\N	00:00:00	00:00:00	f	\N	t
 public.daily	public.regions	\N	\N	00:00:00	00:00:00	f	\N	t
@@ -484,8 +495,6 @@ public.daily	built	0	8396	8411	\N
 public.daily	query_version	1	8396	8411	\N
 "Ware house".monthly	query_version	2	276	277	\N
 public.rolling	provisional	8411	8409	8411	\N
-public.order_log	awaiting	-8594083212747700318	0	1	\N
-public.latest_stock	awaiting	481323048329418063	0	1	\N
 public.rolling	built	0	8402	8411	\N
 public.rolling	query_version	1	8402	8411	\N
 public.daily	changed	0	8401	8402	\N
@@ -501,21 +510,21 @@ public.daily	public.daily_live
 COPY strata.catalog_models (model, kind, query, stored_query, query_version, self_contained, time_zone, search_path, time_column, grain, origin, start, stop, lookback, delay, allow_partial, batch_size, partition_width, publish, retention, track, history, history_table, cursor_column, unique_key, overlap, paused) FROM stdin;
 public.daily	time_range	\n    SELECT date_trunc('day', at) AS day, region, sum(amount) AS total\n    FROM named_orders WHERE at >= $1 AND at < $2 GROUP BY 1, 2 	public.daily_strata_query	1	t	UTC	pg_catalog, public, pg_temp	1	1 day	\N	2023-12-28 00:00:00+00	2024-02-01 00:00:00+00	0	00:00:00	f	\N	7 days	swap	\N	t	\N	\N	\N	{}	\N	f
 "Ware house".monthly	time_range	\n    SELECT date_trunc('month', day)::date AS month, sum(total) AS total, count(*) AS groups\n    FROM daily GROUP BY 1 	"Ware house".monthly_strata_query	2	t	UTC	pg_catalog, public, pg_temp	1	1 mon	\N	2023-12-01 00:00:00+00	2024-02-01 00:00:00+00	0	00:00:00	t	\N	\N	auto	\N	f	1000 years	"Ware house".monthly_strata_history	\N	{}	\N	f
-public.rolling	time_range	\n    SELECT $1::date AS day, sum(amount) AS total FROM orders WHERE at >= $1 - 2 AND at < $2 	public.rolling_strata_query	1	t	Europe/Vienna	pg_catalog, public, pg_temp	1	1 day	\N	2023-12-31 23:00:00+00	2024-01-31 23:00:00+00	2	01:00:00	f	3	\N	auto	9 days	f	\N	\N	\N	{}	\N	f
-public.order_log	cursor	SELECT id, at FROM orders	public.order_log_strata_query	1	t	UTC	pg_catalog, public, pg_temp	\N	\N	\N	\N	\N	0	00:00:00	f	\N	\N	auto	\N	f	\N	\N	1	{}	\N	f
-public.latest_stock	cursor	SELECT * FROM stock	public.latest_stock_strata_query	1	t	UTC	pg_catalog, public, pg_temp	\N	\N	\N	\N	\N	0	00:00:00	f	\N	\N	auto	\N	f	1000 years	public.latest_stock_strata_history	3	{1}	5 minutes	f
-public.frozen	full	SELECT count(*) AS regions FROM regions	public.frozen_strata_query	1	t	UTC	pg_catalog, public, pg_temp	\N	\N	\N	\N	\N	0	00:00:00	f	\N	\N	auto	\N	f	\N	\N	\N	{}	\N	t
 public.by_region	full	SELECT region, sum(total) AS total FROM daily GROUP BY 1	public.by_region_strata_query	1	t	UTC	pg_catalog, public, pg_temp	\N	\N	\N	\N	\N	0	00:00:00	f	\N	\N	swap	\N	f	\N	\N	\N	{}	\N	f
+public.order_log	cursor	SELECT id, at FROM orders	public.order_log_strata_query	1	t	UTC	pg_catalog, public, pg_temp	\N	\N	\N	\N	\N	0	00:00:00	f	\N	\N	auto	\N	f	\N	\N	1	{}	\N	f
+public.frozen	full	SELECT count(*) AS regions FROM regions	public.frozen_strata_query	1	t	UTC	pg_catalog, public, pg_temp	\N	\N	\N	\N	\N	0	00:00:00	f	\N	\N	auto	\N	f	\N	\N	\N	{}	\N	t
+public.latest_stock	cursor	SELECT * FROM stock	public.latest_stock_strata_query	1	t	UTC	pg_catalog, public, pg_temp	\N	\N	\N	\N	\N	0	00:00:00	f	\N	\N	auto	\N	f	1000 years	public.latest_stock_strata_history	3	{1}	5 minutes	f
+public.rolling	time_range	\n    SELECT $1::date AS day, sum(amount) AS total FROM orders WHERE at >= $1 - 2 AND at < $2 	public.rolling_strata_query	1	t	Europe/Vienna	pg_catalog, public, pg_temp	1	1 day	\N	2023-12-31 23:00:00+00	2024-01-31 23:00:00+00	2	01:00:00	f	3	\N	auto	9 days	f	\N	\N	\N	{}	\N	f
 \.
 
 COPY strata.catalog_progress (model, version, since, last_success, served_until, failures, failing_since, retry_at, last_error, floor, next_floor, resume_at) FROM stdin;
-public.daily	4	-infinity	2026-12-25 07:29:14.738366+00	2024-01-12 06:00:00+00	1	2026-12-25 07:29:14.795717+00	\N	audit "positive" of model "daily" failed	\N	\N	\N
-"Ware house".monthly	2	-infinity	2026-12-25 07:29:14.740533+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
-public.rolling	6	2024-01-02 23:00:00+00	2026-12-25 07:29:14.760221+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
-public.order_log	1	2023-12-01 00:00:00+00	2026-12-25 07:29:14.761084+00	2024-01-12 06:00:00+00	0	\N	\N	\N	30	30	\N
-public.latest_stock	2	-infinity	2026-12-25 07:29:14.762193+00	2024-01-12 06:00:00+00	0	\N	\N	\N	2024-01-03 00:00:00+00	2024-01-09 00:00:00+00	\N
-public.frozen	1	-infinity	2026-12-25 07:29:14.68475+00	2024-01-08 00:00:00+00	0	\N	\N	\N	\N	\N	\N
-public.by_region	2	2023-12-28 00:00:00+00	2026-12-25 07:29:14.778951+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.daily	4	-infinity	2026-12-25 07:49:26.380826+00	2024-01-12 06:00:00+00	1	2026-12-25 07:49:26.39985+00	\N	audit "positive" of model "daily" failed	\N	\N	\N
+"Ware house".monthly	2	-infinity	2026-12-25 07:49:26.382569+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.by_region	2	2023-12-28 00:00:00+00	2026-12-25 07:49:26.39426+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.order_log	1	2023-12-01 00:00:00+00	2026-12-25 07:49:26.390716+00	2024-01-12 06:00:00+00	0	\N	\N	\N	30	\N	\N
+public.frozen	1	-infinity	2026-12-25 07:49:26.36615+00	2024-01-08 00:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.latest_stock	2	-infinity	2026-12-25 07:49:26.391997+00	2024-01-12 06:00:00+00	0	\N	\N	\N	2024-01-09 00:00:00+00	\N	\N
+public.rolling	6	2024-01-02 23:00:00+00	2026-12-25 07:49:26.385519+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
 \.
 
 COPY strata.catalog_schedules (model, "position", every, anchor, served) FROM stdin;
@@ -524,12 +533,12 @@ public.frozen	1	\N	2024-01-01 00:00:00+00	t
 \.
 
 COPY strata.catalog_versions (model, version, published_at) FROM stdin;
-"Ware house".monthly	0	2026-12-25 07:29:14.509139+00
-public.latest_stock	0	2026-12-25 07:29:14.549813+00
-"Ware house".monthly	1	2026-12-25 07:29:14.644772+00
-public.latest_stock	1	2026-12-25 07:29:14.673063+00
-"Ware house".monthly	2	2026-12-25 07:29:14.740354+00
-public.latest_stock	2	2026-12-25 07:29:14.76204+00
+"Ware house".monthly	0	2026-12-25 07:49:26.324771+00
+public.latest_stock	0	2026-12-25 07:49:26.335933+00
+"Ware house".monthly	1	2026-12-25 07:49:26.356088+00
+public.latest_stock	1	2026-12-25 07:49:26.362824+00
+"Ware house".monthly	2	2026-12-25 07:49:26.382351+00
+public.latest_stock	2	2026-12-25 07:49:26.391823+00
 \.
 
 SELECT pg_catalog.setval('public.orders_id_seq', 31, true);
@@ -592,37 +601,21 @@ CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON pub
 
 CREATE TRIGGER strata_guard BEFORE INSERT OR DELETE OR UPDATE OR TRUNCATE ON public.rolling_p20240108 FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes();
 
-CREATE TRIGGER strata_track_delete AFTER DELETE ON public.orders_2024 FOR EACH ROW WHEN (strata.track_row(old.tableoid, old.at)) EXECUTE FUNCTION strata.track_table();
+CREATE TRIGGER strata_track_rows AFTER INSERT OR DELETE OR UPDATE ON public.orders_2024 FOR EACH ROW EXECUTE FUNCTION strata.track_writes();
 
-ALTER TABLE public.orders_2024 ENABLE ALWAYS TRIGGER strata_track_delete;
+ALTER TABLE public.orders_2024 ENABLE ALWAYS TRIGGER strata_track_rows;
 
-CREATE TRIGGER strata_track_delete AFTER DELETE ON public.regions FOR EACH ROW WHEN (strata.track_row(old.tableoid)) EXECUTE FUNCTION strata.track_table();
+CREATE TRIGGER strata_track_rows AFTER INSERT OR DELETE OR UPDATE ON public.regions FOR EACH ROW EXECUTE FUNCTION strata.track_writes();
 
-ALTER TABLE public.regions ENABLE ALWAYS TRIGGER strata_track_delete;
+ALTER TABLE public.regions ENABLE ALWAYS TRIGGER strata_track_rows;
 
-CREATE TRIGGER strata_track_insert AFTER INSERT ON public.orders_2024 FOR EACH ROW WHEN (strata.track_row(new.tableoid, new.at)) EXECUTE FUNCTION strata.track_table();
-
-ALTER TABLE public.orders_2024 ENABLE ALWAYS TRIGGER strata_track_insert;
-
-CREATE TRIGGER strata_track_insert AFTER INSERT ON public.regions FOR EACH ROW WHEN (strata.track_row(new.tableoid)) EXECUTE FUNCTION strata.track_table();
-
-ALTER TABLE public.regions ENABLE ALWAYS TRIGGER strata_track_insert;
-
-CREATE TRIGGER strata_track_truncate BEFORE TRUNCATE ON public.orders_2024 FOR EACH STATEMENT EXECUTE FUNCTION strata.track_table();
+CREATE TRIGGER strata_track_truncate BEFORE TRUNCATE ON public.orders_2024 FOR EACH STATEMENT EXECUTE FUNCTION strata.track_writes();
 
 ALTER TABLE public.orders_2024 ENABLE ALWAYS TRIGGER strata_track_truncate;
 
-CREATE TRIGGER strata_track_truncate BEFORE TRUNCATE ON public.regions FOR EACH STATEMENT EXECUTE FUNCTION strata.track_table();
+CREATE TRIGGER strata_track_truncate BEFORE TRUNCATE ON public.regions FOR EACH STATEMENT EXECUTE FUNCTION strata.track_writes();
 
 ALTER TABLE public.regions ENABLE ALWAYS TRIGGER strata_track_truncate;
-
-CREATE TRIGGER strata_track_update AFTER UPDATE ON public.orders_2024 FOR EACH ROW WHEN (strata.track_row(new.tableoid, old.at, new.at)) EXECUTE FUNCTION strata.track_table();
-
-ALTER TABLE public.orders_2024 ENABLE ALWAYS TRIGGER strata_track_update;
-
-CREATE TRIGGER strata_track_update AFTER UPDATE ON public.regions FOR EACH ROW WHEN (strata.track_row(new.tableoid)) EXECUTE FUNCTION strata.track_table();
-
-ALTER TABLE public.regions ENABLE ALWAYS TRIGGER strata_track_update;
 
 ALTER TABLE public.daily ENABLE ROW LEVEL SECURITY;
 
