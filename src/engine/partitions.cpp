@@ -21,7 +21,12 @@ IntervalNo interval_at(const Frame& frame, core::TimeKey key) {
 // "p20260105", or "p20260105_0930" for a partition that begins within a day.
 std::string suffix_for(const Frame& frame, IntervalNo first) {
     const core::WallClock reading = frame.grid.key(first, core::TimeType::wall_clock);
-    const char* pattern = reading % core::kDay == 0 ? R"("p"YYYYMMDD)" : R"("p"YYYYMMDD_HH24MI)";
+    if (!core::is_finite(reading)) {
+        return "p";
+    }
+    const char* pattern = reading % core::kDay == 0      ? R"("p"YYYYMMDD)"
+                          : reading % core::kMinute == 0 ? R"("p"YYYYMMDD_HH24MI)"
+                                                         : R"("p"YYYYMMDD_HH24MISS)";
     return pg::call([&] {
         return TextDatumGetCString(DirectFunctionCall2(timestamp_to_char, Int64GetDatum(reading),
                                                        CStringGetTextDatum(pattern)));

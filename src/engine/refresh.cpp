@@ -1,5 +1,6 @@
 #include "engine/refresh.h"
 
+#include "engine/define/options.h"
 #include "engine/history.h"
 #include "engine/stored_query.h"
 #include "pg/locks.h"
@@ -79,14 +80,14 @@ bool build_once(Build& build, const Standing& before) {
 } // namespace
 
 void check_until(Instant until) {
-    if (until > pg::clock_now() || !core::is_finite(until)) {
+    if (until > pg::clock_now()) {
         pg::raise(
             {.code = ERRCODE_INVALID_PARAMETER_VALUE,
-             .message = until < 0 && !core::is_finite(until) ? "until must be finite"
-                                                             : "until is in the future",
+             .message = "until is in the future",
              .detail = "An interval that has not ended would be recorded as whole.",
              .hint = "Leave it out to mean now. allow_partial => true builds the open interval."});
     }
+    require_finite("until", until);
 }
 
 void check_interval_count(const Model& model, const RangeSet& intervals) {

@@ -22,18 +22,17 @@ void check_until(Instant until);
 // Refuses more intervals than strata.max_intervals.
 void check_interval_count(const Model& model, const RangeSet& intervals);
 
-void plan(Oid model, Instant until, WorkSink sink);
-void refresh(Oid model, Instant until, bool upstream, WorkSink sink);
+void plan(Oid target, Instant until, WorkSink sink);
+void refresh(Oid target, Instant until, bool upstream, WorkSink sink);
 
 // The steps of a refresh, which `run` takes too. The survey has assessed the model under its lock,
 // and afterwards knows what it has become.
 
-// Builds those of the intervals that are ready, and returns whether there were any.
-bool build_ready(Survey& survey, Oid model, const RangeSet& intervals, Errand& errand,
-                 WorkSink sink);
+// Builds those of the wanted intervals that are ready, and returns whether there were any.
+bool build_ready(Survey& survey, Oid relid, const RangeSet& wanted, Errand& errand, WorkSink sink);
 
 // Notes that the model has done all it could: its schedule is served and its failures are over.
-void conclude(Survey& survey, Oid model, bool has_built);
+void conclude(Survey& survey, Oid relid, bool has_built);
 
 catalog::LogEntry log_entry(const Model& model, Range intervals, Instant started_at);
 catalog::LogEntry log_entry(const Model& model, Range intervals, Instant started_at,

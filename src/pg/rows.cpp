@@ -109,12 +109,13 @@ void Spool::release() const {
 TupleDesc extend_columns(TupleDesc columns, const std::vector<std::pair<const char*, Oid>>& more) {
     return call([&] {
         TupleDesc result = CreateTemplateTupleDesc(columns->natts + static_cast<int>(more.size()));
-        AttrNumber position = 1;
-        for (; position <= columns->natts; ++position) {
-            TupleDescCopyEntry(result, position, columns, position);
+        for (int position = 1; position <= columns->natts; ++position) {
+            TupleDescCopyEntry(result, static_cast<AttrNumber>(position), columns,
+                               static_cast<AttrNumber>(position));
         }
+        auto next = static_cast<AttrNumber>(columns->natts);
         for (const auto& [name, type] : more) {
-            TupleDescInitEntry(result, position++, name, type, -1, 0);
+            TupleDescInitEntry(result, ++next, name, type, -1, 0);
         }
         return result;
     });

@@ -91,7 +91,8 @@ void explain_timing(const Model& model, Instant asked_start) {
                         allowance.empty()
                             ? "before its interval ends"
                             : fmt("within {} after its interval ends", join(allowance, " and "))),
-         .hint = "For later rows, raise lookback or use track => true."});
+         .hint = definition.track ? "For later rows, raise lookback."
+                                  : "For later rows, raise lookback or use track => true."});
 }
 
 // What would make it another model cannot change.

@@ -54,7 +54,7 @@ void announce(const Model& model, const Input& input) {
             {.message = fmt("any change to \"{}\" will rebuild every interval of model \"{}\"",
                             name, model.name()),
              .hint = fmt(
-                 "If it has a time column, say so with strata.set_input({}, {}, time_column => ...). "
+                 "If an interval reads only the rows near it in time, say so with strata.set_input({}, {}, time_column => ...). "
                  "To ignore its changes, pass track => false.",
                  pg::regclass_literal(model.id()), pg::regclass_literal(input.input))});
     } else if (!catalog::is_model(input.input)) {
@@ -64,13 +64,30 @@ void announce(const Model& model, const Input& input) {
     }
 }
 
-void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion) {
+// Changes from before tracking began are in no log. A model without intervals, which now stops
+// looking, looks once more. To rebuild all of another's history is for its owner to decide.
+void allow_for_earlier_changes(const Model& model) {
+    if (!model.frame) {
+        catalog::log_change(model.id(), kWhole);
+    } else if (!model.ledger.built.empty()) {
+        pg::notice(
+            {.message = fmt("model \"{}\" does not know of changes made before now", model.name()),
+             .hint = "strata.verify() finds the intervals that they made stale."});
+    }
+}
+
+// If `only` one input has been set, the others stay as they are.
+void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
+                  std::optional<Oid> only = std::nullopt) {
     const std::vector<Input> earlier = std::move(model.inputs);
     std::set<Oid> upstream;
     std::set<Oid> affected;
+    bool has_started_tracking = false;
     for (Input& input : inputs) {
-        input.tracked = decide_tracking(model, input, occasion);
         const Input* was = find_input(earlier, input.input);
+        if (!only || input.input == *only) {
+            input.tracked = decide_tracking(model, input, occasion);
+        }
         if (was != nullptr && *was == input) {
             continue;
         }
@@ -79,9 +96,8 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion) {
         } else if (input.tracked || (was != nullptr && was->tracked)) {
             affected.insert(input.input);
         }
-        // A model without intervals now stops looking, and may have missed a change already.
-        if (!model.frame && input.tracked && was != nullptr && !was->tracked) {
-            catalog::log_change(model.id(), kWhole);
+        if (input.tracked && was != nullptr && !was->tracked) {
+            has_started_tracking = true;
         }
         if (input.tracked && occasion == Occasion::definition) {
             announce(model, input);
@@ -92,6 +108,10 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion) {
             !catalog::is_model(input.input)) {
             affected.insert(input.input);
         }
+    }
+
+    if (has_started_tracking) {
+        allow_for_earlier_changes(model);
     }
 
     // A refresh of one that is under way would not know to tell this model of its changes. They are
@@ -205,7 +225,7 @@ void set_input(Oid relid, Oid source, const InputOptions& options) {
                  "strata.inputs lists them. A view is no input, but the tables that it reads are."});
     }
     apply(model, inputs[found - inputs.data()], options);
-    as_owner(model.definition, [&] { store_inputs(model, inputs, Occasion::definition); });
+    as_owner(model.definition, [&] { store_inputs(model, inputs, Occasion::definition, source); });
 }
 
 void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instant> upper) {
