@@ -25,10 +25,7 @@ std::optional<std::string> select(const std::string& text,
     for (const std::string& arg : args) {
         statement.args.push_back(pg::Arg::parse(TEXTOID, arg));
     }
-    std::optional<std::string> result;
-    pg::with_settings({{"search_path", "pg_catalog, pg_temp"}},
-                      [&] { result = pg::select_value(statement); });
-    return result;
+    return pg::select_value(statement);
 }
 
 std::string this_database() {

@@ -78,8 +78,8 @@ std::string within(const Model& model, Range intervals, pg::Statement& statement
     const std::string column = pg::quoted(pg::column_name(model.id(), model.frame->column));
     statement.args.push_back(boundary_arg(*model.frame, intervals.first));
     statement.args.push_back(boundary_arg(*model.frame, intervals.end));
-    return fmt("{} OPERATOR(pg_catalog.>=) ${} AND {} OPERATOR(pg_catalog.<) ${}", column,
-               statement.args.size() - 1, column, statement.args.size());
+    return fmt("{} >= ${} AND {} < ${}", column, statement.args.size() - 1, column,
+               statement.args.size());
 }
 
 TupleDesc addressed_columns(const Model& model) {

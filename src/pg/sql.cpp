@@ -96,13 +96,17 @@ Query* rewrite(Query* query) {
 }
 
 Query* prepare(const Statement& statement) {
-    return rewrite(call([&] {
-        ParamListInfo params = bind_args(statement.args);
-        const char* text = statement.text.c_str();
-        return parse_analyze_withcb(linitial_node(RawStmt, pg_parse_query(text)), text,
-                                    params->parserSetup, params->parserSetupArg,
-                                    bind_tables(statement));
-    }));
+    Query* query = nullptr;
+    with_settings({{"search_path", "pg_catalog, pg_temp"}}, [&] {
+        query = call([&] {
+            ParamListInfo params = bind_args(statement.args);
+            const char* text = statement.text.c_str();
+            return parse_analyze_withcb(linitial_node(RawStmt, pg_parse_query(text)), text,
+                                        params->parserSetup, params->parserSetupArg,
+                                        bind_tables(statement));
+        });
+    });
+    return rewrite(query);
 }
 
 void check_privileges(Query* query) {

@@ -27,7 +27,8 @@ struct Statement {
     bool parallel = false;
 };
 
-// The statement's tree, with views expanded and row security applied.
+// The statement's tree, with views expanded and row security applied. Its unqualified names are
+// those of pg_catalog, whatever the search path, so that nobody's overload can stand in for one.
 Query* prepare(const Statement& statement);
 Query* rewrite(Query* query);
 

@@ -77,7 +77,11 @@ double seconds_of(const std::function<void()>& work) {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+// A continuous aggregate is a view of a hypertable.
 double size_of(Connection& db, const std::string& table) {
+    if (db.value("SELECT relkind FROM pg_class WHERE oid = $1::regclass", {table}) == "v") {
+        return std::stod(db.value("SELECT hypertable_size($1::regclass)", {table}));
+    }
     return std::stod(db.value("SELECT pg_total_relation_size($1::regclass) + coalesce(sum("
                               "pg_total_relation_size(inhrelid)), 0) FROM pg_inherits "
                               "WHERE inhparent = $1::regclass",

@@ -26,18 +26,16 @@ std::size_t text_hash(Oid view) {
 // The models whose query is the view or reads it, through any number of others.
 std::vector<Oid> models_reading(Oid view) {
     std::set<Oid> views;
-    pg::with_settings({{"search_path", "pg_catalog, pg_temp"}}, [&] {
-        pg::stream({.text =
-                        "WITH RECURSIVE readers(oid) AS (SELECT $1 UNION "
+
+    pg::stream({.text = "WITH RECURSIVE readers(oid) AS (SELECT $1 UNION "
                         "SELECT r.ev_class FROM readers, pg_depend d, pg_rewrite r "
                         "WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = readers.oid "
                         "AND d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid) TABLE readers",
-                    .args = {{OIDOID, view}}},
-                   [&](TupleTableSlot* row) {
-                       views.insert(DatumGetObjectId(row->tts_values[0]));
-                       return true;
-                   });
-    });
+                .args = {{OIDOID, view}}},
+               [&](TupleTableSlot* row) {
+                   views.insert(DatumGetObjectId(row->tts_values[0]));
+                   return true;
+               });
     std::vector<Oid> models;
     for (const catalog::Definition& definition : catalog::load<catalog::Definition>({})) {
         if (views.contains(definition.stored_query.value_or(InvalidOid))) {

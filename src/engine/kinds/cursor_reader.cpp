@@ -202,7 +202,7 @@ std::string CursorReader::compare(const std::string& column, const char* op,
         return "true";
     }
     statement.args.push_back(pg::Arg::parse(type_, value));
-    return fmt("{} OPERATOR(pg_catalog.{}) ${}", column, op, statement.args.size());
+    return fmt("{} {} ${}", column, op, statement.args.size());
 }
 
 CursorValue CursorReader::highest(const CursorValue& floor) const {

@@ -25,8 +25,8 @@ void delete_at(const Model& model, const Leaf& leaf, std::vector<ItemPointerData
         });
         // An address means something only within one partition, which the range picks out.
         pg::Statement remove{.args = {{TIDARRAYOID, PointerGetDatum(array)}}};
-        remove.text = fmt("DELETE FROM {} WHERE ctid OPERATOR(pg_catalog.=) ANY ($1) AND {}",
-                          pg::sql_name(model.id()), within(model, leaf.intervals, remove));
+        remove.text = fmt("DELETE FROM {} WHERE ctid = ANY ($1) AND {}", pg::sql_name(model.id()),
+                          within(model, leaf.intervals, remove));
         pg::execute(remove);
     });
     addresses.clear();
