@@ -1,11 +1,8 @@
 #include "engine/partitions.h"
 
 #include "engine/companions.h"
+#include "pg/create.h"
 #include "pg/relation.h"
-
-extern "C" {
-#include <commands/tablespace.h>
-}
 
 namespace strata::engine {
 namespace {
@@ -49,14 +46,9 @@ std::vector<Leaf> leaves_of(const Model& model) {
 }
 
 Leaf create_partition(const Model& model, Range intervals) {
-    const FormData_pg_class parent = pg::class_row(model.id());
+
     const std::string name = pg::unused_name(model.id(), suffix_for(*model.frame, intervals.first));
-    const char* tablespace = pg::call([&] { return get_tablespace_name(parent.reltablespace); });
-    pg::execute_ddl(fmt(
-        "CREATE TABLE {} (LIKE {} INCLUDING CONSTRAINTS INCLUDING STORAGE INCLUDING COMPRESSION){}",
-        pg::sql_name(parent.relnamespace, name), pg::sql_name(model.id()),
-        tablespace == nullptr ? "" : " TABLESPACE " + pg::quoted(tablespace)));
-    const Leaf leaf{pg::find_relation(parent.relnamespace, name), intervals};
+    const Leaf leaf{pg::create_table_like(model.id(), name), intervals};
     protect(leaf.table, model.id());
     return leaf;
 }

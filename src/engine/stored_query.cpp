@@ -2,13 +2,12 @@
 
 #include "engine/companions.h"
 #include "pg/compat.h"
+#include "pg/create.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 
 extern "C" {
 #include <catalog/heap.h>
-#include <commands/tablecmds.h>
-#include <commands/view.h>
 #include <nodes/makefuncs.h>
 #include <parser/analyze.h>
 #include <parser/parse_func.h>
@@ -89,15 +88,12 @@ bool locks_rows(Node* node, void* context) {
 
 // A temporary type or function would go with this connection, and silently take the view along.
 void refuse_temporary_objects(Oid view) {
-    std::optional<std::string> object;
-    pg::with_settings({{"search_path", "pg_catalog, pg_temp"}}, [&] {
-        object = pg::select_value(
-            {.text = "SELECT o.type FROM pg_rewrite r, pg_depend d, "
-                     "pg_identify_object(d.refclassid, d.refobjid, 0) o WHERE r.ev_class = $1 "
-                     "AND d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid "
-                     "AND starts_with(o.schema, 'pg_temp')",
-             .args = {{OIDOID, view}}});
-    });
+    const std::optional<std::string> object = pg::select_value(
+        {.text = "SELECT o.type FROM pg_rewrite r, pg_depend d, "
+                 "pg_identify_object(d.refclassid, d.refobjid, 0) o WHERE r.ev_class = $1 "
+                 "AND d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid "
+                 "AND starts_with(o.schema, 'pg_temp')",
+         .args = {{OIDOID, view}}});
     if (object) {
         refuse(fmt("the query uses a temporary {}", *object),
                "It would go with this connection. Create it in a permanent schema.");
@@ -162,24 +158,7 @@ TupleDesc output_columns(Query* parsed) {
 Oid store_query(Oid model, const std::string& purpose, Query* parsed) {
     TupleDesc columns = output_columns(parsed);
     const std::string name = pg::unused_name(model, "strata_" + purpose);
-    const Oid schema = pg::schema_of(model);
-    const Oid owner = pg::owner_of(model);
-    const Oid view = pg::call([&] {
-        CreateStmt* create = makeNode(CreateStmt);
-        create->relation = makeRangeVar(get_namespace_name(schema), pstrdup(name.c_str()), -1);
-        create->options = lappend(NIL, makeDefElem(pstrdup("security_invoker"), nullptr, -1));
-        for (int i = 0; i < columns->natts; ++i) {
-            const auto* column = TupleDescAttr(columns, i);
-            create->tableElts =
-                lappend(create->tableElts, makeColumnDef(NameStr(column->attname), column->atttypid,
-                                                         column->atttypmod, column->attcollation));
-        }
-        const Oid created = DefineRelation(create, RELKIND_VIEW, owner, nullptr, nullptr).objectId;
-        CommandCounterIncrement();
-        StoreViewQuery(created, static_cast<Query*>(copyObjectImpl(parsed)), false);
-        CommandCounterIncrement();
-        return created;
-    });
+    const Oid view = pg::create_view_beside(model, name, columns, parsed);
     refuse_temporary_objects(view);
     revoke_grants(view);
     return view;

@@ -1,0 +1,15 @@
+// Creating relations below SQL, on behalf of a table and for its owner.
+#pragma once
+
+#include "pg/guard.h"
+
+namespace strata::pg {
+
+// A security_invoker view of an analyzed query, in the table's schema.
+Oid create_view_beside(Oid table, const std::string& name, TupleDesc columns, Query* query);
+
+// An empty table with the same columns, constraints, schema and tablespace, and no index. It takes
+// no right to the schema: an owner who has none may still add rows, and so partitions for them.
+Oid create_table_like(Oid table, const std::string& name);
+
+} // namespace strata::pg
