@@ -47,7 +47,11 @@ public:
         if (slot == nullptr) {
             slot = MakeSingleTupleTableSlot(columns_, &TTSOpsHeapTuple);
         }
-        HeapTuple tuple = heap_form_tuple(columns_, row->tts_values, row->tts_isnull);
+        // A spooled row is already formed.
+        const bool is_formed =
+            TTS_IS_MINIMALTUPLE(row) && row->tts_tupleDescriptor->natts == columns_->natts;
+        HeapTuple tuple = is_formed ? ExecCopySlotHeapTuple(row)
+                                    : heap_form_tuple(columns_, row->tts_values, row->tts_isnull);
         ExecStoreHeapTuple(tuple, slot, true);
         if (RelationGetDescr(rules_)->constr != nullptr) {
             ExecConstraints(checks_, slot, executor_);

@@ -134,9 +134,8 @@ void bloat_and_readers(Bench& bench) {
     Connection& db = bench.db;
     create_events(db, "events", 30, bench.scaled(kEventsPerDay));
     const Contender model = kWide.by_model(db, "model");
-    const Contender plain = kWide.by_delete_and_insert(db);
+
     const double model_size = size_of(db, "model");
-    const double plain_size = size_of(db, "plain");
 
     // The reader's slowest query, planning and all, bounds its longest wait for a lock.
     Connection reader = db.connect();
@@ -151,12 +150,10 @@ void bloat_and_readers(Bench& bench) {
             slowest = std::max(slowest, seconds_of([&] { reader.exec(read); }));
         }
         db.wait();
-        db.exec(plain.timed);
     }
-    Report::remark("After 20 refreshes, " +
+    Report::remark("Of 20 refreshes beside a reader, " +
                    db.value("SELECT count(*) - 1 FROM strata.log WHERE method = 'swap'") +
-                   " of them by swap beside a reader, DELETE + INSERT's table is " +
-                   rounded(size_of(db, "plain") / plain_size) + " times its first size.");
+                   " were by swap.");
     bench.report.at_most("20 refreshes of all: size over the first",
                          size_of(db, "model") / model_size, 1.1);
     bench.report.at_most("a reader's slowest query meanwhile, in ms", slowest * 1000, 50);

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include <tcop/tcopprot.h>
+#include <utils/guc.h>
 }
 
 namespace strata::engine {
@@ -180,10 +181,14 @@ bool build_intervals(Build& build) {
     const Model& model = build.model;
     const RangeQuery query(model);
     std::vector<Range> batches = cut_into_batches(build, query);
+    // As much as the query's own hash table may take, so that what fitted there need not spill
+    // here.
+    const auto memory_kb =
+        static_cast<int>(std::min<std::size_t>(get_hash_memory_limit() / 1024, MAX_KILOBYTES));
     bool is_covered = true;
     for (bool is_first = true; is_covered && !batches.empty(); is_first = false) {
         pg::with_scratch([&] {
-            Portion portion{pg::Spool(pg::columns_of(model.id()))};
+            Portion portion{pg::Spool(pg::columns_of(model.id()), memory_kb)};
             for (IntervalNo end = batches.back().end;
                  !batches.empty() && batches.back().first < end;) {
                 const Range batch = batches.back();
