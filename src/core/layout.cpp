@@ -10,7 +10,8 @@ namespace {
 constexpr double kEnoughRows = 20'000;
 
 // A new partition holds about six locks until commit, and a default server has room for 6,400.
-constexpr std::int64_t kMostNewPartitions = 256;
+// This leaves room for others, and lets a year of large days have one each.
+constexpr std::int64_t kMostNewPartitions = 400;
 
 // How many intervals, from the first homeless one on, the estimate of size looks at.
 constexpr int kSampledIntervals = 32;

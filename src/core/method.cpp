@@ -6,11 +6,12 @@
 namespace strata::core {
 namespace {
 
-// Writing a row in place, with its index entries, costs about five times as much as its share of a
-// bulk load, and leaves a dead row behind besides.
+// On the benchmark's wide model, a row deleted or inserted in place takes twice the time and three
+// times the WAL of a row loaded in bulk. Scattered ones take several times that again, since each
+// dirties pages of its own, and all leave work for vacuum.
 constexpr std::int64_t kRowWriteCost = 5;
 
-// Making and dropping a staging table costs as much as writing this many rows in place.
+// Making, syncing and dropping a stage takes some milliseconds, as does writing so many rows.
 constexpr std::int64_t kStageCost = 1'000;
 
 } // namespace

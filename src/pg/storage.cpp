@@ -10,6 +10,7 @@ extern "C" {
 #include <access/relation.h>
 #include <access/tableam.h>
 #include <access/toast_internals.h>
+#include <access/xlog.h>
 #include <catalog/dependency.h>
 #include <catalog/indexing.h>
 #include <catalog/objectaccess.h>
@@ -245,6 +246,12 @@ bool is_current(const Stage& stage) {
     const std::vector<Oid> indexes = indexes_of(stage.table);
     return std::equal(indexes.begin(), indexes.end(), stage.indexes.begin(), stage.indexes.end(),
                       [](Oid index, const auto& twins) { return index == twins.first; });
+}
+
+void flush_wal() {
+    if (synchronous_commit != SYNCHRONOUS_COMMIT_OFF) {
+        call([] { XLogFlush(XactLastRecEnd); });
+    }
 }
 
 void exchange_storage(const Stage& stage) {

@@ -28,6 +28,9 @@ Stage build_stage(Oid table, RowSource rows);
 // Whether the table still has just the indexes that the stage has twins for.
 bool is_current(const Stage& stage);
 
+// Does ahead of time the flush that commit would do, with a swap's locks held, for the stages' WAL.
+void flush_wal();
+
 // Gives the table and its indexes the stage's files. Their OIDs, and so their grants, statistics
 // and dependents, stay. The caller holds ACCESS EXCLUSIVE on the table and all its parts.
 void exchange_storage(const Stage& stage);

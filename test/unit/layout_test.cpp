@@ -2,6 +2,7 @@
 #include "core/layout.h"
 
 #include "common/catch.h"
+#include "core/batches.h"
 #include "core/method.h"
 #include "unit/fixtures.h"
 
@@ -107,6 +108,33 @@ TEST_CASE("a long backfill makes no more partitions than a default server can lo
     const LayoutRules short_lived{std::nullopt, Span{.days = 2}};
     CHECK(plan_partitions(kDays, evenly(years(kDays, 2016, 2026), 10), {}, short_lived).size() <=
           300);
+}
+
+TEST_CASE("nor does one that is published a partition at a time", "[layout]") {
+    const Range all = years(kDays, 2010, 2020);
+    RangeSet taken;
+    LayoutRules rules{.width = std::nullopt, .retention = std::nullopt, .extent = all.size()};
+    for (IntervalNo n = all.first; n < all.end; n = taken.hull().end, ++rules.made) {
+        const std::vector<Range> added = plan_partitions(kDays, {{n, 100'000}}, taken, rules);
+        REQUIRE(added.size() == 1);
+        CHECK((rules.made >= 100 || added.front() == only(n)));
+        taken.add(added.front());
+    }
+    CHECK(rules.made <= 400);
+}
+
+TEST_CASE("a query is called in parts only where they are large and cost just their part",
+          "[layout]") {
+    const auto per_call = [](double rows_each, double fixed_cost) {
+        return intervals_per_call({0, 30}, [=](Range range) {
+            const double rows = rows_each * static_cast<double>(range.size());
+            return Estimate{fixed_cost + rows, rows};
+        });
+    };
+    CHECK(per_call(100'000, 0) == 1);
+    CHECK(per_call(10'000, 0) == 5);
+    CHECK(per_call(100, 0) == 30);
+    CHECK(per_call(100'000, 3'000'000) == 30);
 }
 
 TEST_CASE("large intervals get a partition each", "[layout]") {

@@ -182,6 +182,7 @@ void Publication::swap() {
             (pg::is_current(pending.stage) ? tables : busy).push_back(pending.leaf.table);
         }
         if (busy.empty()) {
+            pg::flush_wal();
             busy = pg::seize(tables, pg::settings::swap_timeout);
         }
         if (busy.empty()) {
