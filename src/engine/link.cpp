@@ -33,13 +33,18 @@ Range Link::touched_by(core::TimeKey key) {
             return reach_->touched_by({time, later + 1});
         }
     }
-    if (time < recent_.from || time >= recent_.to) {
-        const Range found = recent_intervals_ = reach_->touched_by({time, time + 1});
-        const auto reads = [&](IntervalNo n) { return reach_->reads(core::only(n)); };
-        recent_ = {std::max(reads(found.first - 1).to, reads(found.end - 1).from),
-                   std::min(reads(found.first).to, reads(found.end).from)};
+    for (const Answer& answer : recent_) {
+        if (answer.period.from <= time && time < answer.period.to) {
+            return answer.intervals;
+        }
     }
-    return recent_intervals_;
+    const Range found = reach_->touched_by({time, time + 1});
+    const auto reads = [&](IntervalNo n) { return reach_->reads(core::only(n)); };
+    recent_[oldest_++ % recent_.size()] = {
+        {std::max(reads(found.first - 1).to, reads(found.end - 1).from),
+         std::min(reads(found.first).to, reads(found.end).from)},
+        found};
+    return found;
 }
 
 bool Link::follows(const Model& upstream) const {

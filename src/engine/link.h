@@ -23,7 +23,8 @@ public:
     // A value of the time column, as the reader understands it.
     Instant instant(core::TimeKey key) const { return core::instant_of(key, type_, *zone_); }
 
-    // The intervals that read a row with this time. Quick if it lies near the last one asked for.
+    // The intervals that read a row with this time. Quick if it lies near one of the last few
+    // asked for.
     Range touched_by(core::TimeKey key);
 
     // Whether the link is on the time column of the given upstream model.
@@ -41,9 +42,13 @@ private:
     AttrNumber column_ = 0;
     core::TimeType type_ = core::TimeType::instant;
 
-    // Every time in this period touches these intervals.
-    core::Period recent_{0, 0};
-    Range recent_intervals_;
+    // Every time in the period touches these intervals. A load often mixes a month's days.
+    struct Answer {
+        core::Period period{0, 0};
+        Range intervals;
+    };
+    std::array<Answer, 32> recent_{};
+    std::size_t oldest_ = 0;
 };
 
 // The link of an input's row, for whoever has not loaded the reader.

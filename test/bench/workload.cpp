@@ -28,12 +28,13 @@ void create_events(Connection& db, const std::string& table, int days, int per_d
     db.exec(
         "CREATE TABLE " + table +
         " (ts timestamptz NOT NULL, user_id int NOT NULL, kind int NOT NULL, amount bigint NOT NULL)");
-    db.exec(
-        "INSERT INTO " + table +
-            " SELECT ts, user_id + 89000 * copy, kind, amount "
-            "FROM generate_series(1, $1) d, events_of(d, $2, 0), generate_series(0, $3 - 1) copy" +
-            (copies > 1 ? " ORDER BY ts" : ""),
-        {days, per_day, copies});
+    // A day at a time, so that the table is in the order of arrival whatever the plan.
+    for (int number = 1; number <= days; ++number) {
+        db.exec(
+            "INSERT INTO " + table +
+                " SELECT ts, user_id + 89000 * generate_series(0, $3 - 1), kind, amount FROM events_of($1, $2, 0)",
+            {number, per_day, copies});
+    }
     db.exec("CREATE INDEX ON " + table + " (ts)");
     db.exec("VACUUM ANALYZE " + table);
 }

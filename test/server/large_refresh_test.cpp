@@ -50,9 +50,7 @@ TEST_CASE("large intervals get a call each, if an index makes that cheap") {
     if (has_index) {
         db.exec("CREATE INDEX ON events (day)");
     }
-    db.exec(
-        "SELECT strata.create_model('m', 'SELECT day, n, sum(amount) FROM events GROUP BY 1, 2', "
-        "'day', '1 day', '2025-01-01')");
+    db.exec("SELECT strata.create_model('m', 'TABLE events', 'day', '1 day', '2025-01-01')");
 
     // An audit runs once for each call.
     db.exec(
