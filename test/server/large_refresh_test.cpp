@@ -55,7 +55,7 @@ TEST_CASE("large intervals get a call each, if an index makes that cheap") {
     // An audit runs once for each call.
     db.exec(
         "SELECT strata.add_audit('m', 'always', 'SELECT day FROM new_rows', blocking => false)");
-    db.exec(" SET max_parallel_workers_per_gather = 0");
+    db.exec("SET cpu_tuple_cost = 1; SET max_parallel_workers_per_gather = 0");
     db.take_notices();
     CHECK(db.column(kRefresh) == Rows{"swap", "swap", "swap"});
     CHECK(count_notices(db, "audit \"always\"") == (has_index ? 3 : 1));

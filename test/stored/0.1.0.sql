@@ -518,13 +518,13 @@ public.rolling	time_range	\n    SELECT $1::date AS day, sum(amount) AS total FRO
 \.
 
 COPY strata.catalog_progress (model, version, since, last_success, served_until, failures, failing_since, retry_at, last_error, floor, next_floor, resume_at) FROM stdin;
-public.daily	4	-infinity	2026-12-25 07:49:26.380826+00	2024-01-12 06:00:00+00	1	2026-12-25 07:49:26.39985+00	\N	audit "positive" of model "daily" failed	\N	\N	\N
-"Ware house".monthly	2	-infinity	2026-12-25 07:49:26.382569+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
-public.by_region	2	2023-12-28 00:00:00+00	2026-12-25 07:49:26.39426+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
-public.order_log	1	2023-12-01 00:00:00+00	2026-12-25 07:49:26.390716+00	2024-01-12 06:00:00+00	0	\N	\N	\N	30	\N	\N
-public.frozen	1	-infinity	2026-12-25 07:49:26.36615+00	2024-01-08 00:00:00+00	0	\N	\N	\N	\N	\N	\N
-public.latest_stock	2	-infinity	2026-12-25 07:49:26.391997+00	2024-01-12 06:00:00+00	0	\N	\N	\N	2024-01-09 00:00:00+00	\N	\N
-public.rolling	6	2024-01-02 23:00:00+00	2026-12-25 07:49:26.385519+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.daily	4	-infinity	2026-12-25 08:47:00.956821+00	2024-01-12 06:00:00+00	1	2026-12-25 08:47:00.967422+00	\N	audit "positive" of model "daily" failed	\N	\N	\N
+"Ware house".monthly	2	-infinity	2026-12-25 08:47:00.958361+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.by_region	2	2023-12-28 00:00:00+00	2026-12-25 08:47:00.965058+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.order_log	1	2023-12-01 00:00:00+00	2026-12-25 08:47:00.961868+00	2024-01-12 06:00:00+00	0	\N	\N	\N	30	\N	\N
+public.frozen	1	-infinity	2026-12-25 08:47:00.94763+00	2024-01-08 00:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.latest_stock	2	-infinity	2026-12-25 08:47:00.962945+00	2024-01-12 06:00:00+00	0	\N	\N	\N	2024-01-09 00:00:00+00	\N	\N
+public.rolling	6	2024-01-02 23:00:00+00	2026-12-25 08:47:00.961061+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
 \.
 
 COPY strata.catalog_schedules (model, "position", every, anchor, served) FROM stdin;
@@ -533,12 +533,12 @@ public.frozen	1	\N	2024-01-01 00:00:00+00	t
 \.
 
 COPY strata.catalog_versions (model, version, published_at) FROM stdin;
-"Ware house".monthly	0	2026-12-25 07:49:26.324771+00
-public.latest_stock	0	2026-12-25 07:49:26.335933+00
-"Ware house".monthly	1	2026-12-25 07:49:26.356088+00
-public.latest_stock	1	2026-12-25 07:49:26.362824+00
-"Ware house".monthly	2	2026-12-25 07:49:26.382351+00
-public.latest_stock	2	2026-12-25 07:49:26.391823+00
+"Ware house".monthly	0	2026-12-25 08:47:00.91404+00
+public.latest_stock	0	2026-12-25 08:47:00.922959+00
+"Ware house".monthly	1	2026-12-25 08:47:00.938835+00
+public.latest_stock	1	2026-12-25 08:47:00.944669+00
+"Ware house".monthly	2	2026-12-25 08:47:00.95817+00
+public.latest_stock	2	2026-12-25 08:47:00.962821+00
 \.
 
 SELECT pg_catalog.setval('public.orders_id_seq', 31, true);
