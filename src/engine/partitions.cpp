@@ -2,6 +2,7 @@
 
 #include "engine/companions.h"
 #include "pg/create.h"
+#include "pg/partitioning.h"
 #include "pg/relation.h"
 
 namespace strata::engine {
@@ -38,15 +39,13 @@ std::vector<Leaf> leaves_of(const Model& model) {
     }
     const Frame& frame = *model.frame;
     std::vector<Leaf> leaves;
-    for (const auto& partition : pg::range_partitions(model.id(), frame.column, frame.type)) {
-        leaves.push_back({partition.relid,
-                          {interval_at(frame, partition.from), interval_at(frame, partition.to)}});
+    for (const auto& [table, keys] : pg::range_partitions(model.id(), frame.column, frame.type)) {
+        leaves.push_back({table, {interval_at(frame, keys.from), interval_at(frame, keys.to)}});
     }
     return leaves;
 }
 
 Leaf create_partition(const Model& model, Range intervals) {
-
     const std::string name = pg::unused_name(model.id(), suffix_for(*model.frame, intervals.first));
     const Leaf leaf{pg::create_table_like(model.id(), name), intervals};
     protect(leaf.table, model.id());

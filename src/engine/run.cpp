@@ -16,7 +16,8 @@ constexpr std::size_t kMostTroublesTold = 10;
 class Run {
 public:
     Run(Instant until, bool by_schedule)
-        : survey_(until, Sight::latest, pg::open_transactions()), by_schedule_(by_schedule) {}
+        : survey_(until, Sight::latest, pg::open_transactions(), IfLocked::peek),
+          by_schedule_(by_schedule) {}
 
     void refresh(Oid relid) {
         if (!wants_turn(relid)) {

@@ -102,7 +102,7 @@ std::vector<Oid> visible_models() {
 }
 
 Survey survey_now() {
-    return {pg::transaction_start(), Sight::statement, pg::open_transactions()};
+    return {pg::transaction_start(), Sight::statement, pg::open_transactions(), IfLocked::peek};
 }
 
 Status status_of(Survey& survey, Oid relid) {

@@ -2,12 +2,8 @@
 
 #include "core/graph.h"
 #include "engine/link.h"
+#include "pg/partitioning.h"
 #include "pg/relation.h"
-
-extern "C" {
-#include <partitioning/partdesc.h>
-#include <utils/partcache.h>
-}
 
 namespace strata::engine {
 namespace {
@@ -44,34 +40,27 @@ std::vector<Oid> checked(core::Ordering ordering) {
 
 // From when an input's partitions have room for rows, if it is cut by its time column. A reader
 // without intervals has no such column unless one is set, and goes by any time that cuts the input.
-Instant lowest_bound(catalog::Input input) {
-    if (pg::relation_kind(input.input) != RELKIND_PARTITIONED_TABLE) {
+Instant lowest_bound(catalog::Input input, IfLocked if_locked) {
+    const std::vector<int> key = pg::range_key(input.input);
+    if (key.size() != 1 || key.front() == 0) {
         return core::kDistantPast;
     }
-    AttrNumber key = 0;
-    bool is_bare = false;
-    pg::with_relation(input.input, AccessShareLock, [&](Relation table) {
-        const PartitionKeyData* scheme = RelationGetPartitionKey(table);
-        if (scheme->strategy == PARTITION_STRATEGY_RANGE && scheme->partnatts == 1) {
-            key = scheme->partattrs[0];
-            is_bare = RelationGetPartitionDesc(table, true)->nparts == 0;
-        }
-    });
-    if (key != 0 && !input.time_column && !load_link(input).reach()) {
-        input.time_column = pg::column_name(input.input, key);
+    if (!input.time_column && !load_link(input).reach()) {
+        input.time_column = pg::column_name(input.input, key.front());
     }
     const Link link = load_link(input);
-    if (key == 0 || link.column() != key) {
+    if (link.column() != key.front()) {
         return core::kDistantPast;
     }
-    const auto partitions = pg::range_partitions(input.input, key, link.type());
+    const auto list = if_locked == IfLocked::wait ? pg::range_partitions : pg::peek_at_partitions;
+    const auto partitions = list(input.input, link.column(), link.type());
     if (partitions.empty()) {
-        return is_bare ? core::kDistantFuture : core::kDistantPast;
+        return pg::has_partitions(input.input) ? core::kDistantPast : core::kDistantFuture;
     }
-    const pg::Partition& oldest = partitions.front();
-    input.input = oldest.relid;
-    return std::max(link.instant(oldest.from),
-                    std::min(lowest_bound(input), link.instant(oldest.to)));
+    const auto& [oldest, keys] = partitions.front();
+    input.input = oldest;
+    return std::max(link.instant(keys.from),
+                    std::min(lowest_bound(input, if_locked), link.instant(keys.to)));
 }
 
 // What one input asks of the model that reads it.
@@ -189,8 +178,9 @@ catalog::Frontier Survey::source_frontier(const catalog::Input& input) const {
             .value_or(catalog::Frontier{});
 
     // Whether DETACH CONCURRENTLY has taken a partition yet depends on the snapshot.
-    pg::with_snapshot(sight_,
-                      [&] { frontier.since = std::max(frontier.since, lowest_bound(input)); });
+    pg::with_snapshot(sight_, [&] {
+        frontier.since = std::max(frontier.since, lowest_bound(input, if_locked_));
+    });
     return frontier;
 }
 

@@ -47,13 +47,20 @@ struct Standing {
     RangeSet arrears() const;
 };
 
+// What a survey does about a partitioned source, whose bounds it needs, if that is locked.
+enum class IfLocked {
+    wait, // and keep the bounds still until the transaction ends
+    peek, // for those who only report, or who ask again once their query holds the source
+};
+
 // Assesses each model once, so that within one call the graph does not shift under it: a model that
 // was just brought up to date counts as current for those that read it.
 class Survey {
 public:
     // `open` must be from before any snapshot that the call builds with.
-    Survey(Instant until, Sight sight, std::vector<pg::OpenTransaction> open)
-        : until_(until), sight_(sight), open_(std::move(open)) {}
+    Survey(Instant until, Sight sight, std::vector<pg::OpenTransaction> open,
+           IfLocked if_locked = IfLocked::wait)
+        : until_(until), sight_(sight), open_(std::move(open)), if_locked_(if_locked) {}
 
     Instant until() const { return until_; }
 
@@ -87,6 +94,7 @@ private:
     Instant until_;
     Sight sight_;
     std::vector<pg::OpenTransaction> open_;
+    IfLocked if_locked_;
     std::map<Oid, std::optional<Standing>> known_;
     std::set<Oid> assessing_;
 };

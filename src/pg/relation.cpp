@@ -2,16 +2,12 @@
 
 #include "pg/compat.h"
 #include "pg/sql.h"
-#include "pg/time.h"
 
 extern "C" {
 #include <access/relation.h>
 #include <catalog/namespace.h>
 #include <catalog/partition.h>
 #include <catalog/pg_inherits.h>
-#include <partitioning/partbounds.h>
-#include <partitioning/partdesc.h>
-#include <utils/partcache.h>
 #include <utils/regproc.h>
 #include <utils/ruleutils.h>
 #include <utils/syscache.h>
@@ -245,36 +241,6 @@ void require_owner(Oid relid) {
                .message = fmt("must be owner of table {}", name_of(relid)),
                .hint = "Run this as the owner, or as a member of the owning role."});
     }
-}
-
-std::vector<Partition> range_partitions(Oid relid, int column, core::TimeType type) {
-    std::vector<Partition> partitions;
-    if (relation_kind(relid) != RELKIND_PARTITIONED_TABLE) {
-        return partitions;
-    }
-    with_relation(relid, AccessShareLock, [&](Relation table) {
-        const PartitionKeyData* key = RelationGetPartitionKey(table);
-        if (key->strategy != PARTITION_STRATEGY_RANGE || key->partnatts != 1 ||
-            key->partattrs[0] != column) {
-            return;
-        }
-        const PartitionDescData* members = RelationGetPartitionDesc(table, true);
-        const PartitionBoundInfoData* bounds = members->boundinfo;
-        const auto bound = [&](int i) {
-            if (bounds->kind[i][0] == PARTITION_RANGE_DATUM_VALUE) {
-                return time_key(bounds->datums[i][0], type);
-            }
-            return bounds->kind[i][0] == PARTITION_RANGE_DATUM_MINVALUE ? core::kDistantPast
-                                                                        : core::kDistantFuture;
-        };
-        // indexes[i] is the partition that ends at bound i, if one does.
-        for (int i = 1; bounds != nullptr && i < bounds->ndatums; ++i) {
-            if (bounds->indexes[i] >= 0) {
-                partitions.push_back({members->oids[bounds->indexes[i]], bound(i - 1), bound(i)});
-            }
-        }
-    });
-    return partitions;
 }
 
 } // namespace strata::pg

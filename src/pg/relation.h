@@ -1,7 +1,6 @@
 // What the system catalogs say about a relation.
 #pragma once
 
-#include "core/grid.h"
 #include "pg/guard.h"
 
 namespace strata::pg {
@@ -73,16 +72,6 @@ bool is_owner(Oid relid);
 bool has_privilege(Oid relid, AclMode privilege);
 bool may_read_any_column(Oid relid);
 void require_owner(Oid relid);
-
-struct Partition {
-    Oid relid;
-    core::TimeKey from;
-    core::TimeKey to;
-};
-
-// The partitions of a table that is range-partitioned on just that column, in order and without
-// the default one. Nothing for any other table.
-std::vector<Partition> range_partitions(Oid relid, int column, core::TimeType type);
 
 // The planner's idea of the number of rows; negative if it has none.
 double estimated_rows(Oid relid);

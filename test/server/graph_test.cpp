@@ -98,6 +98,14 @@ TEST_CASE("an input that loses its past during the query is not built from", "[g
         detacher.send("ALTER TABLE raw DETACH PARTITION raw_jan CONCURRENTLY");
         detacher.wait_until_blocked();
     }
+    SECTION("by a drop that a run's plan did not wait for") {
+        create_gated_weekly(db, "raw");
+        db.exec("SELECT pg_advisory_lock(1)");
+        detacher.exec("BEGIN; DROP TABLE raw_jan");
+        refresher.send("CALL strata.run('weekly', '2025-02-10')");
+        refresher.wait_until_blocked();
+        detacher.exec("COMMIT");
+    }
     SECTION("by retention") {
         // Retention keeps what a reader owes, unless that reader is frozen.
         create_daily(db, "daily", "TABLE raw");

@@ -72,19 +72,17 @@ TEST_CASE("a model that is served between a tick's look and its lock is left alo
     Database db;
     create_gate(db);
     db.exec(R"(
-        CREATE TABLE events (at timestamptz) PARTITION BY RANGE (at);
-        CREATE TABLE all_events PARTITION OF events FOR VALUES FROM (MINVALUE) TO (MAXVALUE);
+        CREATE TABLE events (at timestamptz);
         INSERT INTO events VALUES ('2025-01-01 06:00');
         SELECT strata.create_model('open_day', $$
             SELECT at, pass('quick_calls') FROM events WHERE at >= $1 AND at < $2 $$,
             'at', '1 day', '2025-01-01', allow_partial => true);
-        SELECT strata.set_input('open_day', 'events', 'at');
         SELECT strata.add_schedule('open_day', '1 day', '2025-01-01 12:00'))");
 
-    // The tick reads the model's progress, and then queues for the source's partition bounds.
+    // The tick reads the model's progress, and then queues for its source's frontier.
     db.exec("BEGIN; SELECT strata.refresh('open_day', until => '2025-01-01 12:00')");
     Connection locker = db.connect();
-    locker.send("BEGIN; LOCK TABLE events; COMMIT");
+    locker.send("BEGIN; LOCK TABLE strata.catalog_frontiers; COMMIT");
     locker.wait_until_blocked();
     Connection tick = db.connect();
     tick.send("CALL strata.run(until => '2025-01-01 12:01')");
@@ -157,6 +155,33 @@ TEST_CASE("a model that is locked hides no status, and with lock_timeout stops n
     CHECK_THAT(error.message, contains("could not refresh model \"locked\""));
     CHECK(tick.rows("TABLE free") == Rows{"2"});
     db.exec("COMMIT");
+}
+
+TEST_CASE("a partitioned source that is locked holds up neither the status nor an idle tick",
+          "[ticks]") {
+    Database db;
+    db.exec(R"(
+        CREATE TABLE events (at timestamptz) PARTITION BY RANGE (at);
+        CREATE TABLE rest PARTITION OF events DEFAULT;
+        CREATE TABLE later PARTITION OF events FOR VALUES FROM ('2025-01-05') TO (MAXVALUE);
+        CREATE TABLE early PARTITION OF events FOR VALUES FROM ('2025-01-02') TO ('2025-01-05')
+            PARTITION BY RANGE (at);
+        CREATE TABLE third PARTITION OF early FOR VALUES FROM ('2025-01-03') TO ('2025-01-05');
+        SELECT strata.create_model('daily', 'SELECT at FROM events WHERE at >= $1 AND at < $2',
+            'at', '1 day', '2025-01-01', stop => '2025-01-07');
+        SELECT strata.refresh('daily'))");
+    const std::string since = "SELECT since::date FROM strata.inputs";
+    Connection other = db.connect();
+    other.exec("SET lock_timeout = '1s'");
+    CHECK(other.rows(since) == Rows{"2025-01-03"});
+
+    db.exec("BEGIN; LOCK TABLE events; DROP TABLE early");
+    CHECK(other.rows(since) == Rows{"2025-01-03"});
+    CHECK(other.rows("SELECT since::date FROM strata.status") == Rows{"2025-01-03"});
+    other.exec("CALL strata.run()");
+
+    db.exec("COMMIT");
+    CHECK(other.rows(since) == Rows{"2025-01-05"});
 }
 
 TEST_CASE("ten thousand ticks with nothing due write nothing", "[ticks]") {

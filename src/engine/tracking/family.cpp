@@ -13,20 +13,9 @@ extern "C" {
 }
 
 namespace strata::tracking {
-namespace {
-
-std::vector<Oid> to_vector(const List* oids) {
-    std::vector<Oid> result(list_length(oids));
-    for (int i = 0; i < list_length(oids); ++i) {
-        result[i] = list_nth_oid(oids, i);
-    }
-    return result;
-}
-
-} // namespace
 
 std::vector<Oid> parents_of(Oid table) {
-    return to_vector(pg::call([&] {
+    return pg::to_vector(pg::call([&] {
         Relation inherits = table_open(InheritsRelationId, AccessShareLock);
         ScanKeyData key;
         ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
@@ -59,7 +48,7 @@ std::vector<Oid> lineage_of(Oid table) {
 std::vector<Oid> family_of(Oid table, LOCKMODE lock) {
     pg::lock_relation(table, lock);
     std::vector<Oid> family =
-        to_vector(pg::call([&] { return find_all_inheritors(table, lock, nullptr); }));
+        pg::to_vector(pg::call([&] { return find_all_inheritors(table, lock, nullptr); }));
     std::erase_if(family, [](Oid member) {
         return pg::relation_kind(member) == '\0' || persistence_of(member) == RELPERSISTENCE_TEMP;
     });

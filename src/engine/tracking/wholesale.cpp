@@ -3,48 +3,27 @@
 #include "catalog/change_log.h"
 #include "engine/link.h"
 #include "engine/tracking/family.h"
+#include "pg/partitioning.h"
 #include "pg/relation.h"
-
-extern "C" {
-#include <utils/partcache.h>
-#include <utils/syscache.h>
-}
 
 namespace strata::tracking {
 namespace {
 
-// Values of a time column, from the first up to but not including the last.
-struct Keys {
-    core::TimeKey from = core::kDistantPast;
-    core::TimeKey to = core::kDistantFuture;
-};
+using pg::Keys;
 
 // The values of the column that the bound admits.
 Keys admitted(const Membership& membership, const std::string& column, core::TimeType type) {
-    Keys keys;
-    if (!membership.bound) {
-        return keys;
+    const std::vector<int> key = pg::range_key(membership.parent);
+    if (!membership.bound || key.empty() || key.front() == 0 ||
+        pg::column_name(membership.parent, key.front()) != column) {
+        return {};
     }
-    pg::with_relation(membership.parent, AccessShareLock, [&](Relation parent) {
-        const PartitionKeyData* key = RelationGetPartitionKey(parent);
-        const auto* bound = castNode(PartitionBoundSpec, stringToNode(membership.bound->c_str()));
-        if (key->strategy != PARTITION_STRATEGY_RANGE || bound->is_default ||
-            key->partattrs[0] != get_attnum(membership.parent, column.c_str())) {
-            return;
-        }
-        const auto value = [&](List* datums, core::TimeKey unbounded) {
-            const auto* first = linitial_node(PartitionRangeDatum, datums);
-            return first->kind == PARTITION_RANGE_DATUM_VALUE
-                       ? pg::time_key(castNode(Const, first->value)->constvalue, type)
-                       : unbounded;
-        };
-        keys = {value(bound->lowerdatums, keys.from), value(bound->upperdatums, keys.to)};
+    Keys keys = pg::keys_of(*membership.bound, type).value_or(Keys{});
 
-        // With more columns in the key, the upper bound's own time is included.
-        if (key->partnatts > 1 && core::is_finite(keys.to)) {
-            ++keys.to;
-        }
-    });
+    // With more columns in the key, the upper bound's own time is included.
+    if (key.size() > 1 && core::is_finite(keys.to)) {
+        ++keys.to;
+    }
     return keys;
 }
 
@@ -63,7 +42,7 @@ Keys extent(Membership membership, const std::string& column, core::TimeType typ
 bool is_expired(Keys keys, Oid leaver, Oid source, const engine::Link& link) {
     for (const pg::Partition& rest : pg::range_partitions(source, link.column(), link.type())) {
         if (rest.relid != leaver) {
-            return keys.to <= rest.from;
+            return keys.to <= rest.keys.from;
         }
     }
     return false;
@@ -95,18 +74,7 @@ void note(const std::vector<catalog::Input>& trackers, const Membership& members
 } // namespace
 
 Membership membership_of(Oid table, Oid parent) {
-    const char* bound = pg::call([&]() -> const char* {
-        HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
-        if (!HeapTupleIsValid(row)) {
-            return nullptr;
-        }
-        bool is_null = false;
-        const Datum value = SysCacheGetAttr(RELOID, row, Anum_pg_class_relpartbound, &is_null);
-        const char* found = is_null ? nullptr : TextDatumGetCString(value);
-        ReleaseSysCache(row);
-        return found;
-    });
-    return {table, parent, bound == nullptr ? std::nullopt : std::optional<std::string>(bound)};
+    return {table, parent, pg::partition_bound(table)};
 }
 
 void note_truncation(Oid table) {
