@@ -148,6 +148,17 @@ SELECT rebuild('copy', 'many');
 SELECT strata.alter_model('copy', publish => 'auto');
 UPDATE many SET word = upper(word);
 SELECT rebuild('copy', 'many');
+
+-- The sample that spares such a comparison takes no interval for changed that is not, and leaves a
+-- few changes to be written in place.
+SELECT count(DISTINCT tableoid) AS partitions FROM copy;
+UPDATE many SET word = lower(word) WHERE day = '2025-01-01';
+SELECT rebuild('copy', 'many');
+UPDATE many SET word = word;
+SELECT rebuild('copy', 'many');
+SELECT day, count(*) FROM many WHERE word ILIKE '0%' GROUP BY 1 ORDER BY 1;
+UPDATE many SET word = word || '!' WHERE word ILIKE '0%';
+SELECT rebuild('copy', 'many');
 RESET work_mem;
 DROP TABLE copy;
 

@@ -171,19 +171,23 @@ private:
     std::uint32_t recent_ = 0;
 };
 
+// How many times the memory that a hash table may take it would need to count the rows.
+double overflow(pg::Spool rows) {
+    return static_cast<double>(rows.bytes() + rows.rows() * kBytesPerRow) /
+           static_cast<double>(get_hash_memory_limit());
+}
+
 class Differ {
 public:
     Differ(TupleDesc columns, TupleDesc stored_columns, pg::RowSink gone, pg::RowSink come)
         : image_(columns), stored_columns_(stored_columns), gone_(gone), come_(come) {}
 
     bool run(pg::Spool fresh, pg::RowSource stored, int splits) {
-        const std::int64_t needed = fresh.bytes() + fresh.rows() * kBytesPerRow;
-        const auto allowed = static_cast<std::int64_t>(get_hash_memory_limit());
-        if (needed <= allowed || splits == kMostSplits) {
+        if (diffs_in_memory(fresh) || splits == kMostSplits) {
             return in_memory(fresh, stored);
         }
-        return in_parts(fresh, stored, std::min(needed * 5 / 4 / allowed + 1, kMostParts),
-                        splits + 1);
+        const auto parts = static_cast<std::int64_t>(1.25 * overflow(fresh)) + 1;
+        return in_parts(fresh, stored, std::min(parts, kMostParts), splits + 1);
     }
 
 private:
@@ -262,6 +266,10 @@ private:
 bool diff(pg::Spool fresh, pg::RowSource stored, TupleDesc stored_columns, pg::RowSink gone,
           pg::RowSink come) {
     return Differ(fresh.columns(), stored_columns, gone, come).run(fresh, stored, 0);
+}
+
+bool diffs_in_memory(pg::Spool fresh) {
+    return overflow(fresh) <= 1;
 }
 
 } // namespace strata::engine

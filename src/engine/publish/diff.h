@@ -14,4 +14,7 @@ namespace strata::engine {
 bool diff(pg::Spool fresh, pg::RowSource stored, TupleDesc stored_columns, pg::RowSink gone,
           pg::RowSink come);
 
+// Whether diff() can take these as its fresh rows without writing both sides out first.
+bool diffs_in_memory(pg::Spool fresh);
+
 } // namespace strata::engine

@@ -1,5 +1,7 @@
 #include "engine/publish/publication.h"
 
+#include <set>
+
 #include "engine/companions.h"
 #include "engine/history.h"
 #include "engine/publish/diff.h"
@@ -12,6 +14,9 @@ namespace {
 
 // Each holds a dozen locks until commit, and adds a millisecond or two to what readers wait.
 constexpr std::size_t kMostStages = 128;
+
+// Enough to tell the share of rows that changed to within a few in a hundred.
+constexpr std::int64_t kSampleRows = 1'000;
 
 // Frozen rows appear to older snapshots ahead of the version that describes them, and to triggers
 // and subscribers not at all.
@@ -39,10 +44,48 @@ std::optional<std::int64_t> Publication::swap_threshold(const Leaf& leaf, pg::Sp
     return core::swap_threshold(publish_, std::max(held, fresh.rows()));
 }
 
+// The number of differences is an estimate, and decides only the method. That each interval has
+// changed is certain, since each has lost a row of the sample.
+bool Publication::sample_calls_for_swap(const Leaf& leaf, pg::Spool fresh, std::int64_t enough) {
+    const std::int64_t stride = fresh.rows() / kSampleRows + 1;
+    const pg::Spool sample(fresh.columns());
+    std::int64_t seen = 0;
+    read_stored(model_, leaf, intervals_, Sight::latest, [&](TupleTableSlot* row) {
+        if (seen++ % stride == 0) {
+            sample.put(row);
+        }
+        return true;
+    });
+
+    // The sides change places, so that the small one is held in memory.
+    std::set<IntervalNo> touched;
+    std::int64_t gone = 0;
+    diff(
+        sample, fresh, fresh.columns(), [](TupleTableSlot*) { return true; },
+        [&](TupleTableSlot* row) {
+            touched.insert(slices_.of(row).number);
+            gone += stride;
+            return true;
+        });
+    sample.release();
+
+    const std::span<Slice> slices = slices_.in(leaf.intervals);
+    if (touched.size() < slices.size() || 2 * gone < enough) {
+        return false;
+    }
+    for (Slice& slice : slices) {
+        slice.removed = 1;
+    }
+    return true;
+}
+
 // Fills the delta and the tallies. Gives up, and returns false, once it is plain that every
 // interval has changed and that there are enough differences for a swap.
 bool Publication::compare(const Leaf& leaf, pg::Spool fresh, const Delta& delta,
                           std::optional<std::int64_t> enough) {
+    if (enough && !diffs_in_memory(fresh) && sample_calls_for_swap(leaf, fresh, *enough)) {
+        return false;
+    }
     std::size_t untouched = slices_.in(leaf.intervals).size();
     const auto stored = [&](pg::RowSink sink) {
         read_stored(model_, leaf, intervals_, Sight::latest, sink);

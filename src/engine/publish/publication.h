@@ -46,6 +46,7 @@ private:
     };
 
     std::optional<std::int64_t> swap_threshold(const Leaf& leaf, pg::Spool fresh) const;
+    bool sample_calls_for_swap(const Leaf& leaf, pg::Spool fresh, std::int64_t enough);
     bool compare(const Leaf& leaf, pg::Spool fresh, const Delta& delta,
                  std::optional<std::int64_t> enough);
     void write(const Leaf& leaf, const Delta& delta);
