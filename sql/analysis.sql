@@ -219,6 +219,11 @@ SELECT shape($$ SELECT d.day, sum(e.n) FROM visits d JOIN visits e ON e.day BETW
                 GROUP BY 1 $$);
 SELECT shape($$ SELECT day, count(id) FROM visits LEFT JOIN orders
                 ON ordered_at >= day AND ordered_at < day + 1 GROUP BY 1 $$);
+SELECT shape($$ SELECT a.day, b.n AS b, c.n AS c FROM visits a
+                LEFT JOIN (visits b LEFT JOIN visits c ON c.day = b.day + 1) ON b.day = a.day + 1 $$);
+SELECT shape($$ SELECT a.day, b.n AS b, c.n AS c FROM visits c JOIN visits b ON c.day = b.day + 1
+                RIGHT JOIN visits a ON b.day = a.day + 1 $$);
+SELECT shape($$ SELECT day, a.n AS a, b.n AS b FROM visits a FULL JOIN visits b USING (day) $$);
 SELECT shape($$ SELECT a.day, count(*) FROM visits a JOIN visits b USING (n) GROUP BY 1 $$);
 SELECT shape($$ SELECT day, n * (SELECT count(*) FROM regions) FROM visits $$);
 SELECT shape($$ SELECT day, n - (SELECT avg(n) FROM visits) FROM visits $$);
@@ -355,6 +360,10 @@ SELECT scans($$ SELECT date_trunc('day', ordered_at), sum(amount) FROM orders GR
 SELECT scans($$ SELECT ordered_at::date, sum(amount) FROM orders
                 WHERE ordered_at >= $1 AND ordered_at < $2 GROUP BY 1 $$);
 SELECT scans($$ SELECT * FROM order_days FULL JOIN refund_days USING (day) $$);
+SELECT scans($$ SELECT day, a.n AS a, b.n AS b FROM visits a FULL JOIN visits b USING (day) $$);
+SELECT scans($$ SELECT a.day, b.n AS b, c.n AS c FROM visits a
+                LEFT JOIN (visits b LEFT JOIN visits c ON c.day = b.day + 1) ON b.day = a.day + 1 $$,
+             '\(day >= ''(.{10})');
 SELECT scans($$ SELECT day, sum(n) OVER (ORDER BY day RANGE '6 days' PRECEDING) FROM visits $$);
 SELECT scans($$ SELECT date_trunc('day', taken_at AT TIME ZONE 'UTC'), count(*) FROM readings GROUP BY 1 $$);
 SELECT scans($$ SELECT at::date, count(*) FROM stamps GROUP BY 1 $$);

@@ -8,6 +8,7 @@ extern "C" {
 #include <catalog/namespace.h>
 #include <catalog/partition.h>
 #include <catalog/pg_inherits.h>
+#include <catalog/pg_namespace.h>
 #include <utils/regproc.h>
 #include <utils/ruleutils.h>
 #include <utils/syscache.h>
@@ -100,11 +101,18 @@ Oid parent_of(Oid relid) {
     return call([&] { return get_partition_parent(relid, true); });
 }
 
-bool has_foreign_part(Oid relid) {
+bool is_distributed(Oid relid) {
+    return find_relation(PG_CATALOG_NAMESPACE, "pg_dist_partition") != InvalidOid &&
+           select_value({.text = "SELECT 1 FROM pg_dist_partition WHERE logicalrelid = $1",
+                         .args = {{OIDOID, relid}}});
+}
+
+bool has_remote_part(Oid relid) {
     const std::vector<Oid> parts =
         to_vector(call([&] { return find_all_inheritors(relid, NoLock, nullptr); }));
-    return std::any_of(parts.begin(), parts.end(),
-                       [](Oid part) { return relation_kind(part) == RELKIND_FOREIGN_TABLE; });
+    return std::any_of(parts.begin(), parts.end(), [](Oid part) {
+        return relation_kind(part) == RELKIND_FOREIGN_TABLE || is_distributed(part);
+    });
 }
 
 std::string role_name(Oid role) {

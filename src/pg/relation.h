@@ -34,8 +34,11 @@ Oid find_relation(Oid schema, const std::string& name);
 // InvalidOid if it is no partition.
 Oid parent_of(Oid relid);
 
-// Whether it, or any partition or child of it, is a foreign table.
-bool has_foreign_part(Oid relid);
+// Whether Citus keeps its rows in shards, and so sends its writes past the table itself.
+bool is_distributed(Oid relid);
+
+// Whether it, or any partition or child of it, is a foreign or a distributed table.
+bool has_remote_part(Oid relid);
 
 std::string role_name(Oid role);
 std::vector<Oid> to_vector(const List* oids);

@@ -32,8 +32,11 @@ bool receive(TupleTableSlot* row, DestReceiver* self) {
     return more;
 }
 
-// Guarded.
+// Guarded. Other extensions' hooks count on a list that is null when it is empty.
 ParamListInfo bind_args(const std::vector<Arg>& args) {
+    if (args.empty()) {
+        return nullptr;
+    }
     ParamListInfo params = makeParamList(static_cast<int>(args.size()));
     for (std::size_t i = 0; i < args.size(); ++i) {
         params->params[i] = {args[i].value, args[i].is_null, PARAM_FLAG_CONST, args[i].type};
@@ -99,11 +102,12 @@ Query* prepare(const Statement& statement) {
     Query* query = nullptr;
     with_settings({{"search_path", "pg_catalog, pg_temp"}}, [&] {
         query = call([&] {
-            ParamListInfo params = bind_args(statement.args);
+            const int count = static_cast<int>(statement.args.size());
+            auto* types = static_cast<Oid*>(palloc(count * sizeof(Oid)));
+            std::ranges::transform(statement.args, types, &Arg::type);
             const char* text = statement.text.c_str();
-            return parse_analyze_withcb(linitial_node(RawStmt, pg_parse_query(text)), text,
-                                        params->parserSetup, params->parserSetupArg,
-                                        bind_tables(statement));
+            return parse_analyze_fixedparams(linitial_node(RawStmt, pg_parse_query(text)), text,
+                                             types, count, bind_tables(statement));
         });
     });
     return rewrite(query);

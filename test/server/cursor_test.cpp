@@ -380,7 +380,7 @@ TEST_CASE("a source on another server is read from the floor less the overlap", 
 
     const Report refusal =
         db.error("SELECT strata.create_cursor_model('m', 'TABLE source', 'cursor')");
-    CHECK(refusal.message == "input \"source\" is foreign, so the model needs an overlap");
+    CHECK(refusal.message == "input \"source\" is remote, so the model needs an overlap");
     db.exec(
         "SELECT strata.create_cursor_model('appended', 'TABLE source', 'cursor', NULL, '5 min'),"
         "       strata.create_cursor_model('keyed', 'TABLE source', 'cursor', '{id}', '5 min')");

@@ -84,6 +84,35 @@ Query* make_filter(Query* query, const Frame& frame, TimeKey from, TimeKey to) {
     return filter;
 }
 
+// Adds the limits of the table at `place`, if that is under `at`, to the WHERE or ON in which they
+// restrict its rows alone. `quals` is that clause for whatever is at `at`, and null if none is.
+//
+// So the tree stays one that SQL could have given, as extensions that deparse it need. Only a full
+// join leaves no such clause: there the table gets a FROM of its own, which the planner accepts.
+void add_limits(Node** at, Node** quals, Node** place, Node* limits) {
+    check_stack_depth();
+    if (at == place && quals != nullptr) {
+        *quals = make_and_qual(*quals, limits);
+    } else if (at == place) {
+        *place = as_node(makeFromExpr(lappend(NIL, *place), limits));
+    } else if (IsA(*at, FromExpr)) {
+        FromExpr* from = castNode(FromExpr, *at);
+        ListCell* item = nullptr;
+        foreach (item, from->fromlist) {
+            add_limits(reinterpret_cast<Node**>(&lfirst(item)), &from->quals, place, limits);
+        }
+    } else if (IsA(*at, JoinExpr)) {
+        JoinExpr* join = castNode(JoinExpr, *at);
+        const auto clause = [&](JoinType padding_it) {
+            return join->jointype == JOIN_FULL    ? nullptr
+                   : join->jointype == padding_it ? &join->quals
+                                                  : quals;
+        };
+        add_limits(&join->larg, clause(JOIN_RIGHT), place, limits);
+        add_limits(&join->rarg, clause(JOIN_LEFT), place, limits);
+    }
+}
+
 struct Binding {
     const core::Grid* grid;
     core::Range range;
@@ -129,8 +158,7 @@ core::Period needed(const Axis& axis, const Scan& scan, AttrNumber column, core:
     return all;
 }
 
-// Puts the limits in a FROM of their own around the scan, below any outer join. The planner takes
-// them for the table's own restrictions. Says whether there were any.
+// Restricts the scan to what is needed of it. Says whether that took any limit.
 bool limit_scan(const Axis& axis, Oid relid, const Scan& scan, core::Range range) {
     const int index = castNode(RangeTblRef, *scan.place)->rtindex;
     List* limits = NIL;
@@ -153,10 +181,9 @@ bool limit_scan(const Axis& axis, Oid relid, const Scan& scan, core::Range range
         });
     }
     if (limits != NIL) {
-        *scan.place = pg::call([&] {
-            return as_node(
-                makeFromExpr(lappend(NIL, *scan.place), as_node(make_ands_explicit(limits))));
-        });
+        Node* top = as_node(scan.query->jointree);
+        pg::call(
+            [&] { add_limits(&top, nullptr, scan.place, as_node(make_ands_explicit(limits))); });
     }
     return limits != NIL;
 }

@@ -192,6 +192,7 @@ void Visit::leaf(Node** place, const Facts& facts) {
     if (entry->rtekind == RTE_RELATION) {
         // Which rows a sample takes depends on where all the others are stored.
         Scan& scan = trace_.scans[entry];
+        scan.query = query_;
         scan.place = place;
         scan.demands.push_back(entry->tablesample == nullptr ? demand : Demand{});
     } else if (entry->rtekind == RTE_SUBQUERY) {

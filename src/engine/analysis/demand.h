@@ -15,7 +15,8 @@ namespace strata::analysis {
 using Demand = std::map<AttrNumber, Window>;
 
 struct Scan {
-    Node** place = nullptr;      // where the join tree refers to it
+    Query* query = nullptr;
+    Node** place = nullptr;      // where that query's join tree refers to it
     std::vector<Demand> demands; // one for each use of the CTE that it is in
 };
 

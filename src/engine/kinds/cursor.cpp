@@ -271,10 +271,10 @@ public:
                  .hint = "Remove it from the output, or give the model a unique_key."});
         }
         for (const analysis::InputUse& input : analysis::find_inputs(query, nullptr)) {
-            if (!definition.overlap && pg::has_foreign_part(input.relid)) {
+            if (!definition.overlap && pg::has_remote_part(input.relid)) {
                 pg::raise(
                     {.code = ERRCODE_INVALID_OBJECT_DEFINITION,
-                     .message = fmt("input \"{}\" is foreign, so the model needs an overlap",
+                     .message = fmt("input \"{}\" is remote, so the model needs an overlap",
                                     pg::name_of(input.relid)),
                      .detail =
                          "Transactions that are open on another server cannot be seen from here.",

@@ -36,6 +36,9 @@ const char* untrackable_as(Oid relid) {
     if (pg::call([&] { return getExtensionOfObject(RelationRelationId, relid); }) != InvalidOid) {
         return "an extension's table, whose triggers a dump leaves out";
     }
+    if (pg::is_distributed(relid)) {
+        return "a distributed table, whose writes go to its shards";
+    }
     return nullptr;
 }
 
