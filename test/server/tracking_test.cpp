@@ -228,3 +228,16 @@ TEST_CASE("tracking survives a dump and a restore by the database's owner", "[tr
                    {"pg_dump", "--data-only", "--disable-triggers", "-t", "orders_06", db.name()}));
     CHECK(catch_up(restored) == "9");
 }
+
+TEST_CASE("a time column that is computed as it is read hides no change", "[tracking]") {
+    Database db;
+    SKIP_UNLESS(db.server_version() >= 18, "virtual columns need PostgreSQL 18");
+    db.exec(R"(
+        CREATE TABLE beats (epoch int, at timestamptz GENERATED ALWAYS AS (to_timestamp(epoch)) VIRTUAL);
+        SELECT strata.create_model('daily', 'SELECT at::date AS day, count(*) FROM beats GROUP BY 1',
+            'day', '1 day', '1970-01-01', stop => '1970-01-04', track => true);
+        SELECT strata.refresh('daily'))");
+    db.exec("INSERT INTO beats VALUES (86400)");
+    db.exec("SELECT strata.refresh('daily')");
+    CHECK(db.rows("TABLE daily") == Rows{"1970-01-02|1"});
+}
