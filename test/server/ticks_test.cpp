@@ -179,6 +179,10 @@ TEST_CASE("a partitioned source that is locked holds up neither the status nor a
     CHECK(other.rows(since) == Rows{"2025-01-03"});
     CHECK(other.rows("SELECT since::date FROM strata.status") == Rows{"2025-01-03"});
     other.exec("CALL strata.run()");
+    db.exec("LOCK TABLE daily");
+    for (const std::string view : {"models", "status", "intervals", "inputs", "log"}) {
+        CHECK_FALSE(other.rows("TABLE strata." + view).empty());
+    }
 
     db.exec("COMMIT");
     CHECK(other.rows(since) == Rows{"2025-01-05"});
