@@ -27,8 +27,17 @@ CREATE FUNCTION strata.stale_times(model anyelement, type anycompatiblemultirang
     LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'strata_stale_times';
 COMMENT ON FUNCTION strata.stale_times IS 'internal: the times for which a live view runs the query';
 
-CREATE FUNCTION strata.live_rows(model anyelement) RETURNS SETOF anyelement
+CREATE FUNCTION strata.planned_live_rows(model anyelement, partitions internal)
+    RETURNS SETOF anyelement
     LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'strata_live_rows';
+COMMENT ON FUNCTION strata.planned_live_rows IS 'internal: what the planner makes of live_rows';
+
+CREATE FUNCTION strata.live_rows_support(internal) RETURNS internal
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'strata_live_rows_support';
+COMMENT ON FUNCTION strata.live_rows_support IS 'internal: tells live_rows the partitions of its plan';
+
+CREATE FUNCTION strata.live_rows(model anyelement) RETURNS SETOF anyelement
+    LANGUAGE c STABLE SUPPORT strata.live_rows_support AS 'MODULE_PATHNAME', 'strata_live_rows';
 COMMENT ON FUNCTION strata.live_rows IS 'internal: the rows that a live view computes';
 
 CREATE FUNCTION strata.gaps(model regclass) RETURNS TABLE (period tstzrange, reason text)

@@ -3,6 +3,7 @@
 #include "engine/companions.h"
 #include "engine/publish/diff.h"
 #include "pg/locks.h"
+#include "pg/new_partitions.h"
 #include "pg/relation.h"
 #include "pg/row_security.h"
 #include "pg/storage.h"
@@ -77,6 +78,9 @@ Model open_history(Oid relid) {
         pg::lock_relation(*model.definition.history_table, AccessShareLock);
     }
     history_table(model);
+
+    // So that the table, too, is at this version when the caller next reads it.
+    pg::learn_partitions(relid);
     return model;
 }
 

@@ -6,6 +6,7 @@
 #include "engine/stored_query.h"
 #include "pg/compat.h"
 #include "pg/locks.h"
+#include "pg/new_partitions.h"
 #include "pg/relation.h"
 #include "pg/row_security.h"
 
@@ -117,6 +118,18 @@ void read_upstream_live(Query* query, Staleness& staleness) {
     }
 }
 
+RangeSet intervals_outside(const Model& model, std::vector<Oid> partitions) {
+    std::ranges::sort(partitions);
+    pg::learn_partitions(model.id());
+    RangeSet intervals;
+    for (const Leaf& leaf : leaves_of(model)) {
+        if (!std::ranges::binary_search(partitions, leaf.table)) {
+            intervals.add(leaf.intervals);
+        }
+    }
+    return intervals;
+}
+
 void open_to_read(Oid relid) {
     pg::lock_relation(relid, AccessShareLock);
     require_intervals(load_model(relid, Sight::statement));
@@ -183,12 +196,16 @@ Datum stale_times(Oid relid, Oid multirange_type) {
     });
 }
 
-void read_live_rows(Oid relid, pg::RowSink sink) {
+void read_live_rows(Oid relid, const std::optional<std::vector<Oid>>& planned, pg::RowSink sink) {
     open_to_read(relid);
     Staleness staleness;
     const Standing& standing = staleness.standing(relid);
     const Model& model = standing.model;
-    if (staleness.of(relid).empty()) {
+    RangeSet stale = staleness.of(relid);
+    if (planned) {
+        stale |= (intervals_outside(model, *planned) & model.ledger.built) - standing.uncovered;
+    }
+    if (stale.empty()) {
         return;
     }
     pg::with_scratch([&] {
@@ -198,7 +215,6 @@ void read_live_rows(Oid relid, pg::RowSink sink) {
             const RangeQuery query(model);
 
             // One call can cover all the future. One for each interval must stop at the open one.
-            RangeSet stale = staleness.of(relid);
             if (!query.is_batchable()) {
                 stale -=
                     Range{model.frame->grid.floor(pg::transaction_start()) + 1, core::kAfterAll};

@@ -2,6 +2,7 @@
 
 #include "engine/companions.h"
 #include "pg/create.h"
+#include "pg/new_partitions.h"
 #include "pg/partitioning.h"
 #include "pg/relation.h"
 
@@ -93,6 +94,7 @@ void read_stored(const Model& model, const Leaf& leaf, const RangeSet& intervals
 }
 
 void read_stored(const Model& model, const RangeSet& intervals, Sight sight, pg::RowSink sink) {
+    pg::learn_partitions(model.id());
     for (const Leaf& leaf : leaves_of(model)) {
         read_stored(model, leaf, intervals, sight, sink);
     }

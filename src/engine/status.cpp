@@ -4,6 +4,7 @@
 #include "engine/link.h"
 #include "engine/restate.h"
 #include "pg/locks.h"
+#include "pg/new_partitions.h"
 #include "pg/relation.h"
 #include "pg/settings.h"
 
@@ -197,6 +198,9 @@ void assert_covered(Oid relid, core::Period period) {
         refuse(model.period(unbuilt.ranges().front()).value_or(period), "That has not been built.",
                "strata.status and strata.gaps() show how far it has come.");
     }
+
+    // For the statement that now reads what it has been promised.
+    pg::learn_partitions(relid);
 }
 
 } // namespace strata::engine

@@ -1,6 +1,7 @@
 #include "pg/sql.h"
 
 #include "pg/compat.h"
+#include "pg/new_partitions.h"
 
 extern "C" {
 #include <executor/spi.h>
@@ -119,6 +120,7 @@ void check_privileges(Query* query) {
 
 void stream(Query* query, const Statement& statement, RowSink sink) {
     with_snapshot(statement.sight, [&] {
+        learn_partitions(query);
         call([&] {
             Receiver receiver{
                 *None_Receiver, &sink,

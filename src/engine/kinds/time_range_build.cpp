@@ -78,9 +78,10 @@ void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet&
 
     // What may be discarded shields no later interval, even if another batch is to rebuild it.
     const RangeSet let_go = model.ledger.discardable - (computed - emptied);
-    const std::optional<IntervalNo> oldest =
-        (emptied - let_go).empty() ? std::nullopt
-                                   : oldest_occupied(model, uncovered | let_go, emptied);
+    if ((emptied - let_go).empty()) {
+        return;
+    }
+    const std::optional<IntervalNo> oldest = oldest_occupied(model, uncovered | let_go, emptied);
     if (!oldest) {
         return;
     }
