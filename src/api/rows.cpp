@@ -5,6 +5,7 @@
 #include "engine/live.h"
 #include "pg/locks.h"
 #include "pg/new_partitions.h"
+#include "pg/nodes.h"
 #include "pg/relation.h"
 
 extern "C" {
@@ -37,8 +38,7 @@ auto into_result(const Call& call) {
 // Guarded. The same call of planned_live_rows(). SQL can give no array for its argument of type
 // internal, so no reader can have current intervals computed anew.
 FuncExpr* with_partitions(const FuncExpr* call, const std::vector<Oid>& partitions) {
-    List* name = lappend(NIL, makeString(pstrdup("strata")));
-    name = lappend(name, makeString(pstrdup("planned_live_rows")));
+    List* name = pg::own_function_name("planned_live_rows");
     const Oid declared[] = {ANYELEMENTOID, INTERNALOID};
     const oidvector* list = buildoidvector(partitions.data(), static_cast<int>(partitions.size()));
 

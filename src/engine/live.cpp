@@ -1,5 +1,6 @@
 #include "engine/live.h"
 
+#include "engine/analysis/tree.h"
 #include "engine/companions.h"
 #include "engine/link.h"
 #include "engine/refresh.h"
@@ -75,39 +76,15 @@ private:
     std::map<Oid, RangeSet> known_;
 };
 
-struct Tables {
-    List* entries;
-    bool has_system_columns;
-};
-
-// Guarded.
-bool find_tables(Node* node, void* context) {
-    auto* found = static_cast<Tables*>(context);
-    if (node == nullptr) {
-        return false;
-    }
-    if (IsA(node, RangeTblEntry)) {
-        if (reinterpret_cast<RangeTblEntry*>(node)->rtekind == RTE_RELATION) {
-            found->entries = lappend(found->entries, node);
-        }
-        return false;
-    }
-    if (IsA(node, Var) && reinterpret_cast<Var*>(node)->varattno < 0) {
-        found->has_system_columns = true;
-    }
-    if (IsA(node, Query)) {
-        return pg::compat::walk_query(reinterpret_cast<Query*>(node), find_tables, context,
-                                      QTW_EXAMINE_RTES_BEFORE);
-    }
-    return pg::compat::walk_expression(node, find_tables, context);
-}
-
 // Makes the query read each upstream model as its live view would.
 void read_upstream_live(Query* query, Staleness& staleness) {
-    Tables tables{NIL, false};
-    pg::call([&] { find_tables(reinterpret_cast<Node*>(query), &tables); });
-    for (int i = 0; !tables.has_system_columns && i < list_length(tables.entries); ++i) {
-        auto* entry = static_cast<RangeTblEntry*>(list_nth(tables.entries, i));
+    const auto is_system_column = [](Node* node) {
+        return IsA(node, Var) && castNode(Var, node)->varattno < 0;
+    };
+    if (!pg::find_nodes(pg::as_node(query), pg::Depth::all_queries, is_system_column).empty()) {
+        return;
+    }
+    for (RangeTblEntry* entry : analysis::find_scans(query)) {
         if (entry->inh && catalog::is_model(entry->relid, Sight::statement)) {
             const Model& upstream = staleness.standing(entry->relid).model;
             if (upstream.frame && !staleness.of(upstream.id()).empty()) {

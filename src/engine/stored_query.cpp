@@ -4,6 +4,7 @@
 #include "pg/compat.h"
 #include "pg/create.h"
 #include "pg/locks.h"
+#include "pg/nodes.h"
 #include "pg/relation.h"
 
 extern "C" {
@@ -67,8 +68,7 @@ Node* parameter_marker(ParseState* state, ParamRef* reference) {
                         "the end of the range."),
                 parser_errposition(state, reference->location));
     }
-    List* name = lappend(NIL, makeString(pstrdup("strata")));
-    name = lappend(name, makeString(pstrdup(reference->number == 1 ? "range_start" : "range_end")));
+    List* name = pg::own_function_name(reference->number == 1 ? "range_start" : "range_end");
     const Oid declared = ANYELEMENTOID;
     return reinterpret_cast<Node*>(makeFuncExpr(LookupFuncName(name, 1, &declared, false), type,
                                                 lappend(NIL, makeNullConst(type, -1, InvalidOid)),

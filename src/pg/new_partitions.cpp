@@ -1,41 +1,20 @@
 #include "pg/new_partitions.h"
 
-#include "pg/compat.h"
+#include <set>
+
+#include "pg/nodes.h"
 #include "pg/relation.h"
 
 extern "C" {
-#include <access/genam.h>
 #include <access/relation.h>
-#include <access/stratnum.h>
-#include <access/table.h>
-#include <catalog/pg_inherits.h>
 #include <nodes/pathnodes.h>
 #include <partitioning/partdesc.h>
 #include <storage/lmgr.h>
-#include <utils/fmgroids.h>
 #include <utils/inval.h>
 }
 
 namespace strata::pg {
 namespace {
-
-// Guarded. Unlike find_inheritance_children(), it believes no cache.
-List* committed_children(Oid relid) {
-    InvalidateCatalogSnapshot();
-    Relation inherits = table_open(InheritsRelationId, AccessShareLock);
-    ScanKeyData key;
-    ScanKeyInit(&key, Anum_pg_inherits_inhparent, BTEqualStrategyNumber, F_OIDEQ,
-                ObjectIdGetDatum(relid));
-    SysScanDesc scan = systable_beginscan(inherits, InheritsParentIndexId, true, nullptr, 1, &key);
-    List* children = NIL;
-    while (HeapTuple row = systable_getnext(scan)) {
-        children =
-            lappend_oid(children, reinterpret_cast<Form_pg_inherits>(GETSTRUCT(row))->inhrelid);
-    }
-    systable_endscan(scan);
-    table_close(inherits, AccessShareLock);
-    return children;
-}
 
 // Sorted.
 std::vector<Oid> cached_children(Oid relid) {
@@ -48,26 +27,6 @@ std::vector<Oid> cached_children(Oid relid) {
     return children;
 }
 
-// Guarded.
-bool find_partitioned(Node* node, void* context) {
-    if (node == nullptr) {
-        return false;
-    }
-    if (IsA(node, RangeTblEntry)) {
-        const auto* entry = reinterpret_cast<RangeTblEntry*>(node);
-        if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_PARTITIONED_TABLE) {
-            auto* tables = static_cast<List**>(context);
-            *tables = list_append_unique_oid(*tables, entry->relid);
-        }
-        return false;
-    }
-    if (IsA(node, Query)) {
-        return compat::walk_query(reinterpret_cast<Query*>(node), find_partitioned, context,
-                                  QTW_EXAMINE_RTES_BEFORE);
-    }
-    return compat::walk_expression(node, find_partitioned, context);
-}
-
 } // namespace
 
 // If the lock is not free, whoever goes on to read the table waits for it, and then hears of all.
@@ -77,11 +36,11 @@ void learn_partitions(Oid relid) {
         !call([&] { return ConditionalLockRelationOid(relid, AccessShareLock); })) {
         return;
     }
-    std::vector<Oid> children = to_vector(call([&] {
+    call([] {
         check_stack_depth();
         AcceptInvalidationMessages();
-        return committed_children(relid);
-    }));
+    });
+    std::vector<Oid> children = committed_children(relid);
     std::ranges::sort(children);
     if (is_partitioned() && !std::ranges::includes(cached_children(relid), children)) {
         call([] { InvalidateSystemCaches(); });
@@ -93,9 +52,15 @@ void learn_partitions(Oid relid) {
 }
 
 void learn_partitions(Query* query) {
-    List* tables = NIL;
-    call([&] { find_partitioned(reinterpret_cast<Node*>(query), &tables); });
-    for (const Oid table : to_vector(tables)) {
+    const auto is_partitioned = [](Node* node) {
+        return IsA(node, RangeTblEntry) && castNode(RangeTblEntry, node)->rtekind == RTE_RELATION &&
+               castNode(RangeTblEntry, node)->relkind == RELKIND_PARTITIONED_TABLE;
+    };
+    std::set<Oid> tables;
+    for (Node* entry : find_nodes(as_node(query), Depth::all_queries, is_partitioned)) {
+        tables.insert(castNode(RangeTblEntry, entry)->relid);
+    }
+    for (const Oid table : tables) {
         learn_partitions(table);
     }
 }

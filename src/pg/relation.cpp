@@ -4,11 +4,15 @@
 #include "pg/sql.h"
 
 extern "C" {
+#include <access/genam.h>
 #include <access/relation.h>
+#include <access/stratnum.h>
+#include <access/table.h>
 #include <catalog/namespace.h>
 #include <catalog/partition.h>
 #include <catalog/pg_inherits.h>
 #include <catalog/pg_namespace.h>
+#include <utils/fmgroids.h>
 #include <utils/regproc.h>
 #include <utils/ruleutils.h>
 #include <utils/syscache.h>
@@ -26,6 +30,24 @@ int position_of(TupleDesc columns, const char* name) {
         }
     }
     return 0;
+}
+
+// One column of the rows of pg_inherits that have the relation in the index's first.
+std::vector<Oid> scan_inherits(Oid index, AttrNumber key_column, Oid relid,
+                               Oid FormData_pg_inherits::*wanted) {
+    return to_vector(call([&] {
+        Relation inherits = table_open(InheritsRelationId, AccessShareLock);
+        ScanKeyData key;
+        ScanKeyInit(&key, key_column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+        SysScanDesc scan = systable_beginscan(inherits, index, true, nullptr, 1, &key);
+        List* found = NIL;
+        while (HeapTuple row = systable_getnext(scan)) {
+            found = lappend_oid(found, reinterpret_cast<Form_pg_inherits>(GETSTRUCT(row))->*wanted);
+        }
+        systable_endscan(scan);
+        table_close(inherits, AccessShareLock);
+        return found;
+    }));
 }
 
 } // namespace
@@ -99,6 +121,17 @@ Oid parent_of(Oid relid) {
         return InvalidOid;
     }
     return call([&] { return get_partition_parent(relid, true); });
+}
+
+std::vector<Oid> parents_of(Oid relid) {
+    return scan_inherits(InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid, relid,
+                         &FormData_pg_inherits::inhparent);
+}
+
+std::vector<Oid> committed_children(Oid relid) {
+    call([] { InvalidateCatalogSnapshot(); });
+    return scan_inherits(InheritsParentIndexId, Anum_pg_inherits_inhparent, relid,
+                         &FormData_pg_inherits::inhrelid);
 }
 
 bool is_distributed(Oid relid) {

@@ -34,6 +34,12 @@ Oid find_relation(Oid schema, const std::string& name);
 // InvalidOid if it is no partition.
 Oid parent_of(Oid relid);
 
+// By partitioning or by inheritance.
+std::vector<Oid> parents_of(Oid relid);
+
+// The same downwards, as of now. Unlike find_inheritance_children(), it believes no cache.
+std::vector<Oid> committed_children(Oid relid);
+
 // Whether Citus keeps its rows in shards, and so sends its writes past the table itself.
 bool is_distributed(Oid relid);
 

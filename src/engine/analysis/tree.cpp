@@ -10,31 +10,6 @@ extern "C" {
 namespace strata::analysis {
 namespace {
 
-struct Search {
-    Node* root;
-    Depth depth;
-    pg::FunctionRef<bool(Node*)> test;
-    List* found;
-};
-
-bool search_walker(Node* node, void* context) {
-    auto* search = static_cast<Search*>(context);
-    if (node == nullptr) {
-        return false;
-    }
-    check_stack_depth();
-    CHECK_FOR_INTERRUPTS();
-    if (search->test(node)) {
-        search->found = lappend(search->found, node);
-    }
-    if (IsA(node, Query)) {
-        return (node == search->root || search->depth == Depth::all_queries) &&
-               pg::compat::walk_query(castNode(Query, node), search_walker, context,
-                                      QTW_EXAMINE_RTES_BEFORE | QTW_IGNORE_JOINALIASES);
-    }
-    return !IsA(node, RangeTblEntry) && pg::compat::walk_expression(node, search_walker, context);
-}
-
 // Version 15 leaves entries for the view itself in an expanded view, and those are not read.
 bool is_scan(Node* node) {
     if (!IsA(node, RangeTblEntry) || castNode(RangeTblEntry, node)->rtekind != RTE_RELATION) {
@@ -56,14 +31,6 @@ Node* select_from(List* list, AttrNumber position) {
 }
 
 } // namespace
-
-std::vector<Node*> find_nodes(Node* root, Depth depth, pg::FunctionRef<bool(Node*)> test) {
-    Search search{root, depth, test, NIL};
-    pg::call([&] { search_walker(root, &search); });
-    std::vector<Node*> found = elements<Node>(search.found);
-    pg::call([&] { list_free(search.found); });
-    return found;
-}
 
 bool is_own_function(Oid function, const char* name) {
     if (function < FirstNormalObjectId) {

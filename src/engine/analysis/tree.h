@@ -1,30 +1,14 @@
 // Finding one's way around a query tree: its nodes, its nesting, and where a column comes from.
 #pragma once
 
-#include "pg/guard.h"
+#include "pg/nodes.h"
 
 namespace strata::analysis {
 
-template <typename T>
-Node* as_node(T* node) {
-    return reinterpret_cast<Node*>(node);
-}
-
-template <typename T>
-std::vector<T*> elements(const List* list) {
-    std::vector<T*> result;
-    result.reserve(list_length(list));
-    for (int n = 0; n < list_length(list); ++n) {
-        result.push_back(static_cast<T*>(list_nth(list, n)));
-    }
-    return result;
-}
-
-enum class Depth { this_query, all_queries };
-
-// The nodes under `root` that pass the test, which is a guarded body. Range table entries count as
-// nodes, and so does a nested query that is not entered.
-std::vector<Node*> find_nodes(Node* root, Depth depth, pg::FunctionRef<bool(Node*)> test);
+using pg::as_node;
+using pg::Depth;
+using pg::elements;
+using pg::find_nodes;
 
 // Whether the function is the one of that name in the schema "strata". For a guarded body.
 bool is_own_function(Oid function, const char* name);

@@ -145,8 +145,7 @@ std::vector<SourceColumn> CursorReader::source_columns() const {
         if (!seen.insert(expression).second) {
             continue;
         }
-        for (Node* node :
-             analysis::find_nodes(expression, analysis::Depth::this_query, is_column)) {
+        for (Node* node : pg::find_nodes(expression, pg::Depth::this_query, is_column)) {
             const Var* var = castNode(Var, node);
             const RangeTblEntry* entry =
                 analysis::entry_at(tree.ancestor(scope, var->varlevelsup), var->varno);

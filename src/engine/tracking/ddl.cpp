@@ -53,7 +53,7 @@ bool is_lasting_table(Oid relid) {
 
 // The tables below it were dropped first.
 void record_drop(Oid table) {
-    for (const Oid parent : parents_of(table)) {
+    for (const Oid parent : pg::parents_of(table)) {
         record(table, parent,
                has_pages(table) || std::ranges::any_of(*moves, [&](const Move& move) {
                    return move.membership.parent == table && move.dropped_with_rows;
@@ -109,7 +109,7 @@ void follow(const Move& move) {
         }
         return;
     }
-    const std::vector<Oid> parents = parents_of(table);
+    const std::vector<Oid> parents = pg::parents_of(table);
     const bool joined = std::ranges::find(parents, parent) != parents.end();
     if (joined) {
         require_trackable(table);

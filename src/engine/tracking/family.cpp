@@ -4,39 +4,16 @@
 #include "pg/relation.h"
 
 extern "C" {
-#include <access/genam.h>
-#include <access/stratnum.h>
-#include <access/table.h>
 #include <catalog/pg_inherits.h>
 #include <storage/bufmgr.h>
-#include <utils/fmgroids.h>
 }
 
 namespace strata::tracking {
 
-std::vector<Oid> parents_of(Oid table) {
-    return pg::to_vector(pg::call([&] {
-        Relation inherits = table_open(InheritsRelationId, AccessShareLock);
-        ScanKeyData key;
-        ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
-                    ObjectIdGetDatum(table));
-        SysScanDesc scan =
-            systable_beginscan(inherits, InheritsRelidSeqnoIndexId, true, nullptr, 1, &key);
-        List* parents = NIL;
-        while (HeapTuple row = systable_getnext(scan)) {
-            parents =
-                lappend_oid(parents, reinterpret_cast<Form_pg_inherits>(GETSTRUCT(row))->inhparent);
-        }
-        systable_endscan(scan);
-        table_close(inherits, AccessShareLock);
-        return parents;
-    }));
-}
-
 std::vector<Oid> lineage_of(Oid table) {
     std::vector<Oid> lineage{table};
     for (std::size_t i = 0; i < lineage.size(); ++i) {
-        for (const Oid parent : parents_of(lineage[i])) {
+        for (const Oid parent : pg::parents_of(lineage[i])) {
             if (std::ranges::find(lineage, parent) == lineage.end()) {
                 lineage.push_back(parent);
             }

@@ -8,8 +8,6 @@
 
 namespace strata::tracking {
 
-std::vector<Oid> parents_of(Oid table);
-
 // The table and all above it.
 std::vector<Oid> lineage_of(Oid table);
 

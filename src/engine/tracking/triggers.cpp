@@ -2,6 +2,7 @@
 
 #include "engine/tracking/family.h"
 #include "pg/locks.h"
+#include "pg/nodes.h"
 #include "pg/relation.h"
 
 extern "C" {
@@ -58,8 +59,7 @@ void create_trigger(Oid table, const Kind& kind) {
             CreateTrigStmt* statement = makeNode(CreateTrigStmt);
             statement->replace = true;
             statement->trigname = pstrdup(kind.name);
-            statement->funcname = lappend(lappend(NIL, makeString(pstrdup("strata"))),
-                                          makeString(pstrdup("track_writes")));
+            statement->funcname = pg::own_function_name("track_writes");
             statement->timing = kind.timing;
             statement->events = kind.events;
             statement->row = kind.for_rows;
