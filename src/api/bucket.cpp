@@ -1,6 +1,6 @@
 // strata.bucket(). It is called for every row of a query, so it remembers its last interval.
 #include "api/call.h"
-#include "engine/define/options.h"
+#include "model/options.h"
 
 namespace strata::api {
 namespace {
@@ -38,8 +38,8 @@ STRATA_ENTRY(bucket) {
     const std::string_view zone(VARDATA_ANY(zone_text), VARSIZE_ANY_EXHDR(zone_text));
     if (recent.zone == nullptr || recent.grain != grain || recent.origin != origin ||
         zone != std::string_view(recent.zone_name.data(), recent.zone_name_length)) {
-        engine::require_grain("grain", grain);
-        engine::require_finite("origin", origin);
+        require_grain("grain", grain);
+        require_finite("origin", origin);
         recent = {grain, origin, &pg::TimeZone::named(std::string(zone)), {}, 0, {0, 0}};
         recent.zone_name_length = zone.copy(recent.zone_name.data(), recent.zone_name.size());
     }

@@ -1,9 +1,9 @@
 // Defining models.
 #include "api/call.h"
-#include "engine/define/alter.h"
-#include "engine/define/create.h"
-#include "engine/define/inputs.h"
-#include "engine/define/options.h"
+#include "define/alter.h"
+#include "define/create.h"
+#include "define/inputs.h"
+#include "model/options.h"
 
 namespace strata::api {
 namespace {
@@ -13,7 +13,7 @@ using core::Span;
 using Names = std::vector<std::string>;
 
 // The arguments that all three create_ functions have.
-engine::Request common_request(const Call& call, const char* kind) {
+Request common_request(const Call& call, const char* kind) {
     return {.name = call.required<std::string>("name"),
             .definition = {.kind = kind,
                            .query = call.required<std::string>("query"),
@@ -25,7 +25,7 @@ engine::Request common_request(const Call& call, const char* kind) {
 } // namespace
 
 STRATA_ENTRY(create_model) {
-    engine::Request request = common_request(call, "time_range");
+    Request request = common_request(call, "time_range");
     catalog::Definition& definition = request.definition;
     request.columns.time_column = call.required<std::string>("time_column");
     definition.grain = call.required<Span>("grain");
@@ -40,28 +40,28 @@ STRATA_ENTRY(create_model) {
     definition.publish = call.required<std::string>("publish");
     definition.retention = call.optional<Span>("retention");
     definition.track = call.required<bool>("track");
-    call.returns(relation(engine::create_model(request)));
+    call.returns(relation(create_model(request)));
 }
 
 STRATA_ENTRY(create_cursor_model) {
-    engine::Request request = common_request(call, "cursor");
+    Request request = common_request(call, "cursor");
     request.columns.cursor_column = call.required<std::string>("cursor_column");
     request.columns.unique_key = call.optional<Names>("unique_key");
     request.definition.overlap = call.optional<std::string>("overlap");
-    call.returns(relation(engine::create_model(request)));
+    call.returns(relation(create_model(request)));
 }
 
 STRATA_ENTRY(create_full_model) {
-    call.returns(relation(engine::create_model(common_request(call, "full"))));
+    call.returns(relation(create_model(common_request(call, "full"))));
 }
 
 STRATA_ENTRY(alter_model) {
     const Names reset = call.optional<Names>("reset").value_or(Names{});
-    const engine::Redefinition how{.has_query = call.optional<std::string>("query").has_value(),
-                                   .forward_only = call.required<bool>("forward_only")};
-    engine::alter_model(call.required<Oid>("model"), how, [&](catalog::Definition& definition) {
+    const Redefinition how{.has_query = call.optional<std::string>("query").has_value(),
+                           .forward_only = call.required<bool>("forward_only")};
+    alter_model(call.required<Oid>("model"), how, [&](catalog::Definition& definition) {
         for (const std::string& option : reset) {
-            engine::reset_option(definition, option);
+            reset_option(definition, option);
         }
         const auto take = [&]<typename T>(const char* option, T /*type*/, auto& member) {
             if (const std::optional<T> value = call.optional<T>(option)) {
@@ -69,8 +69,7 @@ STRATA_ENTRY(alter_model) {
                     return pg_strcasecmp(name.c_str(), option) == 0;
                 };
                 if (std::any_of(reset.begin(), reset.end(), is_option)) {
-                    engine::refuse_value(fmt("{} is both given and reset", option),
-                                         "Do one or the other.");
+                    refuse_value(fmt("{} is both given and reset", option), "Do one or the other.");
                 }
                 member = *value;
             }
@@ -93,23 +92,23 @@ STRATA_ENTRY(alter_model) {
 }
 
 STRATA_ENTRY(set_input) {
-    engine::set_input(call.required<Oid>("model"), call.required<Oid>("input"),
-                      {call.optional<std::string>("time_column"), call.optional<Span>("before"),
-                       call.optional<Span>("after"), call.optional<bool>("track")});
+    set_input(call.required<Oid>("model"), call.required<Oid>("input"),
+              {call.optional<std::string>("time_column"), call.optional<Span>("before"),
+               call.optional<Span>("after"), call.optional<bool>("track")});
 }
 
 STRATA_ENTRY(set_frontier) {
-    engine::set_frontier(call.required<Oid>("source"), call.optional<Instant>("since"),
-                         call.optional<Instant>("upper"));
+    set_frontier(call.required<Oid>("source"), call.optional<Instant>("since"),
+                 call.optional<Instant>("upper"));
 }
 
 STRATA_ENTRY(add_audit) {
-    engine::add_audit(call.required<Oid>("model"), call.required<std::string>("name"),
-                      call.required<std::string>("query"), call.required<bool>("blocking"));
+    add_audit(call.required<Oid>("model"), call.required<std::string>("name"),
+              call.required<std::string>("query"), call.required<bool>("blocking"));
 }
 
 STRATA_ENTRY(drop_audit) {
-    engine::drop_audit(call.required<Oid>("model"), call.required<std::string>("name"));
+    drop_audit(call.required<Oid>("model"), call.required<std::string>("name"));
 }
 
 STRATA_ENTRY(range_bound) {

@@ -1,19 +1,19 @@
 // Keeping models up to date.
-#include "engine/refresh.h"
+#include "refresh/refresh.h"
 
 #include "api/call.h"
-#include "engine/cron.h"
-#include "engine/restate.h"
-#include "engine/run.h"
-#include "engine/schedules.h"
-#include "engine/verify.h"
+#include "define/schedules.h"
+#include "read/verify.h"
+#include "refresh/restate.h"
+#include "run/cron.h"
+#include "run/run.h"
 
 namespace strata::api {
 namespace {
 
 using core::Instant;
 
-std::vector<Cell> cells_of(const engine::Work& work) {
+std::vector<Cell> cells_of(const Work& work) {
     return {relation(work.model), maybe(work.period, period), text(name_of(work.reason)),
             text(name_of(work.method)), integer(work.rows)};
 }
@@ -22,16 +22,15 @@ std::vector<Cell> cells_of(const engine::Work& work) {
 
 STRATA_ENTRY(plan) {
     call.begin_rows();
-    engine::plan(call.required<Oid>("model"), call.required<Instant>("until"),
-                 [&](const engine::Work& work) { call.add_row([&] { return cells_of(work); }); });
+    plan(call.required<Oid>("model"), call.required<Instant>("until"),
+         [&](const Work& work) { call.add_row([&] { return cells_of(work); }); });
 }
 
 STRATA_ENTRY(refresh) {
     call.begin_rows();
-    engine::refresh(call.required<Oid>("model"), call.required<Instant>("until"),
-                    call.required<bool>("upstream"), [&](const engine::Work& work) {
-                        call.add_row([&] { return cells_of(work); });
-                    });
+    refresh(call.required<Oid>("model"), call.required<Instant>("until"),
+            call.required<bool>("upstream"),
+            [&](const Work& work) { call.add_row([&] { return cells_of(work); }); });
 }
 
 STRATA_ENTRY(run) {
@@ -44,20 +43,20 @@ STRATA_ENTRY(run) {
              .detail = "It commits after each batch.",
              .hint = "Send CALL strata.run() as a command of its own, or use strata.refresh()."});
     }
-    engine::run(call.optional<Oid>("model"), call.required<Instant>("until"));
+    run(call.optional<Oid>("model"), call.required<Instant>("until"));
 }
 
 STRATA_ENTRY(restate) {
-    call.returns(integer(
-        engine::restate(call.required<Oid>("model"), call.optional<Instant>("from_time"),
+    call.returns(
+        integer(restate(call.required<Oid>("model"), call.optional<Instant>("from_time"),
                         call.optional<Instant>("to_time"), call.required<bool>("discard"))));
 }
 
 STRATA_ENTRY(verify) {
     call.begin_rows();
-    for (const engine::Discrepancy& found :
-         engine::verify(call.required<Oid>("model"), call.optional<Instant>("from_time"),
-                        call.optional<Instant>("to_time"))) {
+    for (const Discrepancy& found :
+         verify(call.required<Oid>("model"), call.optional<Instant>("from_time"),
+                call.optional<Instant>("to_time"))) {
         call.add_row([&] {
             return std::vector{maybe(found.period, period), integer(found.missing_rows),
                                integer(found.extra_rows)};
@@ -68,33 +67,32 @@ STRATA_ENTRY(verify) {
 STRATA_ENTRY(explain) {
     call.begin_rows();
     for (const std::string& line :
-         engine::explain(call.required<Oid>("model"), call.optional<Instant>("from_time"),
-                         call.optional<Instant>("to_time"))) {
+         explain(call.required<Oid>("model"), call.optional<Instant>("from_time"),
+                 call.optional<Instant>("to_time"))) {
         call.add_row([&] { return std::vector{text(line)}; });
     }
 }
 
 STRATA_ENTRY(add_schedule) {
-    engine::add_schedule(call.required<Oid>("model"), call.optional<core::Span>("every"),
-                         call.optional<Instant>("aligned_to"), call.optional<Instant>("at"));
+    add_schedule(call.required<Oid>("model"), call.optional<core::Span>("every"),
+                 call.optional<Instant>("aligned_to"), call.optional<Instant>("at"));
 }
 
 STRATA_ENTRY(clear_schedules) {
-    engine::clear_schedules(call.required<Oid>("model"));
+    clear_schedules(call.required<Oid>("model"));
 }
 
 STRATA_ENTRY(next_refresh) {
     call.returns(
-        maybe(engine::next_refresh(call.required<Oid>("model"), call.required<Instant>("after")),
-              integer));
+        maybe(next_refresh(call.required<Oid>("model"), call.required<Instant>("after")), integer));
 }
 
 STRATA_ENTRY(enable_cron) {
-    call.returns(integer(engine::enable_cron(call.required<std::string>("tick"))));
+    call.returns(integer(enable_cron(call.required<std::string>("tick"))));
 }
 
 STRATA_ENTRY(disable_cron) {
-    engine::disable_cron();
+    disable_cron();
 }
 
 } // namespace strata::api

@@ -1,9 +1,9 @@
 // The functions behind the tracking triggers.
 #include "api/call.h"
-#include "engine/tracking/ddl.h"
-#include "engine/tracking/family.h"
-#include "engine/tracking/wholesale.h"
-#include "engine/tracking/writes.h"
+#include "tracking/bulk_changes.h"
+#include "tracking/inheritance.h"
+#include "tracking/row_changes.h"
+#include "tracking/source_ddl.h"
 
 extern "C" {
 #include <commands/event_trigger.h>

@@ -1,8 +1,8 @@
 // The triggers and event triggers that keep models whole.
 #include "api/call.h"
-#include "engine/companions.h"
-#include "engine/ddl/ddl.h"
+#include "ddl/ddl.h"
 #include "pg/sql.h"
+#include "storage/parts.h"
 
 extern "C" {
 #include <commands/event_trigger.h>
@@ -28,7 +28,7 @@ const TriggerData& trigger_of(const Call& call) {
 } // namespace
 
 STRATA_ENTRY(guard_writes) {
-    engine::check_direct_write(RelationGetRelid(trigger_of(call).tg_relation));
+    check_direct_write(RelationGetRelid(trigger_of(call).tg_relation));
 }
 
 STRATA_ENTRY(check_restored_row) {
@@ -36,7 +36,7 @@ STRATA_ENTRY(check_restored_row) {
     if (!TRIGGER_FIRED_FOR_ROW(trigger.tg_event)) {
         refuse_call();
     }
-    if (engine::admit_restored_row(trigger.tg_relation, trigger.tg_trigtuple)) {
+    if (admit_restored_row(trigger.tg_relation, trigger.tg_trigtuple)) {
         call.returns({PointerGetDatum(trigger.tg_trigtuple), false});
     }
 }
@@ -51,13 +51,13 @@ STRATA_ENTRY(watch_ddl) {
     const auto* event = reinterpret_cast<EventTriggerData*>(call.info()->context);
     const std::string_view name = event->event;
     pg::with_scratch([&] {
-        pg::with_snapshot(pg::Sight::latest, [&] {
+        pg::with_snapshot(pg::SnapshotMode::latest, [&] {
             if (name == "ddl_command_start") {
-                engine::before_ddl(event->parsetree);
+                before_ddl(event->parsetree);
             } else if (name == "ddl_command_end") {
-                engine::after_ddl(event->parsetree);
+                after_ddl(event->parsetree);
             } else if (name == "sql_drop") {
-                engine::after_drop();
+                after_drop();
             }
         });
     });

@@ -1,8 +1,8 @@
 // The functions behind the views, and the others that only look.
 #include "api/call.h"
-#include "engine/history.h"
-#include "engine/status.h"
 #include "pg/relation.h"
+#include "publish/history_writer.h"
+#include "read/status.h"
 
 extern "C" {
 #include <mb/pg_wchar.h>
@@ -13,8 +13,7 @@ namespace strata::api {
 namespace {
 
 using core::Instant;
-using engine::Model;
-using pg::Sight;
+using pg::SnapshotMode;
 
 // NULL if it would be empty.
 Cell array_of(const std::vector<Cell>& elements, Oid type) {
@@ -37,7 +36,7 @@ Cell array_of(const std::vector<Cell>& elements, Oid type) {
 std::optional<Model> begin_rows_about_model(Call& call) {
     call.begin_rows();
     const Oid relid = call.required<Oid>("relation");
-    return engine::may_see(relid) ? engine::find_model(relid, Sight::statement) : std::nullopt;
+    return may_see(relid) ? find_model(relid, SnapshotMode::statement) : std::nullopt;
 }
 
 // Error text can quote rows that the reader may not see.
@@ -52,7 +51,7 @@ std::size_t line_length(std::string_view text) {
     for (int columns = 0; length < text.size();
          length += pg_encoding_mblen(encoding, &text[length])) {
         columns += std::max(pg_encoding_dsplen(encoding, &text[length]), 0);
-        if (columns > engine::kStatusWidth) {
+        if (columns > kStatusWidth) {
             const std::size_t space = text.rfind(' ', length);
             return space == std::string_view::npos || space == 0 ? length : space;
         }
@@ -82,7 +81,7 @@ std::optional<std::string> folded(std::optional<std::string> message) {
 
 template <typename Record>
 std::vector<Record> records_of(const Model& model) {
-    return catalog::load<Record>({model.id(), Sight::statement});
+    return catalog::load<Record>({model.id(), SnapshotMode::statement});
 }
 
 std::vector<Cell> describe_model(const Model& model) {
@@ -90,7 +89,7 @@ std::vector<Cell> describe_model(const Model& model) {
     const auto column = [&](std::int64_t position) {
         return name(pg::column_name(model.id(), static_cast<int>(position)));
     };
-    const auto if_timed = [&](Cell cell) { return model.frame ? cell : Cell{}; };
+    const auto if_timed = [&](Cell cell) { return model.time_axis ? cell : Cell{}; };
     std::vector<Cell> key;
     std::transform(d.unique_key.begin(), d.unique_key.end(), std::back_inserter(key), column);
     return {text(d.kind),
@@ -100,7 +99,7 @@ std::vector<Cell> describe_model(const Model& model) {
             maybe(d.start, integer),
             if_timed(integer(d.lookback)),
             text(d.time_zone),
-            model.frame ? integer(model.frame->grid.origin()) : Cell{},
+            model.time_axis ? integer(model.time_axis->grid.origin()) : Cell{},
             maybe(d.stop, integer),
             if_timed(span(d.delay)),
             if_timed(boolean(d.allow_partial)),
@@ -121,7 +120,7 @@ std::vector<Cell> describe_model(const Model& model) {
 
 STRATA_ENTRY(visible_models) {
     call.begin_rows();
-    for (const Oid model : engine::visible_models()) {
+    for (const Oid model : visible_models()) {
         call.add_row([&] { return std::vector{relation(model)}; });
     }
 }
@@ -137,9 +136,9 @@ STRATA_ENTRY(describe_status) {
     if (!model) {
         return;
     }
-    engine::Survey survey = engine::survey_now();
-    survey.assess(*model);
-    const engine::Status status = engine::status_of(survey, model->id());
+    Assessor assessor = assessor_for_readers();
+    assessor.assess(*model);
+    const Status status = status_of(assessor, model->id());
     const catalog::Progress& progress = model->progress;
     std::vector<Cell> holds_up;
     std::transform(status.holds_up.begin(), status.holds_up.end(), std::back_inserter(holds_up),
@@ -151,7 +150,7 @@ STRATA_ENTRY(describe_status) {
                            finite_time(status.upper),
                            integer(status.owed),
                            integer(progress.version),
-                           maybe(engine::oldest_version(*model), integer),
+                           maybe(oldest_version(*model), integer),
                            maybe(progress.last_success, integer),
                            maybe(status.next_refresh, integer),
                            owners_text(*model, folded(status.last_error)),
@@ -167,18 +166,17 @@ STRATA_ENTRY(describe_intervals) {
     if (!model) {
         return;
     }
-    engine::list_intervals(
-        engine::survey_now().assess(*model), [&](const engine::IntervalStatus& interval) {
-            const std::optional<core::Failure>& failure = interval.failure;
-            call.add_row([&] {
-                return std::vector{maybe(model->period(interval.intervals), period),
-                                   text(name_of(interval.state)),
-                                   interval.reason ? text(name_of(*interval.reason)) : Cell{},
-                                   maybe(interval.query_version, integer),
-                                   integer(failure ? failure->attempts : 0),
-                                   failure ? owners_text(*model, failure->message) : Cell{}};
-            });
+    list_intervals(assessor_for_readers().assess(*model), [&](const IntervalStatus& interval) {
+        const std::optional<core::Failure>& failure = interval.failure;
+        call.add_row([&] {
+            return std::vector{maybe(model->period(interval.intervals), period),
+                               text(name_of(interval.state)),
+                               interval.reason ? text(name_of(*interval.reason)) : Cell{},
+                               maybe(interval.query_version, integer),
+                               integer(failure ? failure->attempts : 0),
+                               failure ? owners_text(*model, failure->message) : Cell{}};
         });
+    });
 }
 
 STRATA_ENTRY(describe_inputs) {
@@ -186,10 +184,10 @@ STRATA_ENTRY(describe_inputs) {
     if (!model) {
         return;
     }
-    engine::Survey survey = engine::survey_now();
+    Assessor assessor = assessor_for_readers();
     for (const catalog::Input& input : model->inputs) {
-        const catalog::Frontier frontier = engine::frontier_of(survey, input);
-        const bool has_margins = input.time_column && model->frame;
+        const catalog::Frontier frontier = frontier_of(assessor, input);
+        const bool has_margins = input.time_column && model->time_axis;
         call.add_row([&] {
             return std::vector{relation(input.input),
                                maybe(input.time_column, name),
@@ -243,14 +241,14 @@ STRATA_ENTRY(describe_audits) {
 
 STRATA_ENTRY(gaps) {
     call.begin_rows();
-    for (const engine::Gap& gap : engine::gaps(call.required<Oid>("model"))) {
+    for (const Gap& gap : gaps(call.required<Oid>("model"))) {
         call.add_row([&] { return std::vector{period(gap.period), text(gap.reason)}; });
     }
 }
 
 STRATA_ENTRY(assert_covered) {
-    engine::assert_covered(call.required<Oid>("model"), {call.required<Instant>("from_time"),
-                                                         call.required<Instant>("to_time")});
+    assert_covered(call.required<Oid>("model"),
+                   {call.required<Instant>("from_time"), call.required<Instant>("to_time")});
     call.returns(boolean(true));
 }
 

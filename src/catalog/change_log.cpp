@@ -313,11 +313,12 @@ void log_change(Oid model, Range intervals) {
     }
 }
 
-RangeSet peek_changes(Oid model, Sight sight) {
+RangeSet peek_changes(Oid model, SnapshotMode snapshot) {
     RangeSet intervals;
-    pg::with_snapshot(sight, [&] {
-        intervals = intervals_of(load<Change>({.relation = model, .sight = Sight::statement})) |
-                    drafted(model, GetActiveSnapshot()->curcid);
+    pg::with_snapshot(snapshot, [&] {
+        intervals =
+            intervals_of(load<Change>({.relation = model, .snapshot = SnapshotMode::statement})) |
+            drafted(model, GetActiveSnapshot()->curcid);
     });
     return intervals;
 }

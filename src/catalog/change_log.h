@@ -27,7 +27,7 @@ namespace strata::catalog {
 void log_change(Oid model, core::Range intervals);
 
 // These two include what this transaction has logged.
-core::RangeSet peek_changes(Oid model, Sight sight);
+core::RangeSet peek_changes(Oid model, SnapshotMode snapshot);
 
 // Removes the entries. The caller holds the model's work lock, and stores them in its ledger.
 core::RangeSet take_changes(Oid model);

@@ -2,10 +2,10 @@
 
 namespace strata::catalog {
 
-StoredLedger load_ledger(Oid model, Sight sight) {
+StoredLedger load_ledger(Oid model, SnapshotMode snapshot) {
     StoredLedger stored;
     core::Ledger& ledger = stored.ledger;
-    for (const Mark& row : load<Mark>({.relation = model, .sight = sight})) {
+    for (const Mark& row : load<Mark>({.relation = model, .snapshot = snapshot})) {
         const core::Range range = core::overlap({row.first, row.end}, core::kAllIntervals);
         if (row.mark == "intact") {
             stored.intact = true;
@@ -57,9 +57,9 @@ void store_ledger(Oid model, const core::Ledger& ledger) {
     store(model, rows);
 }
 
-core::Schedule load_schedule(Oid model, const core::Zone& zone, Sight sight) {
+core::Schedule load_schedule(Oid model, const core::Zone& zone, SnapshotMode snapshot) {
     std::vector<core::ScheduleEntry> entries;
-    for (const Timing& row : load<Timing>({.relation = model, .sight = sight})) {
+    for (const Timing& row : load<Timing>({.relation = model, .snapshot = snapshot})) {
         if (core::is_finite(row.anchor) && (!row.every || core::is_valid_every(*row.every))) {
             entries.push_back({row.every, row.anchor, row.served});
         }

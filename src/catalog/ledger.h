@@ -15,12 +15,13 @@ struct StoredLedger {
     bool intact = false;
 };
 
-StoredLedger load_ledger(Oid model, Sight sight);
+StoredLedger load_ledger(Oid model, SnapshotMode snapshot);
 
 // A ledger is intact once stored.
 void store_ledger(Oid model, const core::Ledger& ledger);
 
-core::Schedule load_schedule(Oid model, const core::Zone& zone, Sight sight = Sight::latest);
+core::Schedule load_schedule(Oid model, const core::Zone& zone,
+                             SnapshotMode snapshot = SnapshotMode::latest);
 void store_schedule(Oid model, const core::Schedule& schedule);
 
 } // namespace strata::catalog

@@ -5,8 +5,9 @@
 
 namespace strata::catalog {
 
-bool is_model(Oid relid, Sight sight) {
-    return !read_rows(Progress::kTable, {.relation = relid, .sight = sight, .limit = 1}).empty();
+bool is_model(Oid relid, SnapshotMode snapshot) {
+    return !read_rows(Progress::kTable, {.relation = relid, .snapshot = snapshot, .limit = 1})
+                .empty();
 }
 
 std::vector<Input> readers_of(Oid relid) {

@@ -202,7 +202,7 @@ struct LogEntry {
     }
 };
 
-bool is_model(Oid relid, Sight sight = Sight::latest);
+bool is_model(Oid relid, SnapshotMode snapshot = SnapshotMode::latest);
 
 // The rows of catalog_inputs that name the relation as the input.
 std::vector<Input> readers_of(Oid relid);

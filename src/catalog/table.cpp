@@ -105,7 +105,7 @@ HeapTuple form(Relation table, const Row& row) {
 }
 
 // Every lock is kept to the end of the transaction, so that a later write never has to wait.
-void with_table(const char* name, LOCKMODE lock, Sight sight,
+void with_table(const char* name, LOCKMODE lock, SnapshotMode snapshot,
                 pg::FunctionRef<void(Relation)> body) {
     Relation table = pg::call([&] {
         Relation opened = table_open(require(name), lock);
@@ -114,7 +114,7 @@ void with_table(const char* name, LOCKMODE lock, Sight sight,
         }
         return opened;
     });
-    pg::with_snapshot(sight, [&] { body(table); });
+    pg::with_snapshot(snapshot, [&] { body(table); });
     pg::call([&] {
         table_close(table, NoLock);
         if (lock != AccessShareLock) {
@@ -165,7 +165,7 @@ bool is_installed() {
 
 std::vector<Row> read_rows(const char* table, const Search& search) {
     std::vector<Row> rows;
-    with_table(table, AccessShareLock, search.sight, [&](Relation opened) {
+    with_table(table, AccessShareLock, search.snapshot, [&](Relation opened) {
         scan(opened, search, [&](HeapTuple tuple) { rows.push_back(deform(opened, tuple)); });
     });
     return rows;
@@ -173,7 +173,7 @@ std::vector<Row> read_rows(const char* table, const Search& search) {
 
 std::vector<Row> take_rows(const char* table, const Search& search) {
     std::vector<Row> rows;
-    with_table(table, RowExclusiveLock, Sight::latest, [&](Relation opened) {
+    with_table(table, RowExclusiveLock, SnapshotMode::latest, [&](Relation opened) {
         scan(opened, search, [&](HeapTuple tuple) {
             rows.push_back(deform(opened, tuple));
             pg::call([&] { CatalogTupleDelete(opened, &tuple->t_self); });
@@ -183,7 +183,7 @@ std::vector<Row> take_rows(const char* table, const Search& search) {
 }
 
 void insert_row(const char* table, const Row& row) {
-    with_table(table, RowExclusiveLock, Sight::latest, [&](Relation opened) {
+    with_table(table, RowExclusiveLock, SnapshotMode::latest, [&](Relation opened) {
         HeapTuple tuple = form(opened, row);
         pg::call([&] { CatalogTupleInsert(opened, tuple); });
     });
@@ -204,7 +204,7 @@ void replace_rows(const char* table, int key_columns, Oid relation, const std::v
         wanted.emplace(key_of(row), &row);
     }
 
-    with_table(table, RowExclusiveLock, Sight::latest, [&](Relation opened) {
+    with_table(table, RowExclusiveLock, SnapshotMode::latest, [&](Relation opened) {
         scan(opened, {.relation = relation}, [&](HeapTuple stored) {
             const Row row = deform(opened, stored);
             const auto match = wanted.extract(key_of(row));

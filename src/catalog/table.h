@@ -16,7 +16,7 @@
 
 namespace strata::catalog {
 
-using pg::Sight;
+using pg::SnapshotMode;
 
 // Booleans, integers, times and relations are all numbers.
 using Value =
@@ -25,7 +25,7 @@ using Row = std::vector<Value>;
 
 struct Search {
     std::optional<Oid> relation{}; // all rows, if not given
-    Sight sight = Sight::latest;
+    SnapshotMode snapshot = SnapshotMode::latest;
     const char* index = "pkey"; // the index is named <table>_<index>
     bool backward = false;
     std::size_t limit = SIZE_MAX;

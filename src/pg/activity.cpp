@@ -80,7 +80,7 @@ void add_prepared(std::vector<OpenTransaction>& result) {
         return;
     }
     stream({.text = "SELECT transaction, prepared, dbid FROM pg_catalog.pg_prepared_xact()",
-            .sight = Sight::statement},
+            .snapshot = SnapshotMode::statement},
            [&](TupleTableSlot* row) {
                if (DatumGetObjectId(row->tts_values[2]) == MyDatabaseId) {
                    result.push_back({key_of(0, DatumGetTransactionId(row->tts_values[0]),

@@ -30,7 +30,7 @@ bool acquire(const LOCKTAG& tag, LOCKMODE mode, bool for_session, bool only_if_f
 }
 
 // Locks a relation and then its parts, which cannot change once it is locked.
-bool try_seize(Oid relid, std::vector<Oid>& held) {
+bool try_lock_with_parts(Oid relid, std::vector<Oid>& held) {
     if (!call([&] { return ConditionalLockRelationOid(relid, AccessExclusiveLock); })) {
         return false;
     }
@@ -43,7 +43,7 @@ bool try_seize(Oid relid, std::vector<Oid>& held) {
         }
     });
     for (const Oid part : to_vector(parts)) {
-        if (!try_seize(part, held)) {
+        if (!try_lock_with_parts(part, held)) {
             return false;
         }
     }
@@ -87,13 +87,13 @@ void lock_relation(Oid relid, LOCKMODE mode) {
     call([&] { LockRelationOid(relid, mode); });
 }
 
-std::vector<Oid> seize(const std::vector<Oid>& tables, int timeout_ms) {
+std::vector<Oid> try_lock_all(const std::vector<Oid>& tables, int timeout_ms) {
     const core::Instant deadline = clock_now() + timeout_ms * (core::kSecond / 1000);
     for (;;) {
         std::vector<Oid> held;
         std::vector<Oid> busy;
         for (const Oid table : tables) {
-            if (!try_seize(table, held)) {
+            if (!try_lock_with_parts(table, held)) {
                 busy.push_back(table);
             }
         }

@@ -32,6 +32,6 @@ void lock_relation(Oid relid, LOCKMODE mode);
 // Takes ACCESS EXCLUSIVE on all the tables, with their indexes and TOAST tables, at a moment when
 // nobody else has any of them, and returns nothing. It never joins a lock's queue, and holds none
 // while it waits for such a moment. If none comes in time, it returns the tables that were busy.
-std::vector<Oid> seize(const std::vector<Oid>& tables, int timeout_ms);
+std::vector<Oid> try_lock_all(const std::vector<Oid>& tables, int timeout_ms);
 
 } // namespace strata::pg

@@ -37,7 +37,7 @@ void filter_by_row_security(Oid table, Spool rows, RowSink sink) {
     const Query* guarded = prepare({.text = "SELECT FROM " + sql_name(table)});
     const Statement select{.text = "SELECT * FROM candidates",
                            .tables = {{"candidates", rows}},
-                           .sight = Sight::statement};
+                           .snapshot = SnapshotMode::statement};
     Query* query = prepare(select);
     call([&] {
         auto* entry = static_cast<RangeTblEntry*>(linitial(guarded->rtable));

@@ -26,9 +26,9 @@ void with_user(std::optional<Oid> role, int flags, Body body) {
 
 } // namespace
 
-void with_snapshot(Sight sight, Body body) {
+void with_snapshot(SnapshotMode snapshot, Body body) {
     call([&] {
-        if (sight == Sight::latest) {
+        if (snapshot == SnapshotMode::latest) {
             CommandCounterIncrement();
             PushActiveSnapshot(GetLatestSnapshot());
         } else {

@@ -9,12 +9,12 @@
 namespace strata::pg {
 
 // Which commits a read sees.
-enum class Sight {
+enum class SnapshotMode {
     latest,    // all so far: for whoever has just taken a lock and is about to write
     statement, // those that the calling statement sees: for readers
 };
 
-void with_snapshot(Sight sight, Body body);
+void with_snapshot(SnapshotMode snapshot, Body body);
 
 using Settings = std::vector<std::pair<const char*, std::string>>;
 

@@ -119,7 +119,7 @@ void check_privileges(Query* query) {
 }
 
 void stream(Query* query, const Statement& statement, RowSink sink) {
-    with_snapshot(statement.sight, [&] {
+    with_snapshot(statement.snapshot, [&] {
         learn_partitions(query);
         call([&] {
             Receiver receiver{

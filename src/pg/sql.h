@@ -21,7 +21,7 @@ struct Statement {
     std::string text{};
     std::vector<Arg> args{};
     std::vector<std::pair<const char*, Spool>> tables{}; // spools that the text may name
-    Sight sight = Sight::latest;
+    SnapshotMode snapshot = SnapshotMode::latest;
 
     // Only for a sink that writes to nothing but spools.
     bool parallel = false;

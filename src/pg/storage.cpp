@@ -282,7 +282,7 @@ void drop_relation(Oid relid) {
 // A tenth of the usual sample, in a few milliseconds. Autovacuum improves on it for a partition.
 void analyze_roughly(Oid table) {
     with_settings({{"default_statistics_target", "10"}}, [&] {
-        with_snapshot(Sight::latest, [&] {
+        with_snapshot(SnapshotMode::latest, [&] {
             call([&] {
                 VacuumParams params{};
                 params.options = VACOPT_ANALYZE | VACOPT_SKIP_LOCKED;

@@ -1,0 +1,65 @@
+// What can be proved about a model's query. Whatever is not understood is not proved, and the
+// caller then takes the safe, slow way.
+//
+// Every function takes the query as the rewriter leaves it, with views expanded, and expects the
+// session's time zone to be the model's. In a stored query, $1 and $2 are calls of
+// strata.range_start(NULL::type) and strata.range_end(NULL::type).
+#pragma once
+
+#include "core/reach.h"
+#include "pg/guard.h"
+
+namespace strata::analysis {
+
+// How a time-range model cuts its query's output.
+struct TimeAxis {
+    core::Grid grid;
+    AttrNumber column; // of the output, counting from 1
+    core::TimeType type;
+
+    // What is proved holds for the intervals from here on, so that a zone's older clock changes do
+    // not widen margins. By default, 1970.
+    core::Instant start = -10'957 * core::kDay;
+};
+
+// A table, partitioned table, materialized view or foreign table that the query reads.
+struct InputUse {
+    Oid relid = InvalidOid;
+
+    // Set if it is proved that the rows of interval [a, b) depend only on the rows of this input
+    // whose value in this column lies in [a - before, b + after), wherever the query reads it.
+    std::optional<std::string> time_column;
+    core::Margins margins;
+
+    // The zone in which the query reads a timestamp or date column, if not the model's.
+    std::optional<std::string> time_zone;
+};
+
+// Each input once, in the order of first use. Without a frame, no time columns are looked for.
+std::vector<InputUse> find_inputs(Query* query, const TimeAxis* time_axis);
+
+// Whether the query has $1 or $2.
+bool has_parameters(Query* query);
+
+// Whether calling it for [a, c) is proved to give what [a, b) and [b, c) give together. A query
+// without parameters always does.
+bool is_batchable(Query* query, const TimeAxis& time_axis);
+
+// If the time column is visibly bucketed more coarsely than the grain, that bucket's width.
+std::optional<core::Span> coarser_bucket(Query* query, const TimeAxis& time_axis);
+
+// A copy of the query that gives the rows of the intervals; range.end may be core::kAfterAll. The
+// parameters become constants. A query without any has its output filtered, and the inputs for
+// which find_inputs proves a time column get bounds that an index or partition pruning can use.
+Query* bind_range(Query* query, const TimeAxis& time_axis, core::Range range);
+
+// The name of something in the query's output that can differ between two reads of the same rows:
+// a volatile function, or one that reads the clock or the identity of the transaction. It is
+// spelled for a message: now(), CURRENT_DATE.
+std::optional<std::string> unrepeatable_output(Query* query);
+
+// Whether the result is proved to depend on nothing but the rows of the inputs: no clock, no
+// volatile function, and no user-defined function that is not immutable.
+bool depends_only_on_inputs(Query* query);
+
+} // namespace strata::analysis

@@ -1,0 +1,45 @@
+// Whether a query with parameters may be called for several intervals at once.
+//
+// Let Q be the query with its comparisons against $1 and $2 left out. If the call for [a, b) is
+// proved to give exactly the rows of Q whose time lies in [a, b), any batching gives the same. That
+// takes two proofs: the comparisons drop nothing that those rows depend on, and no other row gets
+// out.
+#include "analysis/analysis.h"
+
+#include "analysis/demand.h"
+
+namespace strata::analysis {
+namespace {
+
+bool drops_nothing_in_range(Query* query, const TimeAxis& time_axis,
+                            const std::vector<Node*>& parameters) {
+    Prover prover(query, time_axis, Parameters::unknown);
+    const Trace trace =
+        trace_demand(prover, query, {{time_axis.column, prover.axis().range(time_axis.type)}});
+    return trace.active_parameters.empty() && std::ranges::all_of(parameters, [&](Node* parameter) {
+               return trace.idle_parameters.contains(parameter);
+           });
+}
+
+bool stays_in_range(Query* query, const TimeAxis& time_axis) {
+    Prover prover(query, time_axis, Parameters::known);
+    const Window range = prover.axis().range(time_axis.type);
+    try {
+        const Window output = prover.output(query, time_axis.column);
+        return range.is_closed() && output.is_closed() &&
+               Axis::at_most(*range.lower, *output.lower) &&
+               Axis::at_most(*output.upper, *range.upper);
+    } catch (const Budget::Exhausted&) {
+        return false;
+    }
+}
+
+} // namespace
+
+bool is_batchable(Query* query, const TimeAxis& time_axis) {
+    const std::vector<Node*> parameters = find_parameters(as_node(query));
+    return parameters.empty() || (drops_nothing_in_range(query, time_axis, parameters) &&
+                                  stays_in_range(query, time_axis));
+}
+
+} // namespace strata::analysis

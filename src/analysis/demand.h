@@ -1,0 +1,37 @@
+// Which rows of each input matter to a range of intervals.
+//
+// A demand on a query says that only those of its rows matter whose columns lie in given windows.
+// It is passed down to the tables on one condition: the rows that meet the demand stay the same,
+// whatever becomes of the rows below that do not meet theirs. Other rows may come out wrong, such
+// as the sum of half a day, but they stay outside the demand, and the qual that made it drops them.
+#pragma once
+
+#include <set>
+
+#include "analysis/prover.h"
+
+namespace strata::analysis {
+
+using Demand = std::map<AttrNumber, Window>;
+
+struct Scan {
+    Query* query = nullptr;
+    Node** place = nullptr;      // where that query's join tree refers to it
+    std::vector<Demand> demands; // one for each use of the CTE that it is in
+};
+
+struct Trace {
+    std::map<const RangeTblEntry*, Scan> scans;
+
+    // The parameters in quals that drop no row that matters, and those in quals that may.
+    std::set<Node*> idle_parameters;
+    std::set<Node*> active_parameters;
+
+    // Whether some demand ended at an expression that is not understood.
+    bool met_unknown = false;
+};
+
+// Empty if the query is too intricate. Points into the prover.
+Trace trace_demand(Prover& prover, Query* query, const Demand& demand);
+
+} // namespace strata::analysis

@@ -1,0 +1,64 @@
+// Reasoning about the times in one row of a query: from what is known to what must follow.
+#pragma once
+
+#include "analysis/term.h"
+
+namespace strata::analysis {
+
+// Each says that a term is not null and lies in the window.
+using Facts = std::map<const Term*, Window>;
+
+// Whether $1 and $2 are known to be the ends of the range, or are taken for any time at all.
+enum class Parameters { known, unknown };
+
+class Prover {
+public:
+    Prover(Query* query, const TimeAxis& time_axis, Parameters parameters);
+    Prover(const Prover&) = delete;
+    Prover& operator=(const Prover&) = delete;
+
+    const Tree& tree() const { return tree_; }
+    const Axis& axis() const { return axis_; }
+    Terms& terms() { return terms_; }
+    Budget& budget() { return budget_; }
+
+    // Adds a fact and what it implies for the term's arguments. Says whether any of that is news.
+    // A query learns nothing about the rows of the queries around it.
+    bool learn(Facts& facts, Query* scope, const Term* term, Window window);
+
+    // Adds what follows for rows that also pass the comparisons.
+    void deduce(Facts& facts, Query* scope, const std::vector<Comparison>& comparisons);
+
+    // The comparisons that every row of a node of the join tree has passed.
+    std::vector<Comparison> passed_by(Query* scope, Node* join_node);
+
+    // Where the facts put the term. If they limit it at all, it is not null.
+    Window required(const Facts& facts, const Term* term);
+
+    // Where the term lies unless it is null, by the facts and by how its value is produced.
+    Window possible(const Facts& facts, const Term* term);
+
+    // Where a column of a query's output lies unless it is null.
+    Window output(Query* query, AttrNumber column);
+
+    // Whether the facts make a comparison with $1 or $2 true for every range.
+    bool implies(const Facts& facts, const Comparison& comparison);
+
+    // Calls `visit` for each arm of a set operation, with the step that converts its column to the
+    // type of the whole, if it takes one. The column must be a time.
+    void for_each_arm(Query* query, AttrNumber column,
+                      pg::FunctionRef<void(Query*, std::optional<Step>)> visit);
+
+private:
+    Window supplied(const Term* column);
+    Window at_boundary(const Term* term);
+
+    Parameters parameters_;
+    Budget budget_;
+    Tree tree_;
+    Axis axis_;
+    Terms terms_;
+    std::map<std::pair<Query*, AttrNumber>, Window> outputs_;
+};
+
+} // namespace strata::analysis

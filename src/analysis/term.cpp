@@ -1,0 +1,371 @@
+#include "analysis/term.h"
+
+#include "analysis/builtin.h"
+#include "pg/time.h"
+
+extern "C" {
+#include <nodes/nodeFuncs.h>
+#include <utils/fmgroids.h>
+}
+
+namespace strata::analysis {
+namespace {
+
+using core::TimeType;
+
+// In the order of the function's parameters, with null for those left to their defaults.
+std::vector<Node*> in_position(const List* arguments) {
+    std::vector<Node*> placed;
+    for (Node* argument : elements<Node>(arguments)) {
+        std::size_t position = placed.size();
+        if (IsA(argument, NamedArgExpr)) {
+            position = castNode(NamedArgExpr, argument)->argnumber;
+            argument = as_node(castNode(NamedArgExpr, argument)->arg);
+        }
+        placed.resize(std::max(placed.size(), position + 1));
+        placed[position] = argument;
+    }
+    return placed;
+}
+
+bool is_positive(std::optional<core::Span> span) {
+    return span && !span->is_zero() && !span->has_negative_part();
+}
+
+} // namespace
+
+const Term* Term::root() const {
+    const Term* term = this;
+    while (term->kind == Kind::step) {
+        term = term->first;
+    }
+    return term;
+}
+
+const Term* Terms::of(Query* scope, Node* expression) {
+    if (const auto known = by_expression_.find(expression); known != by_expression_.end()) {
+        return known->second;
+    }
+    budget_.spend();
+
+    const Term* term = nullptr;
+    switch (nodeTag(expression)) {
+    case T_Var:
+        term = of_var(scope, castNode(Var, expression));
+        break;
+    case T_RelabelType:
+        if (Node* argument = as_node(castNode(RelabelType, expression)->arg);
+            pg::time_type_of(pg::call([&] { return exprType(argument); })) ==
+            pg::time_type_of(castNode(RelabelType, expression)->resulttype)) {
+            term = of(scope, argument);
+        }
+        break;
+    case T_CoerceToDomain:
+        term = of(scope, as_node(castNode(CoerceToDomain, expression)->arg));
+        break;
+    case T_CoalesceExpr:
+        term = of_coalesce(scope, castNode(CoalesceExpr, expression));
+        break;
+    case T_FuncExpr:
+        term = of_call(scope, expression, castNode(FuncExpr, expression)->funcid,
+                       castNode(FuncExpr, expression)->args);
+        break;
+    case T_OpExpr:
+        term = of_call(scope, expression, castNode(OpExpr, expression)->opfuncid,
+                       castNode(OpExpr, expression)->args);
+        break;
+    default:
+        break;
+    }
+    if (term == nullptr) {
+        term = intern({.kind = Term::Kind::opaque, .scope = scope, .node = expression});
+    }
+    return by_expression_[expression] = term;
+}
+
+const Term* Terms::of_var(Query* scope, Var* var) {
+    const auto type = pg::time_type_of(var->vartype);
+    if (!type || var->varattno <= 0) {
+        return nullptr;
+    }
+    scope = tree_.ancestor(scope, var->varlevelsup);
+    if (Node* alias = alias_of(entry_at(scope, var->varno), var->varattno)) {
+        return of(scope, alias);
+    }
+    const Term* column = intern({.kind = Term::Kind::column,
+                                 .scope = scope,
+                                 .type = *type,
+                                 .entry = static_cast<int>(var->varno),
+                                 .column = var->varattno});
+
+    // The step changes no date, but it tells the arithmetic that a date is a midnight.
+    return type == TimeType::date ? apply(column, kFloorToDay) : column;
+}
+
+const Term* Terms::of_coalesce(Query* scope, const CoalesceExpr* coalesce) {
+    const Term* term = nullptr;
+    for (Node* argument : elements<Node>(coalesce->args)) {
+        const Term* next = of(scope, argument);
+        if (next->scope != scope) {
+            return nullptr;
+        }
+        term = term == nullptr ? next
+                               : intern({.kind = Term::Kind::coalesce,
+                                         .scope = scope,
+                                         .first = term,
+                                         .second = next});
+    }
+    return term;
+}
+
+const Term* Terms::of_call(Query* scope, Node* call, Oid function, const List* arguments) {
+    const std::vector<Node*> args = in_position(arguments);
+    const auto arg = [&](std::size_t n) { return of(scope, args[n]); };
+    switch (function) {
+    case F_TIMESTAMP_DATE:
+        return arg(0);
+    case F_TIMESTAMPTZ_DATE:
+    case F_TIMESTAMPTZ_TIMESTAMP:
+        return cast(arg(0), TimeType::wall_clock, TimeType::instant);
+    case F_TIMESTAMP_TIMESTAMPTZ:
+        return cast(arg(0), TimeType::instant, TimeType::wall_clock);
+    case F_DATE_TIMESTAMP:
+        return cast(arg(0), TimeType::wall_clock, TimeType::date);
+    case F_DATE_TIMESTAMPTZ:
+        return cast(arg(0), TimeType::instant, TimeType::date);
+
+    case F_TIMEZONE_TEXT_TIMESTAMPTZ:
+    case F_TIMEZONE_INTERVAL_TIMESTAMPTZ:
+        if (const Clock* clock = clock_of(args[0])) {
+            return apply(arg(1), {.kind = Step::Kind::to_reading, .clock = clock});
+        }
+        return nullptr;
+    case F_TIMEZONE_TEXT_TIMESTAMP:
+    case F_TIMEZONE_INTERVAL_TIMESTAMP:
+        if (const Clock* clock = clock_of(args[0])) {
+            return apply(arg(1), {.kind = Step::Kind::to_instant, .clock = clock});
+        }
+        return nullptr;
+
+    case F_DATE_TRUNC_TEXT_TIMESTAMP:
+        return truncated(arg(1), args[0], nullptr);
+    case F_DATE_TRUNC_TEXT_TIMESTAMPTZ:
+        return truncated(arg(1), args[0], axis_.model_clock());
+    case F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT:
+        if (const Clock* clock = clock_of(args[2])) {
+            return truncated(arg(1), args[0], clock);
+        }
+        return nullptr;
+
+    case F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP:
+    case F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ:
+        if (const auto stride = constant_interval(args[0]);
+            is_positive(stride) && stride->months == 0) {
+            return apply(arg(1), {.kind = Step::Kind::floor,
+                                  .span = *stride,
+                                  .origin = constant_timestamp(args[2])});
+        }
+        return nullptr;
+
+    case F_GENERATE_SERIES_TIMESTAMP_TIMESTAMP_INTERVAL:
+    case F_GENERATE_SERIES_TIMESTAMPTZ_TIMESTAMPTZ_INTERVAL:
+        if (is_positive(constant_interval(args[2]))) {
+            return intern({.kind = Term::Kind::series,
+                           .scope = scope,
+                           .node = call,
+                           .first = arg(0),
+                           .second = arg(1)});
+        }
+        return nullptr;
+    default:
+        break;
+    }
+
+    if (const Parameter which = pg::call([&] { return parameter_of(call); });
+        which != Parameter::none) {
+        const auto type = pg::time_type_of(castNode(FuncExpr, call)->funcresulttype);
+        const auto kind = which == Parameter::start ? Term::Kind::start : Term::Kind::end;
+        return type ? intern({.kind = kind, .scope = scope, .type = *type, .node = call}) : nullptr;
+    }
+    if (pg::call([&] { return is_own_function(function, "bucket"); })) {
+        return of_bucket(scope, args);
+    }
+    return of_sum(scope, function, args);
+}
+
+const Term* Terms::of_sum(Query* scope, Oid function, const std::vector<Node*>& arguments) {
+    struct Sum {
+        Oid function;
+        TimeType type;
+        std::size_t time; // which of the two arguments
+        int sign;
+        std::optional<core::Span> (*read)(Node*);
+    };
+    constexpr Sum kSums[] = {
+        {F_TIMESTAMPTZ_PL_INTERVAL, TimeType::instant, 0, 1, constant_interval},
+        {F_TIMESTAMPTZ_MI_INTERVAL, TimeType::instant, 0, -1, constant_interval},
+        {F_INTERVAL_PL_TIMESTAMPTZ, TimeType::instant, 1, 1, constant_interval},
+        {F_TIMESTAMP_PL_INTERVAL, TimeType::wall_clock, 0, 1, constant_interval},
+        {F_TIMESTAMP_MI_INTERVAL, TimeType::wall_clock, 0, -1, constant_interval},
+        {F_INTERVAL_PL_TIMESTAMP, TimeType::wall_clock, 1, 1, constant_interval},
+        {F_DATE_PL_INTERVAL, TimeType::date, 0, 1, constant_interval},
+        {F_DATE_MI_INTERVAL, TimeType::date, 0, -1, constant_interval},
+        {F_INTERVAL_PL_DATE, TimeType::date, 1, 1, constant_interval},
+        {F_DATE_PLI, TimeType::date, 0, 1, constant_days},
+        {F_DATE_MII, TimeType::date, 0, -1, constant_days},
+        {F_INTEGER_PL_DATE, TimeType::date, 1, 1, constant_days},
+    };
+    const Sum* sum = std::ranges::find(kSums, function, &Sum::function);
+    const auto span = sum == std::end(kSums) ? std::nullopt : sum->read(arguments[1 - sum->time]);
+    return span ? plus(of(scope, arguments[sum->time]), sum->type, *span, sum->sign) : nullptr;
+}
+
+const Term* Terms::of_bucket(Query* scope, const std::vector<Node*>& arguments) {
+    if (arguments.size() < 3) {
+        return nullptr;
+    }
+    const auto grain = constant_interval(arguments[0]);
+    const auto zone = constant_text(arguments[2]);
+    const Clock* clock = zone ? axis_.clocks().named(zone->c_str()) : nullptr;
+    if (!grain || core::check_grain(*grain) || clock == nullptr) {
+        return nullptr;
+    }
+    const Term* term = of(scope, arguments[1]);
+    Step floor{.kind = Step::Kind::floor, .clock = clock, .span = *grain};
+
+    std::optional<core::Instant> origin;
+    if (arguments.size() > 3) {
+        origin = constant_timestamp(arguments[3]);
+        if (const Const* value = fold(arguments[3]);
+            !origin && (value == nullptr || !value->constisnull)) {
+            return apply(term, floor);
+        }
+    }
+    const core::Grid grid(*grain, pg::TimeZone::named(*zone), origin);
+    if (!grid.follows_calendar()) {
+        return apply(term, {.kind = Step::Kind::floor, .span = *grain, .origin = grid.origin()});
+    }
+
+    // It is a floor of the reading, unless clock changes or short months can fall on a boundary.
+    const core::WallClock reading = grid.key(0, TimeType::wall_clock);
+    if (!clock->disturbs(reading, reading) && (grain->months == 0 || is_start_of_month(reading))) {
+        return on_clock(term, clock,
+                        {.kind = Step::Kind::floor, .span = *grain, .origin = reading});
+    }
+    const core::Grid& model = axis_.grid();
+    floor.keeps_boundaries = clock == axis_.model_clock() && model.follows_calendar() &&
+                             core::is_multiple_of(model.grain(), *grain) &&
+                             model.key(0, TimeType::wall_clock) == reading;
+    return apply(term, floor);
+}
+
+// date_trunc of an instant by the given clock, or of a reading if there is none.
+const Term* Terms::truncated(const Term* term, Node* unit, const Clock* clock) {
+    const auto name = constant_text(unit);
+    std::optional<Step> floor = name ? truncation(*name) : std::nullopt;
+    if (!floor) {
+        return nullptr;
+    }
+    if (clock == nullptr) {
+        return apply(term, *floor);
+    }
+    if (floor->span.micros == 0) {
+        return on_clock(term, clock, *floor);
+    }
+    // Below a day, the result keeps the offset that the argument had.
+    const bool is_regular = clock->common_jump() % floor->span.micros == 0;
+    floor->origin = is_regular ? std::optional(-clock->least_offset()) : std::nullopt;
+    return apply(term, *floor);
+}
+
+const Clock* Terms::clock_of(Node* zone) {
+    if (const auto offset = constant_interval(zone)) {
+        const bool is_plain = offset->months == 0 && offset->days == 0 &&
+                              offset->micros % core::kSecond == 0 &&
+                              std::abs(offset->micros) < core::kDay;
+        return is_plain ? axis_.clocks().fixed(offset->micros) : nullptr;
+    }
+    const auto name = constant_text(zone);
+    const Clock* clock = name ? axis_.clocks().named(name->c_str()) : nullptr;
+    return clock != nullptr && clock->is_meant_by(name->c_str()) ? clock : nullptr;
+}
+
+// As PostgreSQL adds an interval: months, then days, each on the wall clock, and then the time.
+const Term* Terms::plus(const Term* term, TimeType type, core::Span span, int sign) {
+    for (const core::Span part :
+         {core::Span{.months = sign * span.months}, core::Span{.days = sign * span.days},
+          core::Span{.micros = sign * span.micros}}) {
+        if (part.is_zero()) {
+            continue;
+        }
+        const Step add{.kind = Step::Kind::add, .span = part};
+        term = type == TimeType::instant && part.micros == 0
+                   ? on_clock(term, axis_.model_clock(), add)
+                   : apply(term, add);
+    }
+    return term;
+}
+
+const Term* Terms::cast(const Term* term, TimeType from, TimeType to) {
+    if ((from == TimeType::instant) != (to == TimeType::instant)) {
+        const auto kind = to == TimeType::instant ? Step::Kind::to_instant : Step::Kind::to_reading;
+        term = apply(term, {.kind = kind, .clock = axis_.model_clock()});
+    }
+    return to == TimeType::date && from != to ? apply(term, kFloorToDay) : term;
+}
+
+const Term* Terms::apply(const Term* term, const Step& step) {
+    return intern({.kind = Term::Kind::step, .scope = term->scope, .step = step, .first = term});
+}
+
+// Applies a step on readings to an instant.
+const Term* Terms::on_clock(const Term* term, const Clock* clock, const Step& step) {
+    const Term* reading = apply(term, {.kind = Step::Kind::to_reading, .clock = clock});
+    return apply(apply(reading, step), {.kind = Step::Kind::to_instant, .clock = clock});
+}
+
+const Term* Terms::intern(const Term& term) {
+    const Key key{term.kind, term.scope, term.entry, term.column,
+                  term.node, term.first, term.second};
+    for (auto [known, end] = terms_.equal_range(key); known != end; ++known) {
+        if (known->second.step == term.step) {
+            return &known->second;
+        }
+    }
+    return &terms_.emplace(key, term)->second;
+}
+
+const std::vector<Comparison>& Terms::comparisons(Query* scope, Node* qual) {
+    const auto [place, is_new] = by_qual_.try_emplace(qual);
+    std::vector<Comparison>& found = place->second;
+    if (!is_new || qual == nullptr) {
+        return found;
+    }
+    budget_.spend();
+    if (is_andclause(qual)) {
+        for (Node* conjunct : elements<Node>(castNode(BoolExpr, qual)->args)) {
+            std::ranges::copy(comparisons(scope, conjunct), std::back_inserter(found));
+        }
+    }
+    const auto op = IsA(qual, OpExpr) ? time_operator(castNode(OpExpr, qual)->opno) : std::nullopt;
+    if (!op) {
+        return found;
+    }
+
+    const bool on_instants = op->left == TimeType::instant || op->right == TimeType::instant;
+    const TimeType common = on_instants ? TimeType::instant : TimeType::wall_clock;
+    const std::vector<Node*> sides = elements<Node>(castNode(OpExpr, qual)->args);
+    const Term* left = cast(of(scope, sides[0]), op->left, common);
+    const Term* right = cast(of(scope, sides[1]), op->right, common);
+
+    using enum TimeOperator::Kind;
+    if (op->kind != at_least && op->kind != greater) {
+        found.push_back({left, right, op->kind == less, op->kind == equal, qual});
+    }
+    if (op->kind != at_most && op->kind != less) {
+        found.push_back({right, left, op->kind == greater, op->kind == equal, qual});
+    }
+    return found;
+}
+
+} // namespace strata::analysis

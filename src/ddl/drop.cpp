@@ -1,0 +1,133 @@
+// Keeping the catalog in step with what has been dropped.
+#include <set>
+
+#include "ddl/ddl.h"
+#include "define/replaced_inputs.h"
+#include "pg/relation.h"
+#include "pg/settings.h"
+#include "pg/sql.h"
+#include "pg/storage.h"
+#include "tracking/tracking.h"
+
+namespace strata {
+namespace {
+
+struct Dropped {
+    std::set<Oid> relations;
+    std::set<Oid> narrowed; // have lost a column
+
+    bool has(const std::optional<Oid>& relid) const { return relid && relations.contains(*relid); }
+};
+
+Dropped dropped_objects() {
+    Dropped dropped;
+    pg::stream(
+        {.text =
+             "SELECT classid, objid, objsubid, is_temporary FROM pg_catalog.pg_event_trigger_dropped_objects()"},
+        [&](TupleTableSlot* row) {
+            const Datum* values = row->tts_values;
+            if (DatumGetObjectId(values[0]) == RelationRelationId && !DatumGetBool(values[3])) {
+                (DatumGetInt32(values[2]) == 0 ? dropped.relations : dropped.narrowed)
+                    .insert(DatumGetObjectId(values[1]));
+            }
+            return true;
+        });
+    return dropped;
+}
+
+void drop_if_exists(const std::optional<Oid>& relid) {
+    if (relid && pg::relation_kind(*relid) != '\0') {
+        pg::drop_relation(*relid);
+    }
+}
+
+void forget_model(const catalog::Definition& definition) {
+    const catalog::Search rows{.relation = definition.model};
+    const std::vector<catalog::Input> inputs = catalog::load<catalog::Input>(rows);
+    for (const catalog::Audit& audit : catalog::load<catalog::Audit>(rows)) {
+        drop_if_exists(audit.stored_query);
+    }
+    drop_if_exists(definition.stored_query);
+    drop_if_exists(definition.history_table);
+    catalog::erase_model(definition.model);
+    forget_declarations(definition.model);
+    for (const catalog::Input& input : inputs) {
+        if (input.tracked && !catalog::is_model(input.input)) {
+            tracking::update(input.input);
+        }
+    }
+}
+
+// A model outlives its query, and says so until it is given another.
+void forget_parts(catalog::Definition definition, const Dropped& dropped) {
+    if (dropped.narrowed.contains(definition.model)) {
+        refuse_ddl("drop a column of", definition.model, "Drop the model first.");
+    }
+    if (dropped.has(definition.history_table)) {
+        definition.history_table = std::nullopt;
+        definition.history = std::nullopt;
+        catalog::take<catalog::Version>({.relation = definition.model});
+    } else if (!dropped.has(definition.stored_query)) {
+        return;
+    }
+    if (dropped.has(definition.stored_query)) {
+        definition.stored_query = std::nullopt;
+        pg::warn(
+            {.code = ERRCODE_WARNING,
+             .message = fmt("model \"{}\" has lost its query", pg::name_of(definition.model)),
+             .detail = "It keeps its rows and its progress, but cannot be refreshed.",
+             .hint = "Define it again with strata.alter_model(), or with or_replace => true."});
+    }
+    catalog::store(definition.model, std::vector{definition});
+}
+
+// Rewrites the rows of each model of which one is affected. `edit` returns whether to keep a row.
+template <typename Record>
+void revise(pg::FunctionRef<bool(const Record&)> is_affected, pg::FunctionRef<bool(Record&)> edit) {
+    for (const Record& found : catalog::load<Record>({})) {
+        if (is_affected(found)) {
+            std::vector<Record> rows;
+            for (Record& row : catalog::load<Record>({.relation = found.model})) {
+                if (!is_affected(row) || edit(row)) {
+                    rows.push_back(row);
+                }
+            }
+            catalog::store(found.model, rows);
+        }
+    }
+}
+
+} // namespace
+
+void after_drop() {
+    const Dropped dropped = dropped_objects();
+    if (dropped.relations.empty() && dropped.narrowed.empty()) {
+        return;
+    }
+    for (const catalog::Definition& definition : catalog::load<catalog::Definition>({})) {
+        if (dropped.has(definition.model)) {
+            forget_model(definition);
+        } else {
+            forget_parts(definition, dropped);
+        }
+    }
+    keep_declarations(dropped.relations);
+    revise<catalog::Input>([&](const auto& row) { return dropped.has(row.input); },
+                           [](auto&) { return false; });
+    revise<catalog::LiveView>([&](const auto& row) { return dropped.has(row.view); },
+                              [](auto&) { return false; });
+
+    // A blocking audit goes on blocking: it must not vanish with a table that it read.
+    revise<catalog::Audit>([&](const auto& row) { return dropped.has(row.stored_query); },
+                           [](auto& row) {
+                               row.stored_query = std::nullopt;
+                               return true;
+                           });
+    for (const catalog::Frontier& frontier : catalog::load<catalog::Frontier>({})) {
+        if (dropped.has(frontier.source)) {
+            catalog::take<catalog::Frontier>({.relation = frontier.source});
+        }
+    }
+}
+
+} // namespace strata

@@ -1,0 +1,219 @@
+#include "define/alter.h"
+
+#include "define/inputs.h"
+#include "kinds/kind.h"
+#include "model/options.h"
+#include "pg/locks.h"
+#include "pg/relation.h"
+#include "pg/storage.h"
+#include "publish/history_writer.h"
+#include "query/stored_query.h"
+#include "read/live_view.h"
+
+extern "C" {
+#include <commands/view.h>
+}
+
+namespace strata {
+namespace {
+
+// The stored rows must stay what they are, since some of them may be beyond rebuilding.
+void require_same_columns(const Model& model, TupleDesc given) {
+    TupleDesc held = pg::columns_of(model.id());
+    const std::optional<Oid> old_query = model.definition.stored_query;
+    for (int position = 1; position <= held->natts; ++position) {
+        const std::string name = pg::column_name(held, position);
+        const auto is_named = [&](const std::string& given_name) {
+            // A column that was renamed on the table may keep its old name in the query.
+            return given_name == name ||
+                   (old_query && given_name == pg::column_name(*old_query, position));
+        };
+        if (position > given->natts || !is_named(pg::column_name(given, position))) {
+            pg::raise(
+                {.code = ERRCODE_INVALID_TABLE_DEFINITION,
+                 .message = fmt("the new query drops or moves column \"{}\" of model \"{}\"", name,
+                                model.name()),
+                 .hint = fmt(
+                     "Keep it as column {}, if need be as NULL::{}, and put new columns last. To "
+                     "rename it use ALTER TABLE; for another shape create another model.",
+                     position, pg::column_type_sql(held, position))});
+        }
+        if (pg::column_type_sql(given, position) != pg::column_type_sql(held, position)) {
+            pg::raise(
+                {.code = ERRCODE_DATATYPE_MISMATCH,
+                 .message = fmt(
+                     "the new query changes the type of column \"{}\" of model \"{}\" from {} to {}",
+                     name, model.name(), pg::column_type_sql(held, position),
+                     pg::column_type_sql(given, position)),
+                 .hint = fmt("Cast it to {}, or add it as a new last column.",
+                             pg::column_type_sql(held, position))});
+        }
+    }
+}
+
+void add_columns(const Model& model, TupleDesc given) {
+    std::vector<std::string> additions;
+    for (int position = pg::columns_of(model.id())->natts + 1; position <= given->natts;
+         ++position) {
+        additions.push_back(fmt("ADD COLUMN {} {}", pg::quoted(pg::column_name(given, position)),
+                                pg::column_type_sql(given, position)));
+    }
+    if (additions.empty()) {
+        return;
+    }
+    // In the order in which a reader takes them: the view, the table, and only then its parts.
+    for (const auto& live : catalog::load<catalog::LiveView>({.relation = model.id()})) {
+        pg::lock_relation(live.view, AccessExclusiveLock);
+    }
+    pg::execute_ddl(fmt("ALTER TABLE {} {}", pg::sql_name(model.id()), join(additions, ", ")));
+    widen_live_views(model);
+}
+
+// The view stays the same relation, because a live view's reader, or a dump, may know it from a
+// snapshot that is older than this change.
+void overwrite_view(Oid view, Query* parsed) {
+    TupleDesc columns = output_columns(parsed);
+    TupleDesc held = pg::columns_of(view);
+    const auto rename = [&](const std::string& from, const std::string& to) {
+        pg::execute_ddl(fmt("ALTER VIEW {} RENAME {} TO {}", pg::sql_name(view), pg::quoted(from),
+                            pg::quoted(to)));
+    };
+    // In two steps, since columns may have traded names.
+    std::vector<int> renamed;
+    for (int position = 1; position <= held->natts; ++position) {
+        if (pg::column_name(held, position) != pg::column_name(columns, position)) {
+            rename(pg::column_name(held, position), fmt("strata column {}", position));
+            renamed.push_back(position);
+        }
+    }
+    for (const int position : renamed) {
+        rename(fmt("strata column {}", position), pg::column_name(columns, position));
+    }
+
+    std::vector<std::string> blanks;
+    for (int position = 1; position <= columns->natts; ++position) {
+        blanks.push_back(fmt("NULL::{} AS {}", pg::column_type_sql(columns, position),
+                             pg::quoted(pg::column_name(columns, position))));
+    }
+    pg::execute_ddl(fmt("CREATE OR REPLACE VIEW {} WITH (security_invoker = true) AS SELECT {}",
+                        pg::sql_name(view), join(blanks, ", ")));
+    pg::call([&] {
+        StoreViewQuery(view, static_cast<Query*>(copyObjectImpl(parsed)), true);
+        CommandCounterIncrement();
+    });
+}
+
+// Returns whether the query is a different one. Two texts are the same query if PostgreSQL prints
+// them alike once it has bound their names.
+bool replace_query(Model& model, const std::string& text) {
+    catalog::Definition& definition = model.definition;
+    catalog::Definition trial = definition;
+    trial.query = text;
+    Query* parsed = nullptr;
+    as_definer(definition, [&] { parsed = Kind::of(definition).parse(trial, {}); });
+    TupleDesc columns = output_columns(parsed);
+    require_same_columns(model, columns);
+
+    definition.query = text;
+    if (const std::optional<Oid> old_view = definition.stored_query) {
+        const Oid candidate = store_query(model.id(), "query", parsed);
+        const bool is_same = stored_text(candidate) == stored_text(*old_view);
+        pg::drop_relation(candidate);
+        if (is_same) {
+            return false;
+        }
+    }
+    add_columns(model, columns);
+    if (definition.stored_query) {
+        overwrite_view(*definition.stored_query, parsed);
+    } else {
+        definition.stored_query = store_query(model.id(), "query", parsed);
+    }
+    definition.search_path = pg::effective_search_path();
+    definition.query_version += 1;
+    return true;
+}
+
+void owe_new_query(Model& model, bool forward_only) {
+    if (model.ledger.built.empty()) {
+        // A cursor model's first load, if it is under way, begins again.
+        model.progress.floor = model.progress.next_floor = model.progress.resume_at = std::nullopt;
+    } else if (!forward_only && !Kind::of(model.definition).accumulates()) {
+        Assessor assessor(pg::transaction_start(), SnapshotMode::latest, {});
+        model.ledger.restate(model.ledger.built - assessor.assess(model).uncovered, false);
+    }
+}
+
+} // namespace
+
+void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
+    const catalog::Definition before = model.definition;
+    const Kind& kind = Kind::of(before);
+    const std::optional<Instant> asked_start = wanted.start;
+    check_common_options(wanted);
+    kind.check_options(wanted, pg::columns_of(model.id()));
+    if (wanted.start != asked_start && wanted.start != before.start) {
+        pg::notice({.message = fmt("start is rounded down to {}, where its interval begins",
+                                   pg::describe(*wanted.start, model.zone()))});
+    }
+
+    const std::string query = std::exchange(wanted.query, before.query);
+    wanted.stored_query = before.stored_query;
+    wanted.query_version = before.query_version;
+    wanted.self_contained = before.self_contained;
+    wanted.search_path = before.search_path;
+    wanted.history_table = before.history_table;
+    model.definition = wanted;
+    model.time_axis = time_axis_of(wanted);
+    const bool is_new_query = how.has_query && replace_query(model, query);
+    if (model.definition == before) {
+        return;
+    }
+
+    catalog::store(model.id(), std::vector{model.definition});
+    as_owner(model.definition, [&] {
+        // No other option asks anything of the query, so a model can be paused whatever ails it.
+        const bool needs_inputs =
+            is_new_query || wanted.track != before.track || wanted.start < before.start;
+        if (model.definition.stored_query && (needs_inputs || wanted.overlap != before.overlap)) {
+            Query* tree = load_query(*model.definition.stored_query);
+            kind.check_query(model, tree, is_new_query);
+            if (needs_inputs) {
+                derive_inputs(model, tree, Occasion::definition);
+            }
+        }
+        fit_history(model);
+    });
+    if (is_new_query) {
+        owe_new_query(model, how.forward_only);
+    }
+    if (kind.accumulates() && (is_new_query || wanted.overlap != before.overlap)) {
+        // The next read may find rows that no change to an input announces. A wider overlap may
+        // also reach rows that an earlier query made, which are to be replaced and not doubled.
+        model.ledger.note_change(kWhole);
+        if (model.definition.query_version > 1) {
+            model.ledger.query_versions.erase(kWhole);
+        }
+    }
+    if (wanted.start < before.start) {
+        // This asks for time that retention may have cut. If that is still set, it cuts again.
+        model.progress.since = core::kDistantPast;
+    }
+    model.ledger.settle(wanted.lookback);
+    model.progress.retry_at = std::nullopt;
+    catalog::store(model.id(), std::vector{model.definition});
+    model.save();
+}
+
+void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Definition&)> edit) {
+    require_own_model(relid, "alter_model");
+    if (how.forward_only && !how.has_query) {
+        refuse_value("forward_only is for a new query", "Give query as well, or leave it out.");
+    }
+    Model model = lock_with_upstream(relid);
+    catalog::Definition wanted = model.definition;
+    edit(wanted);
+    redefine(model, wanted, how);
+}
+
+} // namespace strata

@@ -1,0 +1,19 @@
+// Changing a model's options and query.
+#pragma once
+
+#include "model/model.h"
+
+namespace strata {
+
+struct Redefinition {
+    bool has_query = false; // the wanted query is to be parsed, even if its text is the old one's
+    bool forward_only = false; // a new query restates nothing
+};
+
+// Gives a locked model the wanted options and query. What is already so changes nothing.
+void redefine(Model& model, catalog::Definition wanted, Redefinition how);
+
+// `edit` turns the model's definition into the wanted one.
+void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Definition&)> edit);
+
+} // namespace strata

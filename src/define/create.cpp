@@ -1,0 +1,201 @@
+#include "define/create.h"
+
+#include "define/alter.h"
+#include "define/inputs.h"
+#include "model/options.h"
+#include "pg/locks.h"
+#include "pg/relation.h"
+#include "publish/history_writer.h"
+#include "query/stored_query.h"
+#include "storage/parts.h"
+
+namespace strata {
+namespace {
+
+Query* parse(catalog::Definition& definition, const ColumnNames& columns) {
+    Query* query = nullptr;
+    as_definer(definition, [&] { query = Kind::of(definition).parse(definition, columns); });
+    return query;
+}
+
+// That of the first model that it reads, for choice one with intervals; else the connection's.
+std::string default_zone(const Request& request) {
+    catalog::Definition trial = request.definition;
+    trial.time_zone = pg::TimeZone::of_session().name();
+    std::optional<catalog::Definition> chosen;
+    for (const auto& input :
+         analysis::find_inputs(pg::rewrite(parse(trial, request.columns)), nullptr)) {
+        const auto upstream = catalog::load_one<catalog::Definition>({.relation = input.relid});
+        if (upstream && (!chosen || (upstream->time_column && !chosen->time_column))) {
+            chosen = upstream;
+        }
+    }
+    return chosen.value_or(trial).time_zone;
+}
+
+// A partition's bounds are rounded to the precision of the column, and must still be boundaries.
+void check_precision(const catalog::Definition& definition, TupleDesc columns) {
+    if (!definition.time_column || !definition.origin) {
+        return;
+    }
+    const auto* column = TupleDescAttr(columns, *definition.time_column - 1);
+    int32 digits = column->atttypmod;
+    pg::call([&] { getBaseTypeAndTypmod(column->atttypid, &digits); });
+    std::int64_t step = core::kSecond;
+    for (int32 n = 0; n < digits; ++n) {
+        step /= 10;
+    }
+    if (digits >= 0 && *definition.origin % step != 0) {
+        refuse_value(fmt("origin has a finer fraction of a second than time column \"{}\" can hold",
+                         pg::column_name(columns, *definition.time_column)),
+                     "Give an origin in whole seconds.");
+    }
+}
+
+Oid create_table(const pg::NewName& place, const catalog::Definition& definition,
+                 TupleDesc columns) {
+    std::vector<std::string> parts;
+    for (int position = 1; position <= columns->natts; ++position) {
+        parts.push_back(pg::quoted(pg::column_name(columns, position)) + " " +
+                        pg::column_type_sql(columns, position));
+    }
+    pg::execute_ddl(fmt("CREATE TABLE {} ({}){}", pg::sql_name(place.schema, place.name),
+                        join(parts, ", "), Kind::of(definition).table_clause(definition, columns)));
+    const Oid table = pg::find_relation(place.schema, place.name);
+    add_write_guard(table, table);
+    return table;
+}
+
+void explain_timing(const Model& model, Instant asked_start) {
+    const catalog::Definition& definition = model.definition;
+    if (asked_start != *definition.start) {
+        pg::notice({.message = fmt("start is rounded down to {}, where its interval begins",
+                                   pg::describe(*definition.start, model.zone()))});
+    }
+    if (model.hears_every_change()) {
+        pg::notice({.message = fmt("model \"{}\" follows every change to its inputs, however late",
+                                   model.name())});
+        return;
+    }
+    std::vector<std::string> allowance;
+    if (definition.lookback > 0) {
+        allowance.push_back(fmt("{} of {}", counted(definition.lookback, "interval"),
+                                pg::describe(*definition.grain)));
+    }
+    if (!definition.delay.is_zero()) {
+        allowance.push_back((allowance.empty() ? "" : "a delay of ") +
+                            pg::describe(definition.delay));
+    }
+    pg::notice(
+        {.message = fmt("model \"{}\" sees an untracked row if it is written {}", model.name(),
+                        allowance.empty()
+                            ? "before its interval ends"
+                            : fmt("within {} after its interval ends", join(allowance, " and "))),
+         .hint = definition.track ? "For later rows, raise lookback."
+                                  : "For later rows, raise lookback or use track => true."});
+}
+
+// What would make it another model cannot change.
+void require_same_shape(const Model& model, const catalog::Definition& wanted) {
+    const catalog::Definition& actual = model.definition;
+    const auto require = [&](const char* option, bool is_same) {
+        if (!is_same) {
+            pg::raise({.code = ERRCODE_INVALID_OBJECT_DEFINITION,
+                       .message = fmt("cannot change the {} of model \"{}\"", option, model.name()),
+                       .hint = "Create a model under another name, or drop this one first."});
+        }
+    };
+    require("kind", actual.kind == wanted.kind);
+    require("time_zone", actual.time_zone == wanted.time_zone);
+    require("time_column", actual.time_column == wanted.time_column);
+    require("grain", actual.grain == wanted.grain);
+    require("cursor_column", actual.cursor_column == wanted.cursor_column);
+    require("unique_key", actual.unique_key == wanted.unique_key);
+    if (model.time_axis) {
+        require("origin", model.time_axis->grid.origin() == time_axis_of(wanted)->grid.origin());
+    }
+}
+
+void replace_model(Oid relid, const Request& request) {
+    pg::require_owner(relid);
+    Model model = lock_with_upstream(relid);
+    const catalog::Definition& actual = model.definition;
+
+    catalog::Definition wanted = request.definition;
+    wanted.model = relid;
+    wanted.time_zone = request.time_zone.value_or(actual.time_zone);
+    require_finite("origin", wanted.origin);
+    require_finite("start", wanted.start);
+    if (wanted.kind == actual.kind) {
+        parse(wanted, request.columns);
+    }
+    require_same_shape(model, wanted);
+
+    // What its create_ function has no argument for stays as alter_model left it.
+    wanted.origin = actual.origin;
+    wanted.paused = actual.paused;
+    if (!model.time_axis) {
+        wanted.batch_size = actual.batch_size;
+        wanted.publish = actual.publish;
+        wanted.track = actual.track;
+    }
+    redefine(model, wanted, {.has_query = true});
+}
+
+} // namespace
+
+Oid create_model(Request request) {
+    catalog::Definition& definition = request.definition;
+    pg::require_writable(definition.kind == "time_range"
+                             ? "create_model"
+                             : fmt("create_{}_model", definition.kind).c_str());
+    if (request.time_zone) {
+        request.time_zone = pg::TimeZone::named(*request.time_zone).name();
+    }
+    const pg::NewName place = pg::place_new_relation(request.name);
+    if (place.existing != InvalidOid) {
+        const bool is_model = catalog::is_model(place.existing);
+        if (!is_model || !request.or_replace) {
+            pg::raise(
+                {.code = ERRCODE_DUPLICATE_TABLE,
+                 .message =
+                     fmt("{} \"{}\" already exists", is_model ? "model" : "relation", place.name),
+                 .hint = is_model ? "Pass or_replace => true to change it, or to leave it as it is."
+                                  : "Drop or rename it, or choose another name."});
+        }
+        replace_model(place.existing, request);
+        return place.existing;
+    }
+
+    const Kind& kind = Kind::of(definition);
+    const std::optional<Instant> asked_start = definition.start;
+    definition.time_zone = request.time_zone ? *request.time_zone : default_zone(request);
+    definition.search_path = pg::effective_search_path();
+    Query* parsed = parse(definition, request.columns);
+    TupleDesc columns = output_columns(parsed);
+    check_common_options(definition);
+    kind.check_options(definition, columns);
+    check_precision(definition, columns);
+
+    definition.model = create_table(place, definition, columns);
+    Model model{definition, {.model = definition.model}, {}, {}, time_axis_of(definition)};
+    model.definition.stored_query = store_query(model.id(), "query", parsed);
+
+    // Tracking, and the check for depth, find the model by its rows.
+    catalog::insert(model.definition);
+    model.save();
+    as_owner(model.definition, [&] {
+        Query* query = load_query(*model.definition.stored_query);
+        kind.check_query(model, query, true);
+        derive_inputs(model, query, Occasion::definition);
+        kind.create_indexes(model);
+        fit_history(model);
+    });
+    catalog::store(model.id(), std::vector{model.definition});
+    if (model.time_axis) {
+        explain_timing(model, *asked_start);
+    }
+    return model.id();
+}
+
+} // namespace strata

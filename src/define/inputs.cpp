@@ -1,0 +1,275 @@
+#include "define/inputs.h"
+
+#include "catalog/change_log.h"
+#include "define/replaced_inputs.h"
+#include "model/options.h"
+#include "pg/locks.h"
+#include "pg/relation.h"
+#include "pg/sql.h"
+#include "plan/assessor.h"
+#include "tracking/tracking.h"
+
+namespace strata {
+namespace {
+
+using catalog::Input;
+
+const Input* find_input(const std::vector<Input>& inputs, Oid relid) {
+    const auto found = std::find_if(inputs.begin(), inputs.end(),
+                                    [&](const Input& input) { return input.input == relid; });
+    return found == inputs.end() ? nullptr : &*found;
+}
+
+bool decide_tracking(const Model& model, const Input& input, Occasion occasion) {
+    if (catalog::is_model(input.input)) {
+        return input.track.value_or(true);
+    }
+    if (!input.track.value_or(model.definition.track)) {
+        return false;
+    }
+    if (input.tracked) {
+        return true;
+    }
+    const std::optional<std::string> obstacle = tracking::obstacle(input.input);
+    if (occasion == Occasion::side_effect) {
+        return !obstacle && pg::has_privilege(input.input, ACL_TRIGGER);
+    }
+    if (obstacle) {
+        const pg::Report report{
+            .code = input.track ? ERRCODE_WRONG_OBJECT_TYPE : ERRCODE_SUCCESSFUL_COMPLETION,
+            .message =
+                fmt("changes to \"{}\" cannot be tracked: {}", pg::name_of(input.input), *obstacle),
+            .hint = "Use lookback, or strata.restate(), to pick them up."};
+        (input.track ? pg::raise : pg::notice)(report);
+        return false;
+    }
+    tracking::require_may_track(input.input);
+    return true;
+}
+
+void announce(const Model& model, const Input& input) {
+    const std::string name = pg::name_of(input.input);
+    if (model.time_axis && !input.time_column) {
+        pg::notice(
+            {.message = fmt("any change to \"{}\" will rebuild every interval of model \"{}\"",
+                            name, model.name()),
+             .hint = fmt(
+                 "If an interval reads only the rows near it in time, say so with strata.set_input({}, {}, time_column => ...). "
+                 "To ignore its changes, pass track => false.",
+                 pg::regclass_literal(model.id()), pg::regclass_literal(input.input))});
+    } else if (!catalog::is_model(input.input)) {
+        pg::notice({.message = model.time_axis
+                                   ? fmt("tracking changes to \"{}\" by its column \"{}\"", name,
+                                         *input.time_column)
+                                   : fmt("tracking changes to \"{}\"", name)});
+    }
+}
+
+// Changes from before tracking began are in no log. A model without intervals, which now stops
+// looking, looks once more. To rebuild all of another's history is for its owner to decide.
+void allow_for_earlier_changes(const Model& model) {
+    if (!model.time_axis) {
+        catalog::log_change(model.id(), kWhole);
+    } else if (!model.ledger.built.empty()) {
+        pg::notice(
+            {.message = fmt("model \"{}\" does not know of changes made before now", model.name()),
+             .hint = "strata.verify() finds the intervals that they made stale."});
+    }
+}
+
+// If `only` one input has been set, the others stay as they are.
+void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
+                  std::optional<Oid> only = std::nullopt) {
+    const std::vector<Input> earlier = std::move(model.inputs);
+    std::set<Oid> upstream;
+    std::set<Oid> affected;
+    bool has_started_tracking = false;
+    for (Input& input : inputs) {
+        const Input* was = find_input(earlier, input.input);
+        if (!only || input.input == *only) {
+            input.tracked = decide_tracking(model, input, occasion);
+        }
+        if (was != nullptr && *was == input) {
+            continue;
+        }
+        if (catalog::is_model(input.input)) {
+            upstream.insert(input.input);
+        } else if (input.tracked || (was != nullptr && was->tracked)) {
+            affected.insert(input.input);
+        }
+        if (input.tracked && was != nullptr && !was->tracked) {
+            has_started_tracking = true;
+        }
+        if (input.tracked && occasion == Occasion::definition) {
+            announce(model, input);
+        }
+    }
+    for (const Input& input : earlier) {
+        if (input.tracked && find_input(inputs, input.input) == nullptr &&
+            !catalog::is_model(input.input)) {
+            affected.insert(input.input);
+        }
+    }
+
+    if (has_started_tracking) {
+        allow_for_earlier_changes(model);
+    }
+
+    // A refresh of one that is under way would not know to tell this model of its changes. They are
+    // locked in the order that a refresh takes.
+    for (const Oid relid : upstream) {
+        pg::lock(relid, pg::ModelLock::work, ShareLock);
+    }
+    model.inputs = std::move(inputs);
+    catalog::store(model.id(), model.inputs);
+    std::for_each(affected.begin(), affected.end(), tracking::update);
+}
+
+void apply(const Model& model, Input& input, const InputOptions& options) {
+    if (options.time_column) {
+        TupleDesc columns = pg::columns_of(input.input);
+        const int position =
+            pg::find_column(columns, *options.time_column, fmt("\"{}\"", pg::name_of(input.input)));
+        const std::string name = pg::column_name(columns, position);
+        const Oid type = pg::column_type(input.input, position);
+        if (!pg::time_type_of(type)) {
+            pg::raise({.code = ERRCODE_DATATYPE_MISMATCH,
+                       .message = fmt("time column \"{}\" has type {}", name, pg::type_name(type)),
+                       .hint = "Name a column of type timestamptz, timestamp or date."});
+        }
+        if (input.time_column != name) {
+            input.time_column = name;
+            input.time_zone = std::nullopt;
+            input.before = input.after = {};
+        }
+    }
+    if (options.before || options.after) {
+        if (!model.time_axis) {
+            refuse_value(fmt("{} model \"{}\" has no intervals to give margins to",
+                             model.definition.kind, model.name()),
+                         "Leave out before and after.");
+        }
+        if (!input.time_column) {
+            refuse_value(fmt("no time column is known for input \"{}\"", pg::name_of(input.input)),
+                         "Give time_column along with the margins.");
+        }
+    }
+    input.before = options.before.value_or(input.before);
+    input.after = options.after.value_or(input.after);
+    input.declared = input.declared || options.time_column || options.before || options.after;
+    input.track = options.track ? options.track : input.track;
+}
+
+} // namespace
+
+void derive_inputs(Model& model, Query* query, Occasion occasion) {
+    // The right to read a model is the right to hear of its changes and to hold back its retention.
+    if (occasion == Occasion::definition) {
+        pg::check_privileges(query);
+    }
+    std::vector<Input> inputs;
+    for (const analysis::InputUse& use :
+         analysis::find_inputs(query, model.time_axis ? &*model.time_axis : nullptr)) {
+        const Input* was = find_input(model.inputs, use.relid);
+        Input input = was != nullptr ? *was : Input{.model = model.id(), .input = use.relid};
+        if (!input.declared) {
+            input.time_column = use.time_column;
+            input.time_zone = use.time_zone;
+            input.before = use.margins.before;
+            input.after = use.margins.after;
+        }
+        inputs.push_back(std::move(input));
+    }
+    inherit_declarations(model, inputs);
+    model.definition.self_contained = analysis::depends_only_on_inputs(query);
+
+    const bool gains_upstream = std::any_of(inputs.begin(), inputs.end(), [&](const Input& input) {
+        return catalog::is_model(input.input) && find_input(model.inputs, input.input) == nullptr;
+    });
+    if (gains_upstream && !catalog::readers_of(model.id()).empty()) {
+        // Two transactions could each close half of a cycle, and neither see the other.
+        pg::lock(InvalidOid, pg::ModelLock::work);
+    }
+    store_inputs(model, std::move(inputs), occasion);
+    if (gains_upstream) {
+        all_in_order();
+    }
+}
+
+Model lock_with_upstream(Oid relid) {
+    std::set<Oid> models{relid};
+    for (const Input& input : catalog::load<Input>({.relation = relid})) {
+        if (catalog::is_model(input.input)) {
+            models.insert(input.input);
+        }
+    }
+    for (const Oid model : models) {
+        pg::lock(model, pg::ModelLock::work, model == relid ? ExclusiveLock : ShareLock);
+    }
+    return lock_model(relid);
+}
+
+void set_input(Oid relid, Oid source, const InputOptions& options) {
+    require_own_model(relid, "set_input");
+    require_length("before", options.before, true);
+    require_length("after", options.after, true);
+    Model model = lock_with_upstream(relid);
+
+    std::vector<Input> inputs = model.inputs;
+    const Input* found = find_input(inputs, source);
+    if (found == nullptr) {
+        pg::raise(
+            {.code = ERRCODE_UNDEFINED_OBJECT,
+             .message =
+                 fmt("\"{}\" is not an input of model \"{}\"", pg::name_of(source), model.name()),
+             .hint =
+                 "strata.inputs lists them. A view is no input, but the tables that it reads are."});
+    }
+    apply(model, inputs[found - inputs.data()], options);
+    as_owner(model.definition, [&] { store_inputs(model, inputs, Occasion::definition, source); });
+}
+
+void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instant> upper) {
+    pg::require_writable("set_frontier");
+    if (pg::relation_kind(source) == '\0') {
+        pg::raise({.code = ERRCODE_UNDEFINED_TABLE,
+                   .message = fmt("relation with OID {} does not exist", source),
+                   .hint = "strata.inputs lists the sources."});
+    }
+    pg::require_owner(source);
+    pg::lock_relation(source, AccessShareLock);
+    const char kind = pg::relation_kind(source);
+    if (catalog::is_model(source)) {
+        pg::raise(
+            {.code = ERRCODE_WRONG_OBJECT_TYPE,
+             .message = fmt("\"{}\" is a model, whose frontiers follow from what it has built",
+                            pg::name_of(source)),
+             .hint = "Set the frontier of its source, or give it a retention."});
+    }
+    if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
+         kind != RELKIND_FOREIGN_TABLE && kind != RELKIND_MATVIEW) ||
+        pg::class_row(source).relpersistence == RELPERSISTENCE_TEMP) {
+        pg::raise({.code = ERRCODE_WRONG_OBJECT_TYPE,
+                   .message =
+                       fmt("\"{}\" cannot be an input, so it has no frontier", pg::name_of(source)),
+                   .hint = "Name a permanent table. For a view, name the tables that it reads."});
+    }
+
+    pg::lock(source, pg::ModelLock::work);
+    catalog::Frontier frontier = catalog::load_one<catalog::Frontier>({.relation = source})
+                                     .value_or(catalog::Frontier{source});
+    if (since) {
+        frontier.since = core::is_finite(*since) ? *since : core::kDistantPast;
+    }
+    if (upper) {
+        frontier.upper = core::is_finite(*upper) ? *upper : core::kDistantFuture;
+    }
+    if (frontier.since > frontier.upper) {
+        refuse_value("since must not be after upper",
+                     "Move both in one call, or clear one with 'infinity'.");
+    }
+    const bool is_set = core::is_finite(frontier.since) || core::is_finite(frontier.upper);
+    catalog::store(source, is_set ? std::vector{frontier} : std::vector<catalog::Frontier>{});
+}
+
+} // namespace strata

@@ -1,0 +1,363 @@
+// Cursor models: the query's rows from a floor on, less those that the model already holds.
+//
+// The floor is a value of the cursor below which no row will ever turn up. It cannot simply be the
+// highest value seen: T1 draws 10 and stays open, T2 commits 11, a refresh sees 11, T1 commits. So
+// a refresh reads the highest value, then notes which transactions are open, and then scans.
+// Whoever drew a lower value had begun by then. Once those have ended, one more scan sees all that
+// they wrote, and the floor may rise to that value. Nobody waits for anybody.
+#include "kinds/cursor/reader.h"
+#include "kinds/cursor/unique_key.h"
+#include "kinds/kind.h"
+#include "pg/relation.h"
+#include "publish/diff.h"
+#include "query/stored_query.h"
+
+namespace strata {
+namespace {
+
+// A batch of a first load is this large, or half of what is loaded already if that is more, so that
+// a source without an index on the cursor is scanned only a few times.
+constexpr std::int64_t kFirstLoadRows = 100'000;
+
+// PREPARE TRANSACTION gives a transaction another key, so one that seems to have ended may be any
+// of those now prepared. They are awaited in a second round, which this key marks. There is no
+// third, or steady two-phase traffic would hold the floor for ever.
+constexpr core::TransactionKey kSecondRound = 0;
+
+using Transactions = std::vector<pg::OpenTransaction>;
+
+core::OpenTransactions still_awaited(const core::Ledger& ledger, const Transactions& open) {
+    core::OpenTransactions awaited;
+    core::OpenTransactions prepared;
+    for (const pg::OpenTransaction& transaction : open) {
+        if (ledger.awaiting.contains(transaction.key)) {
+            awaited.emplace(transaction.key, core::kBeforeAll);
+        } else if (transaction.began == core::kDistantPast) {
+            prepared.emplace(transaction.key, core::kBeforeAll);
+        }
+    }
+    bool is_second_round = ledger.awaiting.contains(kSecondRound);
+    if (awaited.empty() && !ledger.awaiting.empty() && !is_second_round) {
+        awaited = prepared;
+        is_second_round = true;
+    }
+    if (!awaited.empty() && is_second_round) {
+        awaited.emplace(kSecondRound, core::kBeforeAll);
+    }
+    return awaited;
+}
+
+// A transaction's now() can be older than the transaction: it is when the client's message arrived,
+// and one message may hold several transactions. Our own may go on to write, too.
+Instant oldest_start(const Transactions& open) {
+    Instant oldest = pg::transaction_start();
+    for (const pg::OpenTransaction& transaction : open) {
+        if (transaction.began != core::kDistantPast) {
+            oldest = std::min(oldest, transaction.began);
+        }
+    }
+    return oldest;
+}
+
+// Decides how far the floor may rise after a scan that begins after this call, and leaves in the
+// build what a later scan is to wait for.
+CursorValue safe_floor(Build& build, const CursorReader& reader) {
+    catalog::Progress& progress = build.model.progress;
+    const CursorValue highest = progress.resume_at ? std::nullopt : reader.highest(progress.floor);
+    const Transactions open = pg::open_transactions();
+
+    core::OpenTransactions& awaited = build.outlook.open;
+    awaited =
+        progress.next_floor ? still_awaited(build.model.ledger, open) : core::OpenTransactions{};
+    if (!awaited.empty()) {
+        return std::nullopt;
+    }
+
+    CursorValue safe = std::exchange(progress.next_floor, std::nullopt);
+    if (open.empty()) {
+        safe = reader.is_below(safe, highest) ? highest : safe;
+    } else if (highest) {
+        progress.next_floor = highest;
+        for (const pg::OpenTransaction& transaction : open) {
+            awaited.emplace(transaction.key, core::kBeforeAll);
+        }
+    }
+    safe = reader.no_later_than(safe, oldest_start(open));
+    return reader.is_below(progress.floor, safe) ? safe : std::nullopt;
+}
+
+CursorValue end_of_batch(const Build& build, const CursorReader& reader, const CursorValue& from) {
+    const Model& model = build.model;
+    if (!build.errand.may_resume || !model.ledger.built.empty()) {
+        return std::nullopt;
+    }
+    const auto loaded = static_cast<std::int64_t>(pg::estimated_rows(model.id()));
+    return reader.ahead(from,
+                        model.definition.batch_size.value_or(std::max(kFirstLoadRows, loaded / 2)));
+}
+
+// The fresh rows that are not among the stored ones, and the stored that are not among the fresh.
+Delta difference(const Model& model, pg::Spool fresh, pg::RowSource stored) {
+    const Delta delta(model);
+    const auto gone = [&](TupleTableSlot* row) {
+        delta.removed.put(row);
+        return true;
+    };
+    delta.added.fill(
+        [&](pg::RowSink come) { diff(fresh, stored, delta.removed.columns(), gone, come); });
+    return delta;
+}
+
+// Without a key a stored row stays, though the source has lost it or moved on. But a new query may
+// give in a new form a row that is stored in the old. All that ties the two is the cursor's value.
+Delta appendix(const Model& model, pg::Spool fresh, pg::RowSource stored, bool is_new_query) {
+    Delta delta = difference(model, fresh, stored);
+    const pg::Spool unmatched = std::exchange(delta.removed, pg::Spool(delta.removed.columns()));
+    if (is_new_query) {
+        const std::string cursor =
+            pg::quoted(pg::column_name(model.id(), *model.definition.cursor_column));
+        delta.removed.fill([&](pg::RowSink sink) {
+            pg::stream({.text = fmt("SELECT * FROM unmatched WHERE {} IN (SELECT {} FROM added)",
+                                    cursor, cursor),
+                        .tables = {{"unmatched", unmatched}, {"added", delta.added}}},
+                       sink);
+        });
+    }
+    unmatched.release();
+    return delta;
+}
+
+void publish(Build& build, const Delta& delta) {
+    if (delta.size() > 0) {
+        build.auditor.check(kWhole, delta.added, delta.removed);
+        build.publisher.apply({build.model.id(), kWhole}, delta);
+    }
+}
+
+// A row that was stored in another form would be taken again by every read.
+void require_stored_as_read(const Model& model, pg::Spool fresh, pg::RowSource stored) {
+    if (difference(model, fresh, stored).added.rows() > 0) {
+        pg::raise(
+            {.code = ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION,
+             .message = fmt("a trigger changes the rows that model \"{}\" appends", model.name()),
+             .detail = "Rows at the cursor are read again, and would be taken for new ones.",
+             .hint = "Make the change in the query, or use a model with a unique_key."});
+    }
+}
+
+pg::Spool read_rows(const Model& model, const CursorValue& from, const CursorValue& through,
+                    SnapshotMode snapshot) {
+    const pg::Spool rows(pg::columns_of(model.id()));
+    rows.fill([&](pg::RowSink sink) { CursorReader(model).read(from, through, snapshot, sink); });
+    if (model.definition.unique_key.empty() || rows.rows() < 2) {
+        return rows;
+    }
+    const pg::Spool newest = newest_by_key(model, rows);
+    rows.release();
+    return newest;
+}
+
+void warn_of_cached_sequence(const Model& model, const SourceColumn& column) {
+    const auto sequence = pg::select_value(
+        {.text =
+             "SELECT s.seqrelid::regclass FROM pg_sequence s, pg_depend d "
+             "LEFT JOIN pg_attrdef a ON d.classid = 'pg_attrdef'::regclass AND a.oid = d.objid "
+             "WHERE s.seqcache > 1 AND d.refclassid = 'pg_class'::regclass AND ("
+             "(d.classid = d.refclassid AND d.objid = s.seqrelid AND d.refobjid = $1 AND d.refobjsubid = $2) OR "
+             "(d.refobjid = s.seqrelid AND a.adrelid = $1 AND a.adnum = $2))",
+         .args = {{OIDOID, column.table}, {INT4OID, Int32GetDatum(column.number)}}});
+    if (sequence) {
+        pg::warn(
+            {.code = ERRCODE_WARNING,
+             .message = fmt("sequence {} caches values, so model \"{}\" can miss rows", *sequence,
+                            model.name()),
+             .detail = "A connection may use a cached value long after higher ones were taken.",
+             .hint = fmt("ALTER SEQUENCE {} CACHE 1, or give the model an overlap.", *sequence)});
+    }
+}
+
+void explain_cursor(const Model& model) {
+    const CursorReader reader(model);
+    for (const SourceColumn& column : reader.source_columns()) {
+        warn_of_cached_sequence(model, column);
+    }
+    if (const std::optional<Oid> upstream = reader.unordered_upstream()) {
+        pg::notice(
+            {.message =
+                 fmt("each refresh of model \"{}\" will read all its query's rows", model.name()),
+             .detail = fmt("Model \"{}\" does not get its rows in the order of this cursor.",
+                           pg::name_of(*upstream)),
+             .hint = "Use an upstream model's own cursor column, or say with overlap how far "
+                     "behind a row may turn up."});
+    }
+}
+
+class Cursor final : public Kind {
+public:
+    Query* parse(catalog::Definition& definition, const ColumnNames& names) const override {
+        Query* query = parse_query(definition.query, std::nullopt);
+        TupleDesc columns = output_columns(query);
+        if (names.cursor_column) {
+            definition.cursor_column = pg::find_column(columns, *names.cursor_column, "the query");
+        }
+        if (!names.unique_key) {
+            return query;
+        }
+        for (const std::string& name : *names.unique_key) {
+            const int position = pg::find_column(columns, name, "the query");
+            if (std::count(definition.unique_key.begin(), definition.unique_key.end(), position) ==
+                0) {
+                definition.unique_key.push_back(position);
+            }
+        }
+        if (definition.unique_key.empty() || definition.unique_key.size() > INDEX_MAX_KEYS) {
+            pg::raise(
+                {.code = ERRCODE_INVALID_PARAMETER_VALUE,
+                 .message = fmt(
+                     "unique_key has {}",
+                     counted(static_cast<std::int64_t>(definition.unique_key.size()), "column")),
+                 .hint = fmt("Name 1 to {} columns, or leave it out to append every row.",
+                             INDEX_MAX_KEYS)});
+        }
+        return query;
+    }
+
+    void check_options(catalog::Definition& definition, TupleDesc columns) const override {
+        refuse_interval_options(definition);
+        const Oid type = TupleDescAttr(columns, *definition.cursor_column - 1)->atttypid;
+        if (!is_cursor_type(type)) {
+            pg::raise(
+                {.code = ERRCODE_DATATYPE_MISMATCH,
+                 .message =
+                     fmt("cursor column \"{}\" has type {}",
+                         pg::column_name(columns, *definition.cursor_column), pg::type_name(type)),
+                 .hint =
+                     "Use an integer, numeric, date or timestamp column that rises as rows are written."});
+        }
+        for (const std::int64_t position : definition.unique_key) {
+            check_key_column(columns, static_cast<int>(position));
+        }
+        if (definition.overlap) {
+            check_overlap(*definition.overlap, type);
+        }
+    }
+
+    // The index that finds the rows to compare a read with.
+    void create_indexes(const Model& model) const override {
+        const auto column = [&](std::int64_t position) {
+            return pg::quoted(pg::column_name(model.id(), static_cast<int>(position)));
+        };
+        std::vector<std::string> key;
+        for (const std::int64_t position : model.definition.unique_key) {
+            key.push_back(column(position));
+        }
+        const std::string table = pg::sql_name(model.id());
+        pg::execute_ddl(
+            key.empty()
+                ? fmt("CREATE INDEX ON {} ({})", table, column(*model.definition.cursor_column))
+                : fmt("CREATE UNIQUE INDEX ON {} ({}) NULLS NOT DISTINCT", table, join(key, ", ")));
+    }
+
+    void check_query(const Model& model, Query* query, bool is_new) const override {
+        const catalog::Definition& definition = model.definition;
+        const auto unrepeatable =
+            definition.unique_key.empty() ? analysis::unrepeatable_output(query) : std::nullopt;
+        if (unrepeatable) {
+            pg::raise(
+                {.code = ERRCODE_INVALID_OBJECT_DEFINITION,
+                 .message =
+                     fmt("the query's output differs between reads, because of {}", *unrepeatable),
+                 .detail = "Rows at the cursor are read again, and would be taken for new ones.",
+                 .hint = "Remove it from the output, or give the model a unique_key."});
+        }
+        for (const analysis::InputUse& input : analysis::find_inputs(query, nullptr)) {
+            if (!definition.overlap && pg::has_remote_part(input.relid)) {
+                pg::raise(
+                    {.code = ERRCODE_INVALID_OBJECT_DEFINITION,
+                     .message = fmt("input \"{}\" is remote, so the model needs an overlap",
+                                    pg::name_of(input.relid)),
+                     .detail =
+                         "Transactions that are open on another server cannot be seen from here.",
+                     .hint = "Say how far behind a row may commit, as in overlap => '5 minutes'."});
+            }
+        }
+        if (is_new) {
+            explain_cursor(model);
+        }
+    }
+
+    bool build(Build& build) const override {
+        Model& model = build.model;
+        catalog::Progress& progress = model.progress;
+        const bool reload = !model.ledger.restated.empty();
+        const bool from_scratch = reload || (model.ledger.built.empty() && !progress.resume_at);
+        const bool is_new_query =
+            model.ledger.query_versions.at(0) != model.definition.query_version;
+        if (from_scratch) {
+            progress.floor = progress.resume_at = std::nullopt;
+        }
+        if (from_scratch || is_new_query) {
+            progress.next_floor = std::nullopt;
+        }
+
+        // A load in batches goes on from where it stopped, unless the floor can follow it. Its last
+        // read is from the floor, to take what was committed behind it.
+        const CursorReader reader(model);
+        const CursorValue safe = safe_floor(build, reader);
+        const bool resumes = progress.resume_at && !safe;
+        const CursorValue through =
+            end_of_batch(build, reader, resumes ? progress.resume_at : progress.floor);
+        const CursorValue from =
+            resumes && through ? progress.resume_at : reader.start_for(progress.floor);
+
+        const bool appends = model.definition.unique_key.empty();
+        const pg::Spool fresh = read_rows(model, from, through, SnapshotMode::latest);
+        const auto stored = [&](pg::RowSink sink) {
+            appends ? reader.read_stored(from, through, sink)
+                    : read_stored_by_key(model, fresh, sink);
+        };
+        if (from_scratch) {
+            inherit_since(build);
+            replace_all(build, fresh);
+        } else {
+            publish(build, appends ? appendix(model, fresh, stored, is_new_query)
+                                   : difference(model, fresh, stored));
+        }
+        if (appends && is_observed(model.id())) {
+            require_stored_as_read(model, fresh, stored);
+        }
+
+        if (through && reader.is_below(through, safe)) {
+            progress.floor = through;
+            progress.next_floor = safe;
+            build.outlook.open.clear();
+        } else if (safe) {
+            progress.floor = safe;
+        }
+        progress.resume_at = through;
+        build.errand.is_unfinished = through.has_value();
+        return true;
+    }
+
+    bool accumulates() const override { return true; }
+
+    void expected_rows(const Model& model, Range /*intervals*/, pg::RowSink sink) const override {
+        read_rows(model, std::nullopt, std::nullopt, SnapshotMode::statement)(sink);
+    }
+
+    std::vector<std::string> explain(const Model& model, Range /*intervals*/) const override {
+        const CursorReader reader(model);
+        const pg::Statement select =
+            reader.select(reader.start_for(model.progress.floor), std::nullopt);
+        return pg::explain(pg::prepare(select), select.args);
+    }
+};
+
+} // namespace
+
+const Kind& cursor_kind() {
+    static constexpr Cursor kKind;
+    return kKind;
+}
+
+} // namespace strata

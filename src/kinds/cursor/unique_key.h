@@ -1,0 +1,18 @@
+// A cursor model's unique key: one row for each, the newest. NULL is a value like any other.
+#pragma once
+
+#include "model/model.h"
+#include "pg/rows.h"
+
+namespace strata {
+
+// Refuses a column that cannot be part of a key.
+void check_key_column(TupleDesc columns, int position);
+
+// Refuses two different rows with one key and one cursor value.
+pg::Spool newest_by_key(const Model& model, pg::Spool rows);
+
+// The model's rows that have the keys of these, with their addresses.
+void read_stored_by_key(const Model& model, pg::Spool rows, pg::RowSink sink);
+
+} // namespace strata

@@ -1,0 +1,51 @@
+// Full models: recomputed whole.
+#include "kinds/kind.h"
+#include "pg/relation.h"
+#include "query/stored_query.h"
+
+namespace strata {
+namespace {
+
+class Full final : public Kind {
+public:
+    Query* parse(catalog::Definition& definition, const ColumnNames& /*names*/) const override {
+        return parse_query(definition.query, std::nullopt);
+    }
+
+    void check_options(catalog::Definition& definition, TupleDesc /*columns*/) const override {
+        refuse_interval_options(definition);
+        refuse_option(definition, "batch_size", definition.batch_size.has_value());
+        refuse_option(definition, "overlap", definition.overlap.has_value());
+    }
+
+    bool build(Build& build) const override {
+        const pg::Spool fresh(pg::columns_of(build.model.id()));
+        fresh.fill([&](pg::RowSink sink) { run(build.model, SnapshotMode::latest, sink); });
+        inherit_since(build);
+        replace_all(build, fresh);
+        return true;
+    }
+
+    void expected_rows(const Model& model, Range /*intervals*/, pg::RowSink sink) const override {
+        run(model, SnapshotMode::statement, sink);
+    }
+
+    std::vector<std::string> explain(const Model& model, Range /*intervals*/) const override {
+        return pg::explain(load_query(*model.definition.stored_query));
+    }
+
+private:
+    static void run(const Model& model, SnapshotMode snapshot, pg::RowSink sink) {
+        pg::stream(load_query(*model.definition.stored_query),
+                   {.text = model.definition.query, .snapshot = snapshot, .parallel = true}, sink);
+    }
+};
+
+} // namespace
+
+const Kind& full_kind() {
+    static constexpr Full kKind;
+    return kKind;
+}
+
+} // namespace strata

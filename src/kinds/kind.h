@@ -1,0 +1,92 @@
+// What differs between time-range, cursor and full models. Each kind is one file.
+#pragma once
+
+#include "plan/assessor.h"
+#include "publish/publisher.h"
+#include "query/auditor.h"
+
+namespace strata {
+
+// The columns that a create_ function names, before the query has given them positions.
+struct ColumnNames {
+    std::optional<std::string> time_column{};
+    std::optional<std::string> cursor_column{};
+    std::optional<std::vector<std::string>> unique_key{};
+};
+
+// How a build came about, and how it ended.
+struct Errand {
+    bool is_last = true;     // the transaction has nothing to do after it
+    bool may_resume = false; // it may do a part and commit that
+
+    bool is_unfinished = false; // it did so
+    bool affects_every_interval =
+        false; // its error is the model's, not that of some of the intervals
+};
+
+// One build of some of a model's intervals.
+struct Build {
+    Model& model;
+    const Assessor& assessor;
+    RangeSet intervals;
+    Errand& errand;
+    core::Outlook outlook; // under which its success is recorded
+    Auditor auditor;
+    Publisher publisher;
+};
+
+// Every method runs as the model's owner.
+class Kind {
+public:
+    static const Kind& of(const catalog::Definition& definition);
+
+    // Defining a model.
+
+    // Parses the definition's query, and gives the named columns their positions.
+    virtual Query* parse(catalog::Definition& definition, const ColumnNames& names) const = 0;
+
+    // Refuses options that the kind has no use for, or that do not fit each other or the columns.
+    virtual void check_options(catalog::Definition& definition, TupleDesc columns) const = 0;
+
+    // What follows the columns in CREATE TABLE, and what the new table needs besides.
+    virtual std::string table_clause(const catalog::Definition&, TupleDesc) const { return ""; }
+    virtual void create_indexes(const Model& /*model*/) const {}
+
+    // Refuses a stored query that cannot keep the kind's promises. If the query is new, also says
+    // what the owner should know about it.
+    virtual void check_query(const Model& /*model*/, Query* /*query*/, bool /*is_new*/) const {}
+
+    // Refreshing it.
+
+    // Computes, audits and hands the rows to the publication. Returns false, having published
+    // nothing, if the inputs turned out no longer to cover the intervals.
+    virtual bool build(Build& build) const = 0;
+
+    // Whether it holds rows that its query may no longer give, so that rebuilding it loses them.
+    virtual bool accumulates() const { return false; }
+
+    // The rows that the intervals should hold, as the calling statement sees the inputs.
+    virtual void expected_rows(const Model& model, Range intervals, pg::RowSink sink) const = 0;
+
+    // The plan of the query that a refresh would run.
+    virtual std::vector<std::string> explain(const Model& model, Range intervals) const = 0;
+
+protected:
+    ~Kind() = default;
+};
+
+const Kind& time_range_kind();
+const Kind& cursor_kind();
+const Kind& full_kind();
+
+// For the kinds without a time column.
+void refuse_interval_options(const catalog::Definition& definition);
+void refuse_option(const catalog::Definition& definition, const char* option, bool is_set);
+
+// Sets the model's `since` to what its inputs cover, now that the query holds their locks.
+void inherit_since(Build& build);
+
+// Audits the rows against all that the model holds, and publishes them in its place.
+void replace_all(Build& build, pg::Spool fresh);
+
+} // namespace strata

@@ -1,0 +1,224 @@
+#include "kinds/time_range/build.h"
+
+#include "core/batches.h"
+#include "core/layout.h"
+#include "pg/relation.h"
+#include "query/stored_query.h"
+
+extern "C" {
+#include <tcop/tcopprot.h>
+#include <utils/guc.h>
+}
+
+namespace strata {
+namespace {
+
+// Intervals that are computed and yet to be published.
+struct Portion {
+    pg::Spool fresh;
+    RangeSet intervals{};
+    std::vector<Leaf> leaves{}; // in order; those that are yet to be made have no table
+};
+
+// The batches of the build, last first.
+std::vector<Range> cut_into_batches(const Build& build, const RangeQuery& query) {
+    const auto estimate = [&](Range range) {
+        Query* tree = query.bound(range);
+        const Plan* plan = pg::call(
+            [&] { return pg_plan_query(tree, "", CURSOR_OPT_PARALLEL_OK, nullptr)->planTree; });
+        return core::Estimate{plan->total_cost, plan->plan_rows};
+    };
+    std::vector<Range> batches;
+    for (const Range range : build.intervals.ranges()) {
+        std::int64_t size = build.model.definition.batch_size.value_or(range.size());
+        if (!build.model.definition.batch_size && query.is_batchable()) {
+            pg::with_context("refreshing " + build.model.describe(range), [&] {
+                pg::with_scratch([&] { size = core::intervals_per_call(range, estimate); });
+            });
+        }
+        for (IntervalNo first = range.first; first < range.end; first += size) {
+            batches.push_back({first, std::min(first + size, range.end)});
+        }
+    }
+    std::reverse(batches.begin(), batches.end());
+    return batches;
+}
+
+// Calls the query for a batch, and audits what it gives.
+void compute(Build& build, const RangeQuery& query, Range batch, pg::Spool fresh) {
+    Slices& slices = build.publisher.slices();
+    const auto keep = [&](TupleTableSlot* row) {
+        slices.of(row).fresh += 1;
+        fresh.put(row);
+        return true;
+    };
+    if (!build.auditor.has_audits()) {
+        query.run(batch, SnapshotMode::latest, keep);
+        return;
+    }
+    pg::with_scratch([&] {
+        const pg::Spool audited(fresh.columns());
+        audited.fill([&](pg::RowSink sink) { query.run(batch, SnapshotMode::latest, sink); });
+        build.auditor.check(batch, audited, [&](pg::RowSink sink) {
+            read_stored(build.model, batch, SnapshotMode::latest, sink);
+        });
+        audited(keep);
+    });
+}
+
+// Sources lose their oldest rows to housekeeping far more often than to corrections.
+void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet& uncovered) {
+    const Model& model = build.model;
+    RangeSet emptied;
+    for (const Slice& slice : build.publisher.slices().in(computed.hull())) {
+        if (slice.fresh == 0 && model.ledger.built.contains(slice.number)) {
+            emptied.add(core::only(slice.number));
+        }
+    }
+
+    // What may be discarded shields no later interval, even if another batch is to rebuild it.
+    const RangeSet let_go = model.ledger.discardable - (computed - emptied);
+    if ((emptied - let_go).empty()) {
+        return;
+    }
+    const std::optional<IntervalNo> oldest = oldest_occupied(model, uncovered | let_go, emptied);
+    if (!oldest) {
+        return;
+    }
+
+    const core::Period purged = model.time_axis->grid.period(
+        {*oldest, (RangeSet({*oldest, core::kAfterAll}) - emptied).hull().first});
+    const std::string from = pg::literal(pg::describe(purged.from, model.zone()));
+    const std::string to = pg::literal(pg::describe(purged.to, model.zone()));
+    build.errand.affects_every_interval = true;
+    pg::raise(
+        {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+         .message = fmt("a rebuild would empty the oldest interval of model \"{}\"", model.name()),
+         .detail =
+             fmt("The query now gives no rows for {}, which looks like a purge of its source.",
+                 pg::describe(purged, model.zone())),
+         .hint = fmt("To keep that history, say from when the source is complete: "
+                     "strata.set_frontier(source, since => ...). To let it go: "
+                     "strata.restate({}, {}, {}, discard => true).",
+                     pg::regclass_literal(model.id()), from, to)});
+}
+
+std::vector<Leaf> plan_leaves(Build& build, const RangeSet& computed) {
+    const Model& model = build.model;
+    std::vector<Leaf> leaves = leaves_of(model);
+    core::LayoutRules rules{model.definition.partition_width, model.definition.retention};
+    rules.made = build.publisher.partitions_added();
+    rules.extent = build.intervals.hull().size();
+    RangeSet taken;
+    for (const Leaf& leaf : leaves) {
+        taken.add(leaf.intervals);
+    }
+    if (!leaves.empty()) {
+        const RangeSet done =
+            model.ledger.built | (build.intervals & Range{core::kBeforeAll, computed.hull().first});
+        const std::int64_t built = (done & leaves.back().intervals).size();
+        rules.usual_rows = pg::estimated_rows(leaves.back().table) /
+                           static_cast<double>(std::max<std::int64_t>(built, 1));
+    }
+    core::RowCounts counts;
+    for (const Slice& slice : build.publisher.slices().in(computed.hull())) {
+        if (slice.fresh > 0 && !taken.contains(slice.number)) {
+            counts.emplace_hint(counts.end(), slice.number, slice.fresh);
+        }
+    }
+
+    std::erase_if(leaves, [&](const Leaf& leaf) { return (computed & leaf.intervals).empty(); });
+    for (const Range range : core::plan_partitions(model.time_axis->grid, counts, taken, rules)) {
+        leaves.push_back({InvalidOid, range});
+    }
+    std::sort(leaves.begin(), leaves.end(),
+              [](const Leaf& a, const Leaf& b) { return a.intervals.first < b.intervals.first; });
+    return leaves;
+}
+
+// A spool for each leaf.
+std::vector<pg::Spool> split_by_partition(pg::Spool fresh, const std::vector<Leaf>& leaves,
+                                          Slices& slices) {
+    if (leaves.size() <= 1) {
+        return {fresh};
+    }
+    std::vector<pg::Spool> spools;
+    spools.reserve(leaves.size());
+    for (std::size_t i = 0; i < leaves.size(); ++i) {
+        spools.emplace_back(fresh.columns(), work_mem / static_cast<int>(leaves.size()));
+    }
+    fresh([&](TupleTableSlot* row) {
+        const IntervalNo n = slices.of(row).number;
+        const auto leaf = std::partition_point(leaves.begin(), leaves.end(),
+                                               [n](const Leaf& l) { return l.intervals.end <= n; });
+        spools.at(leaf - leaves.begin()).put(row);
+        return true;
+    });
+    fresh.release();
+    return spools;
+}
+
+void publish(Build& build, const Portion& portion) {
+    const std::vector<Leaf>& leaves = portion.leaves;
+    const std::vector<pg::Spool> spools =
+        split_by_partition(portion.fresh, leaves, build.publisher.slices());
+    for (std::size_t i = 0; i < leaves.size(); ++i) {
+        const Range range = (build.intervals & leaves[i].intervals).hull();
+        pg::with_context("publishing " + build.model.describe(range), [&] {
+            if (leaves[i].table == InvalidOid) {
+                build.publisher.add_partition(leaves[i].intervals, spools[i]);
+            } else {
+                build.publisher.replace(leaves[i], spools[i]);
+            }
+        });
+        spools[i].release();
+    }
+}
+
+} // namespace
+
+// Rows are published as soon as all of a partition's are computed, while they are still in memory.
+// Nobody sees them before the commit, and the swaps wait for the end.
+bool build_intervals(Build& build) {
+    const Model& model = build.model;
+    const RangeQuery query(model);
+    std::vector<Range> batches = cut_into_batches(build, query);
+    // As much as the query's own hash table may take, so that what fitted there need not spill
+    // here.
+    const auto memory_kb =
+        static_cast<int>(std::min<std::size_t>(get_hash_memory_limit() / 1024, MAX_KILOBYTES));
+    bool is_covered = true;
+    for (bool is_first = true; is_covered && !batches.empty(); is_first = false) {
+        pg::with_scratch([&] {
+            Portion portion{pg::Spool(pg::columns_of(model.id()), memory_kb)};
+            for (IntervalNo end = batches.back().end;
+                 !batches.empty() && batches.back().first < end;) {
+                const Range batch = batches.back();
+                batches.pop_back();
+                pg::with_context("refreshing " + model.describe(batch),
+                                 [&] { compute(build, query, batch, portion.fresh); });
+                portion.intervals.add(batch);
+                if (batches.empty() || batches.back().first >= end) {
+                    portion.leaves = plan_leaves(build, portion.intervals);
+                    end = portion.leaves.empty() ? end : portion.leaves.back().intervals.end;
+                }
+            }
+
+            // A partition of an input could have gone between the plan and the query's first lock.
+            const RangeSet uncovered = build.assessor.afresh().assess(model).uncovered;
+            is_covered = (portion.intervals & uncovered).empty();
+            if (is_covered) {
+                guard_against_purge(build, portion.intervals, uncovered);
+                publish(build, portion);
+            } else if (!is_first) {
+                pg::raise({.code = ERRCODE_T_R_SERIALIZATION_FAILURE,
+                           .message = fmt("a frontier moved while model \"{}\" was being refreshed",
+                                          model.name()),
+                           .hint = "Refresh it again."});
+            }
+        });
+    }
+    return is_covered;
+}
+
+} // namespace strata

@@ -1,0 +1,11 @@
+// Building a time-range model's intervals: from calls of its query to its partitions.
+#pragma once
+
+#include "kinds/kind.h"
+
+namespace strata {
+
+// Kind::build() for a time-range model.
+bool build_intervals(Build& build);
+
+} // namespace strata

@@ -1,0 +1,123 @@
+// Time-range models: a partitioned table, built and rebuilt by intervals.
+#include "kinds/time_range/build.h"
+#include "model/options.h"
+#include "pg/relation.h"
+#include "query/stored_query.h"
+
+namespace strata {
+namespace {
+
+using core::TimeType;
+
+// The type of the time column when the parameters have the given one.
+TimeType type_of_time_column(Query* query, catalog::Definition& definition,
+                             const ColumnNames& names) {
+    TupleDesc columns = output_columns(query);
+    if (names.time_column) {
+        definition.time_column = pg::find_column(columns, *names.time_column, "the query");
+    }
+    if (*definition.time_column > columns->natts) {
+        return TimeType::instant; // refused later, as a dropped column
+    }
+    const Oid type = TupleDescAttr(columns, *definition.time_column - 1)->atttypid;
+    const std::optional<TimeType> found = pg::time_type_of(type);
+    if (!found) {
+        pg::raise(
+            {.code = ERRCODE_DATATYPE_MISMATCH,
+             .message = fmt("time column \"{}\" has type {}",
+                            pg::column_name(columns, *definition.time_column), pg::type_name(type)),
+             .hint = "Convert it to timestamptz, timestamp or date in the query."});
+    }
+    return *found;
+}
+
+void refuse_coarser_bucket(const Model& model, Query* query) {
+    if (const std::optional<core::Span> bucket =
+            analysis::coarser_bucket(query, *model.time_axis)) {
+        pg::raise({.code = ERRCODE_INVALID_OBJECT_DEFINITION,
+                   .message = fmt("time column \"{}\" is bucketed by {}, which is coarser than the "
+                                  "grain of {}",
+                                  pg::column_name(model.id(), model.time_axis->column),
+                                  pg::describe(*bucket), pg::describe(*model.definition.grain)),
+                   .detail = "An interval would hold a part of a bucket as if it were the whole.",
+                   .hint = fmt("Use grain => '{}', with allow_partial => true to see the bucket "
+                               "that is still open.",
+                               pg::describe(*bucket))});
+    }
+}
+
+class TimeRange final : public Kind {
+public:
+    // The parameters have the time column's type, which is known only once the query is parsed. So
+    // the types are tried in turn, for one that the query accepts and then agrees with.
+    Query* parse(catalog::Definition& definition, const ColumnNames& names) const override {
+        std::optional<TimeType> found;
+        for (const TimeType guess : {TimeType::instant, TimeType::date, TimeType::wall_clock}) {
+            Query* query = nullptr;
+            const auto error = pg::attempt([&] { query = parse_query(definition.query, guess); });
+            if (!error) {
+                found = type_of_time_column(query, definition, names);
+                break;
+            }
+            // If none fits, the error to show is one that the guess did not cause.
+            if (!found && error->code != ERRCODE_UNDEFINED_FUNCTION) {
+                found = guess;
+            }
+        }
+        const TimeType type = found.value_or(TimeType::instant);
+        Query* query = parse_query(definition.query, type);
+        if (type_of_time_column(query, definition, names) != type) {
+            pg::raise({.code = ERRCODE_INDETERMINATE_DATATYPE,
+                       .message = "the type of the time column depends on that of $1 and $2",
+                       .hint = "Cast the time column to timestamptz, timestamp or date."});
+        }
+        return query;
+    }
+
+    void check_options(catalog::Definition& definition, TupleDesc columns) const override {
+        refuse_option(definition, "overlap", definition.overlap.has_value());
+        const Oid type = TupleDescAttr(columns, *definition.time_column - 1)->atttypid;
+        check_interval_options(definition, *pg::time_type_of(type));
+    }
+
+    std::string table_clause(const catalog::Definition& definition,
+                             TupleDesc columns) const override {
+        return fmt(" PARTITION BY RANGE ({})",
+                   pg::quoted(pg::column_name(columns, *definition.time_column)));
+    }
+
+    void check_query(const Model& model, Query* query, bool is_new) const override {
+        refuse_coarser_bucket(model, query);
+        const auto inputs = analysis::find_inputs(query, &*model.time_axis);
+        const bool bounded = std::any_of(inputs.begin(), inputs.end(), [](const auto& input) {
+            return input.time_column.has_value();
+        });
+        if (is_new && !bounded && !analysis::has_parameters(query)) {
+            pg::notice({.message = fmt("each refresh of model \"{}\" will read all of its inputs",
+                                       model.name()),
+                        .detail = "No bounds on them could be proved from the time column.",
+                        .hint = "Filter the source yourself, with \"time >= $1 AND time < $2\"."});
+        }
+    }
+
+    bool build(Build& build) const override { return build_intervals(build); }
+
+    void expected_rows(const Model& model, Range intervals, pg::RowSink sink) const override {
+        RangeQuery(model).run(intervals, SnapshotMode::statement, sink);
+    }
+
+    std::vector<std::string> explain(const Model& model, Range intervals) const override {
+        const RangeQuery query(model);
+        return pg::explain(
+            query.bound(query.is_batchable() ? intervals : core::only(intervals.first)));
+    }
+};
+
+} // namespace
+
+const Kind& time_range_kind() {
+    static constexpr TimeRange kKind;
+    return kKind;
+}
+
+} // namespace strata

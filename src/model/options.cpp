@@ -1,0 +1,155 @@
+#include "model/options.h"
+
+namespace strata {
+namespace {
+
+std::string lowercase(std::string text) {
+    for (char& c : text) {
+        c = static_cast<char>(pg_ascii_tolower(static_cast<unsigned char>(c)));
+    }
+    return text;
+}
+
+// A column of this type must be able to tell every boundary from every other.
+void check_resolution(const core::Grid& grid, core::TimeType type, Instant start) {
+    const auto& zone = static_cast<const pg::TimeZone&>(grid.zone());
+    if (type == core::TimeType::date) {
+        if (!grid.follows_calendar()) {
+            refuse_value(
+                fmt("a time column of type date cannot have a grain of {}",
+                    pg::describe(grid.grain())),
+                "Use whole days or months, such as '1 day', or make the column a timestamptz.");
+        }
+        if (grid.key(0, core::TimeType::wall_clock) % core::kDay != 0) {
+            refuse_value(
+                "a time column of type date needs an origin at midnight",
+                fmt("Give an origin that is midnight in {}, the model's time zone.", zone.name()));
+        }
+    }
+    if (type == core::TimeType::wall_clock && !grid.follows_calendar() &&
+        zone.changes_after(start)) {
+        refuse_value(
+            fmt("a grain of {} on a timestamp column is ambiguous in time zone \"{}\", where clocks change",
+                pg::describe(grid.grain()), zone.name()),
+            "Make the time column a timestamptz, or use time_zone => 'UTC'.");
+    }
+}
+
+} // namespace
+
+void refuse_value(const std::string& message, const std::string& hint) {
+    pg::raise({.code = ERRCODE_INVALID_PARAMETER_VALUE, .message = message, .hint = hint});
+}
+
+void require_finite(const char* option, std::optional<Instant> time) {
+    if (time && !core::is_finite(*time)) {
+        refuse_value(fmt("{} must be finite", option), "Give a date or a time.");
+    }
+}
+
+void require_grain(const char* option, core::Span grain) {
+    const std::optional<core::GrainFault> fault = core::check_grain(grain);
+    if (!fault) {
+        return;
+    }
+    constexpr std::array<const char*, 4> kFaults = {
+        "is not positive", "mixes months, days and time", "has a fraction of a second",
+        "is longer than 1000 years"};
+    refuse_value(
+        fmt("{} \"{}\" {}", option, pg::describe(grain),
+            kFaults.at(static_cast<std::size_t>(*fault))),
+        "Give whole months, whole days or a time, such as '1 month', '7 days' or '15 minutes'.");
+}
+
+void require_length(const char* option, std::optional<core::Span> length, bool may_be_zero) {
+    if (!length) {
+        return;
+    }
+    if (length->has_negative_part() || (length->is_zero() && !may_be_zero)) {
+        refuse_value(fmt("{} must {}", option, may_be_zero ? "not be negative" : "be positive"),
+                     "Give a length of time, such as '2 days'.");
+    }
+    if (length->nominal() > core::Span{.months = 12'000}.nominal()) {
+        refuse_value(fmt("{} is longer than 1000 years", option), "Give a shorter one, or none.");
+    }
+}
+
+void check_common_options(catalog::Definition& definition) {
+    if (!core::parse_publish(lowercase(definition.publish))) {
+        refuse_value(fmt("\"{}\" is not a way to publish", definition.publish),
+                     "Use 'auto', 'swap' or 'rows'.");
+    }
+    definition.publish = lowercase(definition.publish);
+    if (definition.batch_size.value_or(1) < 1) {
+        refuse_value("batch_size must be positive", "Leave it out to have it chosen.");
+    }
+    require_length("history", definition.history, false);
+}
+
+void check_interval_options(catalog::Definition& definition, core::TimeType type) {
+    require_grain("grain", *definition.grain);
+    require_finite("start", definition.start);
+    require_finite("origin", definition.origin);
+    require_length("delay", definition.delay, true);
+    require_length("retention", definition.retention, false);
+    if (definition.lookback < 0) {
+        refuse_value("lookback must not be negative",
+                     "Give the number of earlier intervals to rebuild, or 0 for none.");
+    }
+    if (const std::optional<core::Span> width = definition.partition_width) {
+        require_grain("partition_width", *width);
+        if (!core::is_multiple_of(*width, *definition.grain)) {
+            refuse_value(fmt("partition_width \"{}\" is not a whole number of intervals of {}",
+                             pg::describe(*width), pg::describe(*definition.grain)),
+                         "Give a multiple of the grain, or leave it out to have it chosen.");
+        }
+    }
+
+    if (definition.stop == core::kDistantFuture) {
+        definition.stop = std::nullopt;
+    }
+    if (definition.stop && *definition.stop <= *definition.start) {
+        refuse_value("stop must be after start", "Leave it out for a model that goes on.");
+    }
+    const core::Grid grid(*definition.grain, pg::TimeZone::named(definition.time_zone),
+                          definition.origin);
+    definition.start = grid.boundary(grid.floor(*definition.start));
+    if (!core::is_finite(*definition.start)) {
+        refuse_value("start lies in an interval that begins before the earliest timestamp",
+                     "Give the time of the first row that the model is to hold.");
+    }
+    if (definition.stop) {
+        definition.stop = grid.boundary(grid.ceil(*definition.stop));
+    }
+    check_resolution(grid, type, *definition.start);
+}
+
+void reset_option(catalog::Definition& definition, const std::string& option) {
+    const catalog::Definition defaults;
+    const std::string wanted = lowercase(option);
+    std::vector<std::string> names;
+    const auto offer = [&](const char* name, auto member) {
+        if (wanted == name) {
+            definition.*member = defaults.*member;
+        }
+        names.emplace_back(name);
+    };
+    offer("lookback", &catalog::Definition::lookback);
+    offer("stop", &catalog::Definition::stop);
+    offer("delay", &catalog::Definition::delay);
+    offer("allow_partial", &catalog::Definition::allow_partial);
+    offer("batch_size", &catalog::Definition::batch_size);
+    offer("partition_width", &catalog::Definition::partition_width);
+    offer("publish", &catalog::Definition::publish);
+    offer("retention", &catalog::Definition::retention);
+    offer("track", &catalog::Definition::track);
+    offer("history", &catalog::Definition::history);
+    offer("overlap", &catalog::Definition::overlap);
+    offer("paused", &catalog::Definition::paused);
+    if (std::count(names.begin(), names.end(), wanted) == 0) {
+        refuse_value(fmt("\"{}\" is not an option that can be reset", option),
+                     fmt("Name one of: {}.", join(names, ", ")));
+    }
+}
+
+} // namespace strata

@@ -1,0 +1,109 @@
+// Where each model stands at one moment: what it owes, and what its inputs let it build.
+#pragma once
+
+#include <set>
+
+#include "model/model.h"
+#include "pg/activity.h"
+
+namespace strata {
+
+struct ModelState {
+    Model model;
+    core::Outlook outlook{};
+
+    // With a reason for sealed intervals too, which owe what they will never pay.
+    core::Debt debt{};
+
+    // Intervals that read below an input's `since`, or lie outside the model's own life: sealed if
+    // built, and otherwise never to be.
+    RangeSet uncovered{};
+
+    RangeSet early{};   // an input has not got that far, and could not have
+    RangeSet blocked{}; // an upstream model owes what they read
+    Oid waits_for = InvalidOid;
+
+    // Not built, or liable to be rebuilt for reasons already known here or upstream.
+    RangeSet may_change{};
+
+    Instant since = core::kDistantPast;
+
+    // The greatest `since` of its inputs: what a model without intervals takes on when it is
+    // loaded.
+    Instant inputs_since = core::kDistantPast;
+
+    // The least `upper` of the sources that hold it back, directly or through other models.
+    Instant watermark = core::kDistantFuture;
+
+    RangeSet owed() const { return debt.keys() - uncovered; }
+
+    // An open interval waits for nothing.
+    RangeSet waiting() const { return owed() & (early | blocked) & outlook.ended(); }
+
+    // What a refresh would build now.
+    RangeSet ready() const { return owed() - waiting(); }
+
+    // What is owed, less what always is: the open interval, and a look at untracked inputs.
+    RangeSet overdue() const;
+};
+
+// What a survey does about a partitioned source, whose bounds it needs, if that is locked.
+enum class IfLocked {
+    wait, // and keep the bounds still until the transaction ends
+    peek, // for those who only report, or who ask again once their query holds the source
+};
+
+// Assesses each model once, so that within one call the graph does not shift under it: a model that
+// was just brought up to date counts as current for those that read it.
+class Assessor {
+public:
+    // `open` must be from before any snapshot that the call builds with.
+    Assessor(Instant until, SnapshotMode snapshot, std::vector<pg::OpenTransaction> open,
+             IfLocked if_locked = IfLocked::wait)
+        : until_(until), snapshot_(snapshot), open_(std::move(open)), if_locked_(if_locked) {}
+
+    Instant until() const { return until_; }
+
+    // Null if the relation is not a model.
+    const ModelState* find(Oid relid);
+    const ModelState& of(Oid relid);
+
+    // Null also if it has not been assessed.
+    const ModelState* known(Oid relid) const;
+
+    // Replaces what is known of the model, and with it any reference to that.
+    const ModelState& assess(Model model);
+
+    // From now on takes the model for what it will be once it has built all that is ready.
+    void suppose_built(Oid relid);
+
+    // Drops what is known of the relation, or of all.
+    void forget(Oid relid) { known_.erase(relid); }
+    void forget() { known_.clear(); }
+
+    // The same question, asked of the latest commits.
+    Assessor afresh() const { return {until_, SnapshotMode::latest, open_}; }
+
+    // What is declared of a source, and what its partitions show.
+    catalog::Frontier source_frontier(const catalog::Input& input) const;
+
+private:
+    core::Outlook outlook_of(const Model& model) const;
+    void weigh_input(ModelState& state, const catalog::Input& input);
+
+    Instant until_;
+    SnapshotMode snapshot_;
+    std::vector<pg::OpenTransaction> open_;
+    IfLocked if_locked_;
+    std::map<Oid, std::optional<ModelState>> known_;
+    std::set<Oid> assessing_;
+};
+
+// The models that a model reads, directly or not, and then the model. A paused one is left out,
+// with whatever is reached only through it.
+std::vector<Oid> with_upstream(Oid model, SnapshotMode snapshot);
+
+// Every model, after those that it reads. Refuses a cycle, and a graph that is too deep.
+std::vector<Oid> all_in_order();
+
+} // namespace strata

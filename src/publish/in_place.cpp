@@ -1,0 +1,85 @@
+#include "publish/in_place.h"
+
+#include "pg/relation.h"
+#include "storage/parts.h"
+
+extern "C" {
+#include <catalog/pg_publication.h>
+#include <utils/array.h>
+}
+
+namespace strata {
+namespace {
+
+constexpr std::size_t kAddressesPerStatement = 50'000;
+
+void delete_at(const Model& model, const Leaf& leaf, std::vector<ItemPointerData>& addresses) {
+    pg::with_scratch([&] {
+        const ArrayType* array = pg::call([&] {
+            auto* elements = static_cast<Datum*>(palloc(sizeof(Datum) * addresses.size()));
+            for (std::size_t i = 0; i < addresses.size(); ++i) {
+                elements[i] = PointerGetDatum(&addresses[i]);
+            }
+            return construct_array(elements, static_cast<int>(addresses.size()), TIDOID,
+                                   sizeof(ItemPointerData), false, TYPALIGN_SHORT);
+        });
+        // An address means something only within one partition, which the range picks out.
+        pg::Statement remove{.args = {{TIDARRAYOID, PointerGetDatum(array)}}};
+        remove.text = fmt("DELETE FROM {} WHERE ctid = ANY ($1) AND {}", pg::sql_name(model.id()),
+                          within(model, leaf.intervals, remove));
+        pg::execute(remove);
+    });
+    addresses.clear();
+}
+
+} // namespace
+
+Delta::Delta(const Model& model)
+    : removed(addressed_columns(model)), added(pg::columns_of(model.id())) {
+}
+
+void Delta::release() const {
+    removed.release();
+    added.release();
+}
+
+void write_in_place(const Model& model, const Leaf& leaf, const Delta& delta) {
+    with_writes_to(model.id(), [&] {
+        const int address = delta.removed.columns()->natts - 1;
+        std::vector<ItemPointerData> addresses;
+        delta.removed([&](TupleTableSlot* row) {
+            addresses.push_back(
+                *reinterpret_cast<ItemPointer>(DatumGetPointer(row->tts_values[address])));
+            if (addresses.size() == kAddressesPerStatement) {
+                delete_at(model, leaf, addresses);
+            }
+            return true;
+        });
+        if (!addresses.empty()) {
+            delete_at(model, leaf, addresses);
+        }
+        if (delta.added.rows() > 0) {
+            pg::execute(
+                {.text = fmt("INSERT INTO {} SELECT * FROM added", pg::sql_name(model.id())),
+                 .tables = {{"added", delta.added}}});
+        }
+    });
+}
+
+bool is_observed(Oid table) {
+    bool observed = false;
+    pg::with_relation(table, AccessShareLock, [&](Relation relation) {
+        PublicationDesc published;
+        RelationBuildPublicationDesc(relation, &published);
+        const PublicationActions& actions = published.pubactions;
+        observed =
+            actions.pubinsert || actions.pubupdate || actions.pubdelete || actions.pubtruncate;
+
+        for (int i = 0; relation->trigdesc != nullptr && i < relation->trigdesc->numtriggers; ++i) {
+            observed = observed || !is_write_guard(relation->trigdesc->triggers[i].tgfoid);
+        }
+    });
+    return observed;
+}
+
+} // namespace strata

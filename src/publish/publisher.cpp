@@ -1,0 +1,253 @@
+#include "publish/publisher.h"
+
+#include <set>
+
+#include "pg/locks.h"
+#include "pg/relation.h"
+#include "pg/settings.h"
+#include "publish/diff.h"
+#include "publish/history_writer.h"
+#include "storage/parts.h"
+
+namespace strata {
+namespace {
+
+// Each holds a dozen locks until commit, and adds a millisecond or two to what readers wait.
+constexpr std::size_t kMostStages = 128;
+
+// Enough to tell the share of rows that changed to within a few in a hundred.
+constexpr std::int64_t kSampleRows = 1'000;
+
+// Frozen rows appear to older snapshots ahead of the version that describes them, and to triggers
+// and subscribers not at all.
+core::Publish effective_publish(const Model& model) {
+    if (model.definition.history || is_observed(model.id())) {
+        return core::Publish::rows;
+    }
+    return core::parse_publish(model.definition.publish).value_or(core::Publish::rows);
+}
+
+} // namespace
+
+Publisher::Publisher(Model& model, const RangeSet& intervals, bool is_last)
+    : model_(model), intervals_(intervals), slices_(model.time_axis, intervals), dependents_(model),
+      publish_(effective_publish(model)),
+      may_exchange_(is_last && (publish_ == core::Publish::swap || !pg::in_callers_block())) {
+}
+
+std::optional<std::int64_t> Publisher::swap_threshold(const Leaf& leaf, pg::Spool fresh) const {
+    if (!may_exchange_ || pending_.size() >= kMostStages || !pg::can_exchange(leaf.table) ||
+        is_observed(leaf.table)) {
+        return std::nullopt;
+    }
+    const auto held = static_cast<std::int64_t>(pg::estimated_rows(leaf.table));
+    return core::swap_threshold(publish_, std::max(held, fresh.rows()));
+}
+
+// The number of differences is an estimate, and decides only the method. That each interval has
+// changed is certain, since each has lost a row of the sample.
+bool Publisher::sample_calls_for_swap(const Leaf& leaf, pg::Spool fresh, std::int64_t enough) {
+    const std::int64_t stride = fresh.rows() / kSampleRows + 1;
+    const pg::Spool sample(fresh.columns());
+    std::int64_t seen = 0;
+    read_stored(model_, leaf, intervals_, SnapshotMode::latest, [&](TupleTableSlot* row) {
+        if (seen++ % stride == 0) {
+            sample.put(row);
+        }
+        return true;
+    });
+
+    // The sides change places, so that the small one is held in memory.
+    std::set<IntervalNo> touched;
+    std::int64_t gone = 0;
+    diff(
+        sample, fresh, fresh.columns(), [](TupleTableSlot*) { return true; },
+        [&](TupleTableSlot* row) {
+            touched.insert(slices_.of(row).number);
+            gone += stride;
+            return true;
+        });
+    sample.release();
+
+    const std::span<Slice> slices = slices_.in(leaf.intervals);
+    if (touched.size() < slices.size() || 2 * gone < enough) {
+        return false;
+    }
+    for (Slice& slice : slices) {
+        slice.removed = 1;
+    }
+    return true;
+}
+
+// Fills the delta and the tallies. Gives up, and returns false, once it is plain that every
+// interval has changed and that there are enough differences for a swap.
+bool Publisher::compare(const Leaf& leaf, pg::Spool fresh, const Delta& delta,
+                        std::optional<std::int64_t> enough) {
+    if (enough && !diffs_in_memory(fresh) && sample_calls_for_swap(leaf, fresh, *enough)) {
+        return false;
+    }
+    std::size_t untouched = slices_.in(leaf.intervals).size();
+    const auto stored = [&](pg::RowSink sink) {
+        read_stored(model_, leaf, intervals_, SnapshotMode::latest, sink);
+    };
+    const auto gone = [&](TupleTableSlot* row) {
+        untouched -= slices_.of(row).removed++ == 0 ? 1 : 0;
+        delta.removed.put(row);
+        return !enough || untouched > 0 || 2 * delta.removed.rows() < *enough;
+    };
+    const auto come = [&](TupleTableSlot* row) {
+        slices_.of(row).added += 1;
+        delta.added.put(row);
+        return true;
+    };
+    return diff(fresh, stored, delta.removed.columns(), gone, come);
+}
+
+void Publisher::replace(const Leaf& leaf, pg::Spool fresh) {
+    pg::lock_relation(leaf.table, RowExclusiveLock);
+    require_same_owner(model_.id(), leaf.table);
+    pg::with_scratch([&] {
+        const std::optional<std::int64_t> threshold = swap_threshold(leaf, fresh);
+        const Delta delta(model_);
+        const bool complete =
+            compare(leaf, fresh, delta, dependents_.need_rows() ? std::nullopt : threshold);
+        dependents_.note_rows(delta.removed);
+        dependents_.note_rows(delta.added);
+        if (complete && (!threshold || delta.size() < *threshold)) {
+            write(leaf, delta);
+            return;
+        }
+
+        delta.release();
+        pending_.push_back({leaf, pg::build_stage(leaf.table, [&](pg::RowSink sink) {
+                                const RangeSet kept = RangeSet(leaf.intervals) - intervals_;
+                                read_stored(model_, leaf, kept, SnapshotMode::latest, sink);
+                                fresh(sink);
+                            })});
+        for (Slice& slice : slices_.in(leaf.intervals)) {
+            slice.swapped = true;
+        }
+    });
+}
+
+void Publisher::add_partition(Range intervals, pg::Spool fresh) {
+    partitions_added_ += 1;
+    pg::with_scratch([&] {
+        const Leaf leaf = create_partition(model_, intervals);
+        if (publish_ == core::Publish::rows) {
+            attach_partition(model_, leaf);
+            replace(leaf, fresh);
+            return;
+        }
+        pg::load_frozen(leaf.table, leaf.table, fresh);
+        attach_partition(model_, leaf);
+        pg::analyze_roughly(leaf.table);
+        dependents_.note_rows(fresh);
+        for (Slice& slice : slices_.in(intervals)) {
+            slice.added = slice.fresh;
+            slice.swapped = true;
+        }
+    });
+}
+
+void Publisher::apply(const Leaf& leaf, const Delta& delta) {
+    Slice& whole = slices_.all().front();
+    whole.added += delta.added.rows();
+    whole.removed += delta.removed.rows();
+    dependents_.note_rows(delta.removed);
+    dependents_.note_rows(delta.added);
+    write(leaf, delta);
+}
+
+void Publisher::write(const Leaf& leaf, const Delta& delta) {
+    write_in_place(model_, leaf, delta);
+    record_history(model_, delta);
+    const auto growth = static_cast<double>(delta.added.rows() - delta.removed.rows());
+    if (growth > std::max(pg::estimated_rows(leaf.table), 0.0)) {
+        pg::analyze_roughly(leaf.table);
+    }
+}
+
+// Autovacuum analyzes partitions, but never their parent.
+void Publisher::keep_statistics_usable() const {
+    double rows = 0;
+    for (const Leaf& leaf : leaves_of(model_)) {
+        rows += std::max(pg::estimated_rows(leaf.table), 0.0);
+    }
+    const double known = pg::estimated_rows(model_.id());
+    if (rows > 1.25 * known || rows < 0.5 * known) {
+        pg::analyze_roughly(model_.id());
+    }
+}
+
+void Publisher::announce() {
+    RangeSet changed;
+    for (const Slice& slice : slices_.all()) {
+        if (slice.changed()) {
+            changed.add(core::only(slice.number));
+        }
+    }
+    if (changed.empty()) {
+        return;
+    }
+    raise_version(model_);
+    dependents_.notify(changed);
+    if (model_.time_axis) {
+        keep_statistics_usable();
+    }
+}
+
+// The stage is the only copy of the fresh rows by now.
+void Publisher::fall_back(const Pending& pending) {
+    pg::with_scratch([&] {
+        const pg::Spool fresh(pg::columns_of(model_.id()));
+        fresh.fill([&](pg::RowSink sink) {
+            read_stored(model_, {pending.stage.stage, pending.leaf.intervals}, intervals_,
+                        SnapshotMode::latest, sink);
+        });
+        pg::drop_relation(pending.stage.stage);
+        for (Slice& slice : slices_.in(pending.leaf.intervals)) {
+            slice.added = slice.removed = 0;
+            slice.swapped = false;
+        }
+        const Delta delta(model_);
+        compare(pending.leaf, fresh, delta, std::nullopt);
+        write(pending.leaf, delta);
+    });
+}
+
+void Publisher::swap() {
+    // Whatever must be written in place is written while no lock of the swap is held.
+    while (!pending_.empty()) {
+        std::vector<Oid> tables;
+        std::vector<Oid> busy;
+        for (const Pending& pending : pending_) {
+            (pg::is_current(pending.stage) ? tables : busy).push_back(pending.leaf.table);
+        }
+        if (busy.empty()) {
+            pg::flush_wal();
+            busy = pg::try_lock_all(tables, pg::settings::swap_timeout);
+        }
+        if (busy.empty()) {
+            break;
+        }
+        std::erase_if(pending_, [&](const Pending& pending) {
+            const bool is_busy = std::count(busy.begin(), busy.end(), pending.leaf.table) > 0;
+            if (is_busy) {
+                fall_back(pending);
+            }
+            return is_busy;
+        });
+    }
+
+    for (const Pending& pending : pending_) {
+        const bool was_empty = pg::estimated_rows(pending.leaf.table) <= 0;
+        pg::exchange_storage(pending.stage);
+        if (was_empty) {
+            pg::analyze_roughly(pending.leaf.table);
+        }
+    }
+    pending_.clear();
+}
+
+} // namespace strata

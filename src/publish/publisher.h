@@ -1,0 +1,66 @@
+// Publishing: making computed and audited rows the model's, in one transaction.
+//
+// No reader may wait for work, nor queue behind a lock that is itself waited for. So everything
+// slow comes first, under locks that readers do not notice: comparing, writing in place, loading
+// stages, attaching new partitions. swap() comes last. It takes its locks only when all are free,
+// and nothing after it waits for anything.
+//
+// A stage is loaded frozen. Otherwise a reader whose snapshot is older than the swap would open the
+// new files and find nothing in them that it may see.
+#pragma once
+
+#include "pg/storage.h"
+#include "publish/dependents.h"
+#include "publish/in_place.h"
+#include "publish/slices.h"
+
+namespace strata {
+
+class Publisher {
+public:
+    // A swap's locks last until commit, so there is none if this call has more to do afterwards.
+    Publisher(Model& model, const RangeSet& intervals, bool is_last);
+
+    Slices& slices() { return slices_; }
+
+    // Makes `fresh` what the leaf holds in those of the intervals that are its own.
+    void replace(const Leaf& leaf, pg::Spool fresh);
+
+    // Makes a new partition that holds `fresh`.
+    void add_partition(Range intervals, pg::Spool fresh);
+    std::int64_t partitions_added() const { return partitions_added_; }
+
+    // Writes a difference that is already known.
+    void apply(const Leaf& leaf, const Delta& delta);
+
+    // If any row changed: raises the model's version and tells its dependents.
+    void announce();
+
+    // Puts the stages in place, writing in place instead where a reader is in the way.
+    void swap();
+
+private:
+    struct Pending {
+        Leaf leaf;
+        pg::Stage stage;
+    };
+
+    std::optional<std::int64_t> swap_threshold(const Leaf& leaf, pg::Spool fresh) const;
+    bool sample_calls_for_swap(const Leaf& leaf, pg::Spool fresh, std::int64_t enough);
+    bool compare(const Leaf& leaf, pg::Spool fresh, const Delta& delta,
+                 std::optional<std::int64_t> enough);
+    void write(const Leaf& leaf, const Delta& delta);
+    void fall_back(const Pending& pending);
+    void keep_statistics_usable() const;
+
+    Model& model_;
+    RangeSet intervals_;
+    Slices slices_;
+    Dependents dependents_;
+    core::Publish publish_;
+    bool may_exchange_;
+    std::vector<Pending> pending_;
+    std::int64_t partitions_added_ = 0;
+};
+
+} // namespace strata

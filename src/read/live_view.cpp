@@ -1,0 +1,213 @@
+#include "read/live_view.h"
+
+#include "analysis/tree.h"
+#include "model/input_mapping.h"
+#include "pg/compat.h"
+#include "pg/locks.h"
+#include "pg/new_partitions.h"
+#include "pg/relation.h"
+#include "pg/row_security.h"
+#include "query/stored_query.h"
+#include "refresh/refresh.h"
+#include "storage/parts.h"
+
+extern "C" {
+#include <utils/multirangetypes.h>
+#include <utils/typcache.h>
+}
+
+namespace strata {
+namespace {
+
+void require_intervals(const Model& model) {
+    if (!model.time_axis) {
+        pg::raise(
+            {.code = ERRCODE_WRONG_OBJECT_TYPE,
+             .message = fmt("{} model \"{}\" cannot have a live view", model.definition.kind,
+                            model.name()),
+             .hint =
+                 "A live view needs a time-range model. An ordinary view of the query is always live."});
+    }
+}
+
+std::string live_select(const Model& model) {
+    const Oid time_type = pg::type_oid(model.time_axis->type);
+    const char* multirange = time_type == DATEOID        ? "datemultirange"
+                             : time_type == TIMESTAMPOID ? "tsmultirange"
+                                                         : "tstzmultirange";
+    const std::string table = pg::sql_name(model.id());
+    return fmt(
+        "SELECT * FROM {} WHERE NOT (SELECT strata.stale_times(NULL::{}, NULL::pg_catalog.{})) "
+        "OPERATOR(pg_catalog.@>) {}::{} UNION ALL SELECT * FROM strata.live_rows(NULL::{})",
+        table, table, multirange, pg::quoted(pg::column_name(model.id(), model.time_axis->column)),
+        pg::type_name(time_type), table);
+}
+
+class Staleness {
+public:
+    const ModelState& state(Oid relid) { return assessor_.of(relid); }
+
+    const RangeSet& of(Oid relid) {
+        if (const auto known = known_.find(relid); known != known_.end()) {
+            return known->second;
+        }
+        const ModelState& subject = state(relid);
+        const core::Ledger& ledger = subject.model.ledger;
+        const Range life = subject.outlook.lifetime;
+        RangeSet stale = (RangeSet(life) - ledger.built) | subject.debt.keys() | ledger.restated |
+                         ledger.changed;
+        for (const catalog::Input& input : subject.model.inputs) {
+            const ModelState* upstream = assessor_.find(input.input);
+            if (upstream == nullptr || !upstream->model.time_axis || !input.tracked ||
+                of(input.input).empty()) {
+                continue;
+            }
+            const InputMapping mapping(subject.model.time_axis, subject.model.zone(), input);
+            stale |= mapping.follows(upstream->model)
+                         ? mapping.touched_by(upstream->model, of(input.input))
+                         : core::kAllIntervals;
+        }
+        return known_[relid] = (stale & life) - subject.uncovered;
+    }
+
+private:
+    // With no transaction counted as open, whatever is unsettled is stale.
+    Assessor assessor_{pg::transaction_start(), SnapshotMode::statement, {}};
+    std::map<Oid, RangeSet> known_;
+};
+
+// Makes the query read each upstream model as its live view would.
+void read_upstream_live(Query* query, Staleness& staleness) {
+    const auto is_system_column = [](Node* node) {
+        return IsA(node, Var) && castNode(Var, node)->varattno < 0;
+    };
+    if (!pg::find_nodes(pg::as_node(query), pg::Depth::all_queries, is_system_column).empty()) {
+        return;
+    }
+    for (RangeTblEntry* entry : analysis::find_scans(query)) {
+        if (entry->inh && catalog::is_model(entry->relid, SnapshotMode::statement)) {
+            const Model& upstream = staleness.state(entry->relid).model;
+            if (upstream.time_axis && !staleness.of(upstream.id()).empty()) {
+                pg::compat::replace_with_subquery(entry,
+                                                  pg::prepare({.text = live_select(upstream)}));
+            }
+        }
+    }
+}
+
+RangeSet intervals_outside(const Model& model, std::vector<Oid> partitions) {
+    std::ranges::sort(partitions);
+    pg::learn_partitions(model.id());
+    RangeSet intervals;
+    for (const Leaf& leaf : leaves_of(model)) {
+        if (!std::ranges::binary_search(partitions, leaf.table)) {
+            intervals.add(leaf.intervals);
+        }
+    }
+    return intervals;
+}
+
+void open_to_read(Oid relid) {
+    pg::lock_relation(relid, AccessShareLock);
+    require_intervals(load_model(relid, SnapshotMode::statement));
+    require_may_select(relid);
+}
+
+} // namespace
+
+Oid create_live_view(Oid relid, const std::string& name) {
+    const Model model = lock_own_model(relid, "create_live_view");
+    require_intervals(model);
+    const pg::NewName place = pg::place_new_relation(name);
+    for (const catalog::LiveView& row : catalog::load<catalog::LiveView>({.relation = relid})) {
+        if (row.view == place.existing) {
+            return row.view;
+        }
+    }
+    if (place.existing != InvalidOid) {
+        pg::raise({.code = ERRCODE_DUPLICATE_TABLE,
+                   .message = fmt("relation \"{}\" already exists", place.name),
+                   .hint = "Give the live view another name, or drop that relation first."});
+    }
+    pg::execute_ddl(fmt("CREATE VIEW {} WITH (security_invoker = true) AS {}",
+                        pg::sql_name(place.schema, place.name), live_select(model)));
+    const Oid view = pg::find_relation(place.schema, place.name);
+    give_to_owner_of(view, relid);
+    catalog::insert(catalog::LiveView{relid, view});
+    return view;
+}
+
+void widen_live_views(const Model& model) {
+    for (const catalog::LiveView& row :
+         catalog::load<catalog::LiveView>({.relation = model.id()})) {
+        pg::execute_ddl(fmt("CREATE OR REPLACE VIEW {} ({}) WITH (security_invoker = true) AS {}",
+                            pg::sql_name(row.view), pg::column_list(pg::columns_of(row.view)),
+                            live_select(model)));
+    }
+}
+
+Datum stale_times(Oid relid, Oid multirange_type) {
+    open_to_read(relid);
+    Staleness staleness;
+    const TimeAxis& time_axis = *staleness.state(relid).model.time_axis;
+    TypeCacheEntry* range_type = pg::call(
+        [&] { return lookup_type_cache(multirange_type, TYPECACHE_MULTIRANGE_INFO)->rngtype; });
+    if (range_type->rngelemtype->type_id != pg::type_oid(time_axis.type)) {
+        pg::raise({.code = ERRCODE_DATATYPE_MISMATCH,
+                   .message = fmt("type {} does not fit the model's time column",
+                                  pg::type_name(multirange_type)),
+                   .hint = "Use strata.create_live_view()."});
+    }
+
+    std::vector<RangeType*> ranges;
+    for (const Range range : staleness.of(relid).ranges()) {
+        RangeBound from{
+            pg::time_datum(time_axis.grid.key(range.first, time_axis.type), time_axis.type), false,
+            true, true};
+        RangeBound to{pg::time_datum(time_axis.grid.key(range.end, time_axis.type), time_axis.type),
+                      false, false, false};
+        ranges.push_back(pg::call([&] { return pg::compat::make_range(range_type, &from, &to); }));
+    }
+    return pg::call([&] {
+        return PointerGetDatum(make_multirange(multirange_type, range_type,
+                                               static_cast<int>(ranges.size()), ranges.data()));
+    });
+}
+
+void read_live_rows(Oid relid, const std::optional<std::vector<Oid>>& planned, pg::RowSink sink) {
+    open_to_read(relid);
+    Staleness staleness;
+    const ModelState& state = staleness.state(relid);
+    const Model& model = state.model;
+    RangeSet stale = staleness.of(relid);
+    if (planned) {
+        stale |= (intervals_outside(model, *planned) & model.ledger.built) - state.uncovered;
+    }
+    if (stale.empty()) {
+        return;
+    }
+    pg::with_scratch([&] {
+        const pg::Spool rows(pg::columns_of(relid));
+        as_owner(model.definition, [&] {
+            check_stored_query(model);
+            const RangeQuery query(model);
+
+            // One call can cover all the future. One for each interval must stop at the open one.
+            if (!query.is_batchable()) {
+                stale -= Range{model.time_axis->grid.floor(pg::transaction_start()) + 1,
+                               core::kAfterAll};
+                check_interval_count(model, stale);
+            }
+            for (const Range range : stale.ranges()) {
+                rows.fill([&](pg::RowSink keep) {
+                    query.run(
+                        range, SnapshotMode::statement,
+                        [&](Query* tree) { read_upstream_live(tree, staleness); }, keep);
+                });
+            }
+        });
+        pg::filter_by_row_security(relid, rows, sink);
+    });
+}
+
+} // namespace strata

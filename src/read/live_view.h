@@ -1,0 +1,24 @@
+// Live views: a model's stored rows where they are current, and its query's rows elsewhere.
+//
+// The view's two halves each ask which intervals are stale. Both go by the statement's snapshot and
+// the transaction's start alone, so they agree.
+#pragma once
+
+#include "model/model.h"
+#include "pg/rows.h"
+
+namespace strata {
+
+Oid create_live_view(Oid relid, const std::string& name);
+
+// Gives the model's live views the columns that it has gained.
+void widen_live_views(const Model& model);
+
+// The stale intervals, as a multirange of the given type.
+Datum stale_times(Oid relid, Oid multirange_type);
+
+// The query's rows for the stale intervals, as far as the current user may see them. Given the
+// partitions that the view's other half was planned with, also for the intervals of any newer one.
+void read_live_rows(Oid relid, const std::optional<std::vector<Oid>>& planned, pg::RowSink sink);
+
+} // namespace strata

@@ -1,0 +1,208 @@
+#include "read/status.h"
+
+#include "model/input_mapping.h"
+#include "pg/locks.h"
+#include "pg/new_partitions.h"
+#include "pg/relation.h"
+#include "pg/settings.h"
+#include "publish/history_writer.h"
+#include "refresh/restate.h"
+
+namespace strata {
+namespace {
+
+// Looking at untracked inputs is routine, not a debt, unless it failed.
+core::RangeMap<core::IntervalState> states_of(const ModelState& state) {
+    core::Debt debt = state.debt;
+    if (!state.model.time_axis) {
+        debt.erase(RangeSet(kWhole) - state.overdue());
+    }
+    return core::interval_states(state.model.ledger, debt, state.uncovered);
+}
+
+const char* state_name(const ModelState& state) {
+    const Model& model = state.model;
+    if (pg::is_locked_by_another(model.id(), pg::ModelLock::work) ||
+        pg::is_locked_by_another(model.id(), pg::ModelLock::run)) {
+        return "running";
+    }
+    if (model.definition.paused) {
+        return "paused";
+    }
+    if (model.progress.failures > 0 || !model.definition.stored_query) {
+        return "failing";
+    }
+    if (model.ledger.built.empty() && model.ledger.query_versions.empty()) {
+        return "empty";
+    }
+    return state.overdue().empty() && state.waiting().empty() ? "current" : "behind";
+}
+
+// The intervals that a reader is waiting with on account of the given ones of an upstream model.
+RangeSet waiting_for(const ModelState& reader, const catalog::Input& input,
+                     const ModelState& upstream, const RangeSet& intervals) {
+    const InputMapping mapping(reader.model.time_axis, reader.model.zone(), input);
+    if (mapping.follows(upstream.model)) {
+        return reader.waiting() & mapping.touched_by(upstream.model, intervals);
+    }
+    return ((intervals & upstream.overdue()) - upstream.early).empty() ? RangeSet()
+                                                                       : reader.waiting();
+}
+
+// The models downstream that wait, directly or through others, for what this one owes.
+std::vector<Oid> held_up_by(Assessor& assessor, Oid relid) {
+    std::map<Oid, RangeSet> stuck{{relid, assessor.of(relid).overdue()}};
+    std::vector<Oid> held;
+    for (std::vector<Oid> pending{relid}; !pending.empty();) {
+        const Oid upstream = pending.back();
+        pending.pop_back();
+        for (const catalog::Input& input : catalog::readers_of(upstream)) {
+            const ModelState* reader = assessor.find(input.model);
+            if (reader == nullptr) {
+                continue;
+            }
+            RangeSet& known = stuck[input.model];
+            const RangeSet more =
+                waiting_for(*reader, input, assessor.of(upstream), stuck[upstream]) - known;
+            if (more.empty()) {
+                continue;
+            }
+            if (known.empty() && may_see(input.model)) {
+                held.push_back(input.model);
+            }
+            known |= more;
+            pending.push_back(input.model);
+        }
+    }
+    return held;
+}
+
+Instant upper_of(const ModelState& state) {
+    const Model& model = state.model;
+    const IntervalNo first = model.time_axis ? model.time_axis->grid.floor(state.since) : 0;
+    if (!model.time_axis || !model.ledger.built.contains(first)) {
+        return core::kDistantFuture;
+    }
+    return model.time_axis->grid.boundary(core::end_of_stretch(first, model.ledger.built));
+}
+
+ModelState read_state(Oid relid) {
+    return assessor_for_readers().assess(read_model(relid));
+}
+
+} // namespace
+
+std::vector<Oid> visible_models() {
+    std::vector<Oid> models;
+    for (const auto& row :
+         catalog::load<catalog::Progress>({.snapshot = SnapshotMode::statement})) {
+        if (may_see(row.model)) {
+            models.push_back(row.model);
+        }
+    }
+    return models;
+}
+
+Assessor assessor_for_readers() {
+    return {pg::transaction_start(), SnapshotMode::statement, pg::open_transactions(),
+            IfLocked::peek};
+}
+
+Status status_of(Assessor& assessor, Oid relid) {
+    const ModelState& state = assessor.of(relid);
+    const Model& model = state.model;
+    Status status{.state = state_name(state),
+                  .blocked_by = state.waits_for,
+                  .since = state.since,
+                  .upper = upper_of(state),
+                  .owed = state.overdue().size(),
+                  .last_error = model.progress.last_error,
+                  .timeline = core::draw_timeline(states_of(state), kStatusWidth)};
+    if (!model.definition.paused) {
+        const core::Schedule schedule =
+            catalog::load_schedule(relid, model.zone(), SnapshotMode::statement);
+        status.next_refresh = schedule.next(assessor.until());
+        status.retry_at = schedule.is_spent() ? std::nullopt : model.progress.retry_at;
+    }
+    if (!model.definition.stored_query) {
+        status.last_error =
+            fmt("the query of model \"{}\" has been dropped, with something that it read",
+                model.name());
+    }
+    if (status.owed > 0) {
+        status.holds_up = held_up_by(assessor, relid);
+    }
+    return status;
+}
+
+catalog::Frontier frontier_of(Assessor& assessor, const catalog::Input& input) {
+    const ModelState* upstream = assessor.find(input.input);
+    return upstream == nullptr ? assessor.source_frontier(input)
+                               : catalog::Frontier{input.input, upstream->since,
+                                                   upstream->model.time_axis ? upper_of(*upstream)
+                                                                             : upstream->watermark};
+}
+
+void list_intervals(const ModelState& subject, pg::FunctionRef<void(const IntervalStatus&)> visit) {
+    const core::Ledger& ledger = subject.model.ledger;
+    const auto states = states_of(subject);
+    for (const auto& [range, state] : states.entries()) {
+        if (state == core::IntervalState::unavailable) {
+            continue;
+        }
+        const std::int64_t step = range.size() > pg::settings::max_intervals ? range.size() : 1;
+        for (IntervalNo n = range.first; n < range.end; n += step) {
+            visit({{n, n + step},
+                   state,
+                   state == core::IntervalState::built ? std::nullopt : subject.debt.at(n),
+                   ledger.query_versions.at(n),
+                   ledger.failures.at(n)});
+        }
+    }
+}
+
+std::vector<Gap> gaps(Oid relid) {
+    const ModelState state = read_state(relid);
+    const Model& model = state.model;
+    std::vector<Gap> found;
+    if (!model.time_axis) {
+        return found;
+    }
+    const core::Grid& grid = model.time_axis->grid;
+    const RangeSet unbuilt =
+        RangeSet({grid.floor(state.since), model.ledger.built.hull().end}) - model.ledger.built;
+    core::RangeMap<bool> is_unavailable;
+    is_unavailable.set(unbuilt, false);
+    is_unavailable.set(unbuilt & state.uncovered, true);
+    for (const auto& [range, unavailable] : is_unavailable.entries()) {
+        found.push_back({grid.period(range), unavailable ? "unavailable" : "missing"});
+    }
+    return found;
+}
+
+void assert_covered(Oid relid, core::Period period) {
+    const ModelState state = read_state(relid);
+    const Model& model = state.model;
+    const auto refuse = [&](core::Period lacking, const std::string& detail, const char* hint) {
+        pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                   .message = fmt("model \"{}\" does not cover {}", model.name(),
+                                  pg::describe(lacking, model.zone())),
+                   .detail = detail,
+                   .hint = hint});
+    };
+    const Range wanted = model.time_axis ? intervals_in(model, period.from, period.to) : kWhole;
+    if (period.from < state.since) {
+        refuse({period.from, std::min(period.to, state.since)},
+               fmt("It is complete only since {}.", pg::describe(state.since, model.zone())),
+               "Ask for a later range, or read a model that goes back further.");
+    }
+    if (const RangeSet unbuilt = RangeSet(wanted) - model.ledger.built; !unbuilt.empty()) {
+        refuse(model.period(unbuilt.ranges().front()).value_or(period), "That has not been built.",
+               "strata.status and strata.gaps() show how far it has come.");
+    }
+
+    // For the statement that now reads what it has been promised.
+    pg::learn_partitions(relid);
+}
+
+} // namespace strata

@@ -1,0 +1,94 @@
+#include "read/verify.h"
+
+#include "pg/locks.h"
+#include "pg/relation.h"
+#include "publish/diff.h"
+#include "query/stored_query.h"
+#include "refresh/refresh.h"
+#include "refresh/restate.h"
+
+namespace strata {
+namespace {
+
+// These run the query as the owner, which is what a refresh does.
+ModelState open_to_run(Oid relid) {
+    if (!may_refresh(load_model(relid, SnapshotMode::statement).id())) {
+        pg::raise(
+            {.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
+             .message = fmt("permission denied to run the query of model {}", pg::name_of(relid)),
+             .hint = "That takes the right to refresh it. Ask its owner to GRANT UPDATE on it."});
+    }
+    pg::lock_relation(relid, AccessShareLock);
+    return Assessor(pg::transaction_start(), SnapshotMode::statement, pg::open_transactions())
+        .of(relid);
+}
+
+void compare(const Model& model, Range range, std::vector<Discrepancy>& found) {
+    const Kind& kind = Kind::of(model.definition);
+    Slices slices(model.time_axis, range);
+    const pg::Spool expected(pg::columns_of(model.id()));
+    expected.fill([&](pg::RowSink sink) { kind.expected_rows(model, range, sink); });
+    diff(
+        expected,
+        [&](pg::RowSink sink) { read_stored(model, range, SnapshotMode::statement, sink); },
+        addressed_columns(model),
+        [&](TupleTableSlot* row) {
+            slices.of(row).removed += kind.accumulates() ? 0 : 1;
+            return true;
+        },
+        [&](TupleTableSlot* row) {
+            slices.of(row).added += 1;
+            return true;
+        });
+    for (const Slice& slice : slices.all()) {
+        if (slice.changed()) {
+            found.push_back({model.period(core::only(slice.number)), slice.added, slice.removed});
+        }
+    }
+}
+
+} // namespace
+
+std::vector<Discrepancy> verify(Oid relid, std::optional<Instant> from, std::optional<Instant> to) {
+    const ModelState state = open_to_run(relid);
+    const Model& model = state.model;
+    const RangeSet intervals =
+        (model.ledger.built & intervals_in(model, from, to)) - state.uncovered;
+    check_interval_count(model, intervals);
+
+    std::vector<Discrepancy> found;
+    as_owner(model.definition, [&] {
+        check_stored_query(model);
+        for (const Range range : intervals.ranges()) {
+            pg::with_context("verifying " + model.describe(range),
+                             [&] { pg::with_scratch([&] { compare(model, range, found); }); });
+        }
+    });
+    return found;
+}
+
+std::vector<std::string> explain(Oid relid, std::optional<Instant> from,
+                                 std::optional<Instant> to) {
+    const ModelState state = open_to_run(relid);
+    const Model& model = state.model;
+
+    Range range = intervals_in(model, from, to);
+    if (!from && !to) {
+        const IntervalNo latest = std::max(state.outlook.ended().end - 1, model.lifetime().first);
+        const RangeSet ready = state.ready();
+        range = ready.empty() ? core::only(latest) : ready.ranges().front();
+    } else if (range.first == core::kBeforeAll) {
+        range.first = std::min(model.lifetime().first, range.end - 1);
+    } else if (range.end == core::kAfterAll) {
+        range.end = std::max(state.outlook.ended().end, range.first + 1);
+    }
+
+    std::vector<std::string> lines;
+    as_owner(model.definition, [&] {
+        check_stored_query(model);
+        lines = Kind::of(model.definition).explain(model, range);
+    });
+    return lines;
+}
+
+} // namespace strata

@@ -1,0 +1,100 @@
+#include "refresh/restate.h"
+
+#include "kinds/kind.h"
+#include "model/input_mapping.h"
+#include "pg/relation.h"
+#include "read/status.h"
+
+namespace strata {
+namespace {
+
+struct Seal {
+    std::string cause;
+    std::string remedy;
+};
+
+// Why an interval is sealed. Of several inputs, names the one that seals the most.
+Seal explain_seal(Assessor& assessor, const Model& model, IntervalNo sealed) {
+    if (!model.lifetime().contains(sealed)) {
+        return {"outside its start and stop", "Move start or stop with strata.alter_model()."};
+    }
+    Seal seal{"a model that it reads has a gap there", "strata.gaps() of that model shows it."};
+    IntervalNo furthest = sealed;
+    for (const catalog::Input& input : model.inputs) {
+        const Instant since = frontier_of(assessor, input).since;
+        const IntervalNo first =
+            InputMapping(model.time_axis, model.zone(), input).reach()->first_covered(since);
+        if (first <= furthest) {
+            continue;
+        }
+        furthest = first;
+        seal.cause = core::is_finite(since)
+                         ? fmt("\"{}\" is complete only since {}", pg::name_of(input.input),
+                               pg::describe(since, model.zone()))
+                         : fmt("\"{}\" is complete for no time", pg::name_of(input.input));
+        seal.remedy = catalog::is_model(input.input)
+                          ? "If that model's sources still have the rows, lower its start with "
+                            "strata.alter_model()."
+                          : "To rebuild, first bring the old rows or partitions back, and lower "
+                            "any since that was set with strata.set_frontier().";
+    }
+    return seal;
+}
+
+} // namespace
+
+Range intervals_in(const Model& model, std::optional<Instant> from, std::optional<Instant> to) {
+    if (!model.time_axis) {
+        if (from || to) {
+            pg::raise({.code = ERRCODE_INVALID_PARAMETER_VALUE,
+                       .message = fmt("{} model \"{}\" has no intervals", model.definition.kind,
+                                      model.name()),
+                       .hint = "Leave out from_time and to_time."});
+        }
+        return kWhole;
+    }
+    const core::Period period{from.value_or(core::kDistantPast), to.value_or(core::kDistantFuture)};
+    if (period.from >= period.to) {
+        pg::raise({.code = ERRCODE_INVALID_PARAMETER_VALUE,
+                   .message = "from_time must be before to_time",
+                   .hint = "The range includes from_time and excludes to_time."});
+    }
+    return model.time_axis->grid.covering(period);
+}
+
+std::int64_t restate(Oid relid, std::optional<Instant> from, std::optional<Instant> to,
+                     bool discard) {
+    Model model = lock_own_model(relid, "restate");
+    const RangeSet built = model.ledger.built & intervals_in(model, from, to);
+    if (Kind::of(model.definition).accumulates() && !discard) {
+        pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                   .message = fmt(
+                       "reloading model \"{}\" would lose the rows that its source no longer has",
+                       model.name()),
+                   .hint = fmt("To accept that, call strata.restate({}, discard => true).",
+                               pg::regclass_literal(relid))});
+    }
+
+    Assessor assessor(pg::transaction_start(), SnapshotMode::latest, {});
+    const RangeSet marked = built - assessor.assess(model).uncovered;
+    if (const RangeSet sealed = built - marked; !sealed.empty()) {
+        const Seal seal = explain_seal(assessor, model, sealed.hull().first);
+        const std::string what =
+            fmt("{} of model \"{}\": {}", counted(sealed.size(), "sealed interval"), model.name(),
+                seal.cause);
+        if (marked.empty()) {
+            pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                       .message = "cannot restate " + what,
+                       .detail = "A sealed interval is kept as it is, and never rebuilt.",
+                       .hint = seal.remedy});
+        }
+        pg::notice({.message = "skipping " + what});
+    }
+
+    model.ledger.restate(marked, discard);
+    model.progress.retry_at = std::nullopt;
+    model.save();
+    return marked.size();
+}
+
+} // namespace strata

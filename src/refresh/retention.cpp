@@ -1,0 +1,152 @@
+#include "refresh/retention.h"
+
+#include "catalog/change_log.h"
+#include "model/input_mapping.h"
+#include "pg/locks.h"
+#include "pg/settings.h"
+#include "pg/storage.h"
+#include "publish/history_writer.h"
+
+namespace strata {
+namespace {
+
+// Dropping a partition holds about ten locks until commit, and a default server has room for 6,400.
+constexpr std::size_t kMostDrops = 128;
+
+bool is_frozen(const Model& model) {
+    return catalog::load_schedule(model.id(), model.zone()).is_spent();
+}
+
+// Whether a cursor model has yet to take rows of an upstream model.
+bool lags(const ModelState& reader, const catalog::Input& input, const Model& upstream) {
+    return !reader.overdue().empty() ||
+           (!input.tracked && reader.model.progress.last_success < upstream.progress.last_success);
+}
+
+// The earliest time of a model that those downstream will still read. A full model is whatever its
+// inputs are, so it needs of them what its own readers need of it.
+Instant first_needed(Assessor& assessor, const Model& model, std::set<Oid>& passed) {
+    Instant first = core::kDistantFuture;
+    for (const catalog::Input& input : catalog::readers_of(model.id())) {
+        const ModelState* reader = assessor.find(input.model);
+        if (reader == nullptr || is_frozen(reader->model)) {
+            continue;
+        }
+        if (reader->model.definition.cursor_column) {
+            first = lags(*reader, input, model) ? core::kDistantPast : first;
+        } else if (!reader->model.time_axis) {
+            if (passed.insert(input.model).second) {
+                first = std::min(first, first_needed(assessor, reader->model, passed));
+            }
+        } else if (!reader->may_change.empty()) {
+            const InputMapping mapping(reader->model.time_axis, reader->model.zone(), input);
+            first = std::min(first, mapping.first_read(model, reader->may_change.hull().first));
+        }
+    }
+    return first;
+}
+
+// The first interval to keep, if any that the model still answers for is to go.
+std::optional<IntervalNo> new_cut(const Assessor& assessor, const Model& model) {
+    if (!model.definition.retention || !model.time_axis) {
+        return std::nullopt;
+    }
+    const core::Grid& grid = model.time_axis->grid;
+    const IntervalNo kept =
+        std::max(grid.ceil(model.progress.since),
+                 std::min(model.lifetime().first, model.ledger.built.hull().first));
+    IntervalNo cut = std::min(
+        grid.floor(core::advance(assessor.until(), grid.zone(), *model.definition.retention, -1)),
+        std::max(model.lifetime().end, model.ledger.built.hull().end));
+    if (cut <= kept || is_frozen(model)) {
+        return std::nullopt;
+    }
+    Assessor now = assessor.afresh();
+    std::set<Oid> passed;
+    cut = std::min(cut, grid.floor(first_needed(now, model, passed)));
+    return cut > kept ? std::optional(cut) : std::nullopt;
+}
+
+bool holds_rows(const Model& model, const Leaf& leaf, Range intervals) {
+    bool found = false;
+    read_stored(model, leaf, intervals, SnapshotMode::latest,
+                [&](TupleTableSlot*) { return !(found = true); });
+    return found;
+}
+
+void delete_rows(const Model& model, const Leaf& leaf, Range intervals) {
+    pg::with_scratch([&] {
+        const Delta delta(model);
+        delta.removed.fill([&](pg::RowSink sink) {
+            read_stored(model, leaf, intervals, SnapshotMode::latest, sink);
+        });
+        write_in_place(model, leaf, delta);
+        record_history(model, delta);
+    });
+}
+
+// A reader with intervals keeps those that read what has gone, sealed. A full model follows.
+void tell_full_models(const Model& model) {
+    for (const catalog::Input& input : catalog::readers_of(model.id())) {
+        const auto reader = catalog::load_one<catalog::Definition>({.relation = input.model});
+        if (input.tracked && reader && !reader->time_column && !reader->cursor_column) {
+            catalog::log_change(input.model, kWhole);
+        }
+    }
+}
+
+void drop_partitions(const Model& model, const std::vector<Oid>& partitions) {
+    std::vector<Oid> tables{model.id()};
+    tables.insert(tables.end(), partitions.begin(), partitions.end());
+    if (!pg::try_lock_all(tables, pg::settings::swap_timeout).empty()) {
+        pg::raise({.code = ERRCODE_LOCK_NOT_AVAILABLE,
+                   .message = fmt("model \"{}\" is in use", model.name())});
+    }
+    std::for_each(partitions.begin(), partitions.end(), pg::drop_relation);
+}
+
+} // namespace
+
+bool has_expired_intervals(const Assessor& assessor, const ModelState& state) {
+    return new_cut(assessor, state.model).has_value();
+}
+
+bool expire(const Assessor& assessor, Model& model) {
+    const std::optional<IntervalNo> goal = new_cut(assessor, model);
+    if (!goal) {
+        return false;
+    }
+    const std::vector<Leaf> leaves = leaves_of(model);
+    const IntervalNo cut =
+        leaves.size() > kMostDrops ? std::min(*goal, leaves[kMostDrops].intervals.first) : *goal;
+    const Range expired{core::kBeforeAll, cut};
+    std::vector<Oid> dropped;
+    bool loses_rows = false;
+    for (const Leaf& leaf : leaves) {
+        const bool goes_whole = leaf.intervals.end <= cut;
+        if (holds_rows(model, leaf, expired)) {
+            loses_rows = true;
+            if (!goes_whole || model.definition.history || is_observed(model.id()) ||
+                is_observed(leaf.table)) {
+                delete_rows(model, leaf, expired);
+            }
+        }
+        if (goes_whole) {
+            dropped.push_back(leaf.table);
+        }
+    }
+    if (loses_rows) {
+        raise_version(model);
+        tell_full_models(model);
+    }
+    model.progress.since = model.time_axis->grid.boundary(cut);
+    model.ledger.forget(expired);
+    model.save();
+
+    if (!dropped.empty()) {
+        drop_partitions(model, dropped);
+    }
+    return cut < *goal;
+}
+
+} // namespace strata

@@ -1,0 +1,235 @@
+#include "run/model_run.h"
+
+#include "core/batches.h"
+#include "pg/locks.h"
+#include "pg/relation.h"
+#include "query/stored_query.h"
+#include "refresh/refresh.h"
+
+extern "C" {
+#include <mb/pg_wchar.h>
+}
+
+namespace strata {
+namespace {
+
+constexpr int kMostErrorBytes = 2'000;
+
+void clip(std::string& text) {
+    if (text.size() > kMostErrorBytes) {
+        text.resize(pg::call([&] {
+            return pg_mbcliplen(text.c_str(), static_cast<int>(text.size()), kMostErrorBytes);
+        }));
+        text += "...";
+    }
+}
+
+std::string describe_duration(std::int64_t micros) {
+    const std::int64_t seconds = micros / core::kSecond + 1;
+    if (seconds < 120) {
+        return counted(seconds, "second");
+    }
+    return seconds < 7'200 ? counted(seconds / 60, "minute") : counted(seconds / 3'600, "hour");
+}
+
+class ModelRun {
+public:
+    ModelRun(Assessor& assessor, Oid model) : assessor_(assessor), id_(model) {}
+
+    const std::optional<RunError>& error() const { return error_; }
+
+    void take() {
+        if (!begin_transaction()) {
+            return;
+        }
+        const ModelState& state = assessor_.of(id_);
+        const RangeSet ready = state.ready();
+        core::Batches batches(order_of(state), state.model.ledger.failures.keys(),
+                              state.model.time_axis ? state.model.definition.batch_size : 1);
+        total_ = ready.size();
+        const RangeSet outstanding = state.model.ledger.changed;
+        if (const std::optional<pg::Report> error = check(state.model, ready)) {
+            fail(ready, *error, true);
+            return;
+        }
+
+        while (const std::optional<Range> batch = batches.next()) {
+            if (!build(*batch, batches)) {
+                return;
+            }
+        }
+        if (!error_) {
+            step([&] { conclude(assessor_, id_, !done_.empty()); });
+        }
+        ignore_later_changes(outstanding - done_);
+    }
+
+private:
+    // For what is done between batches. False if it failed.
+    bool step(pg::Body body) {
+        const std::string what = fmt("refresh model \"{}\"", pg::name_of(id_));
+        const std::optional<pg::Report> error = try_step(body);
+        if (error && !error_) {
+            error_ = {what, *error};
+        }
+        return !error;
+    }
+
+    // False if the model has been dropped meanwhile, or cannot be had.
+    bool begin_transaction() {
+        bool exists = false;
+        const bool locked = step([&] {
+            pg::lock(id_, pg::ModelLock::work);
+            pg::lock_relation(id_, AccessShareLock);
+            exists = catalog::is_model(id_);
+            if (exists) {
+                assessor_.assess(lock_model(id_));
+            }
+        });
+        return locked && exists;
+    }
+
+    // Changes that arrived during the turn are stored, and are for the next run. If they held up
+    // the model's readers in this one, a source that never rests would hold them up for ever.
+    void ignore_later_changes(const RangeSet& outstanding) {
+        if (const ModelState* state = assessor_.known(id_)) {
+            Model model = state->model;
+            model.ledger.changed = model.ledger.changed & outstanding;
+            step([&] { assessor_.assess(std::move(model)); });
+        }
+    }
+
+    // What would fail every batch alike.
+    static std::optional<pg::Report> check(const Model& model, const RangeSet& ready) {
+        return ready.empty() ? std::nullopt : try_step([&] {
+            check_interval_count(model, ready);
+            as_owner(model.definition, [&] { check_stored_query(model); });
+        });
+    }
+
+    // The interval that would reveal a purge of the source goes before all others, which must not
+    // be published if it does.
+    static std::vector<Range> order_of(const ModelState& state) {
+        const Model& model = state.model;
+        const RangeSet ready = state.ready();
+        const RangeSet rebuilt = (ready & model.ledger.built) - model.ledger.discardable;
+        std::optional<IntervalNo> oldest;
+        if (model.time_axis && ready.size() > 1 && !rebuilt.empty()) {
+            try_step([&] {
+                as_owner(model.definition, [&] {
+                    oldest =
+                        oldest_occupied(model, state.uncovered | model.ledger.discardable, rebuilt);
+                });
+            });
+        }
+        std::vector<Range> order = core::order_of_work(ready, model.ledger.failures);
+        if (oldest && order.front().first != *oldest) {
+            order = core::order_of_work(ready - core::only(*oldest), model.ledger.failures);
+            order.insert(order.begin(), core::only(*oldest));
+        }
+        return order;
+    }
+
+    // False if the turn is over.
+    bool build(Range batch, core::Batches& batches) {
+        for (bool again = true; again;) {
+            Errand errand{.may_resume = true};
+            batch_started_ = pg::clock_now();
+            const std::optional<pg::Report> error = try_step([&] {
+                build_ready(assessor_, id_, batch, errand, [&](const Work& work) {
+                    rows_ += work.rows;
+                    is_worth_telling_ |= work.reason != core::Reason::untracked || work.rows > 0;
+                });
+            });
+            again = !error && errand.is_unfinished;
+            if (error) {
+                fail(batch, *error, errand.affects_every_interval || batch.size() == 1);
+                batches.failed(batch);
+            } else if (!again) {
+                batches.succeeded(batch, pg::clock_now() - batch_started_);
+                done_.add(batch);
+            }
+            pg::commit();
+            if (errand.affects_every_interval || !begin_transaction()) {
+                return false;
+            }
+            if (!error) {
+                show_progress(again ? 1 : batches.intervals_left());
+            }
+        }
+        return true;
+    }
+
+    // A batch that is about to be split is only logged: its parts may yet succeed.
+    void fail(const RangeSet& intervals, const pg::Report& error, bool is_final) {
+        step([&] {
+            Model model = lock_model(id_);
+            catalog::append_log(id_, {log_entry(model, intervals.hull(), batch_started_, error)});
+            if (is_final) {
+                catalog::Progress& progress = model.progress;
+                if (!error_) {
+                    progress.failures += 1;
+                    progress.failing_since = progress.failing_since.value_or(batch_started_);
+                    progress.retry_at = assessor_.until() + core::back_off(progress.failures);
+                    error_ = {"refresh " + model.describe(intervals.hull()), error};
+                }
+                progress.last_error = error.message;
+                model.ledger.record_failure(intervals, error.message);
+                model.save();
+            }
+            assessor_.assess(std::move(model));
+        });
+    }
+
+    // After the first batch and the last, and at most once a second in between.
+    void show_progress(std::int64_t left) {
+        const Instant now = pg::clock_now();
+        if (!is_worth_telling_ || (left > 0 && now - last_told_ < core::kSecond)) {
+            return;
+        }
+        last_told_ = now;
+        const Model& model = assessor_.of(id_).model;
+        std::string message = fmt("model \"{}\": {} written", model.name(), counted(rows_, "row"));
+        if (model.time_axis) {
+            message += fmt(", {} of {} done", done_.size(), counted(total_, "interval"));
+        }
+        if (left > 0) {
+            message += model.time_axis
+                           ? fmt(", about {} left",
+                                 describe_duration((now - started_) / done_.size() * left))
+                           : ", more to come";
+        }
+        pg::notice({.message = message});
+    }
+
+    Assessor& assessor_;
+    Oid id_;
+    std::optional<RunError> error_;
+    Instant started_ = pg::clock_now();
+    Instant batch_started_ = started_;
+    Instant last_told_ = 0;
+    std::int64_t total_ = 0;
+    RangeSet done_;
+    std::int64_t rows_ = 0;
+    bool is_worth_telling_ = false;
+};
+
+} // namespace
+
+std::optional<pg::Report> try_step(pg::Body body) {
+    std::optional<pg::Report> error = pg::attempt([&] { pg::with_scratch(body); });
+    if (error) {
+        clip(error->message);
+        clip(error->detail);
+        clip(error->hint);
+    }
+    return error;
+}
+
+std::optional<RunError> run_model(Assessor& assessor, Oid relid) {
+    ModelRun model_run(assessor, relid);
+    model_run.take();
+    return model_run.error();
+}
+
+} // namespace strata

@@ -1,0 +1,190 @@
+#include "run/run.h"
+
+#include "pg/locks.h"
+#include "pg/relation.h"
+#include "publish/history_writer.h"
+#include "refresh/refresh.h"
+#include "refresh/retention.h"
+#include "run/cron.h"
+#include "run/model_run.h"
+
+namespace strata {
+namespace {
+
+constexpr std::size_t kMostErrorsReported = 10;
+
+class Run {
+public:
+    Run(Instant until, bool by_schedule)
+        : assessor_(until, SnapshotMode::latest, pg::open_transactions(), IfLocked::peek),
+          by_schedule_(by_schedule) {}
+
+    void refresh(Oid relid) {
+        if (!needs_run(relid)) {
+            return;
+        }
+        // So that it holds no lock from looking at other models, and leaves none behind.
+        pg::commit();
+        bool is_free = false;
+        pg::try_holding(relid, pg::ModelLock::run, [&] {
+            is_free = pg::try_lock(relid, pg::ModelLock::work);
+
+            // Asked again, since another run may have served it between the look and the lock.
+            if (is_free && needs_run(relid)) {
+                if (std::optional<RunError> error = run_model(assessor_, relid)) {
+                    errors_.push_back(std::move(*error));
+                }
+            }
+        });
+        if (!is_free && !by_schedule_) {
+            pg::notice({.message = fmt("skipping model \"{}\", which another connection is "
+                                       "refreshing or changing",
+                                       pg::name_of(relid)),
+                        .hint = "strata.refresh() waits for it."});
+        }
+        pg::commit();
+    }
+
+    // Comes after all refreshes, which may have needed what it removes.
+    void maintain(Oid relid) {
+        const ModelState* state = assessor_.known(relid);
+        if (state == nullptr || state->model.definition.paused ||
+            !(state->model.definition.retention || state->model.definition.history)) {
+            return;
+        }
+        bool has_written = false;
+        const auto step = [&](bool is_due, pg::FunctionRef<void(Model&)> work) {
+            if (is_due && pg::try_lock(relid, pg::ModelLock::work) && catalog::is_model(relid)) {
+                has_written = true;
+                Model model = lock_model(relid);
+                pg::with_snapshot(SnapshotMode::latest,
+                                  [&] { as_owner(model.definition, [&] { work(model); }); });
+            }
+        };
+        guarded(relid, "compact the history of", [&] {
+            step(has_stale_history(state->model), [](Model& model) { compact_history(model); });
+        });
+        for (bool has_more = true; has_more;) {
+            has_more = false;
+            guarded(relid, "apply the retention of", [&] {
+                step(has_expired_intervals(assessor_, *state),
+                     [&](Model& model) { has_more = expire(assessor_, model); });
+            });
+            if (std::exchange(has_written, false)) {
+                pg::commit();
+            }
+        }
+    }
+
+    void finish() const {
+        if (errors_.empty()) {
+            return;
+        }
+        pg::commit();
+        const RunError& first = errors_.front();
+        pg::Report report = first.report;
+        report.message = fmt("could not {}: {}", first.what, report.message);
+        std::vector<std::string> lines;
+        if (!report.detail.empty()) {
+            lines.push_back(report.detail);
+        }
+        const std::size_t told = std::min(errors_.size(), kMostErrorsReported);
+        for (std::size_t i = 1; i < told; ++i) {
+            lines.push_back(fmt("Nor {}: {}", errors_[i].what, errors_[i].report.message));
+        }
+        if (told < errors_.size()) {
+            lines.push_back(fmt("And {} more.", errors_.size() - told));
+        }
+        lines.emplace_back("All other work is committed, and what failed stays owed.");
+        report.detail = join(lines, "\n");
+        if (report.hint.empty()) {
+            report.hint = "strata.status and strata.log say more.";
+        }
+        pg::raise(report);
+    }
+
+private:
+    // Trouble with one model, outside its batches, does not end the run. A busy lock is no trouble.
+    void guarded(Oid relid, const char* verb, pg::Body body) {
+        const std::optional<pg::Report> error = try_step(body);
+        if (!error || error->code == ERRCODE_LOCK_NOT_AVAILABLE ||
+            pg::relation_kind(relid) == '\0') {
+            return;
+        }
+        errors_.push_back({fmt("{} model \"{}\"", verb, pg::name_of(relid)), *error});
+        try_step([&] {
+            if (pg::try_lock(relid, pg::ModelLock::work)) {
+                const Model model = lock_model(relid);
+                catalog::LogEntry entry = log_entry(model, kWhole, pg::clock_now(), *error);
+                entry.from = entry.to = std::nullopt;
+                catalog::append_log(relid, {entry});
+            }
+        });
+        pg::commit();
+    }
+
+    bool needs_run(Oid relid) {
+        bool is_wanted = false;
+        guarded(relid, "refresh", [&] { is_wanted = has_work(relid); });
+        return is_wanted;
+    }
+
+    // Takes no lock on the model and writes nothing: this is all that an idle tick does.
+    bool has_work(Oid relid) {
+        assessor_.forget(relid);
+        const ModelState* state = may_refresh(relid) ? assessor_.find(relid) : nullptr;
+        if (state == nullptr) {
+            return false;
+        }
+        const Model& model = state->model;
+        const catalog::Progress& progress = model.progress;
+        const core::Schedule schedule = catalog::load_schedule(relid, model.zone());
+        const bool is_due = schedule.is_due(progress.served_until, assessor_.until());
+        const bool is_failing = progress.failures > 0;
+        const bool is_retried = is_failing && !schedule.is_spent();
+        const bool is_resting = progress.retry_at > assessor_.until();
+        if (by_schedule_ && (model.definition.paused || is_resting || !(is_due || is_retried))) {
+            return false;
+        }
+        return !state->ready().empty() || model.has_logged_changes || is_failing ||
+               (is_due && !schedule.entries().empty());
+    }
+
+    Assessor assessor_;
+    bool by_schedule_;
+    std::vector<RunError> errors_;
+};
+
+} // namespace
+
+void run(std::optional<Oid> target, Instant until) {
+    pg::require_writable("run");
+    pg::require_read_committed("run");
+    check_until(until);
+    if (target) {
+        require_may_refresh(*target);
+    }
+    const std::vector<Oid> models =
+        target ? with_upstream(*target, SnapshotMode::latest) : all_in_order();
+    if (target) {
+        std::for_each(models.begin(), models.end(), require_may_refresh);
+    }
+
+    pg::with_transaction_control([&] {
+        Run run(until, !target);
+        for (const Oid relid : models) {
+            run.refresh(relid);
+        }
+        for (const Oid relid : models) {
+            if (may_refresh(relid)) {
+                run.maintain(relid);
+            }
+        }
+        if (!target) {
+            try_step([] { prune_cron_history(); });
+        }
+        run.finish();
+    });
+}
+
+} // namespace strata

@@ -1,0 +1,12 @@
+// `run`: refreshing batch by batch, each in a transaction of its own.
+#pragma once
+
+#include "model/model.h"
+
+namespace strata {
+
+// The model and those that it reads; or else every model that is due and that the caller may
+// refresh. Goes on after a failure, and raises it at the end.
+void run(std::optional<Oid> target, Instant until);
+
+} // namespace strata

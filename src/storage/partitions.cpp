@@ -1,0 +1,130 @@
+#include "storage/partitions.h"
+
+#include "pg/create.h"
+#include "pg/new_partitions.h"
+#include "pg/partitioning.h"
+#include "pg/relation.h"
+#include "storage/parts.h"
+
+namespace strata {
+namespace {
+
+pg::Arg boundary_arg(const TimeAxis& time_axis, IntervalNo n) {
+    return {pg::type_oid(time_axis.type),
+            pg::time_datum(time_axis.grid.key(n, time_axis.type), time_axis.type)};
+}
+
+IntervalNo interval_at(const TimeAxis& time_axis, core::TimeKey key) {
+    return time_axis.grid.floor(core::instant_of(key, time_axis.type, time_axis.grid.zone()));
+}
+
+// "p20260105", or "p20260105_0930" for a partition that begins within a day.
+std::string suffix_for(const TimeAxis& time_axis, IntervalNo first) {
+    const core::WallClock reading = time_axis.grid.key(first, core::TimeType::wall_clock);
+    if (!core::is_finite(reading)) {
+        return "p";
+    }
+    const char* pattern = reading % core::kDay == 0      ? R"("p"YYYYMMDD)"
+                          : reading % core::kMinute == 0 ? R"("p"YYYYMMDD_HH24MI)"
+                                                         : R"("p"YYYYMMDD_HH24MISS)";
+    return pg::call([&] {
+        return TextDatumGetCString(DirectFunctionCall2(timestamp_to_char, Int64GetDatum(reading),
+                                                       CStringGetTextDatum(pattern)));
+    });
+}
+
+} // namespace
+
+std::vector<Leaf> leaves_of(const Model& model) {
+    if (!model.time_axis) {
+        return {{model.id(), kWhole}};
+    }
+    const TimeAxis& time_axis = *model.time_axis;
+    std::vector<Leaf> leaves;
+    for (const auto& [table, keys] :
+         pg::range_partitions(model.id(), time_axis.column, time_axis.type)) {
+        leaves.push_back(
+            {table, {interval_at(time_axis, keys.from), interval_at(time_axis, keys.to)}});
+    }
+    return leaves;
+}
+
+Leaf create_partition(const Model& model, Range intervals) {
+    const std::string name =
+        pg::unused_name(model.id(), suffix_for(*model.time_axis, intervals.first));
+    const Leaf leaf{pg::create_table_like(model.id(), name), intervals};
+    add_write_guard(leaf.table, model.id());
+    return leaf;
+}
+
+void attach_partition(const Model& model, const Leaf& leaf) {
+    const auto bound = [&](IntervalNo n) {
+        const pg::Arg value = boundary_arg(*model.time_axis, n);
+        return pg::literal(pg::value_text(value.value, value.type));
+    };
+    pg::execute_ddl(fmt("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})",
+                        pg::sql_name(model.id()), pg::sql_name(leaf.table),
+                        bound(leaf.intervals.first), bound(leaf.intervals.end)));
+}
+
+std::string within(const Model& model, Range intervals, pg::Statement& statement) {
+    if (!model.time_axis) {
+        return "true";
+    }
+    const std::string column = pg::quoted(pg::column_name(model.id(), model.time_axis->column));
+    statement.args.push_back(boundary_arg(*model.time_axis, intervals.first));
+    statement.args.push_back(boundary_arg(*model.time_axis, intervals.end));
+    return fmt("{} >= ${} AND {} < ${}", column, statement.args.size() - 1, column,
+               statement.args.size());
+}
+
+TupleDesc addressed_columns(const Model& model) {
+    return pg::extend_columns(pg::columns_of(model.id()), {{"ctid", TIDOID}});
+}
+
+void read_stored(const Model& model, const Leaf& leaf, const RangeSet& intervals,
+                 SnapshotMode snapshot, pg::RowSink sink) {
+    bool more = true;
+    const RangeSet held = intervals & leaf.intervals;
+    for (auto range = held.ranges().begin(); more && range != held.ranges().end(); ++range) {
+        pg::Statement select{.snapshot = snapshot};
+        const std::string condition =
+            *range == leaf.intervals ? "true" : within(model, *range, select);
+        select.text =
+            fmt("SELECT *, ctid FROM ONLY {} WHERE {}", pg::sql_name(leaf.table), condition);
+        pg::without_forced_row_security(
+            [&] { pg::stream(select, [&](TupleTableSlot* row) { return more = sink(row); }); });
+    }
+}
+
+void read_stored(const Model& model, const RangeSet& intervals, SnapshotMode snapshot,
+                 pg::RowSink sink) {
+    pg::learn_partitions(model.id());
+    for (const Leaf& leaf : leaves_of(model)) {
+        read_stored(model, leaf, intervals, snapshot, sink);
+    }
+}
+
+std::optional<IntervalNo> oldest_occupied(const Model& model, const RangeSet& ignored,
+                                          const RangeSet& among) {
+    const TimeAxis& time_axis = *model.time_axis;
+    for (const Leaf& leaf : leaves_of(model)) {
+        // In a partition that has none of the intervals of interest, any row settles the matter.
+        const bool relevant = !(among & leaf.intervals).empty();
+        std::optional<core::TimeKey> oldest;
+        read_stored(model, leaf, RangeSet(leaf.intervals) - ignored, SnapshotMode::latest,
+                    [&](TupleTableSlot* row) {
+                        const auto time =
+                            pg::time_key(row->tts_values[time_axis.column - 1], time_axis.type);
+                        oldest = std::min(time, oldest.value_or(time));
+                        return relevant;
+                    });
+        if (oldest) {
+            const IntervalNo n = interval_at(time_axis, *oldest);
+            return among.contains(n) ? std::optional(n) : std::nullopt;
+        }
+    }
+    return std::nullopt;
+}
+
+} // namespace strata

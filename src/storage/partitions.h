@@ -1,0 +1,42 @@
+// A model's tables, and the rows that they hold. To be called as the model's owner.
+#pragma once
+
+#include "model/model.h"
+#include "pg/sql.h"
+
+namespace strata {
+
+// A partition, or the whole of a model that has none.
+struct Leaf {
+    Oid table = InvalidOid;
+    Range intervals = kWhole;
+};
+
+// In order.
+std::vector<Leaf> leaves_of(const Model& model);
+
+// An empty table in the model's image. Until it is attached nobody else needs to know of it.
+Leaf create_partition(const Model& model, Range intervals);
+
+// Builds the model's indexes on it in bulk. Takes no lock that blocks a reader.
+void attach_partition(const Model& model, const Leaf& leaf);
+
+// An SQL condition that the time column lies in the intervals. Adds its arguments to the statement.
+std::string within(const Model& model, Range intervals, pg::Statement& statement);
+
+// The model's columns, and then the address of a stored row.
+TupleDesc addressed_columns(const Model& model);
+
+// The leaf's rows in some of the intervals, with their addresses, whatever the row security.
+void read_stored(const Model& model, const Leaf& leaf, const RangeSet& intervals,
+                 SnapshotMode snapshot, pg::RowSink sink);
+
+// The same for whichever leaves hold the intervals.
+void read_stored(const Model& model, const RangeSet& intervals, SnapshotMode snapshot,
+                 pg::RowSink sink);
+
+// The oldest interval that holds a row, apart from the ignored ones, if it is one of `among`.
+std::optional<IntervalNo> oldest_occupied(const Model& model, const RangeSet& ignored,
+                                          const RangeSet& among);
+
+} // namespace strata

@@ -1,0 +1,89 @@
+#include "tracking/bulk_changes.h"
+
+#include "catalog/change_log.h"
+#include "model/input_mapping.h"
+#include "pg/partitioning.h"
+#include "pg/relation.h"
+#include "tracking/inheritance.h"
+
+namespace strata::tracking {
+namespace {
+
+using pg::Keys;
+
+// The values of the column that the bound admits.
+Keys admitted(const Membership& membership, const std::string& column, core::TimeType type) {
+    const std::vector<int> key = pg::range_key(membership.parent);
+    if (!membership.bound || key.empty() || key.front() == 0 ||
+        pg::column_name(membership.parent, key.front()) != column) {
+        return {};
+    }
+    Keys keys = pg::keys_of(*membership.bound, type).value_or(Keys{});
+
+    // With more columns in the key, the upper bound's own time is included.
+    if (key.size() > 1 && core::is_finite(keys.to)) {
+        ++keys.to;
+    }
+    return keys;
+}
+
+// The same under all the bounds from there up.
+Keys extent(Membership membership, const std::string& column, core::TimeType type) {
+    Keys keys;
+    while (membership.parent != InvalidOid) {
+        const Keys level = admitted(membership, column, type);
+        keys = {std::max(keys.from, level.from), std::min(keys.to, level.to)};
+        membership = membership_of(membership.parent, pg::parent_of(membership.parent));
+    }
+    return keys;
+}
+
+// Whether the source's `since`, which is its lowest bound, has risen past these values.
+bool is_expired(Keys keys, Oid leaver, Oid source, const InputMapping& mapping) {
+    for (const pg::Partition& rest :
+         pg::range_partitions(source, mapping.column(), mapping.type())) {
+        if (rest.relid != leaver) {
+            return keys.to <= rest.keys.from;
+        }
+    }
+    return false;
+}
+
+void note(const std::vector<catalog::Input>& trackers, const Membership& membership, bool leaving) {
+    for (const catalog::Input& input : trackers) {
+        InputMapping mapping = load_input_mapping(input);
+        if (!input.time_column || mapping.column() == 0) {
+            catalog::log_change(input.model, core::kAllIntervals);
+            continue;
+        }
+        const Keys keys = extent(membership, *input.time_column, mapping.type());
+        if (keys.from >= keys.to ||
+            (leaving && is_expired(keys, membership.table, input.input, mapping))) {
+            continue;
+        }
+        core::Range touched = core::kAllIntervals;
+        if (mapping.is_timed() && core::is_finite(keys.from)) {
+            touched.first = mapping.touched_by(keys.from).first;
+        }
+        if (mapping.is_timed() && core::is_finite(keys.to)) {
+            touched.end = mapping.touched_by(keys.to - 1).end;
+        }
+        catalog::log_change(input.model, touched);
+    }
+}
+
+} // namespace
+
+Membership membership_of(Oid table, Oid parent) {
+    return {table, parent, pg::partition_bound(table)};
+}
+
+void note_truncation(Oid table) {
+    note(trackers_of(table), membership_of(table, pg::parent_of(table)), false);
+}
+
+void note_move(const Membership& membership, bool leaving) {
+    note(trackers_of(membership.parent), membership, leaving);
+}
+
+} // namespace strata::tracking

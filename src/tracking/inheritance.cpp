@@ -1,0 +1,63 @@
+#include "tracking/inheritance.h"
+
+#include "pg/locks.h"
+#include "pg/relation.h"
+
+extern "C" {
+#include <catalog/pg_inherits.h>
+#include <storage/bufmgr.h>
+}
+
+namespace strata::tracking {
+
+std::vector<Oid> with_ancestors(Oid table) {
+    std::vector<Oid> tables{table};
+    for (std::size_t i = 0; i < tables.size(); ++i) {
+        for (const Oid parent : pg::parents_of(tables[i])) {
+            if (std::ranges::find(tables, parent) == tables.end()) {
+                tables.push_back(parent);
+            }
+        }
+    }
+    return tables;
+}
+
+std::vector<Oid> with_descendants(Oid table, LOCKMODE lock) {
+    pg::lock_relation(table, lock);
+    std::vector<Oid> members =
+        pg::to_vector(pg::call([&] { return find_all_inheritors(table, lock, nullptr); }));
+    std::erase_if(members, [](Oid member) {
+        return pg::relation_kind(member) == '\0' || persistence_of(member) == RELPERSISTENCE_TEMP;
+    });
+    return members;
+}
+
+std::vector<catalog::Input> trackers_of(Oid table) {
+    std::vector<catalog::Input> trackers;
+    for (const Oid source : with_ancestors(table)) {
+        const std::vector<catalog::Input> readers = catalog::readers_of(source);
+        if (!readers.empty() && !catalog::is_model(source)) {
+            std::ranges::copy_if(readers, std::back_inserter(trackers), &catalog::Input::tracked);
+        }
+    }
+    return trackers;
+}
+
+bool is_loaded(Oid table) {
+    return std::ranges::any_of(with_descendants(table, AccessShareLock), has_pages);
+}
+
+bool has_pages(Oid table) {
+    bool found = false;
+    if (pg::relation_kind(table) == RELKIND_RELATION) {
+        pg::with_relation(table, AccessShareLock,
+                          [&](Relation opened) { found = RelationGetNumberOfBlocks(opened) > 0; });
+    }
+    return found;
+}
+
+char persistence_of(Oid table) {
+    return pg::call([&] { return get_rel_persistence(table); });
+}
+
+} // namespace strata::tracking
