@@ -17,13 +17,11 @@ endif
 # would take them for its own. So the rules for both are below, and they write here.
 BUILD = build/pg$(PG_MAJOR)
 
-SOURCES := $(sort $(wildcard src/*/*.cpp src/*/*/*.cpp))
-OBJECTS = $(SOURCES:%.cpp=$(BUILD)/%.o)
+FOLDERS := $(notdir $(wildcard src/*))
+OBJECTS = $(FOLDERS:%=$(BUILD)/%.o)
 LIBRARY = $(BUILD)/$(EXTENSION)$(DLSUFFIX)
-SQL_PARTS := $(sort $(wildcard sql/extension/[0-9]*.sql))
 
-DATA = $(wildcard sql/extension/$(EXTENSION)--*--*.sql)
-DATA_built = $(BUILD)/$(EXTENSION)--$(EXTVERSION).sql
+DATA = $(wildcard sql/extension/$(EXTENSION)--*.sql)
 EXTRA_CLEAN = $(BUILD)
 
 TEST_DATABASE_OPTS = --encoding=UTF8 --no-locale --load-extension=$(EXTENSION)
@@ -51,14 +49,23 @@ CCACHE ?= $(shell command -v ccache)
 export CCACHE_BASEDIR = $(CURDIR)
 export CCACHE_NOHASHDIR = 1
 
-COMPILE = $(CXX) -Isrc -isystem $(includedir_server) $(CPPFLAGS) $(CXXFLAGS) $(CFLAGS_SL) \
+# -g1 is enough for a backtrace, and much quicker than the server's -g. COPT=-g gives the rest.
+COMPILE = $(CXX) -Isrc -isystem $(includedir_server) $(CPPFLAGS) $(CXXFLAGS) -g1 $(CFLAGS_SL) \
 	-idirafter $(dir $(XLOCALE)) -std=c++20 -fvisibility=hidden -fvisibility-inlines-hidden \
 	-Wall -Wextra $(if $(filter 1,$(WERROR)),-Werror) $(COPT)
 
+# Ends a recipe that has written $@.PID. The target keeps its time unless its content changes.
+KEEP_IF_NEW = cmp -s $@.$$$$ $@ && rm $@.$$$$ || mv $@.$$$$ $@
+
 all: $(LIBRARY)
 
-$(BUILD)/%.o: %.cpp $(BUILD)/COMPILE.stamp | $(XLOCALE)
+# Most of a file's time goes into the templates that it shares with its neighbours. So each folder
+# of src/ is compiled as one unit, and a private name must be unique within its folder.
+$(OBJECTS:.o=.cpp): $(BUILD)/%.cpp: FORCE
 	@$(MKDIR_P) $(@D)
+	@printf '#include "%s"\n' $(sort $(wildcard src/$*/*.cpp src/$*/*/*.cpp)) > $@.$$$$; $(KEEP_IF_NEW)
+
+$(OBJECTS): %.o: %.cpp $(BUILD)/COMPILE.stamp | $(XLOCALE)
 	$(CCACHE) $(COMPILE) -MMD -MP -c -o $@ $<
 
 $(XLOCALE):
@@ -68,14 +75,11 @@ $(XLOCALE):
 $(LIBRARY): $(OBJECTS) $(BUILD)/OBJECTS.stamp
 	$(CXX) -shared -o $@ $(OBJECTS) $(LDFLAGS) $(LDFLAGS_SL)
 
-$(DATA_built): $(SQL_PARTS) $(BUILD)/SQL_PARTS.stamp
-	cat /dev/null $(SQL_PARTS) > $@
-
 # NAME.stamp changes when the variable NAME does, so that a new flag or a removed file rebuilds.
-STAMPS = $(addprefix $(BUILD)/,COMPILE.stamp OBJECTS.stamp SQL_PARTS.stamp)
+STAMPS = $(addprefix $(BUILD)/,COMPILE.stamp OBJECTS.stamp)
 $(STAMPS): $(BUILD)/%.stamp: FORCE
 	@$(MKDIR_P) $(@D)
-	@echo '$(subst ','\'',$($*))' > $@.$$$$; cmp -s $@.$$$$ $@ && rm $@.$$$$ || mv $@.$$$$ $@
+	@echo '$(subst ','\'',$($*))' > $@.$$$$; $(KEEP_IF_NEW)
 
 install: install-library
 install-library: $(LIBRARY)
