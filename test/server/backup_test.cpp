@@ -193,25 +193,6 @@ TEST_CASE("a dump leaves out what is logged for a model that is gone", "[backup]
     CHECK(dump_of(source).find("4000000000") == std::string::npos);
 }
 
-TEST_CASE("the database that version 0.1.0 stored opens and carries on", "[backup]") {
-    const std::string dump = read_file(repository_path("test/stored/0.1.0.sql"));
-    const std::string name = empty_database();
-    SECTION("restored into this version") {
-        run_script(name, dump);
-    }
-    SECTION("restored into its own, and then updated") {
-        run_script(name, "CREATE EXTENSION pg_strata VERSION '0.1.0';" + dump +
-                             "ALTER EXTENSION pg_strata UPDATE");
-    }
-    Connection db = new_cluster().connect(name);
-    CHECK(db.rows("SELECT lower(period)::date, state, reason FROM strata.intervals "
-                  "WHERE model = 'daily'::regclass AND state <> 'built' "
-                  "AND lower(period) BETWEEN '2023-12-31' AND '2024-01-12' ORDER BY 1") ==
-          Rows{"2023-12-31|sealed|NULL", "2024-01-02|failed|changed", "2024-01-05|owed|changed",
-               "2024-01-07|owed|restated", "2024-01-12|owed|missing"});
-    CHECK(faults_in_carrying_on(db) == kNone);
-}
-
 TEST_CASE("pg_upgrade keeps models, progress and tracking", "[backup]") {
     SKIP_WITHOUT_OLD_SERVER();
     Cluster old({.bindir = old_bindir()});

@@ -1,0 +1,327 @@
+// ALTER EXTENSION UPDATE from 0.1.0, and 0.1.0's dumps. "scripts/test old-catalog" covers the time
+// between installing the files and updating a database.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <future>
+#include <iterator>
+
+#include "support/features.h"
+#include "support/harness.h"
+
+using namespace strata::test;
+
+namespace {
+
+constexpr const char* kCreateOld = "CREATE EXTENSION pg_strata VERSION '0.1.0';";
+constexpr const char* kUpdate = "ALTER EXTENSION pg_strata UPDATE;";
+
+// The queries below describe the extension without naming any of its objects, so that they cover
+// whatever a script adds.
+
+// What users' code and dumps depend on. A relation's columns are one row, so that one more column
+// makes a different row.
+constexpr std::array kInterface = {
+    R"(SELECT proname, prokind, pg_get_function_arguments(oid), pg_get_function_result(oid)
+       FROM pg_proc WHERE pronamespace = 'strata'::regnamespace)",
+    R"(SELECT relname, relkind,
+              array_agg((attname, format_type(atttypid, atttypmod), attnotnull) ORDER BY attnum)
+       FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+       WHERE relnamespace = 'strata'::regnamespace AND relkind <> 'i' GROUP BY 1, 2)"};
+
+constexpr std::array kDefinitions = {
+    "SELECT extversion, extnamespace::regnamespace FROM pg_extension WHERE extname = 'pg_strata'",
+    R"(SELECT 'member', pg_describe_object(classid, objid, objsubid)
+       FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+       WHERE refclassid = 'pg_extension'::regclass AND deptype = 'e' AND extname = 'pg_strata')",
+    R"(SELECT 'in the schema', pg_describe_object(classid, objid, objsubid) FROM pg_depend
+       WHERE refclassid = 'pg_namespace'::regclass AND refobjid = 'strata'::regnamespace
+         AND classid <> 'pg_default_acl'::regclass)",
+    R"(SELECT identity, description FROM pg_description, pg_identify_object(classoid, objoid, objsubid)
+       WHERE objoid >= 16384 AND (schema = 'strata' OR identity ~ '^(pg_)?strata'))",
+    R"(SELECT 'dumped', unnest(extconfig)::regclass, unnest(extcondition)
+       FROM pg_extension WHERE extname = 'pg_strata')",
+    R"(SELECT pg_get_functiondef(oid), proowner::regrole
+       FROM pg_proc WHERE pronamespace = 'strata'::regnamespace AND prokind <> 'a')",
+    R"(SELECT relname, relowner::regrole, relpersistence, relreplident, relrowsecurity, reloptions,
+              pg_get_viewdef(oid), pg_get_indexdef(oid)
+       FROM pg_class WHERE relnamespace = 'strata'::regnamespace)",
+    R"(SELECT relname, adnum, pg_get_expr(adbin, adrelid)
+       FROM pg_attrdef JOIN pg_class c ON c.oid = adrelid
+       WHERE relnamespace = 'strata'::regnamespace)",
+    R"(SELECT conname, pg_get_constraintdef(oid)
+       FROM pg_constraint WHERE connamespace = 'strata'::regnamespace)",
+    R"(SELECT pg_get_triggerdef(t.oid), tgenabled
+       FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid
+       WHERE relnamespace = 'strata'::regnamespace AND NOT tgisinternal)",
+    "SELECT evtname, evtevent, evtfoid::regproc, evtenabled, evttags FROM pg_event_trigger"};
+
+// A NULL list of privileges stands for the default one, so both are spelled out.
+constexpr std::array kPrivileges = {R"(
+    SELECT object, grantee::regrole, privilege_type, is_grantable
+    FROM (SELECT nspname::text, coalesce(nspacl, acldefault('n', nspowner))
+          FROM pg_namespace WHERE nspname = 'strata'
+          UNION ALL
+          SELECT oid::regprocedure::text, coalesce(proacl, acldefault('f', proowner))
+          FROM pg_proc WHERE pronamespace = 'strata'::regnamespace
+          UNION ALL
+          SELECT oid::regclass::text, coalesce(relacl,
+                     acldefault(CASE relkind WHEN 'S' THEN 's' ELSE 'r' END::"char", relowner))
+          FROM pg_class WHERE relnamespace = 'strata'::regnamespace AND relkind <> 'i'
+          UNION ALL
+          SELECT relname || '.' || attname, attacl
+          FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+          WHERE relnamespace = 'strata'::regnamespace) AS o(object, acl), aclexplode(acl))"};
+
+// The rows of all the queries, sorted.
+Rows describe(Connection& db, const auto&... lists) {
+    Rows all;
+    const auto add = [&](const auto& queries) {
+        for (const char* query : queries) {
+            std::ranges::copy(db.rows(query), std::back_inserter(all));
+        }
+    };
+    (add(lists), ...);
+    std::ranges::sort(all);
+    return all;
+}
+
+Rows describe_extension(Connection& db) {
+    return describe(db, kInterface, kDefinitions, kPrivileges);
+}
+
+// The rows of "wanted" that "actual" lacks. Both are sorted.
+Rows missing_from(const Rows& actual, const Rows& wanted) {
+    Rows missing;
+    std::ranges::set_difference(wanted, actual, std::back_inserter(missing));
+    return missing;
+}
+
+std::string version_of(Connection& db) {
+    return db.value("SELECT extversion FROM pg_extension WHERE extname = 'pg_strata'");
+}
+
+std::string newest_version(Connection& db) {
+    return db.value("SELECT default_version FROM pg_available_extensions WHERE name = 'pg_strata'");
+}
+
+struct EmptyDatabase : Database {
+    EmptyDatabase() { exec("DROP EXTENSION pg_strata"); }
+
+    std::string run_script(const std::string& script) const {
+        return cluster().run({"psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", name()}, script);
+    }
+    std::string dump() const { return cluster().run({"pg_dump", name()}); }
+};
+
+// test/stored/features.sql, as the library of 0.1.0 left it.
+std::string stored_database() {
+    return read_file(repository_path("test/stored/0.1.0.sql"));
+}
+
+// A tracked model of 1000 days, all built. A test writes to each day at most once, so that no
+// logged write can cover for a lost one.
+void create_pulses(Connection& db) {
+    db.exec(R"(
+        CREATE TABLE pulses (day date);
+        SELECT strata.create_model('pulse_days', 'SELECT day, count(*) FROM pulses GROUP BY 1',
+            'day', '1 day', '2020-01-01', stop => date '2020-01-01' + 1000, track => true);
+        SELECT strata.refresh('pulse_days'))");
+}
+
+void write_pulse(Connection& db, int day) {
+    db.exec("INSERT INTO pulses VALUES (date '2020-01-01' + $1::int)", {day});
+}
+
+void check_pulses(Connection& db) {
+    CHECK(db.rows("SELECT lower(period)::date FROM strata.intervals "
+                  "WHERE model = 'pulse_days'::regclass AND state <> 'built' ORDER BY 1") ==
+          db.rows("SELECT day FROM pulses ORDER BY 1"));
+    db.exec("SELECT strata.refresh('pulse_days')");
+    CHECK(db.rows("TABLE pulse_days ORDER BY 1") ==
+          db.rows("SELECT day, 1 FROM pulses ORDER BY 1"));
+}
+
+} // namespace
+
+TEST_CASE("an updated database equals a fresh one", "[upgrade]") {
+    Database fresh;
+    const Rows wanted = describe_extension(fresh);
+
+    EmptyDatabase db;
+    db.exec("CREATE ROLE keeper LOGIN; CREATE ROLE bystander");
+    const std::string default_privileges = R"(
+        ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC, bystander;
+        ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO PUBLIC, bystander;
+        ALTER DEFAULT PRIVILEGES REVOKE ALL ON FUNCTIONS FROM PUBLIC;)";
+
+    SECTION("with models of every kind") {
+        db.run_script(kCreateOld + stored_database());
+        db.exec(kUpdate);
+    }
+    SECTION("under default privileges that are older than the extension") {
+        db.exec(default_privileges + kCreateOld);
+        db.exec(kUpdate);
+    }
+    SECTION("under default privileges that are newer") {
+        db.exec(kCreateOld + default_privileges +
+                "ALTER DEFAULT PRIVILEGES IN SCHEMA strata GRANT ALL ON TABLES TO keeper");
+        db.exec(kUpdate);
+    }
+    SECTION("made in one step, under default privileges") {
+        db.exec(default_privileges + "CREATE EXTENSION pg_strata");
+    }
+    SECTION("created and updated by an owner who is no superuser") {
+        db.exec("ALTER DATABASE " + db.name() + " OWNER TO keeper");
+        Connection keeper = db.connect_as("keeper");
+        keeper.exec(kCreateOld + default_privileges);
+        keeper.exec(kUpdate);
+    }
+    const Rows actual = describe_extension(db);
+    CHECK(missing_from(actual, wanted) == kNone);
+
+    // Default privileges may add to those on a view, which cannot be written and checks its
+    // reader's rights. They must not reach the catalog.
+    Rows extra = missing_from(wanted, actual);
+    for (const std::string& view :
+         db.column("SELECT 'strata.' || viewname FROM pg_views WHERE schemaname = 'strata'")) {
+        std::erase_if(extra, [&](const std::string& row) { return row.starts_with(view + "|"); });
+    }
+    CHECK(extra == kNone);
+}
+
+TEST_CASE("what 0.1.0 released keeps its signature and its columns", "[upgrade]") {
+    EmptyDatabase db;
+    db.exec(kCreateOld);
+    const Rows released = describe(db, kInterface);
+    REQUIRE(released.size() > 60);
+
+    db.exec(kUpdate);
+    REQUIRE(version_of(db) == newest_version(db));
+    CHECK(missing_from(describe(db, kInterface), released) == kNone);
+}
+
+TEST_CASE("an update owes no work, and keeps users' views", "[upgrade]") {
+    EmptyDatabase db;
+    db.exec(kCreateOld);
+    SECTION("of models that the library of 0.1.0 made") {
+        db.run_script(stored_database());
+    }
+    SECTION("of models that this library made") {
+        load_features(db.cluster(), db.name());
+    }
+    db.exec(R"(
+        CREATE VIEW my_status AS SELECT * FROM strata.status;
+        CREATE VIEW my_plan AS SELECT p.* FROM strata.models m, strata.plan(m.model, '2024-01-14') p)");
+    const std::array views = {"SELECT model, state, owed, timeline FROM my_status",
+                              "TABLE my_plan"};
+    const Rows features = describe_features(db);
+    const Rows seen = describe(db, views);
+    REQUIRE(db.number("SELECT count(DISTINCT reason) FROM my_plan") >= 3);
+    REQUIRE(version_of(db) == "0.1.0");
+
+    db.exec(kUpdate);
+    CHECK(version_of(db) == newest_version(db));
+    CHECK(describe_features(db) == features);
+    CHECK(describe(db, views) == seen);
+    CHECK(faults_in_carrying_on(db) == kNone);
+}
+
+TEST_CASE("an update neither holds up a writer nor loses a write", "[upgrade]") {
+    EmptyDatabase db;
+    db.run_script(kCreateOld + stored_database());
+    create_pulses(db);
+    db.exec("CREATE VIEW my_status AS SELECT * FROM strata.status;"
+            "CREATE VIEW my_plan AS SELECT * FROM strata.plan('pulse_days');"
+            "ALTER DATABASE " +
+            db.name() + " SET lock_timeout = '10s'");
+
+    // These transactions span the whole update. The second one's snapshot never shows it.
+    Connection slow = db.connect();
+    slow.exec("BEGIN; UPDATE orders SET amount = amount + 7 WHERE at::date = '2024-01-04'");
+    write_pulse(slow, 0);
+    Connection repeatable = db.connect();
+    repeatable.exec("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE my_status; TABLE my_plan");
+
+    // This one writes on while the update commits. Odd days stay clean, to show needless work.
+    Connection steady = db.connect();
+    write_pulse(steady, 2);
+    Connection updater = db.connect();
+    updater.exec(std::string("BEGIN;") + kUpdate);
+    write_pulse(steady, 4);
+    std::atomic<int> day = 10;
+    auto writer = std::async(std::launch::async, [&] {
+        for (; day < 400; day += 2) {
+            write_pulse(steady, day);
+        }
+    });
+    wait_until("the writer to start", [&] { return day > 10; });
+    updater.exec("COMMIT");
+    writer.get();
+
+    write_pulse(steady, 400);
+    write_pulse(slow, 6);
+    slow.exec("COMMIT");
+    write_pulse(repeatable, 8);
+    repeatable.exec("COMMIT");
+
+    CHECK(version_of(db) == newest_version(db));
+    CHECK(db.number("SELECT count(*) FROM my_plan") == 201);
+    CHECK(db.number("SELECT owed FROM my_status WHERE model = 'pulse_days'::regclass") == 201);
+    check_pulses(db);
+    CHECK(faults_in_carrying_on(db) == kNone);
+}
+
+TEST_CASE("users' grants on the extension outlast an update and a restore", "[upgrade]") {
+    EmptyDatabase old;
+    old.run_script(kCreateOld + stored_database());
+    const Rows standard = describe(old, kPrivileges);
+    old.exec(R"(
+        CREATE ROLE analyst;
+        REVOKE EXECUTE ON ALL ROUTINES IN SCHEMA strata FROM PUBLIC;
+        GRANT EXECUTE ON ALL ROUTINES IN SCHEMA strata TO analyst;
+        REVOKE SELECT ON strata.log FROM PUBLIC;
+        GRANT SELECT ON strata.log, strata.catalog_models TO analyst;
+        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO analyst)");
+    const Rows granted = describe(old, kPrivileges);
+    const Rows revoked = missing_from(granted, standard);
+    const Rows features = describe_features(old);
+
+    const auto check_privileges = [&](Connection& db) {
+        const Rows actual = describe(db, kPrivileges);
+        CHECK(missing_from(actual, granted) == kNone);
+        CHECK(missing_from(actual, revoked) == revoked);
+    };
+    SECTION("dumped at 0.1.0") {
+        REQUIRE_THAT(old.dump(), contains("REVOKE ALL ON FUNCTION strata.create_model("));
+    }
+    // pg_dump leaves out privileges that it takes for the extension's own.
+    SECTION("updated, and then dumped") {
+        old.exec(kUpdate);
+        check_privileges(old);
+    }
+    EmptyDatabase copy;
+    CHECK_THAT(copy.run_script(old.dump()), !contains("WARNING"));
+    CHECK(version_of(copy) == newest_version(copy));
+    check_privileges(copy);
+    CHECK(describe_features(copy) == features);
+    CHECK(faults_in_carrying_on(copy) == kNone);
+}
+
+TEST_CASE("the database that version 0.1.0 stored opens and carries on", "[upgrade]") {
+    EmptyDatabase db;
+    SECTION("restored into this version") {
+        db.run_script(stored_database());
+        REQUIRE(version_of(db) == newest_version(db));
+    }
+    SECTION("restored into its own") {
+        db.run_script(kCreateOld + stored_database());
+        REQUIRE(version_of(db) == "0.1.0");
+    }
+    CHECK(db.rows("SELECT lower(period)::date, state, reason FROM strata.intervals "
+                  "WHERE model = 'daily'::regclass AND state <> 'built' "
+                  "AND lower(period) BETWEEN '2023-12-31' AND '2024-01-12' ORDER BY 1") ==
+          Rows{"2023-12-31|sealed|NULL", "2024-01-02|failed|changed", "2024-01-05|owed|changed",
+               "2024-01-07|owed|restated", "2024-01-12|owed|missing"});
+    CHECK(faults_in_carrying_on(db) == kNone);
+}
