@@ -1,6 +1,5 @@
 #include "analysis/tree.h"
 
-#include "analysis/analysis.h"
 #include "pg/compat.h"
 
 extern "C" {

@@ -1,5 +1,4 @@
 // What a query's result depends on besides the rows of its inputs.
-#include "analysis/analysis.h"
 
 #include <set>
 

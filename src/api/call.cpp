@@ -1,21 +1,12 @@
 #include "api/call.h"
 
-#include "pg/relation.h"
-#include "pg/settings.h"
+#include "pg/columns.h"
 #include "pg/sql.h"
 
 extern "C" {
 #include <funcapi.h>
 #include <utils/array.h>
 #include <utils/syscache.h>
-
-PG_MODULE_MAGIC;
-
-PGDLLEXPORT void _PG_init(); // NOLINT(bugprone-reserved-identifier): the server's name for it
-
-void _PG_init() { // NOLINT(bugprone-reserved-identifier)
-    strata::pg::entry([] { strata::pg::settings::define(); });
-}
 }
 
 namespace strata::api {
@@ -63,7 +54,7 @@ Datum Call::run(FunctionCallInfo info, void (*body)(Call&)) {
     return call.result_.value;
 }
 
-int Call::position_of(const char* argument) const {
+int Call::find(const char* argument) const {
     return pg::call([&] {
         if (names_ == nullptr) {
             char* modes = nullptr;
@@ -76,8 +67,14 @@ int Call::position_of(const char* argument) const {
                 return i;
             }
         }
-        elog(ERROR, "function has no argument \"%s\"", argument);
+        return -1;
     });
+}
+
+int Call::position_of(const char* argument) const {
+    const int position = find(argument);
+    pg::assume(position >= 0, "asked for a declared argument");
+    return position;
 }
 
 void Call::refuse_null(const char* argument) {
@@ -131,11 +128,15 @@ void Call::begin_rows() {
     });
 }
 
+TupleDesc Call::row_columns() const {
+    return reinterpret_cast<ReturnSetInfo*>(info_->resultinfo)->setDesc;
+}
+
 void Call::add_row(pg::FunctionRef<std::vector<Cell>()> cells) const {
     const pg::Override<MemoryContext> memory(CurrentMemoryContext, per_row_);
     const std::vector<Cell> row = cells();
     pg::call([&] {
-        const int count = reinterpret_cast<ReturnSetInfo*>(info_->resultinfo)->setDesc->natts;
+        const int count = row_columns()->natts;
         if (count > static_cast<int>(row.size())) {
             elog(ERROR, "function is declared with more columns than it returns");
         }

@@ -35,6 +35,10 @@ public:
 
     FunctionCallInfo info() const { return info_; }
 
+    // Whether the function is declared with the argument, and whether it was given NULL for it.
+    bool has(const char* argument) const { return find(argument) >= 0; }
+    bool is_null(const char* argument) const { return info_->args[position_of(argument)].isnull; }
+
     // T is bool, int, std::int64_t (also for a timestamptz), Oid, core::Span, std::string (text or
     // name), or a vector of strings.
     template <typename T>
@@ -62,6 +66,7 @@ public:
 
     // For a function that returns a set. The second form is for a guarded body.
     void begin_rows();
+    TupleDesc row_columns() const;
     void add_row(pg::FunctionRef<std::vector<Cell>()> cells) const;
     void add_row(Datum* values, bool* nulls) const;
 
@@ -71,6 +76,7 @@ public:
     static Datum run(FunctionCallInfo info, void (*body)(Call&));
 
 private:
+    int find(const char* argument) const; // -1 if there is none
     int position_of(const char* argument) const;
     [[noreturn]] static void refuse_null(const char* argument);
 

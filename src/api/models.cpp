@@ -1,8 +1,11 @@
 // Defining models.
 #include "api/call.h"
 #include "define/alter.h"
+#include "define/audits.h"
 #include "define/create.h"
+#include "define/frontiers.h"
 #include "define/inputs.h"
+#include "model/option_table.h"
 #include "model/options.h"
 
 namespace strata::api {
@@ -12,47 +15,54 @@ using core::Instant;
 using core::Span;
 using Names = std::vector<std::string>;
 
-// The arguments that all three create_ functions have.
-Request common_request(const Call& call, const char* kind) {
-    return {.name = call.required<std::string>("name"),
-            .definition = {.kind = kind,
-                           .query = call.required<std::string>("query"),
-                           .history = call.optional<Span>("history")},
-            .time_zone = call.optional<std::string>("time_zone"),
-            .or_replace = call.required<bool>("or_replace")};
+// Sets an option to its argument. NULL means none, where the option may have none.
+template <typename T>
+void read_option(const Call& call, const Option& option, T& field) {
+    field = call.required<T>(option.name);
+}
+
+template <typename T>
+void read_option(const Call& call, const Option& option, std::optional<T>& field) {
+    field = option.is_required ? call.required<T>(option.name) : call.optional<T>(option.name);
+}
+
+void read_option(const Call& call, const Option& option, catalog::Definition& definition) {
+    std::visit([&](auto member) { read_option(call, option, definition.*member); }, option.field);
+}
+
+// The arguments of a create_ function, apart from those that name columns.
+Request request_of(const Call& call, const Traits& kind) {
+    Request request{.name = call.required<std::string>("name"),
+                    .definition = {.kind = kind.name, .query = call.required<std::string>("query")},
+                    .time_zone = call.optional<std::string>("time_zone"),
+                    .or_replace = call.required<bool>("or_replace")};
+    for (const Option& option : all_options()) {
+        if (call.has(option.name)) {
+            read_option(call, option, request.definition);
+            request.arguments.push_back(&option);
+        }
+    }
+    return request;
 }
 
 } // namespace
 
 STRATA_ENTRY(create_model) {
-    Request request = common_request(call, "time_range");
-    catalog::Definition& definition = request.definition;
+    Request request = request_of(call, kTimeRange);
     request.columns.time_column = call.required<std::string>("time_column");
-    definition.grain = call.required<Span>("grain");
-    definition.start = call.required<Instant>("start");
-    definition.lookback = call.required<int>("lookback");
-    definition.origin = call.optional<Instant>("origin");
-    definition.stop = call.optional<Instant>("stop");
-    definition.delay = call.required<Span>("delay");
-    definition.allow_partial = call.required<bool>("allow_partial");
-    definition.batch_size = call.optional<int>("batch_size");
-    definition.partition_width = call.optional<Span>("partition_width");
-    definition.publish = call.required<std::string>("publish");
-    definition.retention = call.optional<Span>("retention");
-    definition.track = call.required<bool>("track");
     call.returns(relation(create_model(request)));
 }
 
 STRATA_ENTRY(create_cursor_model) {
-    Request request = common_request(call, "cursor");
+    Request request = request_of(call, kCursor);
     request.columns.cursor_column = call.required<std::string>("cursor_column");
     request.columns.unique_key = call.optional<Names>("unique_key");
-    request.definition.overlap = call.optional<std::string>("overlap");
+
     call.returns(relation(create_model(request)));
 }
 
 STRATA_ENTRY(create_full_model) {
-    call.returns(relation(create_model(common_request(call, "full"))));
+    call.returns(relation(create_model(request_of(call, kFull))));
 }
 
 STRATA_ENTRY(alter_model) {
@@ -63,31 +73,17 @@ STRATA_ENTRY(alter_model) {
         for (const std::string& option : reset) {
             reset_option(definition, option);
         }
-        const auto take = [&]<typename T>(const char* option, T /*type*/, auto& member) {
-            if (const std::optional<T> value = call.optional<T>(option)) {
-                const auto is_option = [&](const std::string& name) {
-                    return pg_strcasecmp(name.c_str(), option) == 0;
-                };
-                if (std::any_of(reset.begin(), reset.end(), is_option)) {
-                    refuse_value(fmt("{} is both given and reset", option), "Do one or the other.");
-                }
-                member = *value;
+        definition.query = call.optional<std::string>("query").value_or(definition.query);
+        for (const Option& option : all_options()) {
+            if (!call.has(option.name) || call.is_null(option.name)) {
+                continue;
             }
-        };
-        take("query", std::string{}, definition.query);
-        take("lookback", int{}, definition.lookback);
-        take("stop", Instant{}, definition.stop);
-        take("delay", Span{}, definition.delay);
-        take("allow_partial", bool{}, definition.allow_partial);
-        take("batch_size", int{}, definition.batch_size);
-        take("publish", std::string{}, definition.publish);
-        take("retention", Span{}, definition.retention);
-        take("track", bool{}, definition.track);
-        take("history", Span{}, definition.history);
-        take("start", Instant{}, definition.start);
-        take("overlap", std::string{}, definition.overlap);
-        take("paused", bool{}, definition.paused);
-        take("partition_width", Span{}, definition.partition_width);
+            if (std::ranges::count(reset, &option, find_option) != 0) {
+                refuse_value(fmt("{} is both given and reset", option.name),
+                             "Do one or the other.");
+            }
+            read_option(call, option, definition);
+        }
     });
 }
 

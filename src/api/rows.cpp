@@ -4,8 +4,8 @@
 #include "pg/new_partitions.h"
 #include "pg/nodes.h"
 #include "pg/relation.h"
-#include "publish/history_writer.h"
 #include "query/auditor.h"
+#include "read/history_reader.h"
 #include "read/live_view.h"
 
 extern "C" {
@@ -72,7 +72,7 @@ STRATA_ENTRY(version_at) {
 
 STRATA_ENTRY(changes) {
     const Oid model = begin_model_rows(call);
-    TupleDesc columns = pg::columns_of(model);
+    TupleDesc columns = Columns(model).row();
     read_changes(model, call.optional<std::int64_t>("after_version"), [&](TupleTableSlot* row) {
         HeapTuple data = heap_form_tuple(columns, row->tts_values, row->tts_isnull);
         Datum values[] = {row->tts_values[columns->natts], row->tts_values[columns->natts + 1],
@@ -117,9 +117,7 @@ STRATA_ENTRY(stale_times) {
 
 STRATA_ENTRY(audited_rows) {
     call.begin_rows();
-    read_audited_rows(call.required<bool>("is_new"),
-                      reinterpret_cast<ReturnSetInfo*>(call.info()->resultinfo)->setDesc,
-                      into_result(call));
+    read_audited_rows(call.required<bool>("is_new"), call.row_columns(), into_result(call));
 }
 
 } // namespace strata::api

@@ -1,5 +1,4 @@
 // The functions behind the tracking triggers.
-#include "api/call.h"
 #include "tracking/bulk_changes.h"
 #include "tracking/inheritance.h"
 #include "tracking/row_changes.h"
@@ -44,6 +43,9 @@ STRATA_ENTRY(track_writes) {
 STRATA_ENTRY(track_ddl) {
     if (!CALLED_AS_EVENT_TRIGGER(call.info())) {
         refuse_call("track_ddl");
+    }
+    if (catalog::in_own_script()) {
+        return;
     }
     const auto* trigger = reinterpret_cast<const EventTriggerData*>(call.info()->context);
     if (std::string_view(trigger->event) == "ddl_command_start") {

@@ -2,7 +2,7 @@
 #include "api/call.h"
 #include "ddl/ddl.h"
 #include "pg/sql.h"
-#include "storage/parts.h"
+#include "publish/direct_writes.h"
 
 extern "C" {
 #include <commands/event_trigger.h>
@@ -45,7 +45,7 @@ STRATA_ENTRY(watch_ddl) {
     if (!CALLED_AS_EVENT_TRIGGER(call.info())) {
         refuse_call();
     }
-    if (pg::in_own_ddl() || !catalog::is_installed()) {
+    if (pg::in_own_ddl() || catalog::in_own_script() || !catalog::is_installed()) {
         return;
     }
     const auto* event = reinterpret_cast<EventTriggerData*>(call.info()->context);

@@ -1,7 +1,10 @@
 // The functions behind the views, and the others that only look.
 #include "api/call.h"
-#include "pg/relation.h"
-#include "publish/history_writer.h"
+#include "catalog/log.h"
+#include "model/access.h"
+#include "model/option_table.h"
+#include "pg/privileges.h"
+#include "read/history_reader.h"
 #include "read/status.h"
 
 extern "C" {
@@ -79,41 +82,49 @@ std::optional<std::string> folded(std::optional<std::string> message) {
     return join(lines, "\n");
 }
 
-template <typename Record>
-std::vector<Record> records_of(const Model& model) {
-    return catalog::load<Record>({model.id(), SnapshotMode::statement});
+template <typename T>
+Cell cell_of(const T& value) {
+    if constexpr (std::is_same_v<T, bool>) {
+        return boolean(value);
+    } else if constexpr (std::is_integral_v<T>) {
+        return integer(value);
+    } else if constexpr (std::is_same_v<T, core::Span>) {
+        return span(value);
+    } else {
+        return text(value);
+    }
 }
 
-std::vector<Cell> describe_model(const Model& model) {
-    const catalog::Definition& d = model.definition;
+template <typename T>
+Cell cell_of(const std::optional<T>& value) {
+    return value ? cell_of(*value) : Cell{};
+}
+
+// The columns of strata.models, by name.
+std::map<std::string, Cell> describe_model(const Model& model) {
+    catalog::Definition d = model.definition;
+    if (model.time_axis) {
+        d.origin = model.time_axis->grid.origin();
+    }
     const auto column = [&](std::int64_t position) {
-        return name(pg::column_name(model.id(), static_cast<int>(position)));
+        return name(model.columns().name(static_cast<int>(position)));
     };
-    const auto if_timed = [&](Cell cell) { return model.time_axis ? cell : Cell{}; };
     std::vector<Cell> key;
-    std::transform(d.unique_key.begin(), d.unique_key.end(), std::back_inserter(key), column);
-    return {text(d.kind),
-            text(d.query),
-            maybe(d.time_column, column),
-            maybe(d.grain, span),
-            maybe(d.start, integer),
-            if_timed(integer(d.lookback)),
-            text(d.time_zone),
-            model.time_axis ? integer(model.time_axis->grid.origin()) : Cell{},
-            maybe(d.stop, integer),
-            if_timed(span(d.delay)),
-            if_timed(boolean(d.allow_partial)),
-            maybe(d.batch_size, integer),
-            maybe(d.partition_width, span),
-            text(d.publish),
-            maybe(d.retention, span),
-            boolean(d.track),
-            maybe(d.history, span),
-            maybe(d.cursor_column, column),
-            array_of(key, NAMEOID),
-            maybe(d.overlap, text),
-            boolean(d.paused),
-            integer(d.query_version)};
+    std::ranges::transform(d.unique_key, std::back_inserter(key), column);
+    std::map<std::string, Cell> cells{{"kind", text(d.kind)},
+                                      {"query", text(d.query)},
+                                      {"query_version", integer(d.query_version)},
+                                      {"time_zone", text(d.time_zone)},
+                                      {"time_column", maybe(d.time_column, column)},
+                                      {"cursor_column", maybe(d.cursor_column, column)},
+                                      {"unique_key", array_of(key, NAMEOID)}};
+    for (const Option& option : all_options()) {
+        if (option.applies_to(d)) {
+            cells[option.name] =
+                std::visit([&](auto member) { return cell_of(d.*member); }, option.field);
+        }
+    }
+    return cells;
 }
 
 } // namespace
@@ -127,7 +138,14 @@ STRATA_ENTRY(visible_models) {
 
 STRATA_ENTRY(describe_model) {
     if (const std::optional<Model> model = begin_rows_about_model(call)) {
-        call.add_row([&] { return describe_model(*model); });
+        call.add_row([&] {
+            std::map<std::string, Cell> cells = describe_model(*model);
+            std::vector<Cell> row;
+            for (int position = 1; position <= call.row_columns()->natts; ++position) {
+                row.push_back(cells[pg::column_name(call.row_columns(), position)]);
+            }
+            return row;
+        });
     }
 }
 
@@ -203,7 +221,8 @@ STRATA_ENTRY(describe_inputs) {
 STRATA_ENTRY(describe_log) {
     const std::optional<Model> model = begin_rows_about_model(call);
     for (const catalog::LogEntry& entry :
-         model ? records_of<catalog::LogEntry>(*model) : std::vector<catalog::LogEntry>{}) {
+         model ? catalog::log_of(model->id(), SnapshotMode::statement)
+               : std::vector<catalog::LogEntry>{}) {
         call.add_row([&] {
             return std::vector{entry.from && entry.to ? period({*entry.from, *entry.to}) : Cell{},
                                integer(entry.started_at),
@@ -220,8 +239,12 @@ STRATA_ENTRY(describe_log) {
 
 STRATA_ENTRY(describe_schedules) {
     const std::optional<Model> model = begin_rows_about_model(call);
-    for (const catalog::Timing& row :
-         model ? records_of<catalog::Timing>(*model) : std::vector<catalog::Timing>{}) {
+    if (!model) {
+        return;
+    }
+    const core::Schedule schedule =
+        catalog::load_schedule(model->id(), model->zone(), SnapshotMode::statement);
+    for (const core::ScheduleEntry& row : schedule.entries()) {
         call.add_row([&] {
             return std::vector{maybe(row.every, span), row.every ? integer(row.anchor) : Cell{},
                                row.every ? Cell{} : integer(row.anchor)};
@@ -231,8 +254,9 @@ STRATA_ENTRY(describe_schedules) {
 
 STRATA_ENTRY(describe_audits) {
     const std::optional<Model> model = begin_rows_about_model(call);
-    for (const catalog::Audit& row :
-         model ? records_of<catalog::Audit>(*model) : std::vector<catalog::Audit>{}) {
+    for (const catalog::Audit& row : model
+                                         ? catalog::audits_of(model->id(), SnapshotMode::statement)
+                                         : std::vector<catalog::Audit>{}) {
         call.add_row([&] {
             return std::vector{text(row.name), text(row.query), boolean(row.blocking)};
         });

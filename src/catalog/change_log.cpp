@@ -1,5 +1,7 @@
 #include "catalog/change_log.h"
 
+#include "catalog/records.h"
+#include "catalog/table.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 
@@ -123,8 +125,7 @@ Writer* writer = nullptr;
 
 // InvalidOid if the transaction has dropped the extension.
 Oid log_table() {
-    return pg::call(
-        [] { return get_relname_relid(Change::kTable, get_namespace_oid("strata", true)); });
+    return find_own_table(Change::kTable);
 }
 
 bool is_written(Oid model, const RangeSet& intervals) {
@@ -141,13 +142,11 @@ bool rely_on_written(Oid model, const RangeSet& intervals) {
            is_written(model, intervals);
 }
 
-// Guarded. The id is random because it need only differ from those of the other entries, which may
-// have come from another cluster in a dump.
-void add_entry(Relation table, Oid model, Range range) {
-    Datum values[] = {ObjectIdGetDatum(model), Int64GetDatum(pg_prng_int64(&pg_global_prng_state)),
-                      Int64GetDatum(range.first), Int64GetDatum(range.end)};
-    bool nulls[std::size(values)] = {};
-    CatalogTupleInsert(table, heap_form_tuple(RelationGetDescr(table), values, nulls));
+// The id is random because it need only differ from those of the other entries, which may have come
+// from another cluster in a dump.
+void add_entry(const Table& table, Oid model, Range range) {
+    table.insert(
+        to_row(Change{model, pg_prng_int64(&pg_global_prng_state), range.first, range.end}));
 }
 
 struct Entry {
@@ -157,22 +156,22 @@ struct Entry {
 
 // The entries that nobody else is adding or taking, in order. A dirty snapshot tells which those
 // are, and takes no predicate locks by which serializable writers would fail each other.
-std::vector<Entry> settled_entries(Relation table, Oid model) {
+std::vector<Entry> settled_entries(const Table& table, Oid model) {
     SnapshotData dirty;
     InitDirtySnapshot(dirty);
+    const Oid index = table.index_on(0);
     SysScanDesc scan = pg::call([&] {
         ScanKeyData key;
-        ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(model));
-        const Oid index = get_relname_relid("catalog_changes_pkey", RelationGetNamespace(table));
-        return systable_beginscan(table, index, index != InvalidOid, &dirty, 1, &key);
+        ScanKeyInit(&key, table.attribute(0), BTEqualStrategyNumber, F_OIDEQ,
+                    ObjectIdGetDatum(model));
+        return systable_beginscan(table.relation(), index, true, &dirty, 1, &key);
     });
     std::vector<Entry> entries;
     while (HeapTuple tuple = pg::call([&] { return systable_getnext(scan); })) {
         if (dirty.xmin == InvalidTransactionId && dirty.xmax == InvalidTransactionId) {
-            // Its columns are of fixed width and never NULL.
-            const auto* row = reinterpret_cast<const Change*>(GETSTRUCT(tuple));
+            const auto row = to_record<Change>(table.decode(tuple));
             entries.push_back(
-                {core::overlap({row->first, row->end}, core::kAllIntervals), tuple->t_self});
+                {core::overlap({row.first, row.end}, core::kAllIntervals), tuple->t_self});
         }
     }
     pg::call([&] { systable_endscan(scan); });
@@ -181,7 +180,7 @@ std::vector<Entry> settled_entries(Relation table, Oid model) {
 }
 
 // Replaces entries by fewer that cover as much, so that whoever relies on them still may.
-void merge_entries(Relation table, Oid model) {
+void merge_entries(const Table& table, Oid model) {
     pg::call([] { CommandCounterIncrement(); });
     const std::vector<Entry> entries = settled_entries(table, model);
     RangeSet merged;
@@ -191,45 +190,42 @@ void merge_entries(Relation table, Oid model) {
     coarsen(merged);
     writer->merge_every = std::max(kMergeEvery, merged.ranges().size());
 
-    pg::call([&] {
-        auto next = entries.begin();
-        for (const Range range : merged.ranges()) {
-            bool is_there = false;
-            for (; next != entries.end() && next->intervals.first < range.end; ++next) {
-                if (ItemPointerData place = next->place; is_there || next->intervals != range) {
-                    CatalogTupleDelete(table, &place);
-                } else {
-                    is_there = true;
-                }
-            }
-            if (!is_there) {
-                add_entry(table, model, range);
+    auto next = entries.begin();
+    for (const Range range : merged.ranges()) {
+        bool is_there = false;
+        for (; next != entries.end() && next->intervals.first < range.end; ++next) {
+            if (ItemPointerData place = next->place; is_there || next->intervals != range) {
+                pg::call([&] { CatalogTupleDelete(table.relation(), &place); });
+            } else {
+                is_there = true;
             }
         }
-    });
+        if (!is_there) {
+            add_entry(table, model, range);
+        }
+    }
 }
 
 // Whoever deletes entries holds ModelLock::change_log on the table itself. Chance decides when to
 // merge, so that connections too brief to count anything do their share.
 void write_entries(Oid model, const RangeSet& intervals, bool may_merge) {
-    writer->table = log_table();
-    if (writer->table == InvalidOid || pg::relation_kind(model) == '\0') {
+    const Layout layout = layout_of<Change>();
+    const std::optional<Table> table =
+        pg::relation_kind(model) == '\0' ? std::nullopt : Table::open(layout, RowExclusiveLock);
+    if (!table) {
         return;
     }
-    Relation table = pg::call([&] {
-        Relation opened = table_open(writer->table, RowExclusiveLock);
-        for (const Range range : intervals.ranges()) {
-            add_entry(opened, model, range);
-        }
-        return opened;
-    });
+    writer->table = RelationGetRelid(table->relation());
+    for (const Range range : intervals.ranges()) {
+        add_entry(*table, model, range);
+    }
     if (may_merge &&
         pg_prng_uint64_range(&pg_global_prng_state, 1, writer->merge_every) <=
             intervals.ranges().size() &&
         pg::try_lock(writer->table, pg::ModelLock::change_log)) {
-        merge_entries(table, model);
+        merge_entries(*table, model);
     }
-    pg::call([&] { table_close(table, NoLock); });
+    table->close();
 }
 
 // Unless the commit is at hand, this takes no lock that a refresh waits for, and learns nothing: a

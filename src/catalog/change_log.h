@@ -18,8 +18,8 @@
 // Now and then a writer also merges a model's entries, so a log that nobody takes stays small.
 #pragma once
 
-#include "catalog/records.h"
 #include "core/ranges.h"
+#include "pg/session.h"
 
 namespace strata::catalog {
 
@@ -27,7 +27,7 @@ namespace strata::catalog {
 void log_change(Oid model, core::Range intervals);
 
 // These two include what this transaction has logged.
-core::RangeSet peek_changes(Oid model, SnapshotMode snapshot);
+core::RangeSet peek_changes(Oid model, pg::SnapshotMode snapshot);
 
 // Removes the entries. The caller holds the model's work lock, and stores them in its ledger.
 core::RangeSet take_changes(Oid model);

@@ -1,5 +1,7 @@
 #include "catalog/ledger.h"
 
+#include "catalog/table.h"
+
 namespace strata::catalog {
 
 StoredLedger load_ledger(Oid model, SnapshotMode snapshot) {

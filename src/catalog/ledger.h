@@ -1,7 +1,7 @@
 // A model's ledger and schedule, to and from their rows.
 #pragma once
 
-#include "catalog/records.h"
+#include "catalog/models.h"
 #include "core/ledger.h"
 #include "core/schedule.h"
 

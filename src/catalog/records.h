@@ -1,7 +1,12 @@
-// A struct for each catalog table. sql/extension/10_catalog.sql says what the columns mean.
+// A struct for each catalog table. The scripts in sql/extension/ say what the columns mean.
+//
+// Each has the table's name in kTable, the number of columns of its primary key in kKeyColumns, and
+// an each_column() that pairs the columns' names with its members. The key's columns come first,
+// and the first of all is a relation.
 #pragma once
 
-#include "catalog/table.h"
+#include "core/calendar.h"
+#include "pg/guard.h"
 
 namespace strata::catalog {
 
@@ -42,11 +47,34 @@ struct Definition {
 
     bool operator==(const Definition&) const = default;
 
-    auto fields() {
-        return std::tie(model, kind, query, stored_query, query_version, self_contained, time_zone,
-                        search_path, time_column, grain, origin, start, stop, lookback, delay,
-                        allow_partial, batch_size, partition_width, publish, retention, track,
-                        history, history_table, cursor_column, unique_key, overlap, paused);
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("kind", kind);
+        visit("query", query);
+        visit("stored_query", stored_query);
+        visit("query_version", query_version);
+        visit("self_contained", self_contained);
+        visit("time_zone", time_zone);
+        visit("search_path", search_path);
+        visit("time_column", time_column);
+        visit("grain", grain);
+        visit("origin", origin);
+        visit("start", start);
+        visit("stop", stop);
+        visit("lookback", lookback);
+        visit("delay", delay);
+        visit("allow_partial", allow_partial);
+        visit("batch_size", batch_size);
+        visit("partition_width", partition_width);
+        visit("publish", publish);
+        visit("retention", retention);
+        visit("track", track);
+        visit("history", history);
+        visit("history_table", history_table);
+        visit("cursor_column", cursor_column);
+        visit("unique_key", unique_key);
+        visit("overlap", overlap);
+        visit("paused", paused);
     }
 };
 
@@ -67,9 +95,19 @@ struct Progress {
     std::optional<std::string> next_floor{};
     std::optional<std::string> resume_at{};
 
-    auto fields() {
-        return std::tie(model, version, since, last_success, served_until, failures, failing_since,
-                        retry_at, last_error, floor, next_floor, resume_at);
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("version", version);
+        visit("since", since);
+        visit("last_success", last_success);
+        visit("served_until", served_until);
+        visit("failures", failures);
+        visit("failing_since", failing_since);
+        visit("retry_at", retry_at);
+        visit("last_error", last_error);
+        visit("floor", floor);
+        visit("next_floor", next_floor);
+        visit("resume_at", resume_at);
     }
 };
 
@@ -84,7 +122,14 @@ struct Mark {
     std::int64_t end = 0;
     std::optional<std::string> message{};
 
-    auto fields() { return std::tie(model, mark, value, first, end, message); }
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("mark", mark);
+        visit("value", value);
+        visit("first_interval", first);
+        visit("end_interval", end);
+        visit("message", message);
+    }
 };
 
 struct Input {
@@ -103,9 +148,43 @@ struct Input {
 
     bool operator==(const Input&) const = default;
 
-    auto fields() {
-        return std::tie(model, input, time_column, time_zone, before, after, declared, track,
-                        tracked);
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("input", input);
+        visit("time_column", time_column);
+        visit("time_zone", time_zone);
+        visit("before", before);
+        visit("after", after);
+        visit("declared", declared);
+        visit("track", track);
+        visit("tracked", tracked);
+    }
+};
+
+struct InputName {
+    static constexpr const char* kTable = "catalog_input_names";
+    static constexpr int kKeyColumns = 2;
+
+    Oid model = InvalidOid;
+    std::string name{};
+    std::optional<Oid> input{};
+    std::optional<std::string> time_column{};
+    Span before{};
+    Span after{};
+    std::optional<bool> track{};
+    Instant since = core::kDistantPast;
+    Instant upper = core::kDistantFuture;
+
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("name", name);
+        visit("input", input);
+        visit("time_column", time_column);
+        visit("before", before);
+        visit("after", after);
+        visit("track", track);
+        visit("since", since);
+        visit("upper", upper);
     }
 };
 
@@ -118,7 +197,12 @@ struct Change {
     std::int64_t first = 0;
     std::int64_t end = 0;
 
-    auto fields() { return std::tie(model, id, first, end); }
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("id", id);
+        visit("first_interval", first);
+        visit("end_interval", end);
+    }
 };
 
 struct Frontier {
@@ -129,7 +213,11 @@ struct Frontier {
     Instant since = core::kDistantPast;
     Instant upper = core::kDistantFuture;
 
-    auto fields() { return std::tie(source, since, upper); }
+    void each_column(auto&& visit) {
+        visit("source", source);
+        visit("since", since);
+        visit("upper", upper);
+    }
 };
 
 struct Timing {
@@ -142,7 +230,13 @@ struct Timing {
     Instant anchor = 0;
     bool served = false;
 
-    auto fields() { return std::tie(model, position, every, anchor, served); }
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("position", position);
+        visit("every", every);
+        visit("anchor", anchor);
+        visit("served", served);
+    }
 };
 
 struct Audit {
@@ -155,7 +249,15 @@ struct Audit {
     std::optional<Oid> stored_query{};
     bool blocking = true;
 
-    auto fields() { return std::tie(model, name, query, stored_query, blocking); }
+    bool operator==(const Audit&) const = default;
+
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("name", name);
+        visit("query", query);
+        visit("stored_query", stored_query);
+        visit("blocking", blocking);
+    }
 };
 
 struct Version {
@@ -166,7 +268,11 @@ struct Version {
     std::int64_t version = 0;
     Instant published_at = 0;
 
-    auto fields() { return std::tie(model, version, published_at); }
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("version", version);
+        visit("published_at", published_at);
+    }
 };
 
 struct LiveView {
@@ -176,7 +282,10 @@ struct LiveView {
     Oid model = InvalidOid;
     Oid view = InvalidOid;
 
-    auto fields() { return std::tie(model, view); }
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("view", view);
+    }
 };
 
 struct LogEntry {
@@ -196,21 +305,20 @@ struct LogEntry {
     std::optional<std::string> detail{};
     std::optional<std::string> hint{};
 
-    auto fields() {
-        return std::tie(model, id, from, to, started_at, duration, method, rows, sqlstate, message,
-                        detail, hint);
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("id", id);
+        visit("from_time", from);
+        visit("to_time", to);
+        visit("started_at", started_at);
+        visit("duration", duration);
+        visit("method", method);
+        visit("rows", rows);
+        visit("sqlstate", sqlstate);
+        visit("message", message);
+        visit("detail", detail);
+        visit("hint", hint);
     }
 };
-
-bool is_model(Oid relid, SnapshotMode snapshot = SnapshotMode::latest);
-
-// The rows of catalog_inputs that name the relation as the input.
-std::vector<Input> readers_of(Oid relid);
-
-// Numbers the entries, appends them, and drops the oldest beyond strata.log_entries.
-void append_log(Oid model, std::vector<LogEntry> entries);
-
-// Deletes every row about the model.
-void erase_model(Oid model);
 
 } // namespace strata::catalog

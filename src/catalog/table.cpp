@@ -1,36 +1,55 @@
 #include "catalog/table.h"
 
+#include <memory>
+#include <set>
+
 #include "pg/time.h"
 
 extern "C" {
 #include <access/genam.h>
 #include <access/stratnum.h>
 #include <access/table.h>
+#include <catalog/dependency.h>
 #include <catalog/indexing.h>
 #include <catalog/namespace.h>
+#include <commands/extension.h>
 #include <utils/array.h>
 #include <utils/fmgroids.h>
+#include <utils/inval.h>
 }
 
 namespace strata::catalog {
 namespace {
 
-constexpr int kMostColumns = 32;
+// The tables that are known to be members of the extension.
+std::set<Oid>* members = nullptr;
 
-// Guarded.
-Oid find(const char* name) {
-    return get_relname_relid(name, get_namespace_oid("strata", true));
+void forget_member(Datum /*unused*/, Oid relid) {
+    if (relid == InvalidOid) {
+        members->clear();
+    } else {
+        members->erase(relid);
+    }
 }
 
-// Guarded.
-Oid require(const char* name) {
-    const Oid relid = find(name);
-    if (relid == InvalidOid) {
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-                errmsg("relation \"strata.%s\" does not exist", name),
-                errhint("The extension's schema and tables must keep their names."));
+[[noreturn]] void refuse_altered(const Layout& layout, const std::string& how) {
+    pg::raise(
+        {.code = ERRCODE_DATA_CORRUPTED,
+         .message = fmt("table \"strata.{}\" has been altered", layout.table),
+         .detail = how,
+         .hint = "Undo the change. The extension's tables must stay as its scripts made them."});
+}
+
+// 0 if there is none. A time is stored as a bigint is.
+AttrNumber find_attribute(TupleDesc columns, const Layout::Column& wanted, int likeliest) {
+    for (int n = 0; n < columns->natts; ++n) {
+        const auto* column = TupleDescAttr(columns, (likeliest + n) % columns->natts);
+        if (strcmp(NameStr(column->attname), wanted.name) == 0) {
+            const Oid type = column->atttypid == TIMESTAMPTZOID ? INT8OID : column->atttypid;
+            return type == wanted.type ? column->attnum : InvalidAttrNumber;
+        }
     }
-    return relid;
+    return InvalidAttrNumber;
 }
 
 Value from_datum(Datum datum, Oid type) {
@@ -79,57 +98,26 @@ Datum to_datum(const Value& value) {
     });
 }
 
-Row deform(Relation table, HeapTuple tuple) {
-    TupleDesc columns = RelationGetDescr(table);
-    std::array<Datum, kMostColumns> datums{};
-    std::array<bool, kMostColumns> nulls{};
-    heap_deform_tuple(tuple, columns, datums.data(), nulls.data());
-    Row row(columns->natts);
-    for (int i = 0; i < columns->natts; ++i) {
-        if (!nulls[i]) {
-            row[i] = from_datum(datums[i], TupleDescAttr(columns, i)->atttypid);
-        }
+// Returns false if there is no such table.
+bool with_table(const Layout& layout, LOCKMODE lock, SnapshotMode snapshot,
+                pg::FunctionRef<void(const Table&)> body) {
+    const std::optional<Table> table = Table::open(layout, lock);
+    if (!table) {
+        return false;
     }
-    return row;
-}
-
-HeapTuple form(Relation table, const Row& row) {
-    std::array<Datum, kMostColumns> datums{};
-    std::array<bool, kMostColumns> nulls{};
-    for (int i = 0; i < RelationGetNumberOfAttributes(table); ++i) {
-        nulls[i] = std::holds_alternative<std::monostate>(row.at(i));
-        datums[i] = nulls[i] ? 0 : to_datum(row[i]);
+    pg::with_snapshot(snapshot, [&] { body(*table); });
+    table->close();
+    if (lock != AccessShareLock) {
+        pg::call([] { CommandCounterIncrement(); });
     }
-    return pg::call(
-        [&] { return heap_form_tuple(RelationGetDescr(table), datums.data(), nulls.data()); });
+    return true;
 }
 
-// Every lock is kept to the end of the transaction, so that a later write never has to wait.
-void with_table(const char* name, LOCKMODE lock, SnapshotMode snapshot,
-                pg::FunctionRef<void(Relation)> body) {
-    Relation table = pg::call([&] {
-        Relation opened = table_open(require(name), lock);
-        if (RelationGetNumberOfAttributes(opened) > kMostColumns) {
-            elog(ERROR, "table \"strata.%s\" has been altered", name);
-        }
-        return opened;
-    });
-    pg::with_snapshot(snapshot, [&] { body(table); });
-    pg::call([&] {
-        table_close(table, NoLock);
-        if (lock != AccessShareLock) {
-            CommandCounterIncrement();
-        }
-    });
-}
-
-void scan(Relation table, const Search& search, pg::FunctionRef<void(HeapTuple)> visit) {
+void scan(const Table& table, const Search& search, pg::FunctionRef<void(HeapTuple)> visit) {
+    const Oid index_id = table.index_on(search.column);
     Relation index = nullptr;
     SysScanDesc running = pg::call([&] {
-        char name[NAMEDATALEN];
-        snprintf(name, sizeof(name), "%s_%s", RelationGetRelationName(table), search.index);
-        index = index_open(require(name), AccessShareLock);
-
+        index = index_open(index_id, AccessShareLock);
         ScanKeyData keys[2];
         int count = 0;
         const int16* columns = index->rd_index->indkey.values;
@@ -141,7 +129,8 @@ void scan(Relation table, const Search& search, pg::FunctionRef<void(HeapTuple)>
             ScanKeyInit(&keys[count++], columns[1], BTLessEqualStrategyNumber, F_INT8LE,
                         Int64GetDatum(*search.up_to));
         }
-        return systable_beginscan_ordered(table, index, GetActiveSnapshot(), count, keys);
+        return systable_beginscan_ordered(table.relation(), index, GetActiveSnapshot(), count,
+                                          keys);
     });
     const ScanDirection direction = search.backward ? BackwardScanDirection : ForwardScanDirection;
     for (std::size_t seen = 0; seen < search.limit; ++seen) {
@@ -157,42 +146,158 @@ void scan(Relation table, const Search& search, pg::FunctionRef<void(HeapTuple)>
     });
 }
 
-} // namespace
-
-bool is_installed() {
-    return !IsBinaryUpgrade && pg::call([] { return find("catalog_models_pkey"); }) != InvalidOid;
+void delete_tuple(const Table& table, HeapTuple tuple) {
+    pg::call([&] { CatalogTupleDelete(table.relation(), &tuple->t_self); });
 }
 
-std::vector<Row> read_rows(const char* table, const Search& search) {
+[[noreturn]] void refuse_missing(const Layout& layout) {
+    pg::raise(
+        {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+         .message = fmt("the extension has no table \"strata.{}\" in this database", layout.table),
+         .detail = "Its library is newer than its catalog.",
+         .hint = "Run ALTER EXTENSION pg_strata UPDATE."});
+}
+
+} // namespace
+
+Oid find_own_table(const char* name) {
+    if (members == nullptr) {
+        members = new std::set<Oid>;
+        pg::call([] { CacheRegisterRelcacheCallback(forget_member, 0); });
+    }
+    const Oid relid =
+        pg::call([&] { return get_relname_relid(name, get_namespace_oid("strata", true)); });
+    if (relid == InvalidOid || members->contains(relid)) {
+        return relid;
+    }
+    const bool is_member = pg::call([&] {
+        const Oid extension = getExtensionOfObject(RelationRelationId, relid);
+        return extension != InvalidOid && extension == get_extension_oid("pg_strata", true);
+    });
+    if (!is_member) {
+        return InvalidOid;
+    }
+    members->insert(relid);
+    return relid;
+}
+
+std::optional<Table> Table::open(const Layout& layout, LOCKMODE lock) {
+    const Oid relid = find_own_table(layout.table);
+    Relation relation =
+        relid == InvalidOid ? nullptr : pg::call([&] { return try_table_open(relid, lock); });
+    return relation == nullptr ? std::nullopt : std::optional(Table(layout, relation));
+}
+
+Table::Table(const Layout& layout, Relation relation) : layout_(&layout), relation_(relation) {
+    attributes_.reserve(layout.columns.size());
+    for (const Layout::Column& column : layout.columns) {
+        attributes_.push_back(find_attribute(RelationGetDescr(relation), column,
+                                             static_cast<int>(attributes_.size())));
+        if (attributes_.back() == InvalidAttrNumber) {
+            refuse_altered(layout,
+                           fmt("Column \"{}\" is missing or has another type.", column.name));
+        }
+    }
+}
+
+void Table::close() const {
+    pg::call([&] { table_close(relation_, NoLock); });
+}
+
+Oid Table::index_on(std::size_t column) const {
+    const AttrNumber first = attribute(column);
+    const Oid found = pg::call([&] {
+        List* indexes = RelationGetIndexList(relation_);
+        Oid index = column == 0 ? relation_->rd_pkindex : InvalidOid;
+        for (int n = 0; column != 0 && n < list_length(indexes); ++n) {
+            Relation candidate = index_open(list_nth_oid(indexes, n), AccessShareLock);
+            index = candidate->rd_index->indkey.values[0] == first ? candidate->rd_id : index;
+            index_close(candidate, NoLock);
+        }
+        list_free(indexes);
+        return index;
+    });
+    if (found == InvalidOid) {
+        refuse_altered(*layout_,
+                       fmt("Its index on \"{}\" is missing.", layout_->columns[column].name));
+    }
+    return found;
+}
+
+Row Table::decode(HeapTuple tuple) const {
+    TupleDesc columns = RelationGetDescr(relation_);
+    std::vector<Datum> datums(columns->natts);
+    const auto nulls = std::make_unique<bool[]>(columns->natts);
+    pg::call([&] { heap_deform_tuple(tuple, columns, datums.data(), nulls.get()); });
+    Row row(attributes_.size());
+    for (std::size_t i = 0; i < row.size(); ++i) {
+        const Layout::Column& column = layout_->columns[i];
+        if (!nulls[attributes_[i] - 1]) {
+            row[i] = from_datum(datums[attributes_[i] - 1], column.type);
+        } else if (!column.is_nullable) {
+            refuse_altered(*layout_, fmt("Column \"{}\" holds a NULL.", column.name));
+        }
+    }
+    return row;
+}
+
+// A column that the library does not know keeps its stored value, and is NULL in a new row.
+HeapTuple Table::encode(const Row& row, HeapTuple stored) const {
+    TupleDesc columns = RelationGetDescr(relation_);
+    std::vector<Datum> datums(columns->natts);
+    const auto nulls = std::make_unique<bool[]>(columns->natts);
+    std::fill_n(nulls.get(), columns->natts, true);
+    if (stored != nullptr) {
+        pg::call([&] { heap_deform_tuple(stored, columns, datums.data(), nulls.get()); });
+    }
+    for (std::size_t i = 0; i < attributes_.size(); ++i) {
+        const int n = attributes_[i] - 1;
+        nulls[n] = std::holds_alternative<std::monostate>(row.at(i));
+        datums[n] = nulls[n] ? 0 : to_datum(row[i]);
+    }
+    return pg::call([&] { return heap_form_tuple(columns, datums.data(), nulls.get()); });
+}
+
+void Table::insert(const Row& row) const {
+    HeapTuple tuple = encode(row, nullptr);
+    pg::call([&] { CatalogTupleInsert(relation_, tuple); });
+}
+
+void Table::update(HeapTuple stored, const Row& row) const {
+    HeapTuple tuple = encode(row, stored);
+    pg::call([&] { CatalogTupleUpdate(relation_, &stored->t_self, tuple); });
+}
+
+std::vector<Row> read_rows(const Layout& layout, const Search& search) {
     std::vector<Row> rows;
-    with_table(table, AccessShareLock, search.snapshot, [&](Relation opened) {
-        scan(opened, search, [&](HeapTuple tuple) { rows.push_back(deform(opened, tuple)); });
+    with_table(layout, AccessShareLock, search.snapshot, [&](const Table& table) {
+        scan(table, search, [&](HeapTuple tuple) { rows.push_back(table.decode(tuple)); });
     });
     return rows;
 }
 
-std::vector<Row> take_rows(const char* table, const Search& search) {
+std::vector<Row> take_rows(const Layout& layout, const Search& search) {
     std::vector<Row> rows;
-    with_table(table, RowExclusiveLock, SnapshotMode::latest, [&](Relation opened) {
-        scan(opened, search, [&](HeapTuple tuple) {
-            rows.push_back(deform(opened, tuple));
-            pg::call([&] { CatalogTupleDelete(opened, &tuple->t_self); });
+    with_table(layout, RowExclusiveLock, SnapshotMode::latest, [&](const Table& table) {
+        scan(table, search, [&](HeapTuple tuple) {
+            rows.push_back(table.decode(tuple));
+            delete_tuple(table, tuple);
         });
     });
     return rows;
 }
 
-void insert_row(const char* table, const Row& row) {
-    with_table(table, RowExclusiveLock, SnapshotMode::latest, [&](Relation opened) {
-        HeapTuple tuple = form(opened, row);
-        pg::call([&] { CatalogTupleInsert(opened, tuple); });
-    });
+void insert_row(const Layout& layout, const Row& row) {
+    if (!with_table(layout, RowExclusiveLock, SnapshotMode::latest,
+                    [&](const Table& table) { table.insert(row); })) {
+        refuse_missing(layout);
+    }
 }
 
-void replace_rows(const char* table, int key_columns, Oid relation, const std::vector<Row>& rows) {
+void replace_rows(const Layout& layout, Oid relation, const std::vector<Row>& rows) {
     const auto key_of = [&](const Row& row) {
         std::string key;
-        for (int i = 1; i < key_columns; ++i) {
+        for (int i = 1; i < layout.key_columns; ++i) {
             const auto* number = std::get_if<std::int64_t>(&row[i]);
             key += (number != nullptr ? std::to_string(*number) : std::get<std::string>(row[i])) +
                    '\0';
@@ -203,23 +308,24 @@ void replace_rows(const char* table, int key_columns, Oid relation, const std::v
     for (const Row& row : rows) {
         wanted.emplace(key_of(row), &row);
     }
-
-    with_table(table, RowExclusiveLock, SnapshotMode::latest, [&](Relation opened) {
-        scan(opened, {.relation = relation}, [&](HeapTuple stored) {
-            const Row row = deform(opened, stored);
-            const auto match = wanted.extract(key_of(row));
-            if (match.empty()) {
-                pg::call([&] { CatalogTupleDelete(opened, &stored->t_self); });
-            } else if (*match.mapped() != row) {
-                HeapTuple tuple = form(opened, *match.mapped());
-                pg::call([&] { CatalogTupleUpdate(opened, &stored->t_self, tuple); });
+    const bool exists =
+        with_table(layout, RowExclusiveLock, SnapshotMode::latest, [&](const Table& table) {
+            scan(table, {.relation = relation}, [&](HeapTuple stored) {
+                const Row row = table.decode(stored);
+                const auto match = wanted.extract(key_of(row));
+                if (match.empty()) {
+                    delete_tuple(table, stored);
+                } else if (*match.mapped() != row) {
+                    table.update(stored, *match.mapped());
+                }
+            });
+            for (const auto& [key, row] : wanted) {
+                table.insert(*row);
             }
         });
-        for (const auto& [key, row] : wanted) {
-            HeapTuple tuple = form(opened, *row);
-            pg::call([&] { CatalogTupleInsert(opened, tuple); });
-        }
-    });
+    if (!exists && !rows.empty()) {
+        refuse_missing(layout);
+    }
 }
 
 } // namespace strata::catalog

@@ -1,14 +1,13 @@
-// Reading and writing the extension's catalog tables.
+// Reading and writing the extension's tables, for the other files of this folder.
 //
 // They are accessed as PostgreSQL accesses its own, below SQL: no privilege, search_path or trigger
-// comes into it, and a look-up costs microseconds. The first column of each is a relation, and
-// leads its primary key. Whoever writes a model's rows holds its work lock.
+// comes into it, and a look-up costs microseconds.
 //
-// A record is a struct with the table's name in kTable, the number of columns of its primary key in
-// kKeyColumns, and a fields() that ties its members in the order of the columns.
+// The library may be newer than the database's catalog. So a table that is missing reads as empty,
+// and columns are found by name. Their types are checked, because values are decoded by type.
 #pragma once
 
-#include <tuple>
+#include <type_traits>
 #include <variant>
 
 #include "core/calendar.h"
@@ -23,32 +22,100 @@ using Value =
     std::variant<std::monostate, std::int64_t, std::string, core::Span, std::vector<std::int64_t>>;
 using Row = std::vector<Value>;
 
+// What the library expects of a table. A Row has its values in this order.
+struct Layout {
+    struct Column {
+        const char* name;
+        Oid type;
+        bool is_nullable;
+    };
+
+    const char* table;
+    int key_columns;
+    std::vector<Column> columns{};
+};
+
+// One of the extension's tables, while it is open. Its lock is kept until the transaction ends.
+class Table {
+public:
+    // Nothing if the extension has no such table in this database.
+    static std::optional<Table> open(const Layout& layout, LOCKMODE lock);
+    void close() const;
+
+    Relation relation() const { return relation_; }
+    AttrNumber attribute(std::size_t column) const { return attributes_.at(column); }
+
+    // The index that begins with the column; the primary key for the first.
+    Oid index_on(std::size_t column) const;
+
+    Row decode(HeapTuple tuple) const;
+    void insert(const Row& row) const;
+    void update(HeapTuple stored, const Row& row) const;
+
+private:
+    Table(const Layout& layout, Relation relation);
+    HeapTuple encode(const Row& row, HeapTuple stored) const;
+
+    const Layout* layout_;
+    Relation relation_;
+    std::vector<AttrNumber> attributes_;
+};
+
+// InvalidOid unless the extension has a table of this name. Anyone's table in a schema that is
+// called "strata" does not count.
+Oid find_own_table(const char* name);
+
 struct Search {
     std::optional<Oid> relation{}; // all rows, if not given
     SnapshotMode snapshot = SnapshotMode::latest;
-    const char* index = "pkey"; // the index is named <table>_<index>
+    std::size_t column = 0; // the one that is to hold `relation`; it must lead an index
     bool backward = false;
     std::size_t limit = SIZE_MAX;
-
     // The highest value of the index's second column, a bigint.
     std::optional<std::int64_t> up_to{};
 };
 
-// False while pg_upgrade or CREATE EXTENSION has made only some of the extension.
-bool is_installed();
-
-std::vector<Row> read_rows(const char* table, const Search& search);
+std::vector<Row> read_rows(const Layout& layout, const Search& search);
 
 // Deletes the rows and returns them.
-std::vector<Row> take_rows(const char* table, const Search& search);
+std::vector<Row> take_rows(const Layout& layout, const Search& search);
 
-void insert_row(const char* table, const Row& row);
+// These two refuse to add a row to a table that only an update of the extension would make.
+void insert_row(const Layout& layout, const Row& row);
 
 // Makes these the relation's rows, writing only those that differ.
-void replace_rows(const char* table, int key_columns, Oid relation, const std::vector<Row>& rows);
+void replace_rows(const Layout& layout, Oid relation, const std::vector<Row>& rows);
+
+// The rest does the same with the structs of catalog/records.h.
 
 template <typename T>
-Value encode(const T& field) {
+constexpr Layout::Column column_for(const char* name, const T& /*field*/) {
+    const Oid type = std::is_same_v<T, bool>           ? BOOLOID
+                     : std::is_same_v<T, int>          ? INT4OID
+                     : std::is_same_v<T, Oid>          ? REGCLASSOID
+                     : std::is_same_v<T, std::int64_t> ? INT8OID
+                     : std::is_same_v<T, core::Span>   ? INTERVALOID
+                     : std::is_same_v<T, std::string>  ? TEXTOID
+                                                       : INT8ARRAYOID;
+    return {name, type, false};
+}
+
+template <typename T>
+constexpr Layout::Column column_for(const char* name, const std::optional<T>& /*field*/) {
+    return {name, column_for(name, T{}).type, true};
+}
+
+template <typename Record>
+Layout layout_of() {
+    Layout layout{Record::kTable, Record::kKeyColumns};
+    Record().each_column([&](const char* name, const auto& field) {
+        layout.columns.push_back(column_for(name, field));
+    });
+    return layout;
+}
+
+template <typename T>
+Value to_value(const T& field) {
     if constexpr (std::is_integral_v<T>) {
         return static_cast<std::int64_t>(field);
     } else {
@@ -57,12 +124,12 @@ Value encode(const T& field) {
 }
 
 template <typename T>
-Value encode(const std::optional<T>& field) {
-    return field ? encode(*field) : Value{};
+Value to_value(const std::optional<T>& field) {
+    return field ? to_value(*field) : Value{};
 }
 
 template <typename T>
-void decode(const Value& value, T& field) {
+void from_value(const Value& value, T& field) {
     if constexpr (std::is_integral_v<T>) {
         field = static_cast<T>(std::get<std::int64_t>(value));
     } else {
@@ -71,31 +138,41 @@ void decode(const Value& value, T& field) {
 }
 
 template <typename T>
-void decode(const Value& value, std::optional<T>& field) {
+void from_value(const Value& value, std::optional<T>& field) {
     if (!std::holds_alternative<std::monostate>(value)) {
-        decode(value, field.emplace());
+        from_value(value, field.emplace());
     }
 }
 
 template <typename Record>
 Row to_row(Record record) {
-    return std::apply([](const auto&... field) { return Row{encode(field)...}; }, record.fields());
+    Row row;
+    record.each_column(
+        [&](const char* /*name*/, const auto& field) { row.push_back(to_value(field)); });
+    return row;
+}
+
+template <typename Record>
+Record to_record(const Row& row) {
+    Record record;
+    auto value = row.begin();
+    record.each_column([&](const char* /*name*/, auto& field) { from_value(*value++, field); });
+    return record;
 }
 
 template <typename Record>
 std::vector<Record> to_records(const std::vector<Row>& rows) {
-    std::vector<Record> records(rows.size());
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-        std::size_t column = 0;
-        std::apply([&](auto&... field) { (decode(rows[i].at(column++), field), ...); },
-                   records[i].fields());
+    std::vector<Record> records;
+    records.reserve(rows.size());
+    for (const Row& row : rows) {
+        records.push_back(to_record<Record>(row));
     }
     return records;
 }
 
 template <typename Record>
 std::vector<Record> load(const Search& search) {
-    return to_records<Record>(read_rows(Record::kTable, search));
+    return to_records<Record>(read_rows(layout_of<Record>(), search));
 }
 
 template <typename Record>
@@ -107,12 +184,12 @@ std::optional<Record> load_one(Search search) {
 
 template <typename Record>
 std::vector<Record> take(const Search& search) {
-    return to_records<Record>(take_rows(Record::kTable, search));
+    return to_records<Record>(take_rows(layout_of<Record>(), search));
 }
 
 template <typename Record>
 void insert(const Record& record) {
-    insert_row(Record::kTable, to_row(record));
+    insert_row(layout_of<Record>(), to_row(record));
 }
 
 template <typename Record>
@@ -122,7 +199,7 @@ void store(Oid relation, const std::vector<Record>& records) {
     for (const Record& record : records) {
         rows.push_back(to_row(record));
     }
-    replace_rows(Record::kTable, Record::kKeyColumns, relation, rows);
+    replace_rows(layout_of<Record>(), relation, rows);
 }
 
 } // namespace strata::catalog

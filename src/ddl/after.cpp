@@ -3,6 +3,8 @@
 
 #include "ddl/ddl.h"
 #include "define/inputs.h"
+#include "model/access.h"
+#include "pg/privileges.h"
 #include "pg/relation.h"
 #include "query/stored_query.h"
 #include "storage/parts.h"
@@ -37,7 +39,7 @@ std::vector<Oid> models_reading(Oid view) {
                    return true;
                });
     std::vector<Oid> models;
-    for (const catalog::Definition& definition : catalog::load<catalog::Definition>({})) {
+    for (const catalog::Definition& definition : catalog::all_definitions()) {
         if (views.contains(definition.stored_query.value_or(InvalidOid))) {
             models.push_back(definition.model);
         }
@@ -58,13 +60,13 @@ void follow_view(Oid view) {
         if (std::ranges::any_of(model.inputs, &catalog::Input::tracked)) {
             model.ledger.note_change(core::kAllIntervals);
         }
-        catalog::store(relid, std::vector{model.definition});
+        catalog::save_definition(model.definition);
         model.save();
     }
 }
 
 void follow_table(Oid relid) {
-    if (const auto definition = catalog::load_one<catalog::Definition>({.relation = relid})) {
+    if (const auto definition = catalog::find_definition(relid)) {
         for (const Oid part : parts_of(*definition)) {
             sync_part(part, relid);
         }
@@ -80,8 +82,7 @@ void follow_alter_table(const AlterTableStmt* alter) {
             follow_table(relid);
         }
         if (type == AT_ChangeOwner) {
-            for (const catalog::LiveView& row :
-                 catalog::load<catalog::LiveView>({.relation = relid})) {
+            for (const catalog::LiveView& row : catalog::live_views_of(relid)) {
                 give_to_owner_of(row.view, relid);
             }
         }
@@ -102,7 +103,7 @@ void follow_grant(const GrantStmt* grant) {
         grant->targtype != ACL_TARGET_ALL_IN_SCHEMA) {
         return;
     }
-    for (const catalog::Definition& definition : catalog::load<catalog::Definition>({})) {
+    for (const catalog::Definition& definition : catalog::all_definitions()) {
         if (pg::is_owner(definition.model)) {
             for (const Oid part : parts_of(definition)) {
                 revoke_grants(part);
@@ -116,17 +117,16 @@ void follow_column_rename(const RenameStmt* rename) {
     const auto has = [](Oid relid, const char* column) {
         return pg::call([&] { return get_attnum(relid, column); }) != InvalidAttrNumber;
     };
-    for (const catalog::Input& input : catalog::load<catalog::Input>({})) {
+    for (const catalog::Input& input : catalog::all_inputs()) {
         if (input.time_column != rename->subname || has(input.input, rename->subname) ||
             !has(input.input, rename->newname)) {
             continue;
         }
-        std::vector<catalog::Input> inputs =
-            catalog::load<catalog::Input>({.relation = input.model});
+        std::vector<catalog::Input> inputs = catalog::inputs_of(input.model);
         for (catalog::Input& row : inputs) {
             row.time_column = row.input == input.input ? rename->newname : row.time_column;
         }
-        catalog::store(input.model, inputs);
+        catalog::save_inputs(input.model, inputs);
         if (input.tracked && !catalog::is_model(input.input)) {
             tracking::update(input.input);
         }

@@ -2,9 +2,11 @@
 #include "ddl/ddl.h"
 #include "pg/dismantling.h"
 #include "pg/locks.h"
+#include "pg/privileges.h"
 #include "pg/relation.h"
 #include "pg/storage.h"
 #include "storage/parts.h"
+#include "storage/write_guard.h"
 
 extern "C" {
 #include <catalog/namespace.h>
@@ -46,7 +48,7 @@ void refuse_if_query(Oid view, const char* action, const std::string& hint) {
     if (pg::relation_kind(view) != RELKIND_VIEW || pg::may_dismantle()) {
         return;
     }
-    for (const catalog::Definition& definition : catalog::load<catalog::Definition>({})) {
+    for (const catalog::Definition& definition : catalog::all_definitions()) {
         if (definition.stored_query == view) {
             refuse_ddl(action, definition.model, hint);
         }
@@ -141,12 +143,14 @@ void check_alter_command(Oid table, const AlterTableCmd* command) {
 // dropped with it. The model is locked first, as a refresh does it, or the two could deadlock.
 void drop_views_of(Oid model, DropBehavior behavior) {
     pg::lock_relation(model, AccessExclusiveLock);
-    const auto definition = catalog::load_one<catalog::Definition>({.relation = model});
+    const auto definition = catalog::find_definition(model);
     if (behavior == DROP_RESTRICT && definition &&
         pg::relation_kind(definition->stored_query.value_or(InvalidOid)) == RELKIND_VIEW) {
         pg::drop_relation(*definition->stored_query);
     }
-    for (const catalog::Audit& audit : catalog::take<catalog::Audit>({.relation = model})) {
+    const std::vector<catalog::Audit> audits = catalog::audits_of(model);
+    catalog::save_audits(model, {});
+    for (const catalog::Audit& audit : audits) {
         if (audit.stored_query) {
             pg::drop_relation(*audit.stored_query);
         }

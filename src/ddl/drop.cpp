@@ -1,10 +1,10 @@
 // Keeping the catalog in step with what has been dropped.
 #include <set>
 
+#include "catalog/versions.h"
 #include "ddl/ddl.h"
 #include "define/replaced_inputs.h"
 #include "pg/relation.h"
-#include "pg/settings.h"
 #include "pg/sql.h"
 #include "pg/storage.h"
 #include "tracking/tracking.h"
@@ -42,15 +42,14 @@ void drop_if_exists(const std::optional<Oid>& relid) {
 }
 
 void forget_model(const catalog::Definition& definition) {
-    const catalog::Search rows{.relation = definition.model};
-    const std::vector<catalog::Input> inputs = catalog::load<catalog::Input>(rows);
-    for (const catalog::Audit& audit : catalog::load<catalog::Audit>(rows)) {
+    const std::vector<catalog::Input> inputs = catalog::inputs_of(definition.model);
+    for (const catalog::Audit& audit : catalog::audits_of(definition.model)) {
         drop_if_exists(audit.stored_query);
     }
     drop_if_exists(definition.stored_query);
     drop_if_exists(definition.history_table);
     catalog::erase_model(definition.model);
-    forget_declarations(definition.model);
+
     for (const catalog::Input& input : inputs) {
         if (input.tracked && !catalog::is_model(input.input)) {
             tracking::update(input.input);
@@ -66,7 +65,7 @@ void forget_parts(catalog::Definition definition, const Dropped& dropped) {
     if (dropped.has(definition.history_table)) {
         definition.history_table = std::nullopt;
         definition.history = std::nullopt;
-        catalog::take<catalog::Version>({.relation = definition.model});
+        catalog::forget_all_versions(definition.model);
     } else if (!dropped.has(definition.stored_query)) {
         return;
     }
@@ -78,23 +77,7 @@ void forget_parts(catalog::Definition definition, const Dropped& dropped) {
              .detail = "It keeps its rows and its progress, but cannot be refreshed.",
              .hint = "Define it again with strata.alter_model(), or with or_replace => true."});
     }
-    catalog::store(definition.model, std::vector{definition});
-}
-
-// Rewrites the rows of each model of which one is affected. `edit` returns whether to keep a row.
-template <typename Record>
-void revise(pg::FunctionRef<bool(const Record&)> is_affected, pg::FunctionRef<bool(Record&)> edit) {
-    for (const Record& found : catalog::load<Record>({})) {
-        if (is_affected(found)) {
-            std::vector<Record> rows;
-            for (Record& row : catalog::load<Record>({.relation = found.model})) {
-                if (!is_affected(row) || edit(row)) {
-                    rows.push_back(row);
-                }
-            }
-            catalog::store(found.model, rows);
-        }
-    }
+    catalog::save_definition(definition);
 }
 
 } // namespace
@@ -104,7 +87,7 @@ void after_drop() {
     if (dropped.relations.empty() && dropped.narrowed.empty()) {
         return;
     }
-    for (const catalog::Definition& definition : catalog::load<catalog::Definition>({})) {
+    for (const catalog::Definition& definition : catalog::all_definitions()) {
         if (dropped.has(definition.model)) {
             forget_model(definition);
         } else {
@@ -112,22 +95,7 @@ void after_drop() {
         }
     }
     keep_declarations(dropped.relations);
-    revise<catalog::Input>([&](const auto& row) { return dropped.has(row.input); },
-                           [](auto&) { return false; });
-    revise<catalog::LiveView>([&](const auto& row) { return dropped.has(row.view); },
-                              [](auto&) { return false; });
-
-    // A blocking audit goes on blocking: it must not vanish with a table that it read.
-    revise<catalog::Audit>([&](const auto& row) { return dropped.has(row.stored_query); },
-                           [](auto& row) {
-                               row.stored_query = std::nullopt;
-                               return true;
-                           });
-    for (const catalog::Frontier& frontier : catalog::load<catalog::Frontier>({})) {
-        if (dropped.has(frontier.source)) {
-            catalog::take<catalog::Frontier>({.relation = frontier.source});
-        }
-    }
+    catalog::forget_relations(dropped.relations);
 }
 
 } // namespace strata

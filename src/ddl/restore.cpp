@@ -1,5 +1,6 @@
 // Admitting the catalog's rows from a dump, which the database's owner may restore.
 #include "ddl/ddl.h"
+#include "pg/privileges.h"
 #include "pg/relation.h"
 
 extern "C" {

@@ -2,11 +2,13 @@
 
 #include "define/inputs.h"
 #include "kinds/kind.h"
+#include "model/access.h"
 #include "model/options.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/storage.h"
 #include "publish/history_writer.h"
+#include "query/parse.h"
 #include "query/stored_query.h"
 #include "read/live_view.h"
 
@@ -19,7 +21,7 @@ namespace {
 
 // The stored rows must stay what they are, since some of them may be beyond rebuilding.
 void require_same_columns(const Model& model, TupleDesc given) {
-    TupleDesc held = pg::columns_of(model.id());
+    TupleDesc held = model.columns().row();
     const std::optional<Oid> old_query = model.definition.stored_query;
     for (int position = 1; position <= held->natts; ++position) {
         const std::string name = pg::column_name(held, position);
@@ -53,8 +55,7 @@ void require_same_columns(const Model& model, TupleDesc given) {
 
 void add_columns(const Model& model, TupleDesc given) {
     std::vector<std::string> additions;
-    for (int position = pg::columns_of(model.id())->natts + 1; position <= given->natts;
-         ++position) {
+    for (int position = model.columns().count() + 1; position <= given->natts; ++position) {
         additions.push_back(fmt("ADD COLUMN {} {}", pg::quoted(pg::column_name(given, position)),
                                 pg::column_type_sql(given, position)));
     }
@@ -62,7 +63,7 @@ void add_columns(const Model& model, TupleDesc given) {
         return;
     }
     // In the order in which a reader takes them: the view, the table, and only then its parts.
-    for (const auto& live : catalog::load<catalog::LiveView>({.relation = model.id()})) {
+    for (const auto& live : catalog::live_views_of(model.id())) {
         pg::lock_relation(live.view, AccessExclusiveLock);
     }
     pg::execute_ddl(fmt("ALTER TABLE {} {}", pg::sql_name(model.id()), join(additions, ", ")));
@@ -138,7 +139,7 @@ void owe_new_query(Model& model, bool forward_only) {
     if (model.ledger.built.empty()) {
         // A cursor model's first load, if it is under way, begins again.
         model.progress.floor = model.progress.next_floor = model.progress.resume_at = std::nullopt;
-    } else if (!forward_only && !Kind::of(model.definition).accumulates()) {
+    } else if (!forward_only && !model.traits().accumulates) {
         Assessor assessor(pg::transaction_start(), SnapshotMode::latest, {});
         model.ledger.restate(model.ledger.built - assessor.assess(model).uncovered, false);
     }
@@ -151,7 +152,7 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     const Kind& kind = Kind::of(before);
     const std::optional<Instant> asked_start = wanted.start;
     check_common_options(wanted);
-    kind.check_options(wanted, pg::columns_of(model.id()));
+    kind.check_options(wanted, model.columns().row());
     if (wanted.start != asked_start && wanted.start != before.start) {
         pg::notice({.message = fmt("start is rounded down to {}, where its interval begins",
                                    pg::describe(*wanted.start, model.zone()))});
@@ -170,7 +171,7 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
         return;
     }
 
-    catalog::store(model.id(), std::vector{model.definition});
+    catalog::save_definition(model.definition);
     as_owner(model.definition, [&] {
         // No other option asks anything of the query, so a model can be paused whatever ails it.
         const bool needs_inputs =
@@ -187,7 +188,7 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     if (is_new_query) {
         owe_new_query(model, how.forward_only);
     }
-    if (kind.accumulates() && (is_new_query || wanted.overlap != before.overlap)) {
+    if (model.traits().accumulates && (is_new_query || wanted.overlap != before.overlap)) {
         // The next read may find rows that no change to an input announces. A wider overlap may
         // also reach rows that an earlier query made, which are to be replaced and not doubled.
         model.ledger.note_change(kWhole);
@@ -201,7 +202,7 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     }
     model.ledger.settle(wanted.lookback);
     model.progress.retry_at = std::nullopt;
-    catalog::store(model.id(), std::vector{model.definition});
+    catalog::save_definition(model.definition);
     model.save();
 }
 

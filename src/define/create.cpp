@@ -2,12 +2,16 @@
 
 #include "define/alter.h"
 #include "define/inputs.h"
+#include "model/access.h"
+#include "model/option_table.h"
 #include "model/options.h"
 #include "pg/locks.h"
+#include "pg/privileges.h"
 #include "pg/relation.h"
 #include "publish/history_writer.h"
+#include "query/parse.h"
 #include "query/stored_query.h"
-#include "storage/parts.h"
+#include "storage/write_guard.h"
 
 namespace strata {
 namespace {
@@ -25,8 +29,9 @@ std::string default_zone(const Request& request) {
     std::optional<catalog::Definition> chosen;
     for (const auto& input :
          analysis::find_inputs(pg::rewrite(parse(trial, request.columns)), nullptr)) {
-        const auto upstream = catalog::load_one<catalog::Definition>({.relation = input.relid});
-        if (upstream && (!chosen || (upstream->time_column && !chosen->time_column))) {
+        const auto upstream = catalog::find_definition(input.relid);
+        if (upstream && (!chosen || (traits_of(*upstream).has_intervals &&
+                                     !traits_of(*chosen).has_intervals))) {
             chosen = upstream;
         }
     }
@@ -108,11 +113,12 @@ void require_same_shape(const Model& model, const catalog::Definition& wanted) {
     require("kind", actual.kind == wanted.kind);
     require("time_zone", actual.time_zone == wanted.time_zone);
     require("time_column", actual.time_column == wanted.time_column);
-    require("grain", actual.grain == wanted.grain);
+
     require("cursor_column", actual.cursor_column == wanted.cursor_column);
     require("unique_key", actual.unique_key == wanted.unique_key);
-    if (model.time_axis) {
-        require("origin", model.time_axis->grid.origin() == time_axis_of(wanted)->grid.origin());
+    for (const Option& option : all_options()) {
+        require(option.name,
+                option.changes != Option::Changes::never || option.is_same_in(actual, wanted));
     }
 }
 
@@ -129,15 +135,19 @@ void replace_model(Oid relid, const Request& request) {
     if (wanted.kind == actual.kind) {
         parse(wanted, request.columns);
     }
+    // The default origin may be spelled out, or left out where it was spelled out.
+    if (model.time_axis && wanted.kind == actual.kind &&
+        core::Grid(*actual.grain, model.zone(), wanted.origin).origin() ==
+            model.time_axis->grid.origin()) {
+        wanted.origin = actual.origin;
+    }
     require_same_shape(model, wanted);
 
-    // What its create_ function has no argument for stays as alter_model left it.
-    wanted.origin = actual.origin;
-    wanted.paused = actual.paused;
-    if (!model.time_axis) {
-        wanted.batch_size = actual.batch_size;
-        wanted.publish = actual.publish;
-        wanted.track = actual.track;
+    // An option that the create_ function has no argument for stays as alter_model left it.
+    for (const Option& option : all_options()) {
+        if (std::ranges::count(request.arguments, &option) == 0) {
+            option.copy(actual, wanted);
+        }
     }
     redefine(model, wanted, {.has_query = true});
 }
@@ -146,9 +156,7 @@ void replace_model(Oid relid, const Request& request) {
 
 Oid create_model(Request request) {
     catalog::Definition& definition = request.definition;
-    pg::require_writable(definition.kind == "time_range"
-                             ? "create_model"
-                             : fmt("create_{}_model", definition.kind).c_str());
+    pg::require_writable(traits_of(definition).creator);
     if (request.time_zone) {
         request.time_zone = pg::TimeZone::named(*request.time_zone).name();
     }
@@ -182,7 +190,8 @@ Oid create_model(Request request) {
     model.definition.stored_query = store_query(model.id(), "query", parsed);
 
     // Tracking, and the check for depth, find the model by its rows.
-    catalog::insert(model.definition);
+    pg::lock(model.id(), pg::ModelLock::work);
+    catalog::save_definition(model.definition);
     model.save();
     as_owner(model.definition, [&] {
         Query* query = load_query(*model.definition.stored_query);
@@ -191,7 +200,7 @@ Oid create_model(Request request) {
         kind.create_indexes(model);
         fit_history(model);
     });
-    catalog::store(model.id(), std::vector{model.definition});
+    catalog::save_definition(model.definition);
     if (model.time_axis) {
         explain_timing(model, *asked_start);
     }

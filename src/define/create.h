@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kinds/kind.h"
+#include "model/option_table.h"
 
 namespace strata {
 
@@ -11,6 +12,7 @@ struct Request {
     ColumnNames columns{};
     std::optional<std::string> time_zone{};
     bool or_replace = false;
+    std::vector<const Option*> arguments{}; // the options that the function has an argument for
 };
 
 Oid create_model(Request request);

@@ -2,11 +2,13 @@
 
 #include "catalog/change_log.h"
 #include "define/replaced_inputs.h"
+#include "model/access.h"
 #include "model/options.h"
 #include "pg/locks.h"
+#include "pg/privileges.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
-#include "plan/assessor.h"
+#include "plan/graph.h"
 #include "tracking/tracking.h"
 
 namespace strata {
@@ -121,7 +123,7 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
         pg::lock(relid, pg::ModelLock::work, ShareLock);
     }
     model.inputs = std::move(inputs);
-    catalog::store(model.id(), model.inputs);
+    catalog::save_inputs(model.id(), model.inputs);
     std::for_each(affected.begin(), affected.end(), tracking::update);
 }
 
@@ -163,6 +165,7 @@ void apply(const Model& model, Input& input, const InputOptions& options) {
 } // namespace
 
 void derive_inputs(Model& model, Query* query, Occasion occasion) {
+    assume_owner_and_work_lock(model);
     // The right to read a model is the right to hear of its changes and to hold back its retention.
     if (occasion == Occasion::definition) {
         pg::check_privileges(query);
@@ -198,7 +201,7 @@ void derive_inputs(Model& model, Query* query, Occasion occasion) {
 
 Model lock_with_upstream(Oid relid) {
     std::set<Oid> models{relid};
-    for (const Input& input : catalog::load<Input>({.relation = relid})) {
+    for (const Input& input : catalog::inputs_of(relid)) {
         if (catalog::is_model(input.input)) {
             models.insert(input.input);
         }
@@ -227,49 +230,6 @@ void set_input(Oid relid, Oid source, const InputOptions& options) {
     }
     apply(model, inputs[found - inputs.data()], options);
     as_owner(model.definition, [&] { store_inputs(model, inputs, Occasion::definition, source); });
-}
-
-void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instant> upper) {
-    pg::require_writable("set_frontier");
-    if (pg::relation_kind(source) == '\0') {
-        pg::raise({.code = ERRCODE_UNDEFINED_TABLE,
-                   .message = fmt("relation with OID {} does not exist", source),
-                   .hint = "strata.inputs lists the sources."});
-    }
-    pg::require_owner(source);
-    pg::lock_relation(source, AccessShareLock);
-    const char kind = pg::relation_kind(source);
-    if (catalog::is_model(source)) {
-        pg::raise(
-            {.code = ERRCODE_WRONG_OBJECT_TYPE,
-             .message = fmt("\"{}\" is a model, whose frontiers follow from what it has built",
-                            pg::name_of(source)),
-             .hint = "Set the frontier of its source, or give it a retention."});
-    }
-    if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
-         kind != RELKIND_FOREIGN_TABLE && kind != RELKIND_MATVIEW) ||
-        pg::class_row(source).relpersistence == RELPERSISTENCE_TEMP) {
-        pg::raise({.code = ERRCODE_WRONG_OBJECT_TYPE,
-                   .message =
-                       fmt("\"{}\" cannot be an input, so it has no frontier", pg::name_of(source)),
-                   .hint = "Name a permanent table. For a view, name the tables that it reads."});
-    }
-
-    pg::lock(source, pg::ModelLock::work);
-    catalog::Frontier frontier = catalog::load_one<catalog::Frontier>({.relation = source})
-                                     .value_or(catalog::Frontier{source});
-    if (since) {
-        frontier.since = core::is_finite(*since) ? *since : core::kDistantPast;
-    }
-    if (upper) {
-        frontier.upper = core::is_finite(*upper) ? *upper : core::kDistantFuture;
-    }
-    if (frontier.since > frontier.upper) {
-        refuse_value("since must not be after upper",
-                     "Move both in one call, or clear one with 'infinity'.");
-    }
-    const bool is_set = core::is_finite(frontier.since) || core::is_finite(frontier.upper);
-    catalog::store(source, is_set ? std::vector{frontier} : std::vector<catalog::Frontier>{});
 }
 
 } // namespace strata

@@ -26,6 +26,5 @@ struct InputOptions {
 };
 
 void set_input(Oid relid, Oid source, const InputOptions& options);
-void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instant> upper);
 
 } // namespace strata

@@ -2,6 +2,7 @@
 
 #include "model/input_mapping.h"
 #include "pg/locks.h"
+#include "pg/privileges.h"
 #include "pg/relation.h"
 #include "tracking/tracking.h"
 
@@ -10,33 +11,11 @@ namespace {
 
 using catalog::Frontier;
 using catalog::Input;
-
-struct InputName {
-    static constexpr const char* kTable = "catalog_input_names";
-    static constexpr int kKeyColumns = 2;
-
-    Oid model = InvalidOid;
-    std::string name{};
-    std::optional<Oid> input{};
-    std::optional<std::string> time_column{};
-    core::Span before{};
-    core::Span after{};
-    std::optional<bool> track{};
-    Instant since = core::kDistantPast;
-    Instant upper = core::kDistantFuture;
-
-    auto fields() {
-        return std::tie(model, name, input, time_column, before, after, track, since, upper);
-    }
-};
-
-Frontier frontier_of(Oid source) {
-    return catalog::load_one<Frontier>({.relation = source}).value_or(Frontier{source});
-}
+using catalog::InputName;
 
 // Copies what is declared for the relation, and lets go of it.
 void detach(InputName& row) {
-    for (const Input& input : catalog::load<Input>({.relation = row.model})) {
+    for (const Input& input : catalog::inputs_of(row.model)) {
         if (input.input == row.input) {
             row.time_column = input.declared ? input.time_column : std::nullopt;
             row.before = input.before;
@@ -44,7 +23,7 @@ void detach(InputName& row) {
             row.track = input.track;
         }
     }
-    const Frontier frontier = frontier_of(*row.input);
+    const Frontier frontier = catalog::declared_frontier(*row.input);
     row.since = frontier.since;
     row.upper = frontier.upper;
     row.input = std::nullopt;
@@ -79,7 +58,7 @@ bool inherit_frontier(const InputName& old, Oid source) {
         frontier.upper = takes_upper ? old.upper : frontier.upper;
         return takes_since || takes_upper ? std::optional(frontier) : std::nullopt;
     };
-    if (catalog::is_model(source) || !inherited(frontier_of(source))) {
+    if (catalog::is_model(source) || !inherited(catalog::declared_frontier(source))) {
         return false;
     }
     if (!pg::is_owner(source)) {
@@ -91,8 +70,8 @@ bool inherit_frontier(const InputName& old, Oid source) {
         return false;
     }
     pg::lock(source, pg::ModelLock::work);
-    if (const std::optional<Frontier> frontier = inherited(frontier_of(source))) {
-        catalog::store(source, std::vector{*frontier});
+    if (const std::optional<Frontier> frontier = inherited(catalog::declared_frontier(source))) {
+        catalog::save_frontier(*frontier);
     }
     return true;
 }
@@ -100,21 +79,21 @@ bool inherit_frontier(const InputName& old, Oid source) {
 } // namespace
 
 void keep_declarations(const std::set<Oid>& dropped) {
-    for (const InputName& found : catalog::load<InputName>({})) {
+    for (const InputName& found : catalog::all_input_names()) {
         if (found.input && dropped.contains(*found.input)) {
-            std::vector<InputName> rows = catalog::load<InputName>({.relation = found.model});
+            std::vector<InputName> rows = catalog::input_names_of(found.model);
             for (InputName& row : rows) {
                 if (row.input == found.input) {
                     detach(row);
                 }
             }
-            catalog::store(found.model, rows);
+            catalog::save_input_names(found.model, rows);
         }
     }
 }
 
 void inherit_declarations(const Model& model, std::vector<Input>& inputs) {
-    std::vector<InputName> earlier = catalog::load<InputName>({.relation = model.id()});
+    std::vector<InputName> earlier = catalog::input_names_of(model.id());
     std::vector<InputName> names;
     for (Input& input : inputs) {
         const std::string name = pg::sql_name(input.input);
@@ -138,11 +117,7 @@ void inherit_declarations(const Model& model, std::vector<Input>& inputs) {
                         .hint = "strata.inputs shows it."});
         }
     }
-    catalog::store(model.id(), names);
-}
-
-void forget_declarations(Oid model) {
-    catalog::take<InputName>({.relation = model});
+    catalog::save_input_names(model.id(), names);
 }
 
 } // namespace strata

@@ -19,7 +19,4 @@ void keep_declarations(const std::set<Oid>& dropped);
 // remembers the names of all. As the model's owner, before they replace the model's own.
 void inherit_declarations(const Model& model, std::vector<catalog::Input>& inputs);
 
-// For a model that is dropped.
-void forget_declarations(Oid model);
-
 } // namespace strata

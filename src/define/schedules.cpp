@@ -1,5 +1,6 @@
 #include "define/schedules.h"
 
+#include "model/access.h"
 #include "model/options.h"
 
 namespace strata {
@@ -32,8 +33,8 @@ void add_schedule(Oid relid, std::optional<core::Span> every, std::optional<Inst
 }
 
 void clear_schedules(Oid relid) {
-    lock_own_model(relid, "clear_schedules");
-    catalog::take<catalog::Timing>({.relation = relid});
+    const Model model = lock_own_model(relid, "clear_schedules");
+    catalog::store_schedule(relid, {{}, model.zone()});
 }
 
 std::optional<Instant> next_refresh(Oid relid, Instant after) {

@@ -1,6 +1,6 @@
 // Full models: recomputed whole.
 #include "kinds/kind.h"
-#include "pg/relation.h"
+#include "query/parse.h"
 #include "query/stored_query.h"
 
 namespace strata {
@@ -8,18 +8,14 @@ namespace {
 
 class Full final : public Kind {
 public:
+    const Traits& traits() const override { return kFull; }
+
     Query* parse(catalog::Definition& definition, const ColumnNames& /*names*/) const override {
         return parse_query(definition.query, std::nullopt);
     }
 
-    void check_options(catalog::Definition& definition, TupleDesc /*columns*/) const override {
-        refuse_interval_options(definition);
-        refuse_option(definition, "batch_size", definition.batch_size.has_value());
-        refuse_option(definition, "overlap", definition.overlap.has_value());
-    }
-
     bool build(Build& build) const override {
-        const pg::Spool fresh(pg::columns_of(build.model.id()));
+        const pg::Spool fresh(build.model.columns().row());
         fresh.fill([&](pg::RowSink sink) { run(build.model, SnapshotMode::latest, sink); });
         inherit_since(build);
         replace_all(build, fresh);

@@ -1,4 +1,4 @@
-// What differs between time-range, cursor and full models. Each kind is one file.
+// What differs between time-range, cursor and full models.
 #pragma once
 
 #include "plan/assessor.h"
@@ -14,14 +14,15 @@ struct ColumnNames {
     std::optional<std::vector<std::string>> unique_key{};
 };
 
-// How a build came about, and how it ended.
-struct Errand {
-    bool is_last = true;     // the transaction has nothing to do after it
-    bool may_resume = false; // it may do a part and commit that
+struct BuildOptions {
+    bool is_last = true;     // the transaction has nothing to do after the build
+    bool may_resume = false; // the build may do a part of its work, which the caller commits
+};
 
-    bool is_unfinished = false; // it did so
-    bool affects_every_interval =
-        false; // its error is the model's, not that of some of the intervals
+// Filled in as the build goes, so that the caller has it after an error too.
+struct BuildResult {
+    bool is_unfinished = false;          // it did only a part
+    bool affects_every_interval = false; // its error is the model's, not that of some intervals
 };
 
 // One build of some of a model's intervals.
@@ -29,7 +30,8 @@ struct Build {
     Model& model;
     const Assessor& assessor;
     RangeSet intervals;
-    Errand& errand;
+    BuildOptions options;
+    BuildResult& result;
     core::Outlook outlook; // under which its success is recorded
     Auditor auditor;
     Publisher publisher;
@@ -40,13 +42,15 @@ class Kind {
 public:
     static const Kind& of(const catalog::Definition& definition);
 
+    virtual const Traits& traits() const = 0;
+
     // Defining a model.
 
     // Parses the definition's query, and gives the named columns their positions.
     virtual Query* parse(catalog::Definition& definition, const ColumnNames& names) const = 0;
 
-    // Refuses options that the kind has no use for, or that do not fit each other or the columns.
-    virtual void check_options(catalog::Definition& definition, TupleDesc columns) const = 0;
+    // Refuses options that do not fit each other or the columns.
+    virtual void check_options(catalog::Definition& /*definition*/, TupleDesc /*columns*/) const {}
 
     // What follows the columns in CREATE TABLE, and what the new table needs besides.
     virtual std::string table_clause(const catalog::Definition&, TupleDesc) const { return ""; }
@@ -61,9 +65,6 @@ public:
     // Computes, audits and hands the rows to the publication. Returns false, having published
     // nothing, if the inputs turned out no longer to cover the intervals.
     virtual bool build(Build& build) const = 0;
-
-    // Whether it holds rows that its query may no longer give, so that rebuilding it loses them.
-    virtual bool accumulates() const { return false; }
 
     // The rows that the intervals should hold, as the calling statement sees the inputs.
     virtual void expected_rows(const Model& model, Range intervals, pg::RowSink sink) const = 0;
@@ -80,8 +81,6 @@ const Kind& cursor_kind();
 const Kind& full_kind();
 
 // For the kinds without a time column.
-void refuse_interval_options(const catalog::Definition& definition);
-void refuse_option(const catalog::Definition& definition, const char* option, bool is_set);
 
 // Sets the model's `since` to what its inputs cover, now that the query holds their locks.
 void inherit_since(Build& build);

@@ -49,7 +49,8 @@ Range InputMapping::touched_by(core::TimeKey key) {
 }
 
 bool InputMapping::follows(const Model& upstream) const {
-    return is_timed() && upstream.time_axis && upstream.time_axis->column == column_;
+    return is_timed() && upstream.time_axis &&
+           upstream.time_axis->column == upstream.columns().position(column_);
 }
 
 RangeSet InputMapping::touched_by(const Model& upstream, const RangeSet& intervals) const {
@@ -69,7 +70,7 @@ Instant InputMapping::first_read(const Model& upstream, IntervalNo interval) con
 }
 
 InputMapping load_input_mapping(const catalog::Input& input) {
-    const auto reader = catalog::load_one<catalog::Definition>({.relation = input.model});
+    const auto reader = catalog::find_definition(input.model);
     if (!reader || pg::relation_kind(input.model) == '\0') {
         return {std::nullopt, pg::TimeZone::of_session(), input};
     }

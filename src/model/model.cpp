@@ -7,40 +7,11 @@
 namespace strata {
 namespace {
 
-[[noreturn]] void not_a_model(Oid relid) {
-    if (pg::relation_kind(relid) == '\0') {
-        pg::raise({.code = ERRCODE_UNDEFINED_TABLE,
-                   .message = fmt("relation with OID {} does not exist", relid),
-                   .hint = "strata.models lists the models."});
-    }
-    pg::raise({.code = ERRCODE_WRONG_OBJECT_TYPE,
-               .message = fmt("\"{}\" is not a model", pg::name_of(relid)),
-               .hint = "strata.models lists the models."});
-}
-
-[[noreturn]] void refuse_reader(Oid relid) {
-    pg::raise({.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
-               .message = fmt("permission denied for model {}", pg::name_of(relid)),
-               .hint = "Ask its owner to GRANT SELECT on it."});
-}
-
-void require_model(Oid relid) {
-    if (!catalog::is_model(relid)) {
-        not_a_model(relid);
-    }
-}
-
 [[noreturn]] void refuse_misfit(Oid relid) {
     pg::raise({.code = ERRCODE_DATA_CORRUPTED,
                .message =
                    fmt("the definition of model \"{}\" does not fit its table", pg::name_of(relid)),
                .hint = "Drop the model and create it again."});
-}
-
-Oid type_at(Oid relid, std::int64_t position) {
-    return position < 1 || position > MaxHeapAttributeNumber
-               ? InvalidOid
-               : pg::column_type(relid, static_cast<int>(position));
 }
 
 // The rows may have come from a dump, and columns are looked up by these numbers unchecked.
@@ -50,7 +21,7 @@ void check_positions(const catalog::Definition& definition) {
         positions.push_back(*definition.cursor_column);
     }
     for (const std::int64_t position : positions) {
-        if (type_at(definition.model, position) == InvalidOid) {
+        if (Columns(definition.model).type(position) == InvalidOid) {
             refuse_misfit(definition.model);
         }
     }
@@ -59,10 +30,11 @@ void check_positions(const catalog::Definition& definition) {
 } // namespace
 
 std::optional<TimeAxis> time_axis_of(const catalog::Definition& definition) {
-    if (!definition.time_column) {
+    if (!traits_of(definition).has_intervals) {
         return std::nullopt;
     }
-    const auto type = pg::time_type_of(type_at(definition.model, *definition.time_column));
+    const auto type =
+        pg::time_type_of(Columns(definition.model).type(definition.time_column.value_or(0)));
     if (!type || !definition.grain || core::check_grain(*definition.grain) || !definition.start ||
         !core::is_finite(*definition.start) || !core::is_finite(definition.origin.value_or(0))) {
         refuse_misfit(definition.model);
@@ -100,7 +72,8 @@ bool Model::hears_every_change() const {
 }
 
 void Model::save() const {
-    catalog::store(id(), std::vector{progress});
+    pg::assume(pg::holds_lock(id(), pg::ModelLock::work), "holding the model's work lock");
+    catalog::save_progress(progress);
     catalog::store_ledger(id(), ledger);
 }
 
@@ -109,9 +82,9 @@ std::optional<Model> find_model(Oid relid, SnapshotMode snapshot) {
 
     // One snapshot for all its rows, or a refresh could commit between two of them.
     pg::with_snapshot(snapshot, [&] {
-        const catalog::Search search{.relation = relid, .snapshot = SnapshotMode::statement};
-        auto progress = catalog::load_one<catalog::Progress>(search);
-        auto definition = progress ? catalog::load_one<catalog::Definition>(search) : std::nullopt;
+        auto progress = catalog::find_progress(relid, SnapshotMode::statement);
+        auto definition =
+            progress ? catalog::find_definition(relid, SnapshotMode::statement) : std::nullopt;
         if (!definition || pg::relation_kind(relid) == '\0') {
             return;
         }
@@ -124,12 +97,23 @@ std::optional<Model> find_model(Oid relid, SnapshotMode snapshot) {
         found = Model{std::move(*definition),
                       std::move(*progress),
                       std::move(ledger),
-                      catalog::load<catalog::Input>(search),
+                      catalog::inputs_of(relid, SnapshotMode::statement),
                       time_axis,
                       intact,
                       !logged.empty()};
     });
     return found;
+}
+
+void not_a_model(Oid relid) {
+    if (pg::relation_kind(relid) == '\0') {
+        pg::raise({.code = ERRCODE_UNDEFINED_TABLE,
+                   .message = fmt("relation with OID {} does not exist", relid),
+                   .hint = "strata.models lists the models."});
+    }
+    pg::raise({.code = ERRCODE_WRONG_OBJECT_TYPE,
+               .message = fmt("\"{}\" is not a model", pg::name_of(relid)),
+               .hint = "strata.models lists the models."});
 }
 
 Model load_model(Oid relid, SnapshotMode snapshot) {
@@ -160,72 +144,23 @@ Model lock_model(Oid relid) {
     return model;
 }
 
-void require_own_model(Oid relid, const char* function) {
-    pg::require_writable(function);
-    require_model(relid);
-    pg::require_owner(relid);
-}
-
-Model lock_own_model(Oid relid, const char* function) {
-    require_own_model(relid, function);
-    return lock_model(relid);
-}
-
-Model read_model(Oid relid) {
-    Model model = load_model(relid, SnapshotMode::statement);
-    if (!may_see(relid) && !may_refresh(relid)) {
-        refuse_reader(relid);
+Range intervals_in(const Model& model, std::optional<Instant> from, std::optional<Instant> to) {
+    if (!model.time_axis) {
+        if (from || to) {
+            pg::raise({.code = ERRCODE_INVALID_PARAMETER_VALUE,
+                       .message = fmt("{} model \"{}\" has no intervals", model.definition.kind,
+                                      model.name()),
+                       .hint = "Leave out from_time and to_time."});
+        }
+        return kWhole;
     }
-    return model;
-}
-
-bool may_see(Oid relid) {
-    return pg::is_owner(relid) || pg::may_read_any_column(relid);
-}
-
-bool may_refresh(Oid relid) {
-    return pg::is_owner(relid) || pg::has_privilege(relid, ACL_UPDATE);
-}
-
-void require_may_refresh(Oid relid) {
-    require_model(relid);
-    if (!may_refresh(relid)) {
-        pg::raise({.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
-                   .message = fmt("permission denied to refresh model {}", pg::name_of(relid)),
-                   .hint = "Ask its owner to GRANT UPDATE on it. If it is an upstream model, "
-                           "strata.refresh(..., upstream => false) leaves it alone."});
+    const core::Period period{from.value_or(core::kDistantPast), to.value_or(core::kDistantFuture)};
+    if (period.from >= period.to) {
+        pg::raise({.code = ERRCODE_INVALID_PARAMETER_VALUE,
+                   .message = "from_time must be before to_time",
+                   .hint = "The range includes from_time and excludes to_time."});
     }
-}
-
-void require_may_select(Oid relid) {
-    if (!pg::has_privilege(relid, ACL_SELECT)) {
-        refuse_reader(relid);
-    }
-}
-
-void as_definer(const catalog::Definition& definition, pg::Body body) {
-    const Oid owner = definition.model == InvalidOid ? GetUserId() : pg::owner_of(definition.model);
-    pg::as_role(owner,
-                {{"search_path", pg::effective_search_path()}, {"TimeZone", definition.time_zone}},
-                body);
-}
-
-void as_owner(const catalog::Definition& definition, pg::Body body) {
-    const Oid owner = pg::owner_of(definition.model);
-    if (owner == InvalidOid) {
-        not_a_model(definition.model);
-    }
-    pg::as_role(owner,
-                {{"search_path", definition.search_path},
-                 {"TimeZone", definition.time_zone},
-                 {"DateStyle", "ISO, MDY"},
-                 {"IntervalStyle", "postgres"},
-                 {"extra_float_digits", "1"},
-                 {"bytea_output", "hex"},
-                 {"row_security", "on"},
-                 {"default_tablespace", ""},
-                 {"default_table_access_method", "heap"}},
-                body);
+    return model.time_axis->grid.covering(period);
 }
 
 } // namespace strata

@@ -1,9 +1,11 @@
-// A model as the engine holds it: its catalog rows, and what follows directly from them.
+// A model in memory: its catalog rows, and what follows directly from them.
 #pragma once
 
 #include "analysis/analysis.h"
 #include "catalog/ledger.h"
 #include "core/method.h"
+#include "model/columns.h"
+#include "model/traits.h"
 #include "pg/time.h"
 
 namespace strata {
@@ -34,6 +36,8 @@ struct Model {
 
     Oid id() const { return definition.model; }
     std::string name() const;
+    const Traits& traits() const { return traits_of(definition); }
+    Columns columns() const { return Columns(id()); }
     const pg::TimeZone& zone() const { return pg::TimeZone::named(definition.time_zone); }
 
     // From start to stop.
@@ -56,28 +60,13 @@ struct Model {
 std::optional<Model> find_model(Oid relid, SnapshotMode snapshot);
 Model load_model(Oid relid, SnapshotMode snapshot);
 
+[[noreturn]] void not_a_model(Oid relid);
+
 // Takes the model's work lock, loads it, and moves its change log into its stored ledger.
 Model lock_model(Oid relid);
 
-// The same for a function that changes the model, which only its owner may call.
-Model lock_own_model(Oid relid, const char* function);
-void require_own_model(Oid relid, const char* function);
-
-// For a function that shows something of the model, which the caller must be allowed to read.
-Model read_model(Oid relid);
-
-bool may_see(Oid relid);
-bool may_refresh(Oid relid);
-void require_may_refresh(Oid relid);
-
-// For whoever is to be given whole rows.
-void require_may_select(Oid relid);
-
-// Runs the body as the model's owner, security-restricted, under settings that do not depend on the
-// calling connection: the model's zone, the search path it was defined under, standard formats.
-void as_owner(const catalog::Definition& definition, pg::Body body);
-
-// The same for parsing a user's text, whose names and literals mean what they do to the caller.
-void as_definer(const catalog::Definition& definition, pg::Body body);
+// The intervals that hold any part of a user's range; all of them if it has no ends. Refuses a
+// range that is backward or empty, and any range for a model without a time column.
+Range intervals_in(const Model& model, std::optional<Instant> from, std::optional<Instant> to);
 
 } // namespace strata

@@ -1,5 +1,7 @@
 #include "model/options.h"
 
+#include "model/option_table.h"
+
 namespace strata {
 namespace {
 
@@ -84,6 +86,7 @@ void check_common_options(catalog::Definition& definition) {
         refuse_value("batch_size must be positive", "Leave it out to have it chosen.");
     }
     require_length("history", definition.history, false);
+    refuse_foreign_options(definition);
 }
 
 void check_interval_options(catalog::Definition& definition, core::TimeType type) {
@@ -122,34 +125,6 @@ void check_interval_options(catalog::Definition& definition, core::TimeType type
         definition.stop = grid.boundary(grid.ceil(*definition.stop));
     }
     check_resolution(grid, type, *definition.start);
-}
-
-void reset_option(catalog::Definition& definition, const std::string& option) {
-    const catalog::Definition defaults;
-    const std::string wanted = lowercase(option);
-    std::vector<std::string> names;
-    const auto offer = [&](const char* name, auto member) {
-        if (wanted == name) {
-            definition.*member = defaults.*member;
-        }
-        names.emplace_back(name);
-    };
-    offer("lookback", &catalog::Definition::lookback);
-    offer("stop", &catalog::Definition::stop);
-    offer("delay", &catalog::Definition::delay);
-    offer("allow_partial", &catalog::Definition::allow_partial);
-    offer("batch_size", &catalog::Definition::batch_size);
-    offer("partition_width", &catalog::Definition::partition_width);
-    offer("publish", &catalog::Definition::publish);
-    offer("retention", &catalog::Definition::retention);
-    offer("track", &catalog::Definition::track);
-    offer("history", &catalog::Definition::history);
-    offer("overlap", &catalog::Definition::overlap);
-    offer("paused", &catalog::Definition::paused);
-    if (std::count(names.begin(), names.end(), wanted) == 0) {
-        refuse_value(fmt("\"{}\" is not an option that can be reset", option),
-                     fmt("Name one of: {}.", join(names, ", ")));
-    }
 }
 
 } // namespace strata

@@ -1,4 +1,4 @@
-// Checking a model's options.
+// Checking the values of a model's options.
 #pragma once
 
 #include "model/model.h"
@@ -13,13 +13,10 @@ void require_grain(const char* option, core::Span grain);
 // Refuses a negative part, and more than a thousand years.
 void require_length(const char* option, std::optional<core::Span> length, bool may_be_zero);
 
-// The options of every kind.
+// Those that every kind has. Also refuses an option of another kind.
 void check_common_options(catalog::Definition& definition);
 
 // Those of a time-range model. Rounds start and stop to its grid.
 void check_interval_options(catalog::Definition& definition, core::TimeType type);
-
-// Returns an option that alter_model can set to its default.
-void reset_option(catalog::Definition& definition, const std::string& option);
 
 } // namespace strata

@@ -13,6 +13,7 @@ extern "C" {
 #include <executor/executor.h>
 #include <nodes/nodeFuncs.h>
 #include <rewrite/rewriteManip.h>
+#include <storage/lock.h>
 #include <storage/proc.h>
 #include <utils/acl.h>
 #include <utils/backend_status.h>
@@ -112,6 +113,14 @@ inline void note_storage_exchange(Relation heir, Relation donor) {
     donor->rd_newRelfilenodeSubid = heir->rd_newRelfilenodeSubid;
     donor->rd_firstRelfilenodeSubid = heir->rd_firstRelfilenodeSubid;
     RelationAssumeNewRelfilenode(heir);
+#endif
+}
+
+inline bool holds_lock(const LOCKTAG* tag, LOCKMODE mode) {
+#if PG_VERSION_NUM >= 170000
+    return LockHeldByMe(tag, mode, false);
+#else
+    return LockHeldByMe(tag, mode);
 #endif
 }
 

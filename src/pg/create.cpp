@@ -1,5 +1,6 @@
 #include "pg/create.h"
 
+#include "pg/columns.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 

@@ -102,6 +102,13 @@ void notice(const Report& report) {
     emit(NOTICE, report);
 }
 
+void assume(bool holds, const char* what, const char* function) {
+    if (!holds) {
+        raise({.code = ERRCODE_INTERNAL_ERROR,
+               .message = fmt("{}() expected to be {}", function, what)});
+    }
+}
+
 void with_context(const std::string& context, Body body) {
     ErrorContextCallback callback{};
     callback.previous = error_context_stack;

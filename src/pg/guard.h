@@ -50,6 +50,9 @@ struct Report {
 void warn(const Report& report);
 void notice(const Report& report);
 
+// An assertion that is checked in every build. It raises an internal error.
+void assume(bool holds, const char* what, const char* function = __builtin_FUNCTION());
+
 // Adds a line of context to errors raised within the body.
 void with_context(const std::string& context, Body body);
 

@@ -1,5 +1,6 @@
 #include "pg/locks.h"
 
+#include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/session.h"
 #include "pg/time.h"
@@ -74,6 +75,11 @@ bool try_holding(Oid model, ModelLock which, Body body) {
     body();
     call([&] { LockRelease(&tag, ExclusiveLock, true); });
     return true;
+}
+
+bool holds_lock(Oid model, ModelLock which) {
+    const LOCKTAG tag = tag_of(model, which);
+    return call([&] { return compat::holds_lock(&tag, ExclusiveLock); });
 }
 
 bool is_locked_by_another(Oid model, ModelLock which) {

@@ -25,6 +25,9 @@ void unlock(Oid model, ModelLock which, LOCKMODE mode);
 // If the lock is free, holds it across commits while the body runs.
 bool try_holding(Oid model, ModelLock which, Body body);
 
+// In exclusive mode.
+bool holds_lock(Oid model, ModelLock which);
+
 bool is_locked_by_another(Oid model, ModelLock which);
 
 void lock_relation(Oid relid, LOCKMODE mode);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "pg/inherits.h"
 #include "pg/nodes.h"
 #include "pg/relation.h"
 

@@ -31,21 +31,6 @@ std::string unused_name(Oid relid, const std::string& suffix);
 // InvalidOid if there is none.
 Oid find_relation(Oid schema, const std::string& name);
 
-// InvalidOid if it is no partition.
-Oid parent_of(Oid relid);
-
-// By partitioning or by inheritance.
-std::vector<Oid> parents_of(Oid relid);
-
-// The same downwards, as of now. Unlike find_inheritance_children(), it believes no cache.
-std::vector<Oid> committed_children(Oid relid);
-
-// Whether Citus keeps its rows in shards, and so sends its writes past the table itself.
-bool is_distributed(Oid relid);
-
-// Whether it, or any partition or child of it, is a foreign or a distributed table.
-bool has_remote_part(Oid relid);
-
 std::string role_name(Oid role);
 std::vector<Oid> to_vector(const List* oids);
 
@@ -57,30 +42,6 @@ struct NewName {
     Oid existing;
 };
 NewName place_new_relation(const std::string& name);
-
-// A copy, made under ACCESS SHARE, which is kept.
-TupleDesc columns_of(Oid relid);
-
-std::string column_name(TupleDesc columns, int position);
-std::string column_name(Oid relid, int position);
-Oid column_type(Oid relid, int position);
-
-// The type of a column as CREATE TABLE takes it, with its collation.
-std::string column_type_sql(TupleDesc columns, int position);
-std::string type_name(Oid type);
-
-// The quoted names of the columns, separated by commas.
-std::string column_list(TupleDesc columns, const std::string& prefix = "");
-
-// The column that a user means by a name: the one spelled so, or else the one that the name would
-// be in SQL. Raises an error that lists the columns if there is none.
-int find_column(TupleDesc columns, const std::string& name, const std::string& of_what);
-
-// These concern the current user.
-bool is_owner(Oid relid);
-bool has_privilege(Oid relid, AclMode privilege);
-bool may_read_any_column(Oid relid);
-void require_owner(Oid relid);
 
 // The planner's idea of the number of rows; negative if it has none.
 double estimated_rows(Oid relid);

@@ -4,6 +4,7 @@
 
 #include "pg/rows.h"
 #include "pg/session.h"
+#include "pg/text.h"
 
 namespace strata::pg {
 
@@ -55,9 +56,5 @@ void execute_ddl(const std::string& text);
 bool in_own_ddl();
 
 std::vector<std::string> explain(Query* query, const std::vector<Arg>& args = {});
-
-std::string quoted(const std::string& identifier);
-std::string literal(const std::string& text);
-std::string value_text(Datum value, Oid type);
 
 } // namespace strata::pg

@@ -3,7 +3,7 @@
 #include "core/graph.h"
 #include "model/input_mapping.h"
 #include "pg/partitioning.h"
-#include "pg/relation.h"
+#include "plan/graph.h"
 
 namespace strata {
 namespace {
@@ -14,28 +14,6 @@ Range before(IntervalNo n) {
 
 Range from(IntervalNo n) {
     return {n, core::kAfterAll};
-}
-
-[[noreturn]] void refuse_depth() {
-    pg::raise({.code = ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-               .message = fmt("models may be at most {} deep", core::kMaxDepth),
-               .hint = "Fold some of the models in the chain into one, or into views."});
-}
-
-std::vector<Oid> checked(core::Ordering ordering) {
-    if (!ordering.cycle.empty()) {
-        std::vector<std::string> names;
-        for (const Oid model : ordering.cycle) {
-            names.push_back(fmt("\"{}\"", pg::name_of(model)));
-        }
-        pg::raise({.code = ERRCODE_INVALID_RECURSION,
-                   .message = "models would form a cycle: " + join(names, " reads "),
-                   .hint = "A model cannot read itself, directly or through others."});
-    }
-    if (ordering.depth > core::kMaxDepth) {
-        refuse_depth();
-    }
-    return std::move(ordering.order);
 }
 
 // From when an input's partitions have room for rows, if it is cut by its time column. A reader
@@ -173,9 +151,7 @@ core::Outlook Assessor::outlook_of(const Model& model) const {
 }
 
 catalog::Frontier Assessor::source_frontier(const catalog::Input& input) const {
-    catalog::Frontier frontier =
-        catalog::load_one<catalog::Frontier>({.relation = input.input, .snapshot = snapshot_})
-            .value_or(catalog::Frontier{});
+    catalog::Frontier frontier = catalog::declared_frontier(input.input, snapshot_);
 
     // Whether DETACH CONCURRENTLY has taken a partition yet depends on the snapshot.
     pg::with_snapshot(snapshot_, [&] {
@@ -210,8 +186,8 @@ void Assessor::weigh_input(ModelState& state, const catalog::Input& input) {
         }
     }
 
-    // An input that has nothing yet says nothing of the rows that a cursor model will take from it.
-    if (core::is_finite(demands.since) || !state.model.definition.cursor_column) {
+    // An empty input has no `since` yet, so a model that accumulates must not inherit one from it.
+    if (core::is_finite(demands.since) || !state.model.traits().accumulates) {
         state.inputs_since = std::max(state.inputs_since, demands.since);
     }
     state.uncovered |= demands.uncovered;
@@ -271,7 +247,7 @@ const ModelState& Assessor::assess(Model model) {
         state.since = ledger.built.empty() ? state.inputs_since : subject.progress.since;
 
         // A full model takes on a frontier that has moved, even if no row has moved with it.
-        if (!subject.definition.cursor_column && state.since != state.inputs_since &&
+        if (subject.traits().mirrors_inputs && state.since != state.inputs_since &&
             state.debt.empty()) {
             state.debt.set(kWhole, core::Reason::changed);
         }
@@ -286,8 +262,8 @@ void Assessor::suppose_built(Oid relid) {
     const ModelState& state = of(relid);
     const RangeSet ready = state.ready();
     Model model = state.model;
-    const bool is_loaded_anew = !model.definition.cursor_column || model.ledger.built.empty() ||
-                                !model.ledger.restated.empty();
+    const bool is_loaded_anew =
+        !model.traits().accumulates || model.ledger.built.empty() || !model.ledger.restated.empty();
     if (!model.time_axis && !ready.empty() && is_loaded_anew) {
         model.progress.since = state.inputs_since;
     }
@@ -295,32 +271,21 @@ void Assessor::suppose_built(Oid relid) {
     assess(std::move(model));
 }
 
-std::vector<Oid> with_upstream(Oid model, SnapshotMode snapshot) {
-    return checked(core::dependency_order({model}, [&](Oid reader) {
-        std::vector<Oid> upstream;
-        for (const auto& input : catalog::load<catalog::Input>({reader, snapshot})) {
-            const auto definition = catalog::load_one<catalog::Definition>({input.input, snapshot});
-            if (definition && !definition->paused) {
-                upstream.push_back(input.input);
-            }
-        }
-        return upstream;
-    }));
+Instant upper_of(const ModelState& state) {
+    const Model& model = state.model;
+    const IntervalNo first = model.time_axis ? model.time_axis->grid.floor(state.since) : 0;
+    if (!model.time_axis || !model.ledger.built.contains(first)) {
+        return core::kDistantFuture;
+    }
+    return model.time_axis->grid.boundary(core::end_of_stretch(first, model.ledger.built));
 }
 
-std::vector<Oid> all_in_order() {
-    std::vector<Oid> models;
-    std::map<Oid, std::vector<Oid>> upstream;
-    for (const catalog::Progress& row : catalog::load<catalog::Progress>({})) {
-        models.push_back(row.model);
-        upstream[row.model] = {};
-    }
-    for (const catalog::Input& input : catalog::load<catalog::Input>({})) {
-        if (upstream.contains(input.model) && upstream.contains(input.input)) {
-            upstream[input.model].push_back(input.input);
-        }
-    }
-    return checked(core::dependency_order(models, [&](Oid model) { return upstream[model]; }));
+catalog::Frontier frontier_of(Assessor& assessor, const catalog::Input& input) {
+    const ModelState* upstream = assessor.find(input.input);
+    return upstream == nullptr ? assessor.source_frontier(input)
+                               : catalog::Frontier{input.input, upstream->since,
+                                                   upstream->model.time_axis ? upper_of(*upstream)
+                                                                             : upstream->watermark};
 }
 
 } // namespace strata

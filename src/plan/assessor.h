@@ -99,11 +99,10 @@ private:
     std::set<Oid> assessing_;
 };
 
-// The models that a model reads, directly or not, and then the model. A paused one is left out,
-// with whatever is reached only through it.
-std::vector<Oid> with_upstream(Oid model, SnapshotMode snapshot);
+// The end of the unbroken built stretch that begins at the model's `since`.
+Instant upper_of(const ModelState& state);
 
-// Every model, after those that it reads. Refuses a cycle, and a graph that is too deep.
-std::vector<Oid> all_in_order();
+// From when and up to when an input, source or model, is complete.
+catalog::Frontier frontier_of(Assessor& assessor, const catalog::Input& input);
 
 } // namespace strata

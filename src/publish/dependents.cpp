@@ -26,7 +26,7 @@ void Dependents::note_rows(pg::Spool changed) {
         if (!needs_rows(reader)) {
             continue;
         }
-        const int column = reader.mapping.column() - 1;
+        const int column = model_.columns().position(reader.mapping.column()) - 1;
         changed([&](TupleTableSlot* row) {
             if (!row->tts_isnull[column]) {
                 reader.stale.add(reader.mapping.touched_by(

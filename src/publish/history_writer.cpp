@@ -1,12 +1,11 @@
 #include "publish/history_writer.h"
 
-#include "pg/locks.h"
-#include "pg/new_partitions.h"
+#include "catalog/versions.h"
+#include "model/access.h"
 #include "pg/relation.h"
-#include "pg/row_security.h"
 #include "pg/storage.h"
-#include "publish/diff.h"
 #include "storage/parts.h"
+#include "storage/write_guard.h"
 
 extern "C" {
 #include <commands/async.h>
@@ -20,27 +19,6 @@ using catalog::Version;
 
 constexpr int kLeadingColumns = 2;
 constexpr std::size_t kVersionsAtOnce = 64;
-
-// "c1, c2, ...". They are positional so that renaming a column of the model is nothing to them.
-std::string data_columns(const Model& model) {
-    std::vector<std::string> names;
-    for (int position = 1, last = pg::columns_of(model.id())->natts; position <= last; ++position) {
-        names.push_back(fmt("c{}", position));
-    }
-    return join(names, ", ");
-}
-
-Oid history_table(const Model& model) {
-    const Oid table = model.definition.history_table.value_or(InvalidOid);
-    if (!model.definition.history || pg::relation_kind(table) == '\0') {
-        pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                   .message = fmt("model \"{}\" keeps no history", model.name()),
-                   .hint = fmt("Start one with strata.alter_model({}, history => '7 days').",
-                               pg::regclass_literal(model.id()))});
-    }
-    require_same_owner(model.id(), table);
-    return table;
-}
 
 Oid create_history_table(const Model& model) {
     const std::string name = pg::unused_name(model.id(), "strata_history");
@@ -69,99 +47,6 @@ void notify_listeners(const Model& model) {
     });
 }
 
-// A model whose history the current user may read, as the calling statement sees it.
-Model open_history(Oid relid) {
-    pg::lock_relation(relid, AccessShareLock);
-    Model model = load_model(relid, SnapshotMode::statement);
-    require_may_select(relid);
-    if (model.definition.history_table) {
-        pg::lock_relation(*model.definition.history_table, AccessShareLock);
-    }
-    history_table(model);
-
-    // So that the table, too, is at this version when the caller next reads it.
-    pg::learn_partitions(relid);
-    return model;
-}
-
-void require_kept(const Model& model, std::int64_t version) {
-    const std::int64_t oldest = oldest_version(model).value_or(model.progress.version);
-    if (version < oldest) {
-        pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                   .message =
-                       fmt("version {} of model \"{}\" is no longer kept: its oldest_version is {}",
-                           version, model.name(), oldest),
-                   .hint = "Start again from strata.changes() without after_version, which begins "
-                           "with a snapshot. A longer history keeps more versions."});
-    }
-    if (version > model.progress.version) {
-        pg::raise(
-            {.code = ERRCODE_INVALID_PARAMETER_VALUE,
-             .message = fmt("version {} of model \"{}\" does not exist yet: its version is {}",
-                            version, model.name(), model.progress.version),
-             .hint = "strata.status shows each model's version and oldest_version."});
-    }
-}
-
-// The model's columns, then the version and the diff. Removals come before additions.
-void read_differences(const Model& model, std::int64_t after, pg::RowSink sink) {
-    pg::stream(
-        {.text = fmt("SELECT {}, version, diff FROM {} WHERE version > $1 ORDER BY version, diff",
-                     data_columns(model), pg::sql_name(history_table(model))),
-         .args = {{INT8OID, Int64GetDatum(after)}},
-         .snapshot = SnapshotMode::statement},
-        sink);
-}
-
-[[noreturn]] void refuse_mismatch(const Model& model) {
-    pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-               .message = fmt("the history of model \"{}\" does not fit its rows", model.name()),
-               .detail = "It lacks a row that a refresh added. A trigger may have changed the row, "
-                         "or a partition been dropped by hand.",
-               .hint = fmt("Discard the history with strata.alter_model({}, reset => '{}'), and "
-                           "then start a new one.",
-                           pg::regclass_literal(model.id()), "{history}")});
-}
-
-// What the model holds or has lost since the version, less what it has gained.
-void undo_differences(const Model& model, std::int64_t version, pg::RowSink sink) {
-    TupleDesc columns = pg::columns_of(model.id());
-    const pg::Spool lost(columns);
-    const pg::Spool gained(columns);
-    read_differences(model, version, [&](TupleTableSlot* row) {
-        (DatumGetInt64(row->tts_values[columns->natts + 1]) < 0 ? lost : gained).put(row);
-        return true;
-    });
-    const auto held_or_lost = [&](pg::RowSink to) {
-        read_stored(model, core::kAllIntervals, SnapshotMode::statement, to);
-        lost(to);
-    };
-    bool fits = true;
-    diff(gained, held_or_lost, columns, sink, [&](TupleTableSlot*) { return fits = false; });
-    if (!fits) {
-        refuse_mismatch(model);
-    }
-}
-
-// A partition that retention drops is gone for older snapshots too, and they cannot see the
-// differences that stand for its rows. A version is the same from whichever later one it is worked
-// out, so such a reader works it out from the latest.
-void reconstruct(const Model& model, std::int64_t version, pg::RowSink sink) {
-    const bool has_expired =
-        model.time_axis &&
-        load_model(model.id(), SnapshotMode::latest).progress.since != model.progress.since;
-    pg::with_snapshot(has_expired ? SnapshotMode::latest : SnapshotMode::statement, [&] {
-        if (oldest_version(model) > version) {
-            pg::raise({.code = ERRCODE_T_R_SERIALIZATION_FAILURE,
-                       .message = fmt("version {} of model \"{}\" has expired since this "
-                                      "transaction took its snapshot",
-                                      version, model.name()),
-                       .hint = "Try again in a new transaction."});
-        }
-        undo_differences(model, version, sink);
-    });
-}
-
 void delete_differences(const Model& model, std::int64_t through) {
     const Oid table = history_table(model);
     with_writes_to(table, [&] {
@@ -172,21 +57,42 @@ void delete_differences(const Model& model, std::int64_t through) {
 
 } // namespace
 
+std::string history_columns(const Model& model) {
+    std::vector<std::string> names;
+    for (int position = 1, last = model.columns().count(); position <= last; ++position) {
+        names.push_back(fmt("c{}", position));
+    }
+    return join(names, ", ");
+}
+
+Oid history_table(const Model& model) {
+    const Oid table = model.definition.history_table.value_or(InvalidOid);
+    if (!model.definition.history || pg::relation_kind(table) == '\0') {
+        pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                   .message = fmt("model \"{}\" keeps no history", model.name()),
+                   .hint = fmt("Start one with strata.alter_model({}, history => '7 days').",
+                               pg::regclass_literal(model.id()))});
+    }
+    require_same_owner(model.id(), table);
+    return table;
+}
+
 void fit_history(Model& model) {
+    assume_owner_and_work_lock(model);
     std::optional<Oid>& table = model.definition.history_table;
     if (!model.definition.history) {
         if (table) {
             pg::drop_relation(*std::exchange(table, std::nullopt));
-            catalog::take<Version>({.relation = model.id()});
+            catalog::forget_all_versions(model.id());
         }
         return;
     }
     if (!table) {
         table = create_history_table(model);
-        catalog::store<Version>(model.id(),
-                                {{model.id(), model.progress.version, pg::clock_now()}});
+        catalog::forget_all_versions(model.id());
+        catalog::add_version({model.id(), model.progress.version, pg::clock_now()});
     }
-    TupleDesc columns = pg::columns_of(model.id());
+    TupleDesc columns = model.columns().row();
     for (int position = pg::columns_of(*table)->natts - kLeadingColumns + 1;
          position <= columns->natts; ++position) {
         pg::execute_ddl(fmt("ALTER TABLE {} ADD COLUMN c{} {}", pg::sql_name(*table), position,
@@ -195,6 +101,7 @@ void fit_history(Model& model) {
 }
 
 void record_history(const Model& model, const Delta& delta) {
+    assume_owner_and_work_lock(model);
     if (!model.definition.history || delta.size() == 0) {
         return;
     }
@@ -212,7 +119,7 @@ void record_history(const Model& model, const Delta& delta) {
 void raise_version(Model& model) {
     model.progress.version += 1;
     if (model.definition.history) {
-        catalog::insert(Version{model.id(), model.progress.version, pg::clock_now()});
+        catalog::add_version({model.id(), model.progress.version, pg::clock_now()});
         notify_listeners(model);
     }
 }
@@ -222,11 +129,12 @@ bool has_stale_history(const Model& model) {
     if (!model.definition.history) {
         return false;
     }
-    const auto oldest = catalog::load<Version>({.relation = model.id(), .limit = 2});
+    const auto oldest = catalog::oldest_versions(model.id(), 2);
     return oldest.size() == 2 && oldest.back().published_at <= cutoff(model);
 }
 
 void compact_history(const Model& model) {
+    assume_owner_and_work_lock(model);
     if (!has_stale_history(model)) {
         return;
     }
@@ -234,25 +142,24 @@ void compact_history(const Model& model) {
     const Instant limit = cutoff(model);
     std::int64_t oldest = 0;
     for (bool more = true; more;) {
-        const auto page =
-            catalog::load<Version>({.relation = model.id(), .limit = kVersionsAtOnce});
+        const auto page = catalog::oldest_versions(model.id(), kVersionsAtOnce);
         const auto recent = std::find_if(page.begin() + 1, page.end(), [&](const Version& version) {
             return version.published_at > limit;
         });
         oldest = std::prev(recent)->version;
-        catalog::take<Version>({.relation = model.id(), .up_to = oldest - 1});
+        catalog::forget_versions(model.id(), oldest - 1);
         more = recent == page.end() && page.size() == kVersionsAtOnce;
     }
     delete_differences(model, oldest);
 }
 
 void restart_history(Oid relid, Oid written) {
-    const auto definition = catalog::load_one<catalog::Definition>({.relation = relid});
+    const auto definition = catalog::find_definition(relid);
     if (!definition || !definition->history) {
         return;
     }
     Model model = lock_model(relid);
-    catalog::take<Version>({.relation = relid});
+    catalog::forget_all_versions(relid);
     raise_version(model);
     model.save();
 
@@ -260,74 +167,6 @@ void restart_history(Oid relid, Oid written) {
     if (written != model.definition.history_table) {
         as_owner(model.definition, [&] { delete_differences(model, model.progress.version); });
     }
-}
-
-std::optional<std::int64_t> oldest_version(const Model& model) {
-    const auto oldest = catalog::load_one<Version>({model.id(), SnapshotMode::statement});
-    return oldest ? std::optional(oldest->version) : std::nullopt;
-}
-
-std::int64_t version_at(Oid relid, Instant time) {
-    const Model model = open_history(relid);
-    const auto newest = catalog::load_one<Version>(
-        {.relation = relid, .snapshot = SnapshotMode::statement, .backward = true});
-    if (newest && newest->published_at <= time) {
-        return newest->version;
-    }
-    const std::vector<Version> versions = catalog::load<Version>({relid, SnapshotMode::statement});
-    for (auto version = versions.rbegin(); version != versions.rend(); ++version) {
-        if (version->published_at <= time) {
-            return version->version;
-        }
-    }
-    const Version& oldest = versions.at(0);
-    pg::raise(
-        {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-         .message = fmt("the history of model \"{}\" does not reach back to {}: its "
-                        "oldest_version is {}",
-                        model.name(), pg::describe(time, model.zone()), oldest.version),
-         .hint = fmt("Ask for {} or later.", pg::describe(oldest.published_at, model.zone()))});
-}
-
-void read_as_of(Oid relid, std::int64_t version, pg::RowSink sink) {
-    pg::with_scratch([&] {
-        const Model model = open_history(relid);
-        require_kept(model, version);
-        const pg::Spool rows(pg::columns_of(relid));
-        as_owner(model.definition,
-                 [&] { rows.fill([&](pg::RowSink to) { reconstruct(model, version, to); }); });
-        pg::filter_by_row_security(relid, rows, sink);
-    });
-}
-
-void read_changes(Oid relid, std::optional<std::int64_t> after_version, pg::RowSink sink) {
-    pg::with_scratch([&] {
-        const Model model = open_history(relid);
-        const std::int64_t from =
-            after_version ? *after_version : oldest_version(model).value_or(0);
-        require_kept(model, from);
-
-        TupleDesc columns = pg::columns_of(relid);
-        const int width = columns->natts;
-        const pg::Spool rows(
-            pg::extend_columns(columns, {{"strata version", INT8OID}, {"strata diff", INT8OID}}));
-        std::vector<Datum> values(width + 2);
-        const auto nulls = std::make_unique<bool[]>(width + 2);
-        values[width] = Int64GetDatum(from);
-        values[width + 1] = Int64GetDatum(1);
-        as_owner(model.definition, [&] {
-            if (!after_version) {
-                reconstruct(model, from, [&](TupleTableSlot* row) {
-                    std::copy_n(row->tts_values, width, values.begin());
-                    std::copy_n(row->tts_isnull, width, nulls.get());
-                    rows.put(values.data(), nulls.get());
-                    return true;
-                });
-            }
-            rows.fill([&](pg::RowSink to) { read_differences(model, from, to); });
-        });
-        pg::filter_by_row_security(relid, rows, sink);
-    });
 }
 
 } // namespace strata

@@ -9,7 +9,13 @@
 
 namespace strata {
 
-// These are to be called as the model's owner, under its work lock.
+// Refuses a model that keeps no history.
+Oid history_table(const Model& model);
+
+// "c1, c2, ...". They are named by position, so that renaming a model's column leaves them alone.
+std::string history_columns(const Model& model);
+
+// The rest is to be called as the model's owner, under its work lock.
 
 // Makes, widens or drops the history table, as the definition and the model's columns require.
 void fit_history(Model& model);
@@ -24,14 +30,5 @@ void compact_history(const Model& model);
 // For a direct write to the model or a part of it, which leaves no differences: makes a version of
 // it, before which none can be read. So consumers start again, and what was erased is gone.
 void restart_history(Oid relid, Oid written);
-
-// These are for readers. They obey the current user's privileges and row security.
-
-std::optional<std::int64_t> oldest_version(const Model& model);
-std::int64_t version_at(Oid relid, Instant time);
-void read_as_of(Oid relid, std::int64_t version, pg::RowSink sink);
-
-// Gives the sink the model's columns followed by the version and the diff, both bigint.
-void read_changes(Oid relid, std::optional<std::int64_t> after_version, pg::RowSink sink);
 
 } // namespace strata

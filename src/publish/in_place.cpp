@@ -1,7 +1,8 @@
 #include "publish/in_place.h"
 
+#include "model/access.h"
 #include "pg/relation.h"
-#include "storage/parts.h"
+#include "storage/write_guard.h"
 
 extern "C" {
 #include <catalog/pg_publication.h>
@@ -35,7 +36,7 @@ void delete_at(const Model& model, const Leaf& leaf, std::vector<ItemPointerData
 } // namespace
 
 Delta::Delta(const Model& model)
-    : removed(addressed_columns(model)), added(pg::columns_of(model.id())) {
+    : removed(model.columns().addressed_row()), added(model.columns().row()) {
 }
 
 void Delta::release() const {
@@ -44,6 +45,7 @@ void Delta::release() const {
 }
 
 void write_in_place(const Model& model, const Leaf& leaf, const Delta& delta) {
+    assume_owner_and_work_lock(model);
     with_writes_to(model.id(), [&] {
         const int address = delta.removed.columns()->natts - 1;
         std::vector<ItemPointerData> addresses;

@@ -200,7 +200,7 @@ void Publisher::announce() {
 // The stage is the only copy of the fresh rows by now.
 void Publisher::fall_back(const Pending& pending) {
     pg::with_scratch([&] {
-        const pg::Spool fresh(pg::columns_of(model_.id()));
+        const pg::Spool fresh(model_.columns().row());
         fresh.fill([&](pg::RowSink sink) {
             read_stored(model_, {pending.stage.stage, pending.leaf.intervals}, intervals_,
                         SnapshotMode::latest, sink);

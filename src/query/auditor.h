@@ -10,9 +10,6 @@
 
 namespace strata {
 
-void add_audit(Oid relid, const std::string& name, const std::string& query, bool blocking);
-void drop_audit(Oid relid, const std::string& name);
-
 class Auditor {
 public:
     // To be made before switching to the model's owner: only the owner is shown a sample row.

@@ -1,12 +1,15 @@
 #include "read/live_view.h"
 
 #include "analysis/tree.h"
+#include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/compat.h"
 #include "pg/locks.h"
 #include "pg/new_partitions.h"
 #include "pg/relation.h"
 #include "pg/row_security.h"
+#include "plan/limits.h"
+#include "query/range_query.h"
 #include "query/stored_query.h"
 #include "refresh/refresh.h"
 #include "storage/parts.h"
@@ -39,7 +42,7 @@ std::string live_select(const Model& model) {
     return fmt(
         "SELECT * FROM {} WHERE NOT (SELECT strata.stale_times(NULL::{}, NULL::pg_catalog.{})) "
         "OPERATOR(pg_catalog.@>) {}::{} UNION ALL SELECT * FROM strata.live_rows(NULL::{})",
-        table, table, multirange, pg::quoted(pg::column_name(model.id(), model.time_axis->column)),
+        table, table, multirange, model.columns().quoted(model.time_axis->column),
         pg::type_name(time_type), table);
 }
 
@@ -119,7 +122,7 @@ Oid create_live_view(Oid relid, const std::string& name) {
     const Model model = lock_own_model(relid, "create_live_view");
     require_intervals(model);
     const pg::NewName place = pg::place_new_relation(name);
-    for (const catalog::LiveView& row : catalog::load<catalog::LiveView>({.relation = relid})) {
+    for (const catalog::LiveView& row : catalog::live_views_of(relid)) {
         if (row.view == place.existing) {
             return row.view;
         }
@@ -133,13 +136,12 @@ Oid create_live_view(Oid relid, const std::string& name) {
                         pg::sql_name(place.schema, place.name), live_select(model)));
     const Oid view = pg::find_relation(place.schema, place.name);
     give_to_owner_of(view, relid);
-    catalog::insert(catalog::LiveView{relid, view});
+    catalog::add_live_view(relid, view);
     return view;
 }
 
 void widen_live_views(const Model& model) {
-    for (const catalog::LiveView& row :
-         catalog::load<catalog::LiveView>({.relation = model.id()})) {
+    for (const catalog::LiveView& row : catalog::live_views_of(model.id())) {
         pg::execute_ddl(fmt("CREATE OR REPLACE VIEW {} ({}) WITH (security_invoker = true) AS {}",
                             pg::sql_name(row.view), pg::column_list(pg::columns_of(row.view)),
                             live_select(model)));
@@ -187,7 +189,7 @@ void read_live_rows(Oid relid, const std::optional<std::vector<Oid>>& planned, p
         return;
     }
     pg::with_scratch([&] {
-        const pg::Spool rows(pg::columns_of(relid));
+        const pg::Spool rows(Columns(relid).row());
         as_owner(model.definition, [&] {
             check_stored_query(model);
             const RangeQuery query(model);

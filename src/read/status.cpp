@@ -1,12 +1,10 @@
 #include "read/status.h"
 
+#include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/locks.h"
 #include "pg/new_partitions.h"
-#include "pg/relation.h"
 #include "pg/settings.h"
-#include "publish/history_writer.h"
-#include "refresh/restate.h"
 
 namespace strata {
 namespace {
@@ -77,15 +75,6 @@ std::vector<Oid> held_up_by(Assessor& assessor, Oid relid) {
     return held;
 }
 
-Instant upper_of(const ModelState& state) {
-    const Model& model = state.model;
-    const IntervalNo first = model.time_axis ? model.time_axis->grid.floor(state.since) : 0;
-    if (!model.time_axis || !model.ledger.built.contains(first)) {
-        return core::kDistantFuture;
-    }
-    return model.time_axis->grid.boundary(core::end_of_stretch(first, model.ledger.built));
-}
-
 ModelState read_state(Oid relid) {
     return assessor_for_readers().assess(read_model(relid));
 }
@@ -93,13 +82,8 @@ ModelState read_state(Oid relid) {
 } // namespace
 
 std::vector<Oid> visible_models() {
-    std::vector<Oid> models;
-    for (const auto& row :
-         catalog::load<catalog::Progress>({.snapshot = SnapshotMode::statement})) {
-        if (may_see(row.model)) {
-            models.push_back(row.model);
-        }
-    }
+    std::vector<Oid> models = catalog::all_models(SnapshotMode::statement);
+    std::erase_if(models, [](Oid model) { return !may_see(model); });
     return models;
 }
 
@@ -133,14 +117,6 @@ Status status_of(Assessor& assessor, Oid relid) {
         status.holds_up = held_up_by(assessor, relid);
     }
     return status;
-}
-
-catalog::Frontier frontier_of(Assessor& assessor, const catalog::Input& input) {
-    const ModelState* upstream = assessor.find(input.input);
-    return upstream == nullptr ? assessor.source_frontier(input)
-                               : catalog::Frontier{input.input, upstream->since,
-                                                   upstream->model.time_axis ? upper_of(*upstream)
-                                                                             : upstream->watermark};
 }
 
 void list_intervals(const ModelState& subject, pg::FunctionRef<void(const IntervalStatus&)> visit) {

@@ -30,9 +30,6 @@ struct Status {
 
 Status status_of(Assessor& assessor, Oid relid);
 
-// From when and up to when an input, source or model, is complete.
-catalog::Frontier frontier_of(Assessor& assessor, const catalog::Input& input);
-
 struct IntervalStatus {
     Range intervals;
     core::IntervalState state;

@@ -1,11 +1,12 @@
 #include "read/verify.h"
 
+#include "model/access.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
+#include "plan/limits.h"
 #include "publish/diff.h"
 #include "query/stored_query.h"
 #include "refresh/refresh.h"
-#include "refresh/restate.h"
 
 namespace strata {
 namespace {
@@ -26,14 +27,14 @@ ModelState open_to_run(Oid relid) {
 void compare(const Model& model, Range range, std::vector<Discrepancy>& found) {
     const Kind& kind = Kind::of(model.definition);
     Slices slices(model.time_axis, range);
-    const pg::Spool expected(pg::columns_of(model.id()));
+    const pg::Spool expected(model.columns().row());
     expected.fill([&](pg::RowSink sink) { kind.expected_rows(model, range, sink); });
     diff(
         expected,
         [&](pg::RowSink sink) { read_stored(model, range, SnapshotMode::statement, sink); },
-        addressed_columns(model),
+        model.columns().addressed_row(),
         [&](TupleTableSlot* row) {
-            slices.of(row).removed += kind.accumulates() ? 0 : 1;
+            slices.of(row).removed += model.traits().accumulates ? 0 : 1;
             return true;
         },
         [&](TupleTableSlot* row) {

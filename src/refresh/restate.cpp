@@ -1,6 +1,7 @@
 #include "refresh/restate.h"
 
 #include "kinds/kind.h"
+#include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/relation.h"
 #include "read/status.h"
@@ -43,30 +44,11 @@ Seal explain_seal(Assessor& assessor, const Model& model, IntervalNo sealed) {
 
 } // namespace
 
-Range intervals_in(const Model& model, std::optional<Instant> from, std::optional<Instant> to) {
-    if (!model.time_axis) {
-        if (from || to) {
-            pg::raise({.code = ERRCODE_INVALID_PARAMETER_VALUE,
-                       .message = fmt("{} model \"{}\" has no intervals", model.definition.kind,
-                                      model.name()),
-                       .hint = "Leave out from_time and to_time."});
-        }
-        return kWhole;
-    }
-    const core::Period period{from.value_or(core::kDistantPast), to.value_or(core::kDistantFuture)};
-    if (period.from >= period.to) {
-        pg::raise({.code = ERRCODE_INVALID_PARAMETER_VALUE,
-                   .message = "from_time must be before to_time",
-                   .hint = "The range includes from_time and excludes to_time."});
-    }
-    return model.time_axis->grid.covering(period);
-}
-
 std::int64_t restate(Oid relid, std::optional<Instant> from, std::optional<Instant> to,
                      bool discard) {
     Model model = lock_own_model(relid, "restate");
     const RangeSet built = model.ledger.built & intervals_in(model, from, to);
-    if (Kind::of(model.definition).accumulates() && !discard) {
+    if (model.traits().accumulates && !discard) {
         pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                    .message = fmt(
                        "reloading model \"{}\" would lose the rows that its source no longer has",

@@ -1,6 +1,7 @@
 #include "refresh/retention.h"
 
 #include "catalog/change_log.h"
+#include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/locks.h"
 #include "pg/settings.h"
@@ -32,9 +33,9 @@ Instant first_needed(Assessor& assessor, const Model& model, std::set<Oid>& pass
         if (reader == nullptr || is_frozen(reader->model)) {
             continue;
         }
-        if (reader->model.definition.cursor_column) {
+        if (reader->model.traits().accumulates) {
             first = lags(*reader, input, model) ? core::kDistantPast : first;
-        } else if (!reader->model.time_axis) {
+        } else if (reader->model.traits().mirrors_inputs) {
             if (passed.insert(input.model).second) {
                 first = std::min(first, first_needed(assessor, reader->model, passed));
             }
@@ -88,8 +89,8 @@ void delete_rows(const Model& model, const Leaf& leaf, Range intervals) {
 // A reader with intervals keeps those that read what has gone, sealed. A full model follows.
 void tell_full_models(const Model& model) {
     for (const catalog::Input& input : catalog::readers_of(model.id())) {
-        const auto reader = catalog::load_one<catalog::Definition>({.relation = input.model});
-        if (input.tracked && reader && !reader->time_column && !reader->cursor_column) {
+        const auto reader = catalog::find_definition(input.model);
+        if (input.tracked && reader && traits_of(*reader).mirrors_inputs) {
             catalog::log_change(input.model, kWhole);
         }
     }
@@ -112,6 +113,7 @@ bool has_expired_intervals(const Assessor& assessor, const ModelState& state) {
 }
 
 bool expire(const Assessor& assessor, Model& model) {
+    assume_owner_and_work_lock(model);
     const std::optional<IntervalNo> goal = new_cut(assessor, model);
     if (!goal) {
         return false;

@@ -1,9 +1,13 @@
 #include "run/model_run.h"
 
+#include "catalog/log.h"
 #include "core/batches.h"
+#include "model/access.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
+#include "plan/limits.h"
 #include "query/stored_query.h"
+#include "refresh/log_entries.h"
 #include "refresh/refresh.h"
 
 extern "C" {
@@ -133,24 +137,26 @@ private:
     // False if the turn is over.
     bool build(Range batch, core::Batches& batches) {
         for (bool again = true; again;) {
-            Errand errand{.may_resume = true};
+            BuildResult result;
             batch_started_ = pg::clock_now();
             const std::optional<pg::Report> error = try_step([&] {
-                build_ready(assessor_, id_, batch, errand, [&](const Work& work) {
-                    rows_ += work.rows;
-                    is_worth_telling_ |= work.reason != core::Reason::untracked || work.rows > 0;
-                });
+                build_ready(assessor_, id_, batch, {.may_resume = true}, result,
+                            [&](const Work& work) {
+                                rows_ += work.rows;
+                                is_worth_telling_ |=
+                                    work.reason != core::Reason::untracked || work.rows > 0;
+                            });
             });
-            again = !error && errand.is_unfinished;
+            again = !error && result.is_unfinished;
             if (error) {
-                fail(batch, *error, errand.affects_every_interval || batch.size() == 1);
+                fail(batch, *error, result.affects_every_interval || batch.size() == 1);
                 batches.failed(batch);
             } else if (!again) {
                 batches.succeeded(batch, pg::clock_now() - batch_started_);
                 done_.add(batch);
             }
             pg::commit();
-            if (errand.affects_every_interval || !begin_transaction()) {
+            if (result.affects_every_interval || !begin_transaction()) {
                 return false;
             }
             if (!error) {

@@ -1,9 +1,14 @@
 #include "run/run.h"
 
+#include "catalog/log.h"
+#include "model/access.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
+#include "pg/wait_point.h"
+#include "plan/graph.h"
+#include "plan/limits.h"
 #include "publish/history_writer.h"
-#include "refresh/refresh.h"
+#include "refresh/log_entries.h"
 #include "refresh/retention.h"
 #include "run/cron.h"
 #include "run/model_run.h"
@@ -25,6 +30,7 @@ public:
         }
         // So that it holds no lock from looking at other models, and leaves none behind.
         pg::commit();
+        pg::wait_point("lock for run");
         bool is_free = false;
         pg::try_holding(relid, pg::ModelLock::run, [&] {
             is_free = pg::try_lock(relid, pg::ModelLock::work);

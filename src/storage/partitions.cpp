@@ -1,10 +1,11 @@
 #include "storage/partitions.h"
 
+#include "model/access.h"
 #include "pg/create.h"
 #include "pg/new_partitions.h"
 #include "pg/partitioning.h"
 #include "pg/relation.h"
-#include "storage/parts.h"
+#include "storage/write_guard.h"
 
 namespace strata {
 namespace {
@@ -41,8 +42,8 @@ std::vector<Leaf> leaves_of(const Model& model) {
     }
     const TimeAxis& time_axis = *model.time_axis;
     std::vector<Leaf> leaves;
-    for (const auto& [table, keys] :
-         pg::range_partitions(model.id(), time_axis.column, time_axis.type)) {
+    for (const auto& [table, keys] : pg::range_partitions(
+             model.id(), model.columns().attribute(time_axis.column), time_axis.type)) {
         leaves.push_back(
             {table, {interval_at(time_axis, keys.from), interval_at(time_axis, keys.to)}});
     }
@@ -50,6 +51,7 @@ std::vector<Leaf> leaves_of(const Model& model) {
 }
 
 Leaf create_partition(const Model& model, Range intervals) {
+    assume_owner_and_work_lock(model);
     const std::string name =
         pg::unused_name(model.id(), suffix_for(*model.time_axis, intervals.first));
     const Leaf leaf{pg::create_table_like(model.id(), name), intervals};
@@ -58,6 +60,7 @@ Leaf create_partition(const Model& model, Range intervals) {
 }
 
 void attach_partition(const Model& model, const Leaf& leaf) {
+    assume_owner_and_work_lock(model);
     const auto bound = [&](IntervalNo n) {
         const pg::Arg value = boundary_arg(*model.time_axis, n);
         return pg::literal(pg::value_text(value.value, value.type));
@@ -71,19 +74,16 @@ std::string within(const Model& model, Range intervals, pg::Statement& statement
     if (!model.time_axis) {
         return "true";
     }
-    const std::string column = pg::quoted(pg::column_name(model.id(), model.time_axis->column));
+    const std::string column = model.columns().quoted(model.time_axis->column);
     statement.args.push_back(boundary_arg(*model.time_axis, intervals.first));
     statement.args.push_back(boundary_arg(*model.time_axis, intervals.end));
     return fmt("{} >= ${} AND {} < ${}", column, statement.args.size() - 1, column,
                statement.args.size());
 }
 
-TupleDesc addressed_columns(const Model& model) {
-    return pg::extend_columns(pg::columns_of(model.id()), {{"ctid", TIDOID}});
-}
-
 void read_stored(const Model& model, const Leaf& leaf, const RangeSet& intervals,
                  SnapshotMode snapshot, pg::RowSink sink) {
+    assume_owner(model);
     bool more = true;
     const RangeSet held = intervals & leaf.intervals;
     for (auto range = held.ranges().begin(); more && range != held.ranges().end(); ++range) {

@@ -24,9 +24,6 @@ void attach_partition(const Model& model, const Leaf& leaf);
 // An SQL condition that the time column lies in the intervals. Adds its arguments to the statement.
 std::string within(const Model& model, Range intervals, pg::Statement& statement);
 
-// The model's columns, and then the address of a stored row.
-TupleDesc addressed_columns(const Model& model);
-
 // The leaf's rows in some of the intervals, with their addresses, whatever the row security.
 void read_stored(const Model& model, const Leaf& leaf, const RangeSet& intervals,
                  SnapshotMode snapshot, pg::RowSink sink);

@@ -1,13 +1,10 @@
 #include "storage/parts.h"
 
-#include "pg/locks.h"
+#include "pg/inherits.h"
 #include "pg/relation.h"
-#include "pg/settings.h"
 #include "pg/sql.h"
-#include "publish/history_writer.h"
 
 extern "C" {
-#include <catalog/namespace.h>
 #include <catalog/pg_inherits.h>
 #include <commands/tablecmds.h>
 #include <utils/acl.h>
@@ -17,8 +14,6 @@ extern "C" {
 
 namespace strata {
 namespace {
-
-Oid table_being_written = InvalidOid;
 
 // Who has been granted anything on the relation, as REVOKE names them.
 std::vector<std::string> grantees_of(Oid relid) {
@@ -52,7 +47,7 @@ std::vector<Oid> parts_of(const catalog::Definition& definition) {
         pg::call([&] { return find_inheritance_children(definition.model, NoLock); }));
     found.push_back(definition.stored_query.value_or(InvalidOid));
     found.push_back(definition.history_table.value_or(InvalidOid));
-    for (const auto& audit : catalog::load<catalog::Audit>({.relation = definition.model})) {
+    for (const auto& audit : catalog::audits_of(definition.model)) {
         found.push_back(audit.stored_query.value_or(InvalidOid));
     }
     std::erase_if(found, [](Oid relid) { return pg::relation_kind(relid) == '\0'; });
@@ -67,23 +62,13 @@ Oid model_of_table(Oid table) {
         return catalog::is_model(parent) ? parent : InvalidOid;
     }
     if (pg::class_row(table).relhastriggers) {
-        for (const auto& definition : catalog::load<catalog::Definition>({})) {
+        for (const auto& definition : catalog::all_definitions()) {
             if (definition.history_table == table) {
                 return definition.model;
             }
         }
     }
     return InvalidOid;
-}
-
-void add_write_guard(Oid table, Oid model) {
-    pg::execute_ddl(fmt("CREATE TRIGGER strata_guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE "
-                        "ON {} FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes()",
-                        pg::sql_name(table)));
-    pg::execute_ddl(fmt("ALTER TABLE {} REPLICA IDENTITY FULL", pg::sql_name(table)));
-    if (table != model) {
-        sync_part(table, model);
-    }
 }
 
 void sync_part(Oid part, Oid model) {
@@ -134,35 +119,6 @@ void require_same_owner(Oid model, Oid part) {
                          "everything that belongs to the model one owner.",
                          pg::sql_name(model), pg::quoted(pg::role_name(pg::owner_of(model))))});
     }
-}
-
-bool is_write_guard(Oid function) {
-    return pg::call([&] {
-        return get_func_namespace(function) == get_namespace_oid("strata", true) &&
-               strcmp(get_func_name(function), "guard_writes") == 0;
-    });
-}
-
-void with_writes_to(Oid table, pg::Body body) {
-    const pg::Override<Oid> allowed(table_being_written, table);
-    pg::without_forced_row_security(body);
-}
-
-void check_direct_write(Oid table) {
-    const Oid model = table == table_being_written ? InvalidOid : model_of_table(table);
-    if (model == InvalidOid) {
-        return;
-    }
-    if (!pg::settings::allow_writes || !pg::is_owner(model)) {
-        pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                   .message = fmt("cannot write directly to model \"{}\"", pg::name_of(model)),
-                   .detail = "Its rows come from its query.",
-                   .hint = "Correct the source and call strata.restate(). To repair or erase "
-                           "history, the owner can SET strata.allow_writes = on."});
-    }
-    // A refresh compares the stored rows and then deletes some of them by address.
-    pg::lock(model, pg::ModelLock::work);
-    restart_history(model, table);
 }
 
 } // namespace strata

@@ -11,10 +11,6 @@ std::vector<Oid> parts_of(const catalog::Definition& definition);
 // The model that a table is, or is a partition or the history of; else InvalidOid.
 Oid model_of_table(Oid table);
 
-// Readies a table that was just made to be a model or to belong to one: a trigger against direct
-// writes and a replica identity, and for the latter what sync_part() does.
-void add_write_guard(Oid table, Oid model);
-
 // Gives a part the model's owner and schema, takes away its grants, and shuts it to everyone
 // else if the model has row security.
 void sync_part(Oid part, Oid model);
@@ -22,14 +18,5 @@ void sync_part(Oid part, Oid model);
 void give_to_owner_of(Oid relid, Oid model);
 void revoke_grants(Oid relid);
 void require_same_owner(Oid model, Oid part);
-
-// Whether the trigger's function is the one that add_write_guard() uses.
-bool is_write_guard(Oid function);
-
-// Lets the body write to the table.
-void with_writes_to(Oid table, pg::Body body);
-
-// What the trigger does.
-void check_direct_write(Oid table);
 
 } // namespace strata

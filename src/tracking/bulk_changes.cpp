@@ -2,8 +2,8 @@
 
 #include "catalog/change_log.h"
 #include "model/input_mapping.h"
+#include "pg/inherits.h"
 #include "pg/partitioning.h"
-#include "pg/relation.h"
 #include "tracking/inheritance.h"
 
 namespace strata::tracking {

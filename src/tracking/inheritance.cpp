@@ -1,5 +1,6 @@
 #include "tracking/inheritance.h"
 
+#include "pg/inherits.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 

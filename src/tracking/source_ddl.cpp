@@ -8,7 +8,9 @@
 #include "tracking/source_ddl.h"
 
 #include "pg/dismantling.h"
+#include "pg/inherits.h"
 #include "pg/locks.h"
+#include "pg/privileges.h"
 #include "pg/relation.h"
 #include "pg/settings.h"
 #include "tracking/bulk_changes.h"

@@ -1,8 +1,9 @@
 #include "tracking/tracking.h"
 
 #include "pg/locks.h"
+#include "pg/privileges.h"
 #include "pg/relation.h"
-#include "pg/sql.h"
+#include "pg/remote.h"
 #include "tracking/inheritance.h"
 #include "tracking/triggers.h"
 
@@ -50,8 +51,7 @@ bool has_new_reader(Oid source) {
             PushCopiedSnapshot(GetActiveSnapshot());
             GetActiveSnapshot()->curcid = FirstCommandId;
         });
-        committed = catalog::load<catalog::Input>(
-            {.relation = source, .snapshot = pg::SnapshotMode::statement, .index = "input_idx"});
+        committed = catalog::readers_of(source, pg::SnapshotMode::statement);
         pg::call([] { PopActiveSnapshot(); });
     });
     return std::ranges::any_of(catalog::readers_of(source), [&](const catalog::Input& input) {

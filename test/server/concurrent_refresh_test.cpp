@@ -223,7 +223,8 @@ TEST_CASE("an index that is created during a refresh holds the new rows", "[read
     Connection builder = db.connect();
 
     // Progress is recorded when the stages have been built, and before they are swapped in.
-    db.exec("BEGIN; LOCK strata.catalog_intervals IN SHARE MODE");
+    db.exec("BEGIN; SELECT pg_advisory_xact_lock(0, hashtext('record'))");
+    worker.exec("SET strata.wait_points = on");
     worker.send(kRefresh);
     worker.wait_until_blocked();
     builder.send("CREATE INDEX " + manner + " by_edition ON copy_p20250102 (edition)");

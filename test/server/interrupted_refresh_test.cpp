@@ -68,13 +68,11 @@ void check_storage(Connection& db) {
 }
 
 // Makes the next refresh wait at a stage, until the keeper's transaction ends. Progress is recorded
-// before a swap, and the log is written after it.
+// before the swap.
 void shut(Connection& keeper, const std::string& stage) {
     keeper.exec("BEGIN");
-    if (stage == "record") {
-        keeper.exec("LOCK strata.catalog_intervals IN SHARE MODE");
-    } else if (stage == "log") {
-        keeper.exec("LOCK strata.catalog_log IN SHARE MODE");
+    if (stage == "record" || stage == "swapped") {
+        keeper.exec("SELECT pg_advisory_xact_lock(0, hashtext($1))", {stage});
     } else if (stage == "swap") {
         keeper.exec("LOCK copy_p20250102 IN ACCESS SHARE MODE");
     } else {
@@ -86,7 +84,7 @@ void interrupt(Database& db, const std::string& stage, const std::string& how) {
     Connection keeper = db.connect();
     Connection worker = db.connect();
     shut(keeper, stage);
-    worker.exec("SET strata.swap_timeout = '10min'");
+    worker.exec("SET strata.swap_timeout = '10min'; SET strata.wait_points = on");
     if (how == "error") {
         worker.exec("SET lock_timeout = 1");
         CHECK(worker.error(kRefresh).sqlstate == "55P03");
@@ -119,8 +117,8 @@ void interrupt_everywhere(Database& db, const std::string& publish, const Rows& 
     set_up(db, publish);
     const std::string old_rows = digest(db, "copy");
     const Rows old_relations = relations(db);
-    for (const std::string stage :
-         {"query", "audit", "load", "index", "new partition", "record", "swap", "log", "commit"}) {
+    for (const std::string stage : {"query", "audit", "load", "index", "new partition", "record",
+                                    "swap", "swapped", "commit"}) {
         for (const std::string& how : ways) {
             // Waiting to swap takes no lock that could time out.
             if (stage == "swap" && (publish == "rows" || how == "error")) {

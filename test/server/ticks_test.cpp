@@ -79,17 +79,15 @@ TEST_CASE("a model that is served between a tick's look and its lock is left alo
             'at', '1 day', '2025-01-01', allow_partial => true);
         SELECT strata.add_schedule('open_day', '1 day', '2025-01-01 12:00'))");
 
-    // The tick reads the model's progress, and then queues for its source's frontier.
-    db.exec("BEGIN; SELECT strata.refresh('open_day', until => '2025-01-01 12:00')");
-    Connection locker = db.connect();
-    locker.send("BEGIN; LOCK TABLE strata.catalog_frontiers; COMMIT");
-    locker.wait_until_blocked();
+    // The tick has seen that the model is due, and has not locked it yet.
+    db.exec("SELECT pg_advisory_lock(0, hashtext('lock for run'))");
     Connection tick = db.connect();
+    tick.exec("SET strata.wait_points = on");
     tick.send("CALL strata.run(until => '2025-01-01 12:01')");
     tick.wait_until_blocked();
 
-    db.exec("COMMIT");
-    locker.wait();
+    db.exec("SELECT strata.refresh('open_day', until => '2025-01-01 12:00')");
+    db.exec("SELECT pg_advisory_unlock_all()");
     tick.wait();
     CHECK(calls(db, "quick_calls") == 1);
 }

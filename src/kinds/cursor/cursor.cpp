@@ -9,8 +9,9 @@
 #include "kinds/cursor/unique_key.h"
 #include "kinds/kind.h"
 #include "pg/relation.h"
+#include "pg/remote.h"
 #include "publish/diff.h"
-#include "query/stored_query.h"
+#include "query/parse.h"
 
 namespace strata {
 namespace {
@@ -88,7 +89,7 @@ CursorValue safe_floor(Build& build, const CursorReader& reader) {
 
 CursorValue end_of_batch(const Build& build, const CursorReader& reader, const CursorValue& from) {
     const Model& model = build.model;
-    if (!build.errand.may_resume || !model.ledger.built.empty()) {
+    if (!build.options.may_resume || !model.ledger.built.empty()) {
         return std::nullopt;
     }
     const auto loaded = static_cast<std::int64_t>(pg::estimated_rows(model.id()));
@@ -114,8 +115,7 @@ Delta appendix(const Model& model, pg::Spool fresh, pg::RowSource stored, bool i
     Delta delta = difference(model, fresh, stored);
     const pg::Spool unmatched = std::exchange(delta.removed, pg::Spool(delta.removed.columns()));
     if (is_new_query) {
-        const std::string cursor =
-            pg::quoted(pg::column_name(model.id(), *model.definition.cursor_column));
+        const std::string cursor = model.columns().quoted(*model.definition.cursor_column);
         delta.removed.fill([&](pg::RowSink sink) {
             pg::stream({.text = fmt("SELECT * FROM unmatched WHERE {} IN (SELECT {} FROM added)",
                                     cursor, cursor),
@@ -147,7 +147,7 @@ void require_stored_as_read(const Model& model, pg::Spool fresh, pg::RowSource s
 
 pg::Spool read_rows(const Model& model, const CursorValue& from, const CursorValue& through,
                     SnapshotMode snapshot) {
-    const pg::Spool rows(pg::columns_of(model.id()));
+    const pg::Spool rows(model.columns().row());
     rows.fill([&](pg::RowSink sink) { CursorReader(model).read(from, through, snapshot, sink); });
     if (model.definition.unique_key.empty() || rows.rows() < 2) {
         return rows;
@@ -194,6 +194,8 @@ void explain_cursor(const Model& model) {
 
 class Cursor final : public Kind {
 public:
+    const Traits& traits() const override { return kCursor; }
+
     Query* parse(catalog::Definition& definition, const ColumnNames& names) const override {
         Query* query = parse_query(definition.query, std::nullopt);
         TupleDesc columns = output_columns(query);
@@ -223,7 +225,6 @@ public:
     }
 
     void check_options(catalog::Definition& definition, TupleDesc columns) const override {
-        refuse_interval_options(definition);
         const Oid type = TupleDescAttr(columns, *definition.cursor_column - 1)->atttypid;
         if (!is_cursor_type(type)) {
             pg::raise(
@@ -245,7 +246,7 @@ public:
     // The index that finds the rows to compare a read with.
     void create_indexes(const Model& model) const override {
         const auto column = [&](std::int64_t position) {
-            return pg::quoted(pg::column_name(model.id(), static_cast<int>(position)));
+            return model.columns().quoted(static_cast<int>(position));
         };
         std::vector<std::string> key;
         for (const std::int64_t position : model.definition.unique_key) {
@@ -335,11 +336,9 @@ public:
             progress.floor = safe;
         }
         progress.resume_at = through;
-        build.errand.is_unfinished = through.has_value();
+        build.result.is_unfinished = through.has_value();
         return true;
     }
-
-    bool accumulates() const override { return true; }
 
     void expected_rows(const Model& model, Range /*intervals*/, pg::RowSink sink) const override {
         read_rows(model, std::nullopt, std::nullopt, SnapshotMode::statement)(sink);

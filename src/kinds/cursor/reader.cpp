@@ -52,7 +52,7 @@ CursorValue convert(const CursorValue& value, Oid from, Oid to) {
 
 // A floor less the model's overlap, as a value of another cursor's type.
 CursorValue lowered(const catalog::Definition& definition, const CursorValue& floor, Oid as_type) {
-    const Oid type = base_type(pg::column_type(definition.model, definition.cursor_column.value()));
+    const Oid type = base_type(Columns(definition.model).type(definition.cursor_column.value()));
     if (!floor || !definition.overlap) {
         return convert(floor, type, as_type);
     }
@@ -100,7 +100,7 @@ void check_overlap(const std::string& overlap, Oid cursor_type) {
 
 CursorReader::CursorReader(const Model& model)
     : model_(model), position_(model.definition.cursor_column.value()),
-      type_(base_type(pg::column_type(model.id(), position_))),
+      type_(base_type(model.columns().type(position_))),
       source_(pg::sql_name(model.definition.stored_query.value())),
       column_(pg::quoted(pg::column_name(*model.definition.stored_query, position_))) {
 }
@@ -164,8 +164,8 @@ std::optional<Oid> CursorReader::unordered_upstream() const {
         return std::nullopt;
     }
     for (const auto [table, number] : source_columns()) {
-        const auto upstream = catalog::load_one<catalog::Definition>({.relation = table});
-        if (upstream && (upstream->cursor_column != number ||
+        const auto upstream = catalog::find_definition(table);
+        if (upstream && (upstream->cursor_column != Columns(table).position(number) ||
                          overlap_type(pg::column_type(table, number)) != overlap_type(type_))) {
             return table;
         }
@@ -185,7 +185,7 @@ CursorValue CursorReader::ceiling() const {
         if (!upstream || !upstream->definition.cursor_column) {
             continue;
         }
-        const Oid type = pg::column_type(input.input, *upstream->definition.cursor_column);
+        const Oid type = upstream->columns().type(*upstream->definition.cursor_column);
         if (overlap_type(type) == overlap_type(type_)) {
             const CursorValue floor =
                 lowered(upstream->definition, upstream->progress.floor, type_);
@@ -240,7 +240,7 @@ void CursorReader::read(const CursorValue& from, const CursorValue& through, Sna
     const auto refuse_null = [&] {
         pg::raise({.code = ERRCODE_NULL_VALUE_NOT_ALLOWED,
                    .message = fmt("cursor column \"{}\" of model \"{}\" is NULL in a row",
-                                  pg::column_name(model_.id(), position_), model_.name()),
+                                  model_.columns().name(position_), model_.name()),
                    .detail = "No refresh could tell whether such a row is new.",
                    .hint = "Give every row a cursor in the query, as in coalesce(updated_at, "
                            "created_at), or filter those rows out."});
@@ -257,7 +257,7 @@ void CursorReader::read(const CursorValue& from, const CursorValue& through, Sna
 
 void CursorReader::read_stored(const CursorValue& from, const CursorValue& through,
                                pg::RowSink sink) const {
-    const std::string column = pg::quoted(pg::column_name(model_.id(), position_));
+    const std::string column = model_.columns().quoted(position_);
     pg::Statement select;
     const std::string lower = compare(column, ">=", from, select);
     const std::string upper = compare(column, "<=", through, select);

@@ -3,7 +3,7 @@
 #include "core/batches.h"
 #include "core/layout.h"
 #include "pg/relation.h"
-#include "query/stored_query.h"
+#include "query/range_query.h"
 
 extern "C" {
 #include <tcop/tcopprot.h>
@@ -90,7 +90,7 @@ void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet&
         {*oldest, (RangeSet({*oldest, core::kAfterAll}) - emptied).hull().first});
     const std::string from = pg::literal(pg::describe(purged.from, model.zone()));
     const std::string to = pg::literal(pg::describe(purged.to, model.zone()));
-    build.errand.affects_every_interval = true;
+    build.result.affects_every_interval = true;
     pg::raise(
         {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
          .message = fmt("a rebuild would empty the oldest interval of model \"{}\"", model.name()),
@@ -190,7 +190,7 @@ bool build_intervals(Build& build) {
     bool is_covered = true;
     for (bool is_first = true; is_covered && !batches.empty(); is_first = false) {
         pg::with_scratch([&] {
-            Portion portion{pg::Spool(pg::columns_of(model.id()), memory_kb)};
+            Portion portion{pg::Spool(model.columns().row(), memory_kb)};
             for (IntervalNo end = batches.back().end;
                  !batches.empty() && batches.back().first < end;) {
                 const Range batch = batches.back();

@@ -1,8 +1,8 @@
 // Time-range models: a partitioned table, built and rebuilt by intervals.
 #include "kinds/time_range/build.h"
 #include "model/options.h"
-#include "pg/relation.h"
-#include "query/stored_query.h"
+#include "query/parse.h"
+#include "query/range_query.h"
 
 namespace strata {
 namespace {
@@ -37,7 +37,7 @@ void refuse_coarser_bucket(const Model& model, Query* query) {
         pg::raise({.code = ERRCODE_INVALID_OBJECT_DEFINITION,
                    .message = fmt("time column \"{}\" is bucketed by {}, which is coarser than the "
                                   "grain of {}",
-                                  pg::column_name(model.id(), model.time_axis->column),
+                                  model.columns().name(model.time_axis->column),
                                   pg::describe(*bucket), pg::describe(*model.definition.grain)),
                    .detail = "An interval would hold a part of a bucket as if it were the whole.",
                    .hint = fmt("Use grain => '{}', with allow_partial => true to see the bucket "
@@ -48,6 +48,8 @@ void refuse_coarser_bucket(const Model& model, Query* query) {
 
 class TimeRange final : public Kind {
 public:
+    const Traits& traits() const override { return kTimeRange; }
+
     // The parameters have the time column's type, which is known only once the query is parsed. So
     // the types are tried in turn, for one that the query accepts and then agrees with.
     Query* parse(catalog::Definition& definition, const ColumnNames& names) const override {
@@ -75,7 +77,6 @@ public:
     }
 
     void check_options(catalog::Definition& definition, TupleDesc columns) const override {
-        refuse_option(definition, "overlap", definition.overlap.has_value());
         const Oid type = TupleDescAttr(columns, *definition.time_column - 1)->atttypid;
         check_interval_options(definition, *pg::time_type_of(type));
     }

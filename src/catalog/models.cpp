@@ -1,0 +1,158 @@
+#include "catalog/models.h"
+
+#include "catalog/change_log.h"
+#include "catalog/table.h"
+
+extern "C" {
+#include <commands/extension.h>
+}
+
+namespace strata::catalog {
+namespace {
+
+template <typename... Records>
+void erase(Oid relation) {
+    (take_rows(layout_of<Records>(), {relation}), ...);
+}
+
+// Rewrites the rows of each model of which one is affected. `edit` returns whether to keep a row.
+template <typename Record>
+void revise(pg::FunctionRef<bool(const Record&)> is_affected, pg::FunctionRef<bool(Record&)> edit) {
+    for (const Record& found : load<Record>({})) {
+        if (is_affected(found)) {
+            std::vector<Record> rows;
+            for (Record& row : load<Record>({.relation = found.model})) {
+                if (!is_affected(row) || edit(row)) {
+                    rows.push_back(row);
+                }
+            }
+            store(found.model, rows);
+        }
+    }
+}
+
+} // namespace
+
+bool is_installed() {
+    return !IsBinaryUpgrade && find_own_table(Definition::kTable) != InvalidOid;
+}
+
+bool in_own_script() {
+    return creating_extension &&
+           pg::call([] { return CurrentExtensionObject == get_extension_oid("pg_strata", true); });
+}
+
+bool is_model(Oid relid, SnapshotMode snapshot) {
+    return load_one<Progress>({relid, snapshot}).has_value();
+}
+
+std::vector<Oid> all_models(SnapshotMode snapshot) {
+    std::vector<Oid> models;
+    for (const Progress& row : load<Progress>({.snapshot = snapshot})) {
+        models.push_back(row.model);
+    }
+    return models;
+}
+
+std::optional<Definition> find_definition(Oid relid, SnapshotMode snapshot) {
+    return load_one<Definition>({relid, snapshot});
+}
+
+std::vector<Definition> all_definitions() {
+    return load<Definition>({});
+}
+
+std::optional<Progress> find_progress(Oid relid, SnapshotMode snapshot) {
+    return load_one<Progress>({relid, snapshot});
+}
+
+std::vector<Input> inputs_of(Oid model, SnapshotMode snapshot) {
+    return load<Input>({model, snapshot});
+}
+
+std::vector<Input> all_inputs() {
+    return load<Input>({});
+}
+
+std::vector<InputName> input_names_of(Oid model) {
+    return load<InputName>({model});
+}
+
+std::vector<InputName> all_input_names() {
+    return load<InputName>({});
+}
+
+std::vector<Audit> audits_of(Oid model, SnapshotMode snapshot) {
+    return load<Audit>({model, snapshot});
+}
+
+std::vector<LiveView> live_views_of(Oid model) {
+    return load<LiveView>({model});
+}
+
+std::vector<Input> readers_of(Oid relid, SnapshotMode snapshot) {
+    return load<Input>({.relation = relid, .snapshot = snapshot, .column = 1});
+}
+
+Frontier declared_frontier(Oid source, SnapshotMode snapshot) {
+    return load_one<Frontier>({source, snapshot}).value_or(Frontier{source});
+}
+
+void save_definition(const Definition& definition) {
+    store(definition.model, std::vector{definition});
+}
+
+void save_progress(const Progress& progress) {
+    store(progress.model, std::vector{progress});
+}
+
+void save_inputs(Oid model, const std::vector<Input>& inputs) {
+    store(model, inputs);
+}
+
+void save_input_names(Oid model, const std::vector<InputName>& names) {
+    store(model, names);
+}
+
+void save_audits(Oid model, const std::vector<Audit>& audits) {
+    store(model, audits);
+}
+
+void save_frontier(const Frontier& frontier) {
+    const bool is_set = core::is_finite(frontier.since) || core::is_finite(frontier.upper);
+    store(frontier.source, is_set ? std::vector{frontier} : std::vector<Frontier>{});
+}
+
+void add_live_view(Oid model, Oid view) {
+    insert(LiveView{model, view});
+}
+
+void erase_model(Oid model) {
+    take_changes(model);
+    erase<Definition, Progress, Mark, Input, InputName, Timing, Audit, Version, LiveView, LogEntry>(
+        model);
+}
+
+void forget_relations(const std::set<Oid>& dropped) {
+    const auto is_dropped = [&](std::optional<Oid> relid) {
+        return relid && dropped.contains(*relid);
+    };
+    revise<Input>([&](const auto& row) { return is_dropped(row.input); },
+                  [](auto&) { return false; });
+    revise<LiveView>([&](const auto& row) { return is_dropped(row.view); },
+                     [](auto&) { return false; });
+
+    // A blocking audit goes on blocking: it must not vanish with a table that it read.
+    revise<Audit>([&](const auto& row) { return is_dropped(row.stored_query); },
+                  [](auto& row) {
+                      row.stored_query = std::nullopt;
+                      return true;
+                  });
+    for (const Frontier& frontier : load<Frontier>({})) {
+        if (is_dropped(frontier.source)) {
+            erase<Frontier>(frontier.source);
+        }
+    }
+}
+
+} // namespace strata::catalog

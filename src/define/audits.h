@@ -1,0 +1,11 @@
+// Adding and dropping a model's audits. query/auditor.h describes how they are stored and run.
+#pragma once
+
+#include "model/model.h"
+
+namespace strata {
+
+void add_audit(Oid relid, const std::string& name, const std::string& query, bool blocking);
+void drop_audit(Oid relid, const std::string& name);
+
+} // namespace strata

@@ -1,0 +1,51 @@
+#include "define/frontiers.h"
+
+#include "model/options.h"
+#include "pg/locks.h"
+#include "pg/privileges.h"
+#include "pg/relation.h"
+
+namespace strata {
+
+void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instant> upper) {
+    pg::require_writable("set_frontier");
+    if (pg::relation_kind(source) == '\0') {
+        pg::raise({.code = ERRCODE_UNDEFINED_TABLE,
+                   .message = fmt("relation with OID {} does not exist", source),
+                   .hint = "strata.inputs lists the sources."});
+    }
+    pg::require_owner(source);
+    pg::lock_relation(source, AccessShareLock);
+    const char kind = pg::relation_kind(source);
+    if (catalog::is_model(source)) {
+        pg::raise(
+            {.code = ERRCODE_WRONG_OBJECT_TYPE,
+             .message = fmt("\"{}\" is a model, whose frontiers follow from what it has built",
+                            pg::name_of(source)),
+             .hint = "Set the frontier of its source, or give it a retention."});
+    }
+    if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
+         kind != RELKIND_FOREIGN_TABLE && kind != RELKIND_MATVIEW) ||
+        pg::class_row(source).relpersistence == RELPERSISTENCE_TEMP) {
+        pg::raise({.code = ERRCODE_WRONG_OBJECT_TYPE,
+                   .message =
+                       fmt("\"{}\" cannot be an input, so it has no frontier", pg::name_of(source)),
+                   .hint = "Name a permanent table. For a view, name the tables that it reads."});
+    }
+
+    pg::lock(source, pg::ModelLock::work);
+    catalog::Frontier frontier = catalog::declared_frontier(source);
+    if (since) {
+        frontier.since = core::is_finite(*since) ? *since : core::kDistantPast;
+    }
+    if (upper) {
+        frontier.upper = core::is_finite(*upper) ? *upper : core::kDistantFuture;
+    }
+    if (frontier.since > frontier.upper) {
+        refuse_value("since must not be after upper",
+                     "Move both in one call, or clear one with 'infinity'.");
+    }
+    catalog::save_frontier(frontier);
+}
+
+} // namespace strata

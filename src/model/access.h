@@ -1,0 +1,35 @@
+// Who may do what with a model, and the role and settings that its query runs under.
+#pragma once
+
+#include "model/model.h"
+
+namespace strata {
+
+// For a function that changes the model, which only its owner may call. The second also does what
+// lock_model() does.
+void require_own_model(Oid relid, const char* function);
+Model lock_own_model(Oid relid, const char* function);
+
+// For a function that shows something of the model, which the caller must be allowed to read.
+Model read_model(Oid relid);
+
+bool may_see(Oid relid);
+bool may_refresh(Oid relid);
+void require_may_refresh(Oid relid);
+
+// For whoever is to be given whole rows.
+void require_may_select(Oid relid);
+
+// Runs the body as the model's owner, security-restricted, under settings that do not depend on the
+// calling connection: the model's zone, the search path it was defined under, standard formats.
+void as_owner(const catalog::Definition& definition, pg::Body body);
+
+// Runs the body as the owner too, but with the caller's search path and formats. It is for parsing
+// a user's text, whose names and literals must mean what they do to the caller.
+void as_definer(const catalog::Definition& definition, pg::Body body);
+
+// Assertions for functions that work on a model's tables. They raise an internal error.
+void assume_owner(const Model& model, const char* function = __builtin_FUNCTION());
+void assume_owner_and_work_lock(const Model& model, const char* function = __builtin_FUNCTION());
+
+} // namespace strata

@@ -1,0 +1,17 @@
+// The parents and children of a table, by partitioning or by inheritance.
+#pragma once
+
+#include "pg/guard.h"
+
+namespace strata::pg {
+
+// InvalidOid if it is no partition.
+Oid parent_of(Oid relid);
+
+// Its direct parents.
+std::vector<Oid> parents_of(Oid relid);
+
+// Its direct children, as of now. Unlike find_inheritance_children(), it believes no cache.
+std::vector<Oid> committed_children(Oid relid);
+
+} // namespace strata::pg

@@ -1,0 +1,29 @@
+// Building what one model owes: the steps that `refresh` and `run` share.
+//
+// The caller holds the model's work lock, and the assessor has assessed the model under that lock.
+// Afterwards the assessor knows what the model has become.
+#pragma once
+
+#include "kinds/kind.h"
+
+namespace strata {
+
+// An interval that is owed, or has been built.
+struct Work {
+    Oid model = InvalidOid;
+    std::optional<core::Period> period{};
+    core::Reason reason = core::Reason::missing;
+    core::Method method = core::Method::unchanged;
+    std::int64_t rows = 0;
+};
+
+using WorkSink = pg::FunctionRef<void(const Work&)>;
+
+// Builds those of the wanted intervals that are ready, and returns whether there were any.
+bool build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOptions options,
+                 BuildResult& result, WorkSink sink);
+
+// Notes that the model has done all it could: its schedule is served and its failures are over.
+void conclude(Assessor& assessor, Oid relid, bool has_built);
+
+} // namespace strata

@@ -1,0 +1,13 @@
+// Entries of a model's log.
+#pragma once
+
+#include "model/model.h"
+
+namespace strata {
+
+// An entry whose duration ends now. The second is for an error or a warning.
+catalog::LogEntry log_entry(const Model& model, Range intervals, Instant started_at);
+catalog::LogEntry log_entry(const Model& model, Range intervals, Instant started_at,
+                            const pg::Report& report);
+
+} // namespace strata

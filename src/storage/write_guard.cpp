@@ -1,0 +1,44 @@
+#include "storage/write_guard.h"
+
+#include "pg/relation.h"
+#include "pg/sql.h"
+#include "storage/parts.h"
+
+extern "C" {
+#include <catalog/namespace.h>
+}
+
+namespace strata {
+namespace {
+
+Oid table_being_written = InvalidOid;
+
+} // namespace
+
+void add_write_guard(Oid table, Oid model) {
+    pg::execute_ddl(fmt("CREATE TRIGGER strata_guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE "
+                        "ON {} FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes()",
+                        pg::sql_name(table)));
+    pg::execute_ddl(fmt("ALTER TABLE {} REPLICA IDENTITY FULL", pg::sql_name(table)));
+    if (table != model) {
+        sync_part(table, model);
+    }
+}
+
+bool is_write_guard(Oid function) {
+    return pg::call([&] {
+        return get_func_namespace(function) == get_namespace_oid("strata", true) &&
+               strcmp(get_func_name(function), "guard_writes") == 0;
+    });
+}
+
+void with_writes_to(Oid table, pg::Body body) {
+    const pg::Override<Oid> allowed(table_being_written, table);
+    pg::without_forced_row_security(body);
+}
+
+bool is_being_written(Oid table) {
+    return table == table_being_written;
+}
+
+} // namespace strata
