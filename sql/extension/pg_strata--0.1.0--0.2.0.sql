@@ -3,3 +3,44 @@
 -- CREATE EXTENSION runs 0.1.0's script and then this one, so a fresh database and an updated one
 -- are made by the same statements. What 0.1.0 released keeps its signature and its columns: this
 -- script only adds.
+
+--
+-- The catalog. src/catalog/records.h has a struct for each table.
+--
+
+-- The settings that a model's query always runs under, as they were when it was defined.
+CREATE TABLE strata.catalog_settings (
+    model regclass,
+    name text,
+    value text NOT NULL,
+    PRIMARY KEY (model, name)
+);
+
+--
+-- Who may use the new objects, and what a dump holds of them. The rules are those of 0.1.0's script.
+--
+
+DO $$
+DECLARE
+    catalog regclass;
+    grantee text;
+BEGIN
+    FOREACH catalog IN ARRAY '{strata.catalog_settings}'::regclass[] LOOP
+        -- Default privileges may have given something away.
+        FOR grantee IN
+            SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
+            FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid = catalog AND a.grantee <> c.relowner
+        LOOP
+            EXECUTE format('REVOKE ALL ON %s FROM %s', catalog, grantee);
+        END LOOP;
+
+        EXECUTE format('CREATE TRIGGER check_restored_row BEFORE INSERT ON %s
+            FOR EACH ROW EXECUTE FUNCTION strata.check_restored_row()', catalog);
+        EXECUTE format('CREATE TRIGGER guard_catalog BEFORE UPDATE OR DELETE OR TRUNCATE ON %s
+            EXECUTE FUNCTION strata.guard_catalog()', catalog);
+        EXECUTE format('GRANT SELECT, INSERT ON %s TO pg_database_owner', catalog);
+        PERFORM pg_extension_config_dump(catalog,
+            'WHERE model::oid IN (SELECT oid FROM pg_catalog.pg_class)');
+    END LOOP;
+END
+$$;

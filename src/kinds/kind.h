@@ -21,8 +21,11 @@ struct BuildOptions {
 
 // Filled in as the build goes, so that the caller has it after an error too.
 struct BuildResult {
-    bool is_unfinished = false;          // it did only a part
-    bool affects_every_interval = false; // its error is the model's, not that of some intervals
+    bool is_unfinished = false; // it did only a part
+
+    // If its error is known to concern certain intervals, in this build or not: those. There is no
+    // point in trying them again in smaller batches.
+    RangeSet held_back{};
 };
 
 // One build of some of a model's intervals.

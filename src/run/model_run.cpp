@@ -2,6 +2,7 @@
 
 #include "catalog/log.h"
 #include "core/batches.h"
+#include "kinds/time_range/purge_guard.h"
 #include "model/access.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
@@ -116,16 +117,9 @@ private:
     static std::vector<Range> order_of(const ModelState& state) {
         const Model& model = state.model;
         const RangeSet ready = state.ready();
-        const RangeSet rebuilt = (ready & model.ledger.built) - model.ledger.discardable;
         std::optional<IntervalNo> oldest;
-        if (model.time_axis && ready.size() > 1 && !rebuilt.empty()) {
-            try_step([&] {
-                as_owner(model.definition, [&] {
-                    oldest =
-                        oldest_occupied(model, state.uncovered | model.ledger.discardable, rebuilt);
-                });
-            });
-        }
+        try_step(
+            [&] { as_owner(model.definition, [&] { oldest = interval_to_check_first(state); }); });
         std::vector<Range> order = core::order_of_work(ready, model.ledger.failures);
         if (oldest && order.front().first != *oldest) {
             order = core::order_of_work(ready - core::only(*oldest), model.ledger.failures);
@@ -149,14 +143,14 @@ private:
             });
             again = !error && result.is_unfinished;
             if (error) {
-                fail(batch, *error, result.affects_every_interval || batch.size() == 1);
+                fail(batch, *error, !result.held_back.empty() || batch.size() == 1);
                 batches.failed(batch);
             } else if (!again) {
                 batches.succeeded(batch, pg::clock_now() - batch_started_);
                 done_.add(batch);
             }
             pg::commit();
-            if (result.affects_every_interval || !begin_transaction()) {
+            if (!result.held_back.empty() || !begin_transaction()) {
                 return false;
             }
             if (!error) {

@@ -2,6 +2,7 @@
 
 #include "core/batches.h"
 #include "core/layout.h"
+#include "kinds/time_range/purge_guard.h"
 #include "pg/relation.h"
 #include "query/range_query.h"
 
@@ -64,43 +65,6 @@ void compute(Build& build, const RangeQuery& query, Range batch, pg::Spool fresh
         });
         audited(keep);
     });
-}
-
-// Sources lose their oldest rows to housekeeping far more often than to corrections.
-void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet& uncovered) {
-    const Model& model = build.model;
-    RangeSet emptied;
-    for (const Slice& slice : build.publisher.slices().in(computed.hull())) {
-        if (slice.fresh == 0 && model.ledger.built.contains(slice.number)) {
-            emptied.add(core::only(slice.number));
-        }
-    }
-
-    // What may be discarded shields no later interval, even if another batch is to rebuild it.
-    const RangeSet let_go = model.ledger.discardable - (computed - emptied);
-    if ((emptied - let_go).empty()) {
-        return;
-    }
-    const std::optional<IntervalNo> oldest = oldest_occupied(model, uncovered | let_go, emptied);
-    if (!oldest) {
-        return;
-    }
-
-    const core::Period purged = model.time_axis->grid.period(
-        {*oldest, (RangeSet({*oldest, core::kAfterAll}) - emptied).hull().first});
-    const std::string from = pg::literal(pg::describe(purged.from, model.zone()));
-    const std::string to = pg::literal(pg::describe(purged.to, model.zone()));
-    build.result.affects_every_interval = true;
-    pg::raise(
-        {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-         .message = fmt("a rebuild would empty the oldest interval of model \"{}\"", model.name()),
-         .detail =
-             fmt("The query now gives no rows for {}, which looks like a purge of its source.",
-                 pg::describe(purged, model.zone())),
-         .hint = fmt("To keep that history, say from when the source is complete: "
-                     "strata.set_frontier(source, since => ...). To let it go: "
-                     "strata.restate({}, {}, {}, discard => true).",
-                     pg::regclass_literal(model.id()), from, to)});
 }
 
 std::vector<Leaf> plan_leaves(Build& build, const RangeSet& computed) {
