@@ -28,6 +28,57 @@ find_package(Threads REQUIRED)
 find_path(LIBPQ_INCLUDE_DIR libpq-fe.h PATH_SUFFIXES postgresql)
 find_library(LIBPQ pq)
 
+# write_batch(BATCH FILE...) writes a source that includes the files.
+#
+# Each file gets a namespace of its own, so that its private names meet no others. Its #include
+# lines are repeated above, outside that namespace.
+function(write_batch batch)
+    foreach(file IN LISTS ARGN)
+        file(STRINGS ${file} lines REGEX "^#include ")
+        list(APPEND includes ${lines})
+        get_filename_component(stem ${file} NAME_WE)
+        file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR}/test ${file})
+        string(APPEND body "namespace file_${stem} {\n#include \"${path}\"\n}\n")
+    endforeach()
+    list(REMOVE_DUPLICATES includes)
+    list(JOIN includes "\n" head)
+
+    # The batch keeps its time unless its content changes.
+    file(WRITE ${batch}.in "${head}\n${body}")
+    configure_file(${batch}.in ${batch} COPYONLY)
+endfunction()
+
+# add_test_program(NAME FILE...)
+#
+# Most of a test file's time goes into Catch2 and the standard library, so the files are compiled in
+# batches of eight. A file that opens a named namespace cannot be wrapped, and is compiled alone.
+# batches/NAME.list names the resulting units, for scripts/lint.
+function(add_test_program name)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+    foreach(file IN LISTS ARGN)
+        file(STRINGS ${file} opened REGEX "^namespace [A-Za-z0-9_:]+ {")
+        if(opened)
+            list(APPEND units ${file})
+        else()
+            list(APPEND files ${file})
+        endif()
+    endforeach()
+
+    list(LENGTH files count)
+    set(first 0)
+    while(first LESS count)
+        list(SUBLIST files ${first} 8 members)
+        set(batch ${PROJECT_BINARY_DIR}/batches/${name}_${first}.cpp)
+        write_batch(${batch} ${members})
+        list(APPEND units ${batch})
+        math(EXPR first "${first} + 8")
+    endwhile()
+
+    list(JOIN units "\n" lines)
+    file(WRITE ${PROJECT_BINARY_DIR}/batches/${name}.list "${lines}\n")
+    add_executable(${name} ${units})
+endfunction()
+
 add_library(test_data STATIC test/common/data.cpp)
 target_include_directories(test_data PUBLIC test)
 target_compile_definitions(test_data PRIVATE STRATA_REPOSITORY="${PROJECT_SOURCE_DIR}")
@@ -47,7 +98,7 @@ if(core_sources)
         target_link_options(core PUBLIC -fsanitize=address,undefined)
     endif()
 
-    add_executable(unit_tests ${unit_sources})
+    add_test_program(unit_tests ${unit_sources})
     target_link_libraries(unit_tests PRIVATE core test_main)
 endif()
 
@@ -66,7 +117,7 @@ target_include_directories(support PUBLIC test/server)
 target_link_libraries(support PUBLIC test_data libpq Threads::Threads)
 
 file(GLOB server_sources CONFIGURE_DEPENDS test/server/*.cpp)
-add_executable(server_tests ${server_sources})
+add_test_program(server_tests ${server_sources})
 target_link_libraries(server_tests PRIVATE support test_main)
 
 file(GLOB bench_sources CONFIGURE_DEPENDS test/bench/*.cpp)

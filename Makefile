@@ -65,6 +65,10 @@ $(OBJECTS:.o=.cpp): $(BUILD)/%.cpp: FORCE
 	@$(MKDIR_P) $(@D)
 	@printf '#include "%s"\n' $(sort $(wildcard src/$*/*.cpp src/$*/*/*.cpp)) > $@.$$$$; $(KEEP_IF_NEW)
 
+# scripts/lint analyses the same units.
+units: $(OBJECTS:.o=.cpp)
+	@printf '%s\n' $^
+
 $(OBJECTS): %.o: %.cpp $(BUILD)/COMPILE.stamp | $(XLOCALE)
 	$(CCACHE) $(COMPILE) -MMD -MP -c -o $@ $<
 
@@ -98,6 +102,6 @@ dist:
 deb:
 	PG_CONFIG='$(PG_CONFIG)' scripts/package-deb
 
-.PHONY: install-library uninstall-library dist deb FORCE
+.PHONY: units install-library uninstall-library dist deb FORCE
 
 -include $(OBJECTS:.o=.d)

@@ -13,10 +13,14 @@ make_extension() {
     exclusively make -C "$ROOT" --silent --no-print-directory --jobs="$JOBS" "$@" >&2 </dev/null
 }
 
-# build_programs TARGET...: builds targets of CMakeLists.txt in CMAKE_BUILD.
-build_programs() {
+configure_programs() {
     quietly exclusively cmake -S "$ROOT" -B "$CMAKE_BUILD" -G Ninja \
         -DSTRATA_WERROR="${WERROR:-0}" -DSTRATA_SANITIZE="${SANITIZE:-0}"
+}
+
+# build_programs TARGET...: builds targets of CMakeLists.txt in CMAKE_BUILD.
+build_programs() {
+    configure_programs
     # Keeps the compiler's messages, and drops the command lines and the progress.
     exclusively env NINJA_STATUS='ninja: ' cmake --build "$CMAKE_BUILD" --parallel "$JOBS" \
         --target "$@" | sed -E '/^(ninja: |env CCACHE|: && )/d' >&2
