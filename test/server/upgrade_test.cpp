@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <filesystem>
+#include <fstream>
 #include <future>
 #include <iterator>
 
@@ -142,6 +144,55 @@ void check_pulses(Connection& db) {
           db.rows("SELECT day, 1 FROM pulses ORDER BY 1"));
 }
 
+// An update script from the newest version to "future", in the private copy of the server's tree.
+class FutureVersion {
+public:
+    FutureVersion(Connection& db, const std::string& script)
+        : path_(db.value("SELECT setting FROM pg_config WHERE name = 'SHAREDIR'") +
+                "/extension/pg_strata--" + newest_version(db) + "--future.sql") {
+        std::ofstream(path_) << script;
+        std::filesystem::permissions(path_, std::filesystem::perms::others_read,
+                                     std::filesystem::perm_options::add);
+    }
+    ~FutureVersion() { std::filesystem::remove(path_); }
+
+private:
+    std::string path_;
+};
+
+constexpr const char* kAddColumns = R"(
+    DO $$
+    DECLARE
+        catalog regclass;
+    BEGIN
+        FOR catalog IN
+            SELECT oid FROM pg_class WHERE relnamespace = 'strata'::regnamespace AND relkind = 'r'
+        LOOP
+            EXECUTE format('ALTER TABLE %s ADD COLUMN added text', catalog);
+        END LOOP;
+    END $$;)";
+
+// Moves each column that no index covers to the end, last one first, which leaves dropped columns
+// behind.
+constexpr const char* kReverseColumns = R"(
+    DO $$
+    DECLARE
+        c record;
+    BEGIN
+        FOR c IN
+            SELECT attrelid::regclass AS catalog, attname, atttypid::regtype AS type
+            FROM pg_attribute JOIN pg_class r ON r.oid = attrelid
+            WHERE relnamespace = 'strata'::regnamespace AND relkind = 'r' AND attnum > 0
+              AND NOT attisdropped
+              AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = r.oid AND attnum = ANY (indkey))
+            ORDER BY attnum DESC
+        LOOP
+            EXECUTE format('ALTER TABLE %1$s ADD COLUMN moved %3$s; UPDATE %1$s SET moved = %2$I;
+                            ALTER TABLE %1$s DROP COLUMN %2$I; ALTER TABLE %1$s RENAME moved TO %2$I',
+                           c.catalog, c.attname, c.type);
+        END LOOP;
+    END $$;)";
+
 } // namespace
 
 TEST_CASE("an updated database equals a fresh one", "[upgrade]") {
@@ -188,6 +239,24 @@ TEST_CASE("an updated database equals a fresh one", "[upgrade]") {
         std::erase_if(extra, [&](const std::string& row) { return row.starts_with(view + "|"); });
     }
     CHECK(extra == kNone);
+}
+
+TEST_CASE("each catalog table is guarded as those of 0.1.0 are", "[upgrade]") {
+    Database db;
+    CHECK(db.rows(R"(
+        SELECT DISTINCT
+            ARRAY(SELECT (tgfoid::regproc, tgtype, tgenabled) FROM pg_trigger
+                  WHERE tgrelid = c.oid ORDER BY tgname)::text,
+            has_table_privilege('public', oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER')
+        FROM pg_class c WHERE relnamespace = 'strata'::regnamespace AND relkind = 'r')")
+              .size() == 1);
+
+    // The database's owner can dump and restore just the tables that a dump holds.
+    CHECK(db.rows(R"(
+        SELECT relname FROM pg_class c, pg_extension, unnest('{SELECT, INSERT}'::text[]) privilege
+        WHERE extname = 'pg_strata' AND relnamespace = 'strata'::regnamespace AND relkind = 'r'
+          AND has_table_privilege('pg_database_owner', c.oid, privilege)
+              <> (c.oid = ANY (extconfig)))") == kNone);
 }
 
 TEST_CASE("what 0.1.0 released keeps its signature and its columns", "[upgrade]") {
@@ -323,5 +392,38 @@ TEST_CASE("the database that version 0.1.0 stored opens and carries on", "[upgra
                   "AND lower(period) BETWEEN '2023-12-31' AND '2024-01-12' ORDER BY 1") ==
           Rows{"2023-12-31|sealed|NULL", "2024-01-02|failed|changed", "2024-01-05|owed|changed",
                "2024-01-07|owed|restated", "2024-01-12|owed|missing"});
+    CHECK(faults_in_carrying_on(db) == kNone);
+}
+
+TEST_CASE("the library finds the catalog's columns by name", "[upgrade]") {
+    Database db;
+    load_features(db.cluster(), db.name());
+    create_pulses(db);
+
+    // This session has seen the catalog as it was.
+    Connection writer = db.connect();
+    write_pulse(writer, 0);
+    const Rows features = describe_features(db);
+
+    SECTION("after a superuser has added a column to each table") {
+        db.exec(kAddColumns);
+    }
+    SECTION("after an update that adds a column to each table") {
+        const FutureVersion future(db, kAddColumns);
+        db.exec("ALTER EXTENSION pg_strata UPDATE TO future");
+    }
+    SECTION("after an update that reorders the columns") {
+        const FutureVersion future(db, kReverseColumns);
+        db.exec("ALTER EXTENSION pg_strata UPDATE TO future");
+    }
+    CHECK(describe_features(db) == features);
+
+    Connection newcomer = db.connect();
+    write_pulse(writer, 2);
+    write_pulse(newcomer, 4);
+    writer.exec("CREATE TABLE unrelated (n int); DROP TABLE unrelated");
+    check_pulses(db);
+    db.exec("DROP TABLE pulse_days, pulses");
+    CHECK(db.value("SELECT strata.create_full_model('one', 'SELECT 1 AS n')") == "one");
     CHECK(faults_in_carrying_on(db) == kNone);
 }

@@ -26,7 +26,8 @@ constexpr std::array kVisible = {
     "TABLE frozen",
     R"(SELECT * FROM strata.changes(NULL::"Ware house".monthly))",
     "SELECT * FROM strata.changes(NULL::latest_stock)",
-    "SELECT tgrelid::regclass, tgname, tgenabled FROM pg_trigger WHERE NOT tgisinternal",
+    "SELECT tgrelid::regclass, tgname, tgenabled FROM pg_trigger "
+    "WHERE NOT tgisinternal AND tgrelid::regclass::text NOT LIKE 'strata.%'",
     "SELECT oid::regclass, relacl IS NULL, relrowsecurity, relreplident FROM pg_class "
     "WHERE relname LIKE 'daily%'"};
 
