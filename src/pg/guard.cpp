@@ -26,12 +26,51 @@ ErrorData* take_current_error(MemoryContext resume_in) {
     return error;
 }
 
+// This is ereport, spelled out so that it names the report's location and not this one.
 void emit(int level, const Report& report) {
     call([&] {
-        ereport(level, errcode(report.code), errmsg_internal("%s", report.message.c_str()),
-                report.detail.empty() ? 0 : errdetail_internal("%s", report.detail.c_str()),
-                report.hint.empty() ? 0 : errhint("%s", report.hint.c_str()));
+        if (!errstart(level, TEXTDOMAIN)) {
+            return;
+        }
+        errcode(report.code);
+        errmsg_internal("%s", report.message.c_str());
+        if (!report.detail.empty()) {
+            errdetail_internal("%s", report.detail.c_str());
+        }
+        if (!report.hint.empty()) {
+            errhint("%s", report.hint.c_str());
+        }
+        errfinish(report.location.file, report.location.line, report.location.function);
     });
+}
+
+// The SQLSTATE alone does not tell: a foreign server's timeout arrives with it, and any function
+// can raise it. A backend acts on a cancel request or a statement timeout in one place only.
+bool is_own_cancel(const ErrorData& error) {
+    return error.sqlerrcode == ERRCODE_QUERY_CANCELED && error.funcname != nullptr &&
+           strcmp(error.funcname, "ProcessInterrupts") == 0;
+}
+
+// A C++ exception as plain data, which takes no memory to make and survives its handler.
+struct Exception {
+    int code = ERRCODE_INTERNAL_ERROR;
+    char message[256] = "unknown exception";
+};
+
+// To be called in a handler.
+Exception current_exception() {
+    Exception exception;
+    try {
+        throw;
+    } catch (const std::bad_alloc&) {
+        exception.code = ERRCODE_OUT_OF_MEMORY;
+        strlcpy(exception.message, "out of memory", sizeof(exception.message));
+    } catch (const std::exception& caught) {
+        strlcpy(exception.message, caught.what(), sizeof(exception.message));
+    } catch (...) {
+        return exception;
+    }
+    return exception;
 }
 
 std::string or_empty(const char* text) {
@@ -68,25 +107,19 @@ void call_void(Body body) {
 
 void entry(Body body) {
     ErrorData* error = nullptr;
-    int code = ERRCODE_INTERNAL_ERROR;
-    char message[256];
+    std::optional<Exception> exception;
     try {
         body();
         return;
     } catch (const Error& caught) {
         error = caught.data;
-    } catch (const std::bad_alloc&) {
-        code = ERRCODE_OUT_OF_MEMORY;
-        strlcpy(message, "out of memory", sizeof(message));
-    } catch (const std::exception& caught) {
-        strlcpy(message, caught.what(), sizeof(message));
     } catch (...) {
-        strlcpy(message, "unknown exception", sizeof(message));
+        exception = current_exception();
     }
-    if (error != nullptr) {
+    if (!exception) {
         ReThrowError(error);
     }
-    ereport(ERROR, errcode(code), errmsg_internal("%s", message));
+    ereport(ERROR, errcode(exception->code), errmsg_internal("%s", exception->message));
 }
 
 void raise(const Report& report) {
@@ -102,10 +135,11 @@ void notice(const Report& report) {
     emit(NOTICE, report);
 }
 
-void assume(bool holds, const char* what, const char* function) {
+void assume(bool holds, const char* what, const char* function, Location location) {
     if (!holds) {
         raise({.code = ERRCODE_INTERNAL_ERROR,
-               .message = fmt("{}() expected to be {}", function, what)});
+               .message = fmt("{}() expected to be {}", function, what),
+               .location = location});
     }
 }
 
@@ -118,7 +152,7 @@ void with_context(const std::string& context, Body body) {
     body();
 }
 
-std::optional<Report> attempt(Body body) {
+std::optional<Report> attempt(Body body, Location location) {
     MemoryContext memory = CurrentMemoryContext;
     ResourceOwner owner = CurrentResourceOwner;
     const auto leave = [&](void (*finish)()) {
@@ -132,14 +166,15 @@ std::optional<Report> attempt(Body body) {
         body();
     } catch (const Error& error) {
         leave(RollbackAndReleaseCurrentSubTransaction);
-        if (error.data->sqlerrcode == ERRCODE_QUERY_CANCELED) {
+        if (is_own_cancel(*error.data)) {
             throw;
         }
         return Report{error.data->sqlerrcode, or_empty(error.data->message),
-                      or_empty(error.data->detail), or_empty(error.data->hint)};
+                      or_empty(error.data->detail), or_empty(error.data->hint), location};
     } catch (...) {
+        const Exception exception = current_exception();
         leave(RollbackAndReleaseCurrentSubTransaction);
-        throw;
+        return Report{.code = exception.code, .message = exception.message, .location = location};
     }
     leave(ReleaseCurrentSubTransaction);
     return std::nullopt;

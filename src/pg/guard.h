@@ -3,10 +3,13 @@
 // ereport is a longjmp, which skips destructors; an exception that reaches C kills the server. So
 // the backend enters C++ only through entry(), and C++ calls the backend only through call().
 //
-// A "guarded body" is a function that runs directly under call(). It may use the backend freely and
-// must own nothing that has a destructor. Everything else may own what it likes and must not let
-// the backend raise. Destructors never call the backend: what a failure leaves open, the abort of
-// the transaction closes.
+// A "guarded body" is a function that runs directly under call(). It may use the backend freely,
+// and the longjmp then skips its frames. So whenever it calls the backend, no local variable or
+// temporary in those frames may have a destructor. It may read and change objects that its caller
+// owns, such as a vector of results, and it may throw.
+//
+// All other code may own what it likes, and must not let the backend raise. Destructors never call
+// the backend: what a failure leaves open, the abort of the transaction closes.
 #pragma once
 
 #include "core/format.h"
@@ -39,11 +42,25 @@ auto call(const Callable& body) {
 // Runs C++ on the backend's behalf, and turns an exception into an error once it has unwound.
 void entry(Body body);
 
+// A place in the source, for the LOCATION line of a message.
+struct Location {
+    const char* file;
+    int line;
+    const char* function;
+
+    // As a default argument or initializer, this is the place that omitted the value.
+    static Location here(const char* file = __builtin_FILE(), int line = __builtin_LINE(),
+                         const char* function = __builtin_FUNCTION()) {
+        return {file, line, function};
+    }
+};
+
 struct Report {
     int code = ERRCODE_SUCCESSFUL_COMPLETION;
     std::string message{};
     std::string detail{};
     std::string hint{};
+    Location location = Location::here();
 };
 
 [[noreturn]] void raise(const Report& report);
@@ -51,14 +68,15 @@ void warn(const Report& report);
 void notice(const Report& report);
 
 // An assertion that is checked in every build. It raises an internal error.
-void assume(bool holds, const char* what, const char* function = __builtin_FUNCTION());
+void assume(bool holds, const char* what, const char* function = __builtin_FUNCTION(),
+            Location location = Location::here());
 
 // Adds a line of context to errors raised within the body.
 void with_context(const std::string& context, Body body);
 
-// Runs the body in a subtransaction, and returns its error if it was rolled back. A cancel is not
-// an error to recover from: it goes on up.
-std::optional<Report> attempt(Body body);
+// Runs the body in a subtransaction. If it raises an error or throws an exception, rolls that back
+// and returns the cause. Only this backend's own cancel or statement timeout goes on up.
+std::optional<Report> attempt(Body body, Location location = Location::here());
 
 void check_for_interrupts();
 
