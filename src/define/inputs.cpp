@@ -127,6 +127,20 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
     std::for_each(affected.begin(), affected.end(), tracking::update);
 }
 
+// The intervals that changes mark would give the column's values away.
+void require_may_read(const Model& model, Oid source, const std::string& column) {
+    const Oid owner = pg::owner_of(model.id());
+    if (!pg::may_read_column(source, column, owner)) {
+        pg::raise(
+            {.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
+             .message =
+                 fmt("permission denied for column \"{}\" of \"{}\"", column, pg::name_of(source)),
+             .detail = "A model's owner must be able to read the time column of an input.",
+             .hint = fmt("Ask its owner to GRANT SELECT ({}) ON {} TO {}.", pg::quoted(column),
+                         pg::sql_name(source), pg::quoted(pg::role_name(owner)))});
+    }
+}
+
 void apply(const Model& model, Input& input, const InputOptions& options) {
     if (options.time_column) {
         TupleDesc columns = pg::columns_of(input.input);
@@ -140,6 +154,7 @@ void apply(const Model& model, Input& input, const InputOptions& options) {
                        .hint = "Name a column of type timestamptz, timestamp or date."});
         }
         if (input.time_column != name) {
+            require_may_read(model, input.input, name);
             input.time_column = name;
             input.time_zone = std::nullopt;
             input.before = input.after = {};

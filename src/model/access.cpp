@@ -64,6 +64,15 @@ void require_may_select(Oid relid) {
     }
 }
 
+// A query may reach a table through someone else's view. Its owner then needs no SELECT on the
+// table, and with TRIGGER could watch the written rows anyway.
+bool may_learn_times(const catalog::Input& input) {
+    const Oid owner = pg::owner_of(input.model);
+    return input.time_column && pg::may_see_all_rows(input.input, owner) &&
+           (pg::may_read_column(input.input, *input.time_column, owner) ||
+            (!input.declared && pg::role_has_privilege(input.input, owner, ACL_TRIGGER)));
+}
+
 void as_owner(const catalog::Definition& definition, pg::Body body) {
     const Oid owner = pg::owner_of(definition.model);
     if (owner == InvalidOid) {

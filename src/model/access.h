@@ -20,6 +20,12 @@ void require_may_refresh(Oid relid);
 // For whoever is to be given whole rows.
 void require_may_select(Oid relid);
 
+// Whether a change to the input may mark only the intervals near the changed row's time. The
+// model's owner sees those marks, so it must be allowed to read that column in every row.
+// Otherwise each change is to mark every interval. Grants, policies and owners change, so the
+// answer is not stored.
+bool may_learn_times(const catalog::Input& input);
+
 // Runs the body as the model's owner, security-restricted, under settings that do not depend on the
 // calling connection: the model's zone, the search path it was defined under, standard formats.
 void as_owner(const catalog::Definition& definition, pg::Body body);

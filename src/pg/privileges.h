@@ -1,4 +1,4 @@
-// What the current user may do with a relation.
+// What the current user, or another role, may do with a relation.
 #pragma once
 
 #include "pg/guard.h"
@@ -9,5 +9,13 @@ bool is_owner(Oid relid);
 bool has_privilege(Oid relid, AclMode privilege);
 bool may_read_any_column(Oid relid);
 void require_owner(Oid relid);
+
+// The rest is about any role. None of it raises an error if the relation is gone.
+
+bool role_has_privilege(Oid relid, Oid role, AclMode privilege);
+bool may_read_column(Oid relid, const std::string& column, Oid role);
+
+// False if the table's row security applies to the role, whatever its policies say.
+bool may_see_all_rows(Oid source, Oid role);
 
 } // namespace strata::pg
