@@ -46,8 +46,9 @@ void Schedule::add(ScheduleEntry entry) {
         if (other.every != entry.every || next(other, entry.anchor) != entry.anchor) {
             return false;
         }
-        // A clamped day or a skipped hour puts the 28th on the schedule of the 31st, and 03:30 on
-        // that of 02:30. A year of occurrences tells them apart.
+        // Two entries can share one time and still differ. Monthly from January 31 includes
+        // February 28, as does monthly from the 28th; daily at 02:30 fires at 03:30 when the clock
+        // skips. So compare the next twelve occurrences too.
         for (std::int64_t n = 1; entry.every && n <= 12; ++n) {
             if (next(other, occurrence(entry, n)) != occurrence(entry, n)) {
                 return false;

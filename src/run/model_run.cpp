@@ -70,7 +70,7 @@ public:
     }
 
 private:
-    // For what is done between batches. False if it failed.
+    // Runs a step between batches, and keeps its error if that is the first. False if it failed.
     bool step(pg::Body body) {
         const std::string what = fmt("refresh model \"{}\"", pg::name_of(id_));
         const std::optional<pg::Report> error = try_step(body);
@@ -80,7 +80,7 @@ private:
         return !error;
     }
 
-    // False if the model has been dropped meanwhile, or cannot be had.
+    // False if the model has been dropped meanwhile, or cannot be locked or assessed.
     bool begin_transaction() {
         bool exists = false;
         const bool locked = step([&] {
@@ -94,8 +94,8 @@ private:
         return locked && exists;
     }
 
-    // Changes that arrived during the turn are stored, and are for the next run. If they held up
-    // the model's readers in this one, a source that never rests would hold them up for ever.
+    // Changes that arrived while the model was being refreshed stay owed for the next run. This run
+    // overlooks them, or the readers of a model whose source is always busy would wait for ever.
     void ignore_later_changes(const RangeSet& outstanding) {
         if (const ModelState* state = assessor_.known(id_)) {
             Model model = state->model;
@@ -104,7 +104,7 @@ private:
         }
     }
 
-    // What would fail every batch alike.
+    // Looks for an error that every batch would have, so that it is raised only once.
     static std::optional<pg::Report> check(const Model& model, const RangeSet& ready) {
         return ready.empty() ? std::nullopt : try_step([&] {
             check_interval_count(model, ready);
@@ -112,8 +112,9 @@ private:
         });
     }
 
-    // The interval that would reveal a purge of the source goes before all others, which must not
-    // be published if it does.
+    // If the source has been purged, the oldest interval shows it. That interval goes first, so
+    // that
+    // the purge guard can hold back others before they are published.
     static std::vector<Range> order_of(const ModelState& state) {
         const Model& model = state.model;
         const RangeSet ready = state.ready();

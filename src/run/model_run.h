@@ -1,4 +1,4 @@
-// One model's turn in a run: all that it owes, batch by batch, each in a transaction of its own.
+// A run's work on one model: all that it owes, batch by batch, each in a transaction of its own.
 #pragma once
 
 #include "plan/assessor.h"

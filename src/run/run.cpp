@@ -28,7 +28,7 @@ public:
         if (!needs_run(relid)) {
             return;
         }
-        // So that it holds no lock from looking at other models, and leaves none behind.
+        // Release the locks taken while looking at other models, before asking for this one's.
         pg::commit();
         pg::wait_point("lock for run");
         bool is_free = false;
@@ -51,7 +51,8 @@ public:
         pg::commit();
     }
 
-    // Comes after all refreshes, which may have needed what it removes.
+    // Compacts history and applies retention. This comes after all refreshes, because they may need
+    // the rows that it removes.
     void maintain(Oid relid) {
         const ModelState* state = assessor_.known(relid);
         if (state == nullptr || state->model.definition.paused ||
@@ -110,7 +111,9 @@ public:
     }
 
 private:
-    // Trouble with one model, outside its batches, does not end the run. A busy lock is no trouble.
+    // Runs a step for one model, outside its batches. An error is logged and kept for the end of
+    // the
+    // run. A busy lock is not an error: the next tick tries again.
     void guarded(Oid relid, const char* verb, pg::Body body) {
         const std::optional<pg::Report> error = try_step(body);
         if (!error || error->code == ERRCODE_LOCK_NOT_AVAILABLE ||

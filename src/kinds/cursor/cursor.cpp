@@ -1,10 +1,17 @@
 // Cursor models: the query's rows from a floor on, less those that the model already holds.
 //
-// The floor is a value of the cursor below which no row will ever turn up. It cannot simply be the
-// highest value seen: T1 draws 10 and stays open, T2 commits 11, a refresh sees 11, T1 commits. So
-// a refresh reads the highest value, then notes which transactions are open, and then scans.
-// Whoever drew a lower value had begun by then. Once those have ended, one more scan sees all that
-// they wrote, and the floor may rise to that value. Nobody waits for anybody.
+// A refresh has four steps:
+//
+//  1. Decide how far the floor may rise afterwards. core/floor.h has the rules, and why they hold.
+//  2. Read the query's rows from the floor, less the overlap (reader.h).
+//  3. Compare them with the stored rows: those in the same span of the cursor or, if the model has
+//     a unique key, those with the same keys (unique_key.h). Write the difference.
+//  4. Store the new floor, in the transaction that writes the rows.
+//
+// For example, the floor is 11, and the model holds (10, a) and (11, b). The source gains (11, c)
+// and (12, d). The refresh reads b, c and d, finds b stored, and appends c and d. If no other
+// transaction is open, the floor becomes 12. Reading a row twice is harmless, so a floor that is
+// too low costs only time.
 #include "kinds/cursor/reader.h"
 #include "kinds/cursor/unique_key.h"
 #include "kinds/kind.h"
@@ -20,73 +27,33 @@ namespace {
 // a source without an index on the cursor is scanned only a few times.
 constexpr std::int64_t kFirstLoadRows = 100'000;
 
-// PREPARE TRANSACTION gives a transaction another key, so one that seems to have ended may be any
-// of those now prepared. They are awaited in a second round, which this key marks. There is no
-// third, or steady two-phase traffic would hold the floor for ever.
-constexpr core::TransactionKey kSecondRound = 0;
-
-using Transactions = std::vector<pg::OpenTransaction>;
-
-core::OpenTransactions still_awaited(const core::Ledger& ledger, const Transactions& open) {
-    core::OpenTransactions awaited;
-    core::OpenTransactions prepared;
-    for (const pg::OpenTransaction& transaction : open) {
-        if (ledger.awaiting.contains(transaction.key)) {
-            awaited.emplace(transaction.key, core::kBeforeAll);
-        } else if (transaction.began == core::kDistantPast) {
-            prepared.emplace(transaction.key, core::kBeforeAll);
-        }
+std::vector<core::Writer> writers_now() {
+    std::vector<core::Writer> writers;
+    for (const pg::OpenTransaction& open : pg::open_transactions()) {
+        writers.push_back({open.key, open.began, open.began == core::kDistantPast});
     }
-    bool is_second_round = ledger.awaiting.contains(kSecondRound);
-    if (awaited.empty() && !ledger.awaiting.empty() && !is_second_round) {
-        awaited = prepared;
-        is_second_round = true;
-    }
-    if (!awaited.empty() && is_second_round) {
-        awaited.emplace(kSecondRound, core::kBeforeAll);
-    }
-    return awaited;
+    return writers;
 }
 
-// A transaction's now() can be older than the transaction: it is when the client's message arrived,
-// and one message may hold several transactions. Our own may go on to write, too.
-Instant oldest_start(const Transactions& open) {
-    Instant oldest = pg::transaction_start();
-    for (const pg::OpenTransaction& transaction : open) {
-        if (transaction.began != core::kDistantPast) {
-            oldest = std::min(oldest, transaction.began);
-        }
+core::Floor load_floor(const Model& model) {
+    core::Floor floor{model.progress.floor, model.progress.next_floor, {}};
+    for (const auto& [transaction, intervals] : model.ledger.awaiting) {
+        floor.awaited.insert(transaction);
     }
-    return oldest;
+    return floor;
 }
 
-// Decides how far the floor may rise after a scan that begins after this call, and leaves in the
-// build what a later scan is to wait for.
-CursorValue safe_floor(Build& build, const CursorReader& reader) {
-    catalog::Progress& progress = build.model.progress;
-    const CursorValue highest = progress.resume_at ? std::nullopt : reader.highest(progress.floor);
-    const Transactions open = pg::open_transactions();
-
-    core::OpenTransactions& awaited = build.outlook.open;
-    awaited =
-        progress.next_floor ? still_awaited(build.model.ledger, open) : core::OpenTransactions{};
-    if (!awaited.empty()) {
-        return std::nullopt;
+// The awaited transactions reach the ledger when the build's success is recorded.
+void store_floor(Build& build, const core::Floor& floor) {
+    build.model.progress.floor = floor.value;
+    build.model.progress.next_floor = floor.next;
+    build.outlook.open.clear();
+    for (const core::TransactionKey transaction : floor.awaited) {
+        build.outlook.open.emplace(transaction, core::kBeforeAll);
     }
-
-    CursorValue safe = std::exchange(progress.next_floor, std::nullopt);
-    if (open.empty()) {
-        safe = reader.is_below(safe, highest) ? highest : safe;
-    } else if (highest) {
-        progress.next_floor = highest;
-        for (const pg::OpenTransaction& transaction : open) {
-            awaited.emplace(transaction.key, core::kBeforeAll);
-        }
-    }
-    safe = reader.no_later_than(safe, oldest_start(open));
-    return reader.is_below(progress.floor, safe) ? safe : std::nullopt;
 }
 
+// Where this batch of a first load ends. Nothing means that it reads to the end.
 CursorValue end_of_batch(const Build& build, const CursorReader& reader, const CursorValue& from) {
     const Model& model = build.model;
     if (!build.options.may_resume || !model.ledger.built.empty()) {
@@ -109,8 +76,10 @@ Delta difference(const Model& model, pg::Spool fresh, pg::RowSource stored) {
     return delta;
 }
 
-// Without a key a stored row stays, though the source has lost it or moved on. But a new query may
-// give in a new form a row that is stored in the old. All that ties the two is the cursor's value.
+// What to write to a model without a key. It only appends: a stored row stays even if the source
+// has deleted or updated it. The exception is the first read of a new query, which may give a
+// stored row again in another form. So there, new rows replace unmatched stored rows with the same
+// cursor.
 Delta appendix(const Model& model, pg::Spool fresh, pg::RowSource stored, bool is_new_query) {
     Delta delta = difference(model, fresh, stored);
     const pg::Spool unmatched = std::exchange(delta.removed, pg::Spool(delta.removed.columns()));
@@ -134,7 +103,8 @@ void publish(Build& build, const Delta& delta) {
     }
 }
 
-// A row that was stored in another form would be taken again by every read.
+// If a trigger changed a row on its way in, the next read would not recognize the stored row, and
+// would append it again.
 void require_stored_as_read(const Model& model, pg::Spool fresh, pg::RowSource stored) {
     if (difference(model, fresh, stored).added.rows() > 0) {
         pg::raise(
@@ -294,22 +264,26 @@ public:
         const bool from_scratch = reload || (model.ledger.built.empty() && !progress.resume_at);
         const bool is_new_query =
             model.ledger.query_versions.at(0) != model.definition.query_version;
+        core::Floor floor = load_floor(model);
         if (from_scratch) {
-            progress.floor = progress.resume_at = std::nullopt;
+            floor.value = progress.resume_at = std::nullopt;
         }
         if (from_scratch || is_new_query) {
-            progress.next_floor = std::nullopt;
+            floor.next = std::nullopt;
         }
 
-        // A load in batches goes on from where it stopped, unless the floor can follow it. Its last
-        // read is from the floor, to take what was committed behind it.
         const CursorReader reader(model);
-        const CursorValue safe = safe_floor(build, reader);
+        const CursorValue highest = progress.resume_at ? std::nullopt : reader.highest(floor.value);
+        const CursorValue safe =
+            floor.before_scan(reader, highest, writers_now(), pg::transaction_start());
+
+        // While the floor cannot rise, each batch of a first load starts where the one before it
+        // ended. The last batch reads from the floor, to take rows that were committed behind them.
         const bool resumes = progress.resume_at && !safe;
         const CursorValue through =
-            end_of_batch(build, reader, resumes ? progress.resume_at : progress.floor);
+            end_of_batch(build, reader, resumes ? progress.resume_at : floor.value);
         const CursorValue from =
-            resumes && through ? progress.resume_at : reader.start_for(progress.floor);
+            resumes && through ? progress.resume_at : reader.start_for(floor.value);
 
         const bool appends = model.definition.unique_key.empty();
         const pg::Spool fresh = read_rows(model, from, through, SnapshotMode::latest);
@@ -328,13 +302,8 @@ public:
             require_stored_as_read(model, fresh, stored);
         }
 
-        if (through && reader.is_below(through, safe)) {
-            progress.floor = through;
-            progress.next_floor = safe;
-            build.outlook.open.clear();
-        } else if (safe) {
-            progress.floor = safe;
-        }
+        floor.after_scan(reader, safe, through);
+        store_floor(build, floor);
         progress.resume_at = through;
         build.result.is_unfinished = through.has_value();
         return true;

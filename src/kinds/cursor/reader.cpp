@@ -173,7 +173,8 @@ std::optional<Oid> CursorReader::unordered_upstream() const {
     return std::nullopt;
 }
 
-// A missing value means that the floor may not rise at all.
+// The highest value that the floor may take: neither in the future, nor above the floor of an
+// upstream cursor model. A missing value means that the floor may not rise at all.
 CursorValue CursorReader::ceiling() const {
     if (unordered_upstream()) {
         return std::nullopt;
@@ -209,7 +210,7 @@ CursorValue CursorReader::highest(const CursorValue& floor) const {
     if (!is_below(floor, limit)) {
         return std::nullopt;
     }
-    // For numeric the limit is infinity, which no floor could ever leave again.
+    // A numeric cursor can be Infinity. A floor there would hide every later row, so leave it out.
     pg::Statement select{.parallel = true};
     const std::string above = compare(column_, ">", floor, select);
     const std::string below = compare(column_, limit == "Infinity" ? "<" : "<=", limit, select);

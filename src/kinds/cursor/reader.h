@@ -1,12 +1,13 @@
-// Reading a cursor model's query by its cursor. Values of the cursor travel as text, in full.
+// Reading a cursor model's query by its cursor. Values are passed as text that loses no digit.
 #pragma once
 
+#include "core/floor.h"
 #include "model/model.h"
 #include "pg/sql.h"
 
 namespace strata {
 
-using CursorValue = std::optional<std::string>;
+using core::CursorValue;
 
 struct SourceColumn {
     Oid table;
@@ -21,12 +22,12 @@ bool is_cursor_type(Oid type);
 void check_overlap(const std::string& overlap, Oid cursor_type);
 
 // To be used as the model's owner.
-class CursorReader {
+class CursorReader final : public core::CursorType {
 public:
     explicit CursorReader(const Model& model);
 
-    // A missing value is lower than any.
-    bool is_below(const CursorValue& a, const CursorValue& b) const;
+    bool is_below(const CursorValue& a, const CursorValue& b) const override;
+    CursorValue no_later_than(const CursorValue& value, Instant time) const override;
 
     // Where a read must begin so as to take everything from the floor, less the overlap.
     CursorValue start_for(const CursorValue& floor) const;
@@ -35,27 +36,24 @@ public:
     // open have ended. It is neither in the future nor above an upstream cursor model's floor.
     CursorValue highest(const CursorValue& floor) const;
 
-    // The value, lowered if need be to what a clock could have given from that time on.
-    CursorValue no_later_than(const CursorValue& value, Instant time) const;
-
     // The columns of inputs from which the query computes the cursor.
     std::vector<SourceColumn> source_columns() const;
 
-    // A model that the cursor comes from and that may yet get rows with any value of it, because it
-    // is not that model's cursor too. The floor cannot rise then, unless there is an overlap.
+    // An upstream model that gives the cursor from a column other than its own cursor. Such a model
+    // can get new rows with any value in that column, so without an overlap the floor cannot rise.
     std::optional<Oid> unordered_upstream() const;
 
     // The value that lies so many rows above `from`, if there are that many.
     CursorValue ahead(const CursorValue& from, std::int64_t rows) const;
 
-    // The query's rows from one value through another, and any that have none.
+    // The query's rows from one value through another, and any whose cursor is NULL.
     pg::Statement select(const CursorValue& from, const CursorValue& through) const;
 
-    // The same rows. Refuses one without a cursor.
+    // Runs select(), and refuses a row whose cursor is NULL.
     void read(const CursorValue& from, const CursorValue& through, SnapshotMode snapshot,
               pg::RowSink sink) const;
 
-    // The model's own rows there, with their addresses.
+    // The model's stored rows from one value through another, each followed by its ctid.
     void read_stored(const CursorValue& from, const CursorValue& through, pg::RowSink sink) const;
 
 private:
