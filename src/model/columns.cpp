@@ -11,9 +11,17 @@ TupleDesc Columns::addressed_row() const {
 
 bool Columns::fits(TupleDesc given) const {
     TupleDesc held = row();
-    bool is_same = given->natts == held->natts;
+    return given->natts == held->natts && pg::begins_with(given, held);
+}
+
+bool Columns::are_those_of(Oid table) const {
+    TupleDesc given = pg::columns_of(table);
+    TupleDesc held = row();
+    bool is_same = fits(given);
     for (int i = 0; is_same && i < held->natts; ++i) {
-        is_same = TupleDescAttr(given, i)->atttypid == TupleDescAttr(held, i)->atttypid;
+        const auto* column = TupleDescAttr(given, i);
+        is_same = column->attgenerated == '\0' &&
+                  strcmp(NameStr(column->attname), NameStr(TupleDescAttr(held, i)->attname)) == 0;
     }
     return is_same;
 }

@@ -28,6 +28,10 @@ public:
     // Whether rows of the given shape can be taken for the model's.
     bool fits(TupleDesc given) const;
 
+    // Whether a partition has the same columns in the same order, so that the model's rows can be
+    // stored in it as they are. One that was attached by hand may not.
+    bool are_those_of(Oid table) const;
+
     // The rest takes no lock.
     std::string name(int position) const { return pg::column_name(table_, attribute(position)); }
     std::string quoted(int position) const;

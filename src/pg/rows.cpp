@@ -11,6 +11,19 @@ namespace {
 // The spools of the innermost with_scratch(), newest first.
 Spool::State* open_spools = nullptr;
 
+// Guarded.
+const char* list_types(TupleDesc columns) {
+    StringInfoData list;
+    initStringInfo(&list);
+    for (int i = 0; i < columns->natts; ++i) {
+        const auto* column = TupleDescAttr(columns, i);
+        appendStringInfo(&list, "%s%s", i == 0 ? "" : ", ",
+                         column->attisdropped ? "a dropped column"
+                                              : format_type_be(column->atttypid));
+    }
+    return list.data;
+}
+
 void close_spool(Spool::State* spool) {
     if (spool->store != nullptr) {
         call([&] { tuplestore_end(spool->store); });
@@ -19,6 +32,27 @@ void close_spool(Spool::State* spool) {
 }
 
 } // namespace
+
+bool begins_with(TupleDesc given, TupleDesc wanted) {
+    bool fits = given->natts >= wanted->natts;
+    for (int i = 0; fits && i < wanted->natts; ++i) {
+        fits = TupleDescAttr(given, i)->atttypid == TupleDescAttr(wanted, i)->atttypid;
+    }
+    return fits;
+}
+
+void require_shape(const TupleTableSlot* row, TupleDesc wanted) {
+    TupleDesc given = row->tts_tupleDescriptor;
+    if (given != wanted && !begins_with(given, wanted)) {
+        ereport(
+            ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+            errmsg("a row does not have the columns of its model"),
+            errdetail("It has (%s), where (%s) is expected.", list_types(given),
+                      list_types(wanted)),
+            errhint(
+                "Undo the change to the columns of the model or of its parts, or drop the model and create it again."));
+    }
+}
 
 void with_scratch(Body body) {
     // A child of the transaction's context, so that an abort frees it.
@@ -70,6 +104,11 @@ void Spool::put(const Datum* values, const bool* nulls) const {
     tuplestore_putvalues(state_->store, columns, stored, const_cast<bool*>(nulls));
     state_->rows += 1;
     state_->bytes += size;
+}
+
+void Spool::put(TupleTableSlot* row) const {
+    require_shape(row, state_->columns);
+    put(row->tts_values, row->tts_isnull);
 }
 
 void Spool::fill(RowSource source) const {

@@ -14,6 +14,14 @@ using RowSink = FunctionRef<bool(TupleTableSlot*)>;
 // Feeds its rows to a sink. Not a guarded body.
 using RowSource = FunctionRef<void(RowSink)>;
 
+// Whether the first of the given columns have the types of the wanted ones.
+bool begins_with(TupleDesc given, TupleDesc wanted);
+
+// For a guarded body. A value that is read as another type can crash the server, and a table's
+// owner can change its columns at any time. So whatever takes values from a row by position calls
+// this first. It refuses a row that does not begin with the wanted columns.
+void require_shape(const TupleTableSlot* row, TupleDesc wanted);
+
 // Runs the body in a memory context of its own, which is then freed along with the body's spools.
 void with_scratch(Body body);
 
@@ -31,7 +39,7 @@ public:
     // For a guarded body. Takes as many of the row's leading columns as the spool has, and fetches
     // values stored out of line, which may not outlive the snapshot that found them.
     void put(const Datum* values, const bool* nulls) const;
-    void put(TupleTableSlot* row) const { put(row->tts_values, row->tts_isnull); }
+    void put(TupleTableSlot* row) const;
 
     void fill(RowSource source) const;
 

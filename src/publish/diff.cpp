@@ -19,7 +19,7 @@ constexpr int kMostSplits = 4;
 // Turns a row into bytes that are equal just when the rows are.
 class Imager {
 public:
-    explicit Imager(TupleDesc columns) {
+    explicit Imager(TupleDesc columns) : shape_(columns) {
         for (int i = 0; i < columns->natts; ++i) {
             const auto* column = TupleDescAttr(columns, i);
             columns_.push_back({column->attlen, column->attbyval,
@@ -29,6 +29,7 @@ public:
 
     // A guarded body. The result lasts until the next call.
     std::string_view operator()(TupleTableSlot* row) {
+        pg::require_shape(row, shape_);
         size_ = 0;
         for (std::size_t i = 0; i < columns_.size(); ++i) {
             const Column& column = columns_[i];
@@ -83,6 +84,7 @@ private:
         size_ += count;
     }
 
+    TupleDesc shape_;
     std::vector<Column> columns_;
     std::vector<char> buffer_;
     std::size_t size_ = 0;

@@ -17,7 +17,6 @@ namespace {
 
 using catalog::Version;
 
-constexpr int kLeadingColumns = 2;
 constexpr std::size_t kVersionsAtOnce = 64;
 
 Oid create_history_table(const Model& model) {
@@ -29,6 +28,11 @@ Oid create_history_table(const Model& model) {
     pg::execute_ddl(fmt("CREATE INDEX ON {} (version)", pg::sql_name(table)));
     add_write_guard(table, model.id());
     return table;
+}
+
+// InvalidOid if there is no such column.
+Oid type_in_history(Oid table, const std::string& column) {
+    return pg::call([&] { return get_atttype(table, get_attnum(table, column.c_str())); });
 }
 
 Instant cutoff(const Model& model) {
@@ -77,6 +81,16 @@ Oid history_table(const Model& model) {
     return table;
 }
 
+bool history_has_columns_of(const Model& model) {
+    const Oid table = history_table(model);
+    bool fits =
+        type_in_history(table, "version") == INT8OID && type_in_history(table, "diff") == INT8OID;
+    for (int position = 1, last = model.columns().count(); fits && position <= last; ++position) {
+        fits = type_in_history(table, fmt("c{}", position)) == model.columns().type(position);
+    }
+    return fits;
+}
+
 void fit_history(Model& model) {
     assume_owner_and_work_lock(model);
     std::optional<Oid>& table = model.definition.history_table;
@@ -93,10 +107,11 @@ void fit_history(Model& model) {
         catalog::add_version({model.id(), model.progress.version, pg::clock_now()});
     }
     TupleDesc columns = model.columns().row();
-    for (int position = pg::columns_of(*table)->natts - kLeadingColumns + 1;
-         position <= columns->natts; ++position) {
-        pg::execute_ddl(fmt("ALTER TABLE {} ADD COLUMN c{} {}", pg::sql_name(*table), position,
-                            pg::column_type_sql(columns, position)));
+    for (int position = 1; position <= columns->natts; ++position) {
+        if (type_in_history(*table, fmt("c{}", position)) == InvalidOid) {
+            pg::execute_ddl(fmt("ALTER TABLE {} ADD COLUMN c{} {}", pg::sql_name(*table), position,
+                                pg::column_type_sql(columns, position)));
+        }
     }
 }
 
@@ -108,11 +123,12 @@ void record_history(const Model& model, const Delta& delta) {
     const Oid table = history_table(model);
     const std::string columns = pg::column_list(delta.added.columns());
     with_writes_to(table, [&] {
-        pg::execute({.text = fmt("INSERT INTO {} SELECT $1, -1, {} FROM removed "
-                                 "UNION ALL SELECT $1, 1, {} FROM added",
-                                 pg::sql_name(table), columns, columns),
-                     .args = {{INT8OID, Int64GetDatum(model.progress.version + 1)}},
-                     .tables = {{"removed", delta.removed}, {"added", delta.added}}});
+        pg::execute(
+            {.text = fmt("INSERT INTO {} (version, diff, {}) SELECT $1, -1, {} FROM removed "
+                         "UNION ALL SELECT $1, 1, {} FROM added",
+                         pg::sql_name(table), history_columns(model), columns, columns),
+             .args = {{INT8OID, Int64GetDatum(model.progress.version + 1)}},
+             .tables = {{"removed", delta.removed}, {"added", delta.added}}});
     });
 }
 

@@ -15,6 +15,9 @@ Oid history_table(const Model& model);
 // "c1, c2, ...". They are named by position, so that renaming a model's column leaves them alone.
 std::string history_columns(const Model& model);
 
+// False if the history table or the model has been altered by hand.
+bool history_has_columns_of(const Model& model);
+
 // The rest is to be called as the model's owner, under its work lock.
 
 // Makes, widens or drops the history table, as the definition and the model's columns require.

@@ -30,7 +30,7 @@ struct Slice {
 
 class Slices {
 public:
-    // Without a frame, there is one slice and every row is in it.
+    // Without a time axis, there is one slice and every row is in it.
     Slices(const std::optional<TimeAxis>& time_axis, const RangeSet& intervals);
 
     std::span<Slice> all() { return slices_; }

@@ -10,6 +10,7 @@ namespace strata {
 namespace {
 
 struct Batch {
+    Oid owner;
     pg::Spool new_rows;
     pg::RowSource old_rows;
 };
@@ -72,7 +73,7 @@ std::optional<pg::Report> Auditor::run_leniently(const catalog::Audit& audit) co
 }
 
 void Auditor::check(Range intervals, pg::Spool new_rows, pg::RowSource old_rows) {
-    const Batch batch{new_rows, old_rows};
+    const Batch batch{GetUserId(), new_rows, old_rows};
     const pg::Override<const Batch*> current(audited_batch, &batch);
 
     // The blocking ones go first, so that no warning speaks of a batch that is then refused.
@@ -89,13 +90,11 @@ void Auditor::check(Range intervals, pg::Spool new_rows, pg::RowSource old_rows)
     }
 }
 
+// An audit may call code that runs as another role, such as the query behind a live view. That role
+// has no right to the batch.
 void read_audited_rows(bool fresh, TupleDesc columns, pg::RowSink sink) {
-    TupleDesc actual = audited_batch == nullptr ? nullptr : audited_batch->new_rows.columns();
-    bool fits = actual != nullptr && columns->natts <= actual->natts;
-    for (int i = 0; fits && i < columns->natts; ++i) {
-        fits = TupleDescAttr(columns, i)->atttypid == TupleDescAttr(actual, i)->atttypid;
-    }
-    if (!fits) {
+    if (audited_batch == nullptr || audited_batch->owner != GetUserId() ||
+        !pg::begins_with(audited_batch->new_rows.columns(), columns)) {
         pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                    .message = "new_rows and old_rows exist only while their model is being audited",
                    .hint = "strata.refresh() runs the audits."});
@@ -103,7 +102,10 @@ void read_audited_rows(bool fresh, TupleDesc columns, pg::RowSink sink) {
     if (fresh) {
         audited_batch->new_rows(sink);
     } else {
-        audited_batch->old_rows(sink);
+        audited_batch->old_rows([&](TupleTableSlot* row) {
+            pg::require_shape(row, columns);
+            return sink(row);
+        });
     }
 }
 

@@ -16,6 +16,15 @@ namespace {
 
 using catalog::Version;
 
+[[noreturn]] void refuse_mismatch(const Model& model, const char* detail) {
+    pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+               .message = fmt("the history of model \"{}\" does not fit its rows", model.name()),
+               .detail = detail,
+               .hint = fmt("Discard the history with strata.alter_model({}, reset => '{}'), and "
+                           "then start a new one.",
+                           pg::regclass_literal(model.id()), "{history}")});
+}
+
 // A model whose history the current user may read, as the calling statement sees it.
 Model open_history(Oid relid) {
     pg::lock_relation(relid, AccessShareLock);
@@ -24,7 +33,10 @@ Model open_history(Oid relid) {
     if (model.definition.history_table) {
         pg::lock_relation(*model.definition.history_table, AccessShareLock);
     }
-    history_table(model);
+    if (!history_has_columns_of(model)) {
+        refuse_mismatch(model,
+                        "A column of the model or of its history table has been altered by hand.");
+    }
 
     // So that the table, too, is at this version when the caller next reads it.
     pg::learn_partitions(relid);
@@ -50,6 +62,10 @@ void require_kept(const Model& model, std::int64_t version) {
     }
 }
 
+TupleDesc with_version_and_diff(TupleDesc columns) {
+    return pg::extend_columns(columns, {{"strata version", INT8OID}, {"strata diff", INT8OID}});
+}
+
 // The model's columns, then the version and the diff. Removals come before additions.
 void read_differences(const Model& model, std::int64_t after, pg::RowSink sink) {
     pg::stream(
@@ -60,22 +76,14 @@ void read_differences(const Model& model, std::int64_t after, pg::RowSink sink) 
         sink);
 }
 
-[[noreturn]] void refuse_mismatch(const Model& model) {
-    pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-               .message = fmt("the history of model \"{}\" does not fit its rows", model.name()),
-               .detail = "It lacks a row that a refresh added. A trigger may have changed the row, "
-                         "or a partition been dropped by hand.",
-               .hint = fmt("Discard the history with strata.alter_model({}, reset => '{}'), and "
-                           "then start a new one.",
-                           pg::regclass_literal(model.id()), "{history}")});
-}
-
 // What the model holds or has lost since the version, less what it has gained.
 void undo_differences(const Model& model, std::int64_t version, pg::RowSink sink) {
     TupleDesc columns = model.columns().row();
+    TupleDesc difference = with_version_and_diff(columns);
     const pg::Spool lost(columns);
     const pg::Spool gained(columns);
     read_differences(model, version, [&](TupleTableSlot* row) {
+        pg::require_shape(row, difference);
         (DatumGetInt64(row->tts_values[columns->natts + 1]) < 0 ? lost : gained).put(row);
         return true;
     });
@@ -86,7 +94,9 @@ void undo_differences(const Model& model, std::int64_t version, pg::RowSink sink
     bool fits = true;
     diff(gained, held_or_lost, columns, sink, [&](TupleTableSlot*) { return fits = false; });
     if (!fits) {
-        refuse_mismatch(model);
+        refuse_mismatch(model,
+                        "It lacks a row that a refresh added. A trigger may have changed the row, "
+                        "or a partition been dropped by hand.");
     }
 }
 
@@ -158,8 +168,7 @@ void read_changes(Oid relid, std::optional<std::int64_t> after_version, pg::RowS
 
         TupleDesc columns = Columns(relid).row();
         const int width = columns->natts;
-        const pg::Spool rows(
-            pg::extend_columns(columns, {{"strata version", INT8OID}, {"strata diff", INT8OID}}));
+        const pg::Spool rows(with_version_and_diff(columns));
         std::vector<Datum> values(width + 2);
         const auto nulls = std::make_unique<bool[]>(width + 2);
         values[width] = Int64GetDatum(from);
@@ -167,6 +176,7 @@ void read_changes(Oid relid, std::optional<std::int64_t> after_version, pg::RowS
         as_owner(model.definition, [&] {
             if (!after_version) {
                 reconstruct(model, from, [&](TupleTableSlot* row) {
+                    pg::require_shape(row, columns);
                     std::copy_n(row->tts_values, width, values.begin());
                     std::copy_n(row->tts_isnull, width, nulls.get());
                     rows.put(values.data(), nulls.get());

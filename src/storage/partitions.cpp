@@ -44,10 +44,16 @@ std::vector<Leaf> leaves_of(const Model& model) {
     std::vector<Leaf> leaves;
     for (const auto& [table, keys] : pg::range_partitions(
              model.id(), model.columns().attribute(time_axis.column), time_axis.type)) {
-        leaves.push_back(
-            {table, {interval_at(time_axis, keys.from), interval_at(time_axis, keys.to)}});
+        const Range intervals{interval_at(time_axis, keys.from), interval_at(time_axis, keys.to)};
+        leaves.push_back({table, intervals,
+                          time_axis.grid.key(intervals.first, time_axis.type) == keys.from &&
+                              time_axis.grid.key(intervals.end, time_axis.type) == keys.to});
     }
     return leaves;
+}
+
+bool takes_rows_as_they_are(const Model& model, const Leaf& leaf) {
+    return leaf.is_aligned && model.columns().are_those_of(leaf.table);
 }
 
 Leaf create_partition(const Model& model, Range intervals) {
@@ -70,6 +76,11 @@ void attach_partition(const Model& model, const Leaf& leaf) {
                         bound(leaf.intervals.first), bound(leaf.intervals.end)));
 }
 
+std::string own_rows_of(Oid table) {
+    const bool is_partitioned = pg::relation_kind(table) == RELKIND_PARTITIONED_TABLE;
+    return (is_partitioned ? "" : "ONLY ") + pg::sql_name(table);
+}
+
 std::string within(const Model& model, Range intervals, pg::Statement& statement) {
     if (!model.time_axis) {
         return "true";
@@ -89,9 +100,9 @@ void read_stored(const Model& model, const Leaf& leaf, const RangeSet& intervals
     for (auto range = held.ranges().begin(); more && range != held.ranges().end(); ++range) {
         pg::Statement select{.snapshot = snapshot};
         const std::string condition =
-            *range == leaf.intervals ? "true" : within(model, *range, select);
-        select.text =
-            fmt("SELECT *, ctid FROM ONLY {} WHERE {}", pg::sql_name(leaf.table), condition);
+            *range == leaf.intervals && leaf.is_aligned ? "true" : within(model, *range, select);
+        select.text = fmt("SELECT {}, ctid FROM {} WHERE {}", model.columns().list(),
+                          own_rows_of(leaf.table), condition);
         pg::without_forced_row_security(
             [&] { pg::stream(select, [&](TupleTableSlot* row) { return more = sink(row); }); });
     }
@@ -108,12 +119,14 @@ void read_stored(const Model& model, const RangeSet& intervals, SnapshotMode sna
 std::optional<IntervalNo> oldest_occupied(const Model& model, const RangeSet& ignored,
                                           const RangeSet& among) {
     const TimeAxis& time_axis = *model.time_axis;
+    TupleDesc columns = model.columns().row();
     for (const Leaf& leaf : leaves_of(model)) {
         // In a partition that has none of the intervals of interest, any row settles the matter.
         const bool relevant = !(among & leaf.intervals).empty();
         std::optional<core::TimeKey> oldest;
         read_stored(model, leaf, RangeSet(leaf.intervals) - ignored, SnapshotMode::latest,
                     [&](TupleTableSlot* row) {
+                        pg::require_shape(row, columns);
                         const auto time =
                             pg::time_key(row->tts_values[time_axis.column - 1], time_axis.type);
                         oldest = std::min(time, oldest.value_or(time));

@@ -10,10 +10,14 @@ namespace strata {
 struct Leaf {
     Oid table = InvalidOid;
     Range intervals = kWhole;
+    bool is_aligned = true; // false if it was attached by hand with bounds that are off the grid
 };
 
 // In order.
 std::vector<Leaf> leaves_of(const Model& model);
+
+// Whether rows for the leaf's intervals can be loaded into it directly, not through the model.
+bool takes_rows_as_they_are(const Model& model, const Leaf& leaf);
 
 // An empty table in the model's image. Until it is attached nobody else needs to know of it.
 Leaf create_partition(const Model& model, Range intervals);
@@ -21,10 +25,14 @@ Leaf create_partition(const Model& model, Range intervals);
 // Builds the model's indexes on it in bulk. Takes no lock that blocks a reader.
 void attach_partition(const Model& model, const Leaf& leaf);
 
+// The table as a FROM clause names it: with its partitions, but without children by inheritance.
+std::string own_rows_of(Oid table);
+
 // An SQL condition that the time column lies in the intervals. Adds its arguments to the statement.
 std::string within(const Model& model, Range intervals, pg::Statement& statement);
 
-// The leaf's rows in some of the intervals, with their addresses, whatever the row security.
+// The leaf's rows in some of the intervals, whatever the row security. They have the model's
+// columns in the model's order, and then their address.
 void read_stored(const Model& model, const Leaf& leaf, const RangeSet& intervals,
                  SnapshotMode snapshot, pg::RowSink sink);
 
