@@ -28,10 +28,8 @@ std::vector<Oid> cached_children(Oid relid) {
     return children;
 }
 
-} // namespace
-
 // If the lock is not free, whoever goes on to read the table waits for it, and then hears of all.
-void learn_partitions(Oid relid) {
+void learn_below(Oid relid, std::vector<Oid>& found) {
     const auto is_partitioned = [&] { return relation_kind(relid) == RELKIND_PARTITIONED_TABLE; };
     if (!is_partitioned() ||
         !call([&] { return ConditionalLockRelationOid(relid, AccessShareLock); })) {
@@ -47,12 +45,28 @@ void learn_partitions(Oid relid) {
         call([] { InvalidateSystemCaches(); });
     }
     for (const Oid child : children) {
-        learn_partitions(child);
+        found.push_back(child);
+        learn_below(child, found);
     }
     call([&] { UnlockRelationOid(relid, AccessShareLock); });
 }
 
-void learn_partitions(Query* query) {
+} // namespace
+
+void learn_partitions(Oid relid) {
+    learn_partitions(std::vector{relid});
+}
+
+std::vector<Oid> learn_partitions(const std::vector<Oid>& tables) {
+    std::vector<Oid> found;
+    for (const Oid table : tables) {
+        learn_below(table, found);
+    }
+    std::ranges::sort(found);
+    return found;
+}
+
+std::vector<Oid> partitioned_tables(Query* query) {
     const auto is_partitioned = [](Node* node) {
         return IsA(node, RangeTblEntry) && castNode(RangeTblEntry, node)->rtekind == RTE_RELATION &&
                castNode(RangeTblEntry, node)->relkind == RELKIND_PARTITIONED_TABLE;
@@ -61,9 +75,7 @@ void learn_partitions(Query* query) {
     for (Node* entry : find_nodes(as_node(query), Depth::all_queries, is_partitioned)) {
         tables.insert(castNode(RangeTblEntry, entry)->relid);
     }
-    for (const Oid table : tables) {
-        learn_partitions(table);
-    }
+    return {tables.begin(), tables.end()};
 }
 
 // The directory gives everyone who asks during one planning the same answer.

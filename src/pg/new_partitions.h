@@ -20,8 +20,11 @@ namespace strata::pg {
 // for no lock, and keeps none.
 void learn_partitions(Oid relid);
 
-// The same for every table that a query reads.
-void learn_partitions(Query* query);
+// The same for several tables. Returns the partitions, sorted.
+std::vector<Oid> learn_partitions(const std::vector<Oid>& tables);
+
+// The partitioned tables that a query names.
+std::vector<Oid> partitioned_tables(Query* query);
 
 // The partitions that the plan which is being made knows of, and will go on knowing of.
 std::vector<Oid> planned_partitions(PlannerInfo* planner, Oid relid);

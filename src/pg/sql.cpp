@@ -1,6 +1,7 @@
 #include "pg/sql.h"
 
 #include "pg/compat.h"
+#include "pg/deferred_triggers.h"
 #include "pg/new_partitions.h"
 
 extern "C" {
@@ -62,6 +63,43 @@ QueryEnvironment* bind_tables(const Statement& statement) {
 }
 
 // Guarded.
+Query* copy_of(const Query* query) {
+    return static_cast<Query*>(copyObjectImpl(query));
+}
+
+// This is where partitions are locked, and the tables of inlined functions.
+PlannedStmt* make_plan(Query* query, const Statement& statement) {
+    return call([&] {
+        return pg_plan_query(query, statement.text.c_str(),
+                             statement.parallel ? CURSOR_OPT_PARALLEL_OK : 0,
+                             bind_args(statement.args));
+    });
+}
+
+// Under the active snapshot.
+void run_plan(PlannedStmt* plan, const Statement& statement, RowSink sink) {
+    Receiver receiver{*None_Receiver, &sink, nullptr};
+    receiver.base.receiveSlot = receive;
+    QueryDesc* running = call([&] {
+        receiver.per_row =
+            AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES);
+        QueryDesc* started =
+            CreateQueryDesc(plan, statement.text.c_str(), GetActiveSnapshot(), InvalidSnapshot,
+                            &receiver.base, bind_args(statement.args), bind_tables(statement), 0);
+        ExecutorStart(started, 0);
+        return started;
+    });
+    fire_triggers_at_end(running, statement.routed);
+    call([&] {
+        compat::run_executor(running);
+        ExecutorFinish(running);
+        ExecutorEnd(running);
+        FreeQueryDesc(running);
+        MemoryContextDelete(receiver.per_row);
+    });
+}
+
+// Guarded.
 bool check_privileges_below(Node* node, void* context) {
     if (node == nullptr) {
         return false;
@@ -90,7 +128,7 @@ Arg Arg::parse(Oid type, const std::optional<std::string>& text) {
 
 Query* rewrite(Query* query) {
     return call([&] {
-        List* rewritten = QueryRewrite(static_cast<Query*>(copyObjectImpl(query)));
+        List* rewritten = QueryRewrite(copy_of(query));
         if (list_length(rewritten) != 1) {
             ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                     errmsg("a rule rewrites a statement of pg_strata"), errhint("Drop the rule."));
@@ -118,29 +156,37 @@ void check_privileges(Query* query) {
     call([&] { check_privileges_below(reinterpret_cast<Node*>(query), nullptr); });
 }
 
-void stream(Query* query, const Statement& statement, RowSink sink) {
-    with_snapshot(statement.snapshot, [&] {
-        learn_partitions(query);
-        call([&] {
-            Receiver receiver{
-                *None_Receiver, &sink,
-                AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES)};
-            receiver.base.receiveSlot = receive;
-
-            const char* text = statement.text.c_str();
-            ParamListInfo params = bind_args(statement.args);
-            PlannedStmt* plan =
-                pg_plan_query(query, text, statement.parallel ? CURSOR_OPT_PARALLEL_OK : 0, params);
-            QueryDesc* running = CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot,
-                                                 &receiver.base, params, bind_tables(statement), 0);
-            ExecutorStart(running, 0);
-            compat::run_executor(running);
-            ExecutorFinish(running);
-            ExecutorEnd(running);
-            FreeQueryDesc(running);
-            MemoryContextDelete(receiver.per_row);
+void lock_what_is_read(Query* query, const Statement& statement) {
+    with_scratch([&] {
+        with_snapshot(statement.snapshot, [&] {
+            learn_partitions(partitioned_tables(query));
+            make_plan(call([&] { return copy_of(query); }), statement);
         });
     });
+}
+
+// The snapshot must be newer than the plan's locks, or a partition that was truncated and reloaded
+// while the planner waited for it would look empty. But it must not be newer than the plan's list
+// of partitions, which no lock keeps from growing. If the list has grown, the query is planned
+// again.
+void stream(Query* query, const Statement& statement, RowSink sink) {
+    const std::vector<Oid> tables = partitioned_tables(query);
+    for (bool has_run = false; !has_run;) {
+        std::vector<Oid> known;
+        PlannedStmt* plan = nullptr;
+        with_snapshot(statement.snapshot, [&] {
+            known = learn_partitions(tables);
+            plan =
+                make_plan(tables.empty() ? query : call([&] { return copy_of(query); }), statement);
+        });
+        with_snapshot(statement.snapshot, [&] {
+            has_run = statement.snapshot == SnapshotMode::statement ||
+                      std::ranges::includes(known, learn_partitions(tables));
+            if (has_run) {
+                run_plan(plan, statement, sink);
+            }
+        });
+    }
 }
 
 void stream(const Statement& statement, RowSink sink) {

@@ -26,6 +26,9 @@ struct Statement {
 
     // Only for a sink that writes to nothing but spools.
     bool parallel = false;
+
+    // For an INSERT into one partition by way of its parent: the rows. See pg/deferred_triggers.h.
+    std::optional<Spool> routed{};
 };
 
 // The statement's tree, with views expanded and row security applied. Its unqualified names are
@@ -36,7 +39,13 @@ Query* rewrite(Query* query);
 // Refuses a tree that the current user could not run for want of a privilege on a table.
 void check_privileges(Query* query);
 
-// Runs a tree in place of the statement's text. The planner consumes the tree.
+// Locks what the tree would read, apart from the partitions that its conditions rule out, and
+// leaves the tree as it is. TRUNCATE empties a table for older snapshots too. So to run several
+// statements under one snapshot, call this for each of them before taking it.
+void lock_what_is_read(Query* query, const Statement& statement);
+
+// Runs a tree in place of the statement's text. The planner consumes the tree. With
+// SnapshotMode::latest, the snapshot is taken once the plan holds all its locks.
 void stream(Query* query, const Statement& statement, RowSink sink);
 
 void stream(const Statement& statement, RowSink sink);
