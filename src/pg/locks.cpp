@@ -1,5 +1,6 @@
 #include "pg/locks.h"
 
+#include "pg/class_rows.h"
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/session.h"
@@ -36,6 +37,9 @@ bool try_lock_with_parts(Oid relid, std::vector<Oid>& held) {
         return false;
     }
     held.push_back(relid);
+    if (is_class_row_busy(relid)) {
+        return false;
+    }
     List* parts = NIL;
     with_relation(relid, NoLock, [&](Relation relation) {
         parts = RelationGetIndexList(relation);
@@ -96,18 +100,29 @@ void lock_relation(Oid relid, LOCKMODE mode) {
 std::vector<Oid> try_lock_all(const std::vector<Oid>& tables, int timeout_ms) {
     const core::Instant deadline = clock_now() + timeout_ms * (core::kSecond / 1000);
     for (;;) {
-        std::vector<Oid> held;
+        std::map<Oid, std::vector<Oid>> held; // by table
         std::vector<Oid> busy;
         for (const Oid table : tables) {
-            if (!try_lock_with_parts(table, held)) {
+            if (!try_lock_with_parts(table, held[table])) {
                 busy.push_back(table);
+            }
+        }
+
+        // A row's lock cannot be given back, so these come last.
+        if (busy.empty()) {
+            for (const Oid table : tables) {
+                if (!std::ranges::all_of(held[table], try_lock_class_row)) {
+                    busy.push_back(table);
+                }
             }
         }
         if (busy.empty()) {
             return busy;
         }
-        for (const Oid relid : held) {
-            call([&] { UnlockRelationOid(relid, AccessExclusiveLock); });
+        for (const auto& [table, parts] : held) {
+            for (const Oid relid : parts) {
+                call([&] { UnlockRelationOid(relid, AccessExclusiveLock); });
+            }
         }
         if (clock_now() >= deadline) {
             return busy;

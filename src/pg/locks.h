@@ -35,6 +35,7 @@ void lock_relation(Oid relid, LOCKMODE mode);
 // Takes ACCESS EXCLUSIVE on all the tables, with their indexes and TOAST tables, at a moment when
 // nobody else has any of them, and returns nothing. It never joins a lock's queue, and holds none
 // while it waits for such a moment. If none comes in time, it returns the tables that were busy.
+// It locks their rows in pg_class too, so that they can be changed or dropped without a wait.
 std::vector<Oid> try_lock_all(const std::vector<Oid>& tables, int timeout_ms);
 
 } // namespace strata::pg

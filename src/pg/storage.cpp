@@ -1,5 +1,7 @@
 #include "pg/storage.h"
 
+#include "pg/class_rows.h"
+#include "pg/columns.h"
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/session.h"
@@ -43,6 +45,7 @@ public:
     }
 
     void add(TupleTableSlot* row) {
+        require_shape(row, columns_);
         MemoryContext outer = MemoryContextSwitchTo(memory_);
         TupleTableSlot*& slot = slots_[buffered_++];
         if (slot == nullptr) {
@@ -128,6 +131,34 @@ Oid build_twin(Oid index, Oid stage) {
     const Oid built = compat::define_index(stage, twin);
     CommandCounterIncrement();
     return built;
+}
+
+// The user knows neither the stage nor its indexes. So an error that names the twin, such as a
+// duplicate key, is made to name the index and the table that a write in place would have named.
+Oid build_twin_in_name_of(Oid index, const Stage& stage) {
+    const std::string index_name = name_of(index);
+    const std::string table_name = name_of(stage.table);
+    const std::string stage_name = name_of(stage.stage);
+    try {
+        return call([&] { return build_twin(index, stage.stage); });
+    } catch (const Error& caught) {
+        ErrorData* error = caught.data;
+        if (error->constraint_name == nullptr || error->table_name == nullptr ||
+            error->table_name != stage_name) {
+            throw;
+        }
+        std::string message = error->message;
+        if (const std::size_t at = message.find(error->constraint_name); at != std::string::npos) {
+            message.replace(at, strlen(error->constraint_name), index_name);
+        }
+        call([&] {
+            MemoryContext memory = GetMemoryChunkContext(error);
+            error->message = MemoryContextStrdup(memory, message.c_str());
+            error->constraint_name = MemoryContextStrdup(memory, index_name.c_str());
+            error->table_name = MemoryContextStrdup(memory, table_name.c_str());
+        });
+        throw;
+    }
 }
 
 // Guarded. Makes a TOAST table, if there is one, a part of another table.
@@ -232,7 +263,7 @@ Stage build_stage(Oid table, RowSource rows) {
         });
     });
     for (const Oid index : indexes_of(table)) {
-        stage.indexes.emplace_back(index, call([&] { return build_twin(index, stage.stage); }));
+        stage.indexes.emplace_back(index, build_twin_in_name_of(index, stage));
     }
     with_relation(stage.stage, NoLock, [&](Relation relation) {
         const BlockNumber pages = RelationGetNumberOfBlocks(relation);
@@ -244,7 +275,10 @@ Stage build_stage(Oid table, RowSource rows) {
 
 bool is_current(const Stage& stage) {
     const std::vector<Oid> indexes = indexes_of(stage.table);
-    return std::equal(indexes.begin(), indexes.end(), stage.indexes.begin(), stage.indexes.end(),
+    TupleDesc columns = columns_of(stage.table);
+    TupleDesc staged = columns_of(stage.stage);
+    return columns->natts == staged->natts && begins_with(staged, columns) &&
+           std::equal(indexes.begin(), indexes.end(), stage.indexes.begin(), stage.indexes.end(),
                       [](Oid index, const auto& twins) { return index == twins.first; });
 }
 
@@ -281,6 +315,9 @@ void drop_relation(Oid relid) {
 
 // A tenth of the usual sample, in a few milliseconds. Autovacuum improves on it for a partition.
 void analyze_roughly(Oid table) {
+    if (is_class_row_busy(table)) {
+        return;
+    }
     with_settings({{"default_statistics_target", "10"}}, [&] {
         with_snapshot(SnapshotMode::latest, [&] {
             call([&] {

@@ -25,7 +25,7 @@ bool can_exchange(Oid table);
 // Makes a stage in the table's image, loads it, and builds its indexes.
 Stage build_stage(Oid table, RowSource rows);
 
-// Whether the table still has just the indexes that the stage has twins for.
+// Whether the table still has the stage's columns, and just the indexes that it has twins for.
 bool is_current(const Stage& stage);
 
 // Does ahead of time the flush that commit would do, with a swap's locks held, for the stages' WAL.
@@ -37,7 +37,7 @@ void exchange_storage(const Stage& stage);
 
 void drop_relation(Oid relid);
 
-// Gathers rough planner statistics for the table itself, if its lock is free.
+// Gathers rough planner statistics for the table itself, if that takes no waiting.
 void analyze_roughly(Oid table);
 
 } // namespace strata::pg

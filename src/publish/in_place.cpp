@@ -2,10 +2,10 @@
 
 #include "model/access.h"
 #include "pg/relation.h"
+#include "publish/subscribers.h"
 #include "storage/write_guard.h"
 
 extern "C" {
-#include <catalog/pg_publication.h>
 #include <utils/array.h>
 }
 
@@ -15,6 +15,14 @@ namespace {
 constexpr std::size_t kAddressesPerStatement = 50'000;
 
 void delete_at(const Model& model, const Leaf& leaf, std::vector<ItemPointerData>& addresses) {
+    if (pg::relation_kind(leaf.table) == RELKIND_PARTITIONED_TABLE) {
+        pg::raise(
+            {.code = ERRCODE_WRONG_OBJECT_TYPE,
+             .message = fmt("partition \"{}\" of model \"{}\" is itself partitioned",
+                            pg::name_of(leaf.table), model.name()),
+             .hint =
+                 "Under strata.allow_writes, detach it and attach a plain table with the same rows."});
+    }
     pg::with_scratch([&] {
         const ArrayType* array = pg::call([&] {
             auto* elements = static_cast<Datum*>(palloc(sizeof(Datum) * addresses.size()));
@@ -26,7 +34,7 @@ void delete_at(const Model& model, const Leaf& leaf, std::vector<ItemPointerData
         });
         // An address means something only within one partition, which the range picks out.
         pg::Statement remove{.args = {{TIDARRAYOID, PointerGetDatum(array)}}};
-        remove.text = fmt("DELETE FROM {} WHERE ctid = ANY ($1) AND {}", pg::sql_name(model.id()),
+        remove.text = fmt("DELETE FROM {} WHERE ctid = ANY ($1) AND {}", own_rows_of(model.id()),
                           within(model, leaf.intervals, remove));
         pg::execute(remove);
     });
@@ -63,7 +71,8 @@ void write_in_place(const Model& model, const Leaf& leaf, const Delta& delta) {
         if (delta.added.rows() > 0) {
             pg::execute(
                 {.text = fmt("INSERT INTO {} SELECT * FROM added", pg::sql_name(model.id())),
-                 .tables = {{"added", delta.added}}});
+                 .tables = {{"added", delta.added}},
+                 .routed = delta.added});
         }
     });
 }
@@ -71,9 +80,7 @@ void write_in_place(const Model& model, const Leaf& leaf, const Delta& delta) {
 bool is_observed(Oid table) {
     bool observed = false;
     pg::with_relation(table, AccessShareLock, [&](Relation relation) {
-        PublicationDesc published;
-        RelationBuildPublicationDesc(relation, &published);
-        const PublicationActions& actions = published.pubactions;
+        const PublicationActions actions = published_actions(relation);
         observed =
             actions.pubinsert || actions.pubupdate || actions.pubdelete || actions.pubtruncate;
 

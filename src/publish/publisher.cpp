@@ -2,11 +2,13 @@
 
 #include <set>
 
+#include "catalog/locks.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/settings.h"
 #include "publish/diff.h"
 #include "publish/history_writer.h"
+#include "publish/subscribers.h"
 #include "storage/parts.h"
 
 namespace strata {
@@ -37,7 +39,7 @@ Publisher::Publisher(Model& model, const RangeSet& intervals, bool is_last)
 
 std::optional<std::int64_t> Publisher::swap_threshold(const Leaf& leaf, pg::Spool fresh) const {
     if (!may_exchange_ || pending_.size() >= kMostStages || !pg::can_exchange(leaf.table) ||
-        is_observed(leaf.table)) {
+        is_observed(leaf.table) || !takes_rows_as_they_are(model_, leaf)) {
         return std::nullopt;
     }
     const auto held = static_cast<std::int64_t>(pg::estimated_rows(leaf.table));
@@ -160,6 +162,9 @@ void Publisher::apply(const Leaf& leaf, const Delta& delta) {
 }
 
 void Publisher::write(const Leaf& leaf, const Delta& delta) {
+    if (delta.size() > 0 && !std::exchange(has_written_in_place_, true)) {
+        warn_if_subscribers_need_key(model_, leaf.table);
+    }
     write_in_place(model_, leaf, delta);
     record_history(model_, delta);
     const auto growth = static_cast<double>(delta.added.rows() - delta.removed.rows());
@@ -225,6 +230,7 @@ void Publisher::swap() {
             (pg::is_current(pending.stage) ? tables : busy).push_back(pending.leaf.table);
         }
         if (busy.empty()) {
+            catalog::lock_all_tables();
             pg::flush_wal();
             busy = pg::try_lock_all(tables, pg::settings::swap_timeout);
         }

@@ -3,7 +3,8 @@
 // No reader may wait for work, nor queue behind a lock that is itself waited for. So everything
 // slow comes first, under locks that readers do not notice: comparing, writing in place, loading
 // stages, attaching new partitions. swap() comes last. It takes its locks only when all are free,
-// and nothing after it waits for anything.
+// and nothing after it waits for a lock: the catalog, which is still to be written, is locked
+// first.
 //
 // A stage is loaded frozen. Otherwise a reader whose snapshot is older than the swap would open the
 // new files and find nothing in them that it may see.
@@ -59,6 +60,7 @@ private:
     Dependents dependents_;
     core::Publish publish_;
     bool may_exchange_;
+    bool has_written_in_place_ = false;
     std::vector<Pending> pending_;
     std::int64_t partitions_added_ = 0;
 };

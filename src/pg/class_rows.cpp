@@ -1,0 +1,54 @@
+#include "pg/class_rows.h"
+
+extern "C" {
+#include <access/heapam.h>
+#include <storage/bufmgr.h>
+#include <utils/syscache.h>
+}
+
+namespace strata::pg {
+namespace {
+
+// Runs a guarded body on pg_class and a tuple that has the row's address. The body fetches the
+// tuple, and so pins a buffer. Returns false if there is no such row.
+bool with_class_row(Oid relid, FunctionRef<bool(Relation, HeapTuple, Buffer*)> body) {
+    return call([&] {
+        HeapTuple cached = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+        if (!HeapTupleIsValid(cached)) {
+            return false;
+        }
+        HeapTupleData row{};
+        row.t_self = cached->t_self;
+        ReleaseSysCache(cached);
+
+        Relation classes = table_open(RelationRelationId, RowShareLock);
+        Buffer buffer = InvalidBuffer;
+        const bool result = body(classes, &row, &buffer);
+        if (buffer != InvalidBuffer) {
+            ReleaseBuffer(buffer);
+        }
+        table_close(classes, RowShareLock);
+        return result;
+    });
+}
+
+} // namespace
+
+bool is_class_row_busy(Oid relid) {
+    return with_class_row(relid, [](Relation classes, HeapTuple row, Buffer* buffer) {
+        SnapshotData dirty{};
+        InitDirtySnapshot(dirty);
+        return heap_fetch(classes, &dirty, row, buffer, false) &&
+               dirty.xmax != InvalidTransactionId;
+    });
+}
+
+bool try_lock_class_row(Oid relid) {
+    return with_class_row(relid, [](Relation classes, HeapTuple row, Buffer* buffer) {
+        TM_FailureData failure;
+        return heap_lock_tuple(classes, row, GetCurrentCommandId(true), LockTupleExclusive,
+                               LockWaitSkip, false, buffer, &failure) == TM_Ok;
+    });
+}
+
+} // namespace strata::pg

@@ -1,0 +1,17 @@
+// A relation's row in pg_class.
+//
+// GRANT and REVOKE update that row without locking the relation. Whoever writes the row next waits
+// for their transaction, whatever locks it holds meanwhile, and fails if that transaction commits.
+#pragma once
+
+#include "pg/guard.h"
+
+namespace strata::pg {
+
+// Whether another transaction has changed the row and is still open.
+bool is_class_row_busy(Oid relid);
+
+// Locks the row until the transaction ends, if that takes no waiting. No reader notices this lock.
+bool try_lock_class_row(Oid relid);
+
+} // namespace strata::pg

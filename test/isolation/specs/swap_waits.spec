@@ -1,0 +1,43 @@
+# A refresh waits for nobody while it holds a swap's locks, so no reader waits behind it.
+
+setup
+{
+    SET client_min_messages = warning;
+    CREATE SCHEMA swapping;
+    CREATE TABLE orders AS SELECT date '2020-01-01' AS day, 1 AS amount;
+    SELECT strata.create_model('swapping.daily', 'TABLE orders', 'day', '1 day', '2020-01-01Z',
+        stop => '2020-01-02Z', time_zone => 'UTC', publish => 'swap');
+    SELECT strata.create_full_model('swapping.whole', 'TABLE orders');
+    SELECT strata.add_schedule('swapping.whole', '1 second');
+    SELECT FROM strata.refresh('swapping.daily');
+    SELECT FROM strata.refresh('swapping.whole');
+    INSERT INTO orders SELECT '2020-01-01', 10 FROM generate_series(1, 5000);
+    SELECT FROM strata.restate('swapping.daily');
+}
+
+teardown
+{
+    SET client_min_messages = warning;
+    DROP TABLE swapping.daily, swapping.whole, orders;
+    DROP SCHEMA swapping;
+}
+
+session admin
+setup { BEGIN; }
+# This updates the tables' rows in pg_class, and locks none of the tables.
+step grant { GRANT SELECT ON ALL TABLES IN SCHEMA swapping TO PUBLIC; }
+step lock_log { LOCK strata.catalog_log; }
+step lock_schedules { LOCK strata.catalog_schedules IN SHARE MODE; }
+step commit { COMMIT; }
+
+session refresher
+setup { SET strata.swap_timeout = '10ms'; }
+step daily { SELECT method FROM strata.refresh('swapping.daily'); }
+step whole { SELECT method FROM strata.refresh('swapping.whole'); }
+
+session reader
+step read { SELECT (SELECT sum(amount) FROM swapping.daily) AS daily, (SELECT sum(amount) FROM swapping.whole) AS whole; }
+
+permutation grant daily whole read commit
+permutation lock_log daily read commit read
+permutation lock_schedules whole read commit read
