@@ -400,3 +400,19 @@ TEST_CASE("a source on another server is read from the floor less the overlap", 
     CHECK(log.find("cursor >= '2020-01-01 09:55:00+00'") != std::string::npos);
     CHECK(log.find("FROM public.source\n") == std::string::npos);
 }
+
+TEST_CASE("a source that a subscription fills gets a warning that names overlap", "[cursor]") {
+    const Cluster publisher({.settings = {"wal_level = logical"}});
+    publisher.connect().exec("CREATE TABLE source (id int); CREATE PUBLICATION p FOR TABLE source");
+    Cluster subscriber;
+    Database db(subscriber);
+    db.exec("CREATE TABLE source (id int)");
+    db.exec("CREATE SUBSCRIPTION s CONNECTION " + quote_literal(publisher.conninfo()) +
+            " PUBLICATION p WITH (enabled = false, create_slot = false)");
+    db.take_notices();
+
+    db.exec("SELECT strata.create_cursor_model('safe', 'TABLE source', 'id', overlap => '100')");
+    CHECK(db.take_notices().empty());
+    db.exec("SELECT strata.create_cursor_model('unsafe', 'TABLE source', 'id')");
+    CHECK_THAT(db.take_notices().at(0).hint, contains("overlap"));
+}

@@ -14,6 +14,7 @@
 // too low costs only time.
 #include "kinds/cursor/reader.h"
 #include "kinds/cursor/unique_key.h"
+#include "kinds/cursor/warnings.h"
 #include "kinds/kind.h"
 #include "pg/relation.h"
 #include "pg/remote.h"
@@ -127,41 +128,6 @@ pg::Spool read_rows(const Model& model, const CursorValue& from, const CursorVal
     return newest;
 }
 
-void warn_of_cached_sequence(const Model& model, const SourceColumn& column) {
-    const auto sequence = pg::select_value(
-        {.text =
-             "SELECT s.seqrelid::regclass FROM pg_sequence s, pg_depend d "
-             "LEFT JOIN pg_attrdef a ON d.classid = 'pg_attrdef'::regclass AND a.oid = d.objid "
-             "WHERE s.seqcache > 1 AND d.refclassid = 'pg_class'::regclass AND ("
-             "(d.classid = d.refclassid AND d.objid = s.seqrelid AND d.refobjid = $1 AND d.refobjsubid = $2) OR "
-             "(d.refobjid = s.seqrelid AND a.adrelid = $1 AND a.adnum = $2))",
-         .args = {{OIDOID, column.table}, {INT4OID, Int32GetDatum(column.number)}}});
-    if (sequence) {
-        pg::warn(
-            {.code = ERRCODE_WARNING,
-             .message = fmt("sequence {} caches values, so model \"{}\" can miss rows", *sequence,
-                            model.name()),
-             .detail = "A connection may use a cached value long after higher ones were taken.",
-             .hint = fmt("ALTER SEQUENCE {} CACHE 1, or give the model an overlap.", *sequence)});
-    }
-}
-
-void explain_cursor(const Model& model) {
-    const CursorReader reader(model);
-    for (const SourceColumn& column : reader.source_columns()) {
-        warn_of_cached_sequence(model, column);
-    }
-    if (const std::optional<Oid> upstream = reader.unordered_upstream()) {
-        pg::notice(
-            {.message =
-                 fmt("each refresh of model \"{}\" will read all its query's rows", model.name()),
-             .detail = fmt("Model \"{}\" does not get its rows in the order of this cursor.",
-                           pg::name_of(*upstream)),
-             .hint = "Use an upstream model's own cursor column, or say with overlap how far "
-                     "behind a row may turn up."});
-    }
-}
-
 class Cursor final : public Kind {
 public:
     const Traits& traits() const override { return kCursor; }
@@ -253,7 +219,7 @@ public:
             }
         }
         if (is_new) {
-            explain_cursor(model);
+            warn_of_late_rows(model, query);
         }
     }
 
@@ -300,6 +266,10 @@ public:
         }
         if (appends && is_observed(model.id())) {
             require_stored_as_read(model, fresh, stored);
+        }
+
+        if (floor.value && !progress.resume_at) {
+            warn_if_cursor_went_back(model, *floor.value, fresh);
         }
 
         floor.after_scan(reader, safe, through);

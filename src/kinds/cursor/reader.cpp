@@ -109,11 +109,13 @@ bool CursorReader::is_below(const CursorValue& a, const CursorValue& b) const {
     if (!a || !b) {
         return b.has_value();
     }
-    const Datum left = pg::Arg::parse(type_, a).value;
-    const Datum right = pg::Arg::parse(type_, b).value;
+    return is_below(pg::Arg::parse(type_, a).value, pg::Arg::parse(type_, b).value);
+}
+
+bool CursorReader::is_below(Datum a, Datum b) const {
     return pg::call([&] {
         TypeCacheEntry* type = lookup_type_cache(type_, TYPECACHE_CMP_PROC_FINFO);
-        return DatumGetInt32(FunctionCall2(&type->cmp_proc_finfo, left, right)) < 0;
+        return DatumGetInt32(FunctionCall2(&type->cmp_proc_finfo, a, b)) < 0;
     });
 }
 
@@ -131,12 +133,13 @@ CursorValue CursorReader::no_later_than(const CursorValue& value, Instant time) 
     return is_below(reading, value) ? reading : value;
 }
 
-std::vector<SourceColumn> CursorReader::source_columns() const {
+CursorReader::Origin CursorReader::origin() const {
     Query* query = load_query(model_.definition.stored_query.value());
     const analysis::Tree tree(query);
     const auto is_column = [](Node* node) { return IsA(node, Var); };
 
-    std::vector<SourceColumn> columns;
+    Origin origin;
+    std::vector<SourceColumn>& columns = origin.columns;
     std::vector<analysis::Placed> pending =
         analysis::outputs_of(query, static_cast<AttrNumber>(position_));
     for (std::set<Node*> seen; !pending.empty();) {
@@ -145,6 +148,7 @@ std::vector<SourceColumn> CursorReader::source_columns() const {
         if (!seen.insert(expression).second) {
             continue;
         }
+        origin.is_computed |= !is_column(expression);
         for (Node* node : pg::find_nodes(expression, pg::Depth::this_query, is_column)) {
             const Var* var = castNode(Var, node);
             const RangeTblEntry* entry =
@@ -156,7 +160,29 @@ std::vector<SourceColumn> CursorReader::source_columns() const {
             std::ranges::copy(tree.sources_of(scope, var), std::back_inserter(pending));
         }
     }
-    return columns;
+    return origin;
+}
+
+std::optional<SourceColumn> CursorReader::copied_column() const {
+    const auto [columns, is_computed] = origin();
+    return columns.size() == 1 && !is_computed ? std::optional(columns.front()) : std::nullopt;
+}
+
+bool CursorReader::reaches(pg::Spool rows, const CursorValue& value) const {
+    const Datum bound = pg::Arg::parse(type_, value).value;
+    bool found = false;
+    rows([&](TupleTableSlot* row) {
+        found = !is_below(row->tts_values[position_ - 1], bound);
+        return !found;
+    });
+    return found;
+}
+
+bool CursorReader::ends_below(const CursorValue& value) const {
+    pg::Statement select{.parallel = true};
+    const std::string below = compare(fmt("pg_catalog.max({})", column_), "<", value, select);
+    select.text = fmt("SELECT {} FROM {}", below, source_);
+    return pg::select_value(select) == "t";
 }
 
 std::optional<Oid> CursorReader::unordered_upstream() const {

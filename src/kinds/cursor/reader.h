@@ -37,7 +37,16 @@ public:
     CursorValue highest(const CursorValue& floor) const;
 
     // The columns of inputs from which the query computes the cursor.
-    std::vector<SourceColumn> source_columns() const;
+    std::vector<SourceColumn> source_columns() const { return origin().columns; }
+
+    // The one column of an input whose values the cursor has unchanged, if there is such.
+    std::optional<SourceColumn> copied_column() const;
+
+    // Whether any of these rows of the model has a cursor at or above the value.
+    bool reaches(pg::Spool rows, const CursorValue& value) const;
+
+    // Whether the query has rows, and all their cursors are below the value.
+    bool ends_below(const CursorValue& value) const;
 
     // An upstream model that gives the cursor from a column other than its own cursor. Such a model
     // can get new rows with any value in that column, so without an overlap the floor cannot rise.
@@ -57,6 +66,13 @@ public:
     void read_stored(const CursorValue& from, const CursorValue& through, pg::RowSink sink) const;
 
 private:
+    struct Origin {
+        std::vector<SourceColumn> columns;
+        bool is_computed = false;
+    };
+
+    Origin origin() const;
+    bool is_below(Datum a, Datum b) const;
     CursorValue ceiling() const;
     std::string compare(const std::string& column, const char* op, const CursorValue& value,
                         pg::Statement& statement) const;
