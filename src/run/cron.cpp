@@ -57,10 +57,15 @@ bool may_use_cron() {
     return select("SELECT has_schema_privilege('cron', 'USAGE')") == "t";
 }
 
-// Each role has its own.
+// The current role's job. Each role has its own.
 std::optional<std::string> find_job() {
     return select("SELECT jobid FROM cron.job WHERE jobname = $1 AND username = current_user",
                   {kJobName});
+}
+
+void remove_job(const std::string& job) {
+    select("DELETE FROM cron.job_run_details WHERE jobid = $1::bigint", {job});
+    select("SELECT cron.unschedule($1::bigint)", {job});
 }
 
 void require_may_use_cron() {
@@ -69,6 +74,21 @@ void require_may_use_cron() {
                    .message = "permission denied to use pg_cron",
                    .hint = fmt("As a superuser, run: GRANT USAGE ON SCHEMA cron TO {};",
                                pg::quoted(this_role()))});
+    }
+}
+
+// cron.schedule() leaves an inactive job inactive. pg_cron lets only chosen roles alter a job, so
+// for any other role the job is removed, to be made anew.
+void revive_job() {
+    const std::optional<std::string> job = find_job();
+    if (!job || select("SELECT active FROM cron.job WHERE jobid = $1::bigint", {*job}) == "t") {
+        return;
+    }
+    if (select("SELECT bool_and(has_function_privilege(oid, 'EXECUTE')) FROM pg_proc "
+               "WHERE pronamespace = 'cron'::regnamespace AND proname = 'alter_job'") == "t") {
+        select("SELECT cron.alter_job($1::bigint, active => true)", {*job});
+    } else {
+        remove_job(*job);
     }
 }
 
@@ -87,10 +107,11 @@ void require_may_use_cron() {
         report.hint = "As a superuser, run: CREATE EXTENSION pg_cron;";
     } else {
         report.detail = fmt("It keeps its jobs in database \"{}\".", *home);
-        report.hint = fmt("As a superuser in that database, run: CREATE EXTENSION IF NOT EXISTS "
-                          "pg_cron; SELECT cron.schedule_in_database({}, {}, {}, {}, {});",
-                          remote_job_name(), pg::literal(tick), pg::literal(kCommand),
-                          pg::literal(database), pg::literal(this_role()));
+        report.hint = fmt(
+            "As a superuser in that database, run: CREATE EXTENSION IF NOT EXISTS "
+            "pg_cron; SELECT cron.alter_job(cron.schedule_in_database({}, {}, {}, {}, {}), active => true);",
+            remote_job_name(), pg::literal(tick), pg::literal(kCommand), pg::literal(database),
+            pg::literal(this_role()));
     }
     pg::raise(report);
 }
@@ -114,6 +135,7 @@ std::int64_t enable_cron(const std::string& tick) {
         explain_absence(tick);
     }
     require_may_use_cron();
+    revive_job();
     return std::stoll(
         select("SELECT cron.schedule($1, $2, $3)", {kJobName, tick, kCommand}).value());
 }
@@ -126,8 +148,7 @@ void disable_cron() {
     }
     require_may_use_cron();
     if (const std::optional<std::string> job = find_job()) {
-        select("DELETE FROM cron.job_run_details WHERE jobid = $1::bigint", {*job});
-        select("SELECT cron.unschedule($1::bigint)", {*job});
+        remove_job(*job);
     }
 }
 

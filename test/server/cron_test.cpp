@@ -137,6 +137,8 @@ TEST_CASE("with pg_cron in another database, the hints are the commands to run t
     Connection home = cluster.connect();
     wait_for_launcher(home);
     home.exec(command_in(refusal.hint));
+    home.exec("SELECT cron.alter_job(jobid, active => false) FROM cron.job");
+    home.exec(command_in(refusal.hint));
     CHECK(tick(cluster, home) == "succeeded");
     db.reconnect();
     CHECK(db.number("SELECT count(*) FROM daily") == 5);
@@ -163,4 +165,22 @@ TEST_CASE("where pg_cron is configured but not loaded, the hint says to load it"
     CHECK(refusal.sqlstate == "55000");
     CHECK_THAT(refusal.hint, contains("Add pg_cron to shared_preload_libraries"));
     CHECK_THAT(refusal.hint, contains("CALL strata.run()"));
+}
+
+TEST_CASE("enable_cron makes an inactive job active", "[cron]") {
+    SKIP_WITHOUT_EXTENSION("pg_cron");
+    Cluster cluster;
+    Database db(cluster);
+    add_cron(db);
+    db.exec("CREATE ROLE analyst LOGIN; GRANT USAGE ON SCHEMA cron TO analyst");
+    Connection analyst = db.connect_as("analyst");
+    const std::string enable = "SELECT strata.enable_cron('0 0 30 2 *')";
+    const long long job = db.number(enable);
+    analyst.exec(enable);
+    db.exec("SELECT cron.alter_job(jobid, active => false) FROM cron.job");
+
+    CHECK(db.number(enable) == job);
+    analyst.exec(enable);
+    CHECK(db.rows("SELECT username, active FROM cron.job ORDER BY 1") ==
+          Rows{"analyst|t", "postgres|t"});
 }
