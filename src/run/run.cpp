@@ -2,6 +2,7 @@
 
 #include "catalog/log.h"
 #include "model/access.h"
+#include "model/lasting_warning.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/wait_point.h"
@@ -17,6 +18,23 @@ namespace strata {
 namespace {
 
 constexpr std::size_t kMostErrorsReported = 10;
+
+// Retention that finds its model in use is left for the next tick in silence, for this long.
+constexpr core::Span kRetentionGrace{.micros = core::kHour};
+
+void warn_of_overdue_retention(const Model& model) {
+    const Instant oldest = model.time_axis->grid.boundary(model.ledger.built.hull().first);
+    warn_and_log_once(
+        model,
+        {.code = ERRCODE_LOCK_NOT_AVAILABLE,
+         .message = fmt("the retention of model \"{}\" is overdue, because the model is in use",
+                        model.name()),
+         .detail = fmt("Dropping a partition needs a moment when no other transaction has the "
+                       "model open. Its intervals from {} on are still there.",
+                       pg::describe(oldest, model.zone())),
+         .hint = "Let its readers pause during a tick, or raise strata.swap_timeout so that a tick "
+                 "waits longer for such a moment. pg_locks shows who has it open."});
+}
 
 class Run {
 public:
@@ -73,10 +91,16 @@ public:
         });
         for (bool has_more = true; has_more;) {
             has_more = false;
-            guarded(relid, "apply the retention of", [&] {
+            const bool is_in_use = guarded(relid, "apply the retention of", [&] {
                 step(has_expired_intervals(assessor_, *state),
                      [&](Model& model) { has_more = expire(assessor_, model); });
             });
+            if (is_in_use) {
+                guarded(relid, "apply the retention of", [&] {
+                    step(is_retention_overdue(*state),
+                         [](Model& model) { warn_of_overdue_retention(model); });
+                });
+            }
             if (std::exchange(has_written, false)) {
                 pg::commit();
             }
@@ -90,6 +114,7 @@ public:
         pg::commit();
         const RunError& first = errors_.front();
         pg::Report report = first.report;
+        report.location = pg::Location::here();
         report.message = fmt("could not {}: {}", first.what, report.message);
         std::vector<std::string> lines;
         if (!report.detail.empty()) {
@@ -113,12 +138,14 @@ public:
 private:
     // Runs a step for one model, outside its batches. An error is logged and kept for the end of
     // the
-    // run. A busy lock is not an error: the next tick tries again.
-    void guarded(Oid relid, const char* verb, pg::Body body) {
+    // run. A busy lock is not an error: the next tick tries again. Returns whether it met one.
+    bool guarded(Oid relid, const char* verb, pg::Body body) {
         const std::optional<pg::Report> error = try_step(body);
-        if (!error || error->code == ERRCODE_LOCK_NOT_AVAILABLE ||
-            pg::relation_kind(relid) == '\0') {
-            return;
+        if (!error || pg::relation_kind(relid) == '\0') {
+            return false;
+        }
+        if (error->code == ERRCODE_LOCK_NOT_AVAILABLE) {
+            return true;
         }
         errors_.push_back({fmt("{} model \"{}\"", verb, pg::name_of(relid)), *error});
         try_step([&] {
@@ -130,6 +157,14 @@ private:
             }
         });
         pg::commit();
+        return false;
+    }
+
+    bool is_retention_overdue(const ModelState& state) const {
+        const Assessor earlier(
+            core::advance(assessor_.until(), state.model.zone(), kRetentionGrace, -1),
+            SnapshotMode::latest, {}, IfLocked::peek);
+        return has_expired_intervals(earlier, state);
     }
 
     bool needs_run(Oid relid) {

@@ -262,3 +262,62 @@ TEST_CASE("the status fits 80 columns in psql's expanded display", "[status]") {
         CHECK(db.number("SELECT length($1) + regexp_count($1, U&'\\6F22')", {line}) <= 80);
     }
 }
+
+TEST_CASE("a foreign server's timeout fails one model, and the tick's own ends it", "[ticks]") {
+    SKIP_WITHOUT_EXTENSION("postgres_fdw");
+    const Cluster elsewhere;
+    elsewhere.connect().exec("CREATE VIEW slow AS SELECT 1 AS n FROM pg_sleep(60)");
+    Database db;
+    db.exec("CREATE EXTENSION postgres_fdw; CREATE SERVER elsewhere FOREIGN DATA WRAPPER "
+            "postgres_fdw OPTIONS (dbname 'postgres', port '5432', "
+            "options '-c statement_timeout=300', host " +
+            quote_literal(elsewhere.host()) + R"();
+        CREATE USER MAPPING FOR postgres SERVER elsewhere OPTIONS (user 'postgres');
+        CREATE FOREIGN TABLE slow (n int) SERVER elsewhere;
+        SELECT strata.create_full_model('a_remote', 'TABLE slow'),
+               strata.create_full_model('b_local', 'SELECT 1 AS n'))");
+    const std::string states = "SELECT state FROM strata.status ORDER BY model::text";
+
+    CHECK_THAT(db.error("CALL strata.run()").message,
+               contains("could not refresh model \"a_remote\""));
+    CHECK(db.column(states) == Rows{"failing", "current"});
+
+    db.exec(R"(DROP TABLE a_remote, b_local;
+        SELECT strata.create_full_model('a_slow', 'SELECT 1 AS n FROM pg_sleep(60)'),
+               strata.create_full_model('b_local', 'SELECT 1 AS n');
+        SET statement_timeout = 300)");
+    CHECK(db.error("CALL strata.run()").message == "canceling statement due to statement timeout");
+    db.reconnect();
+    CHECK(db.column(states) == Rows{"empty", "empty"});
+}
+
+TEST_CASE("retention that readers keep from its lock is logged once it is overdue", "[ticks]") {
+    Database db;
+    db.exec(R"(SELECT strata.create_model('daily', 'SELECT $1 AS day', 'day', '1 day', '2025-01-01',
+                                          retention => '3 days', partition_width => '1 day'))");
+    db.exec("CALL strata.run(until => '2025-01-04')");
+    const std::string logged = "SELECT sqlstate, message FROM strata.log WHERE message IS NOT NULL";
+    Connection reader = db.connect();
+    reader.exec("BEGIN; TABLE daily");
+
+    db.exec("CALL strata.run(until => '2025-01-05 00:30')");
+    CHECK(db.rows(logged).empty());
+
+    db.exec("CALL strata.run(until => '2025-01-05 01:30')");
+    db.take_notices();
+    db.exec("CALL strata.run(until => '2025-01-05 01:31')");
+    CHECK(db.take_notices().at(0).severity == "WARNING");
+    CHECK(db.rows(logged) ==
+          Rows{"55P03|the retention of model \"daily\" is overdue, because the model is in use"});
+
+    reader.exec("COMMIT");
+    db.exec("CALL strata.run(until => '2025-01-05 01:32')");
+    CHECK(db.value("SELECT min(day)::date FROM daily") == "2025-01-02");
+}
+
+TEST_CASE("a message's location is the code that made it", "[ticks]") {
+    Cluster cluster({.settings = {"log_error_verbosity = verbose"}});
+    Database db(cluster);
+    db.error("SELECT strata.enable_cron()");
+    CHECK_THAT(cluster.log(), contains("LOCATION:  explain_absence, cron.cpp:"));
+}
