@@ -16,6 +16,14 @@ CREATE TABLE strata.catalog_settings (
     PRIMARY KEY (model, name)
 );
 
+-- For an input whose time column counts from 1970, as epoch seconds do: what one stands for.
+CREATE TABLE strata.catalog_input_units (
+    model regclass,
+    input regclass,
+    unit interval NOT NULL,
+    PRIMARY KEY (model, input)
+);
+
 --
 -- Who may use the new objects, and what a dump holds of them. The rules are those of 0.1.0's script.
 --
@@ -25,7 +33,7 @@ DECLARE
     catalog regclass;
     grantee text;
 BEGIN
-    FOREACH catalog IN ARRAY '{strata.catalog_settings}'::regclass[] LOOP
+    FOREACH catalog IN ARRAY '{strata.catalog_settings, strata.catalog_input_units}'::regclass[] LOOP
         -- Default privileges may have given something away.
         FOR grantee IN
             SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
