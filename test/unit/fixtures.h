@@ -131,4 +131,8 @@ private:
     std::mt19937_64 engine_;
 };
 
+inline Outlook outlook_at(IntervalNo horizon, std::int64_t lookback = 0) {
+    return {{0, kAfterAll}, horizon, lookback, false, {}};
+}
+
 } // namespace strata::test
