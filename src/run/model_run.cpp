@@ -7,12 +7,14 @@
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "plan/limits.h"
+#include "query/range_query.h"
 #include "query/stored_query.h"
 #include "refresh/log_entries.h"
 #include "refresh/refresh.h"
 
 extern "C" {
 #include <mb/pg_wchar.h>
+#include <tcop/tcopprot.h>
 }
 
 namespace strata {
@@ -37,6 +39,16 @@ std::string describe_duration(std::int64_t micros) {
     return seconds < 7'200 ? counted(seconds / 60, "minute") : counted(seconds / 3'600, "hour");
 }
 
+double cost_of_query(const Model& model, Range intervals) {
+    const RangeQuery query(model);
+    const Range call = query.is_batchable() ? intervals : core::only(intervals.first);
+    Query* tree = query.bound(call);
+    const double cost = pg::call([&] {
+        return pg_plan_query(tree, "", CURSOR_OPT_PARALLEL_OK, nullptr)->planTree->total_cost;
+    });
+    return cost * static_cast<double>(intervals.size()) / static_cast<double>(call.size());
+}
+
 class ModelRun {
 public:
     ModelRun(Assessor& assessor, Oid model) : assessor_(assessor), id_(model) {}
@@ -50,15 +62,17 @@ public:
         const ModelState& state = assessor_.of(id_);
         const RangeSet ready = state.ready();
         core::Batches batches(order_of(state), state.model.ledger.failures.keys(),
-                              state.model.time_axis ? state.model.definition.batch_size : 1);
+                              state.model.time_axis ? state.model.definition.batch_size : 1,
+                              [this](Range range) { return planned_cost(range); });
         total_ = ready.size();
+        owed_ = state.owed();
         const RangeSet outstanding = state.model.ledger.changed;
         if (const std::optional<pg::Report> error = check(state.model, ready)) {
-            fail(ready, *error, true);
+            fail(ready, *error, ready);
             return;
         }
 
-        while (const std::optional<Range> batch = batches.next()) {
+        while (const std::optional<RangeSet> batch = batches.next()) {
             if (!build(*batch, batches)) {
                 return;
             }
@@ -129,8 +143,20 @@ private:
         return order;
     }
 
-    // False if the turn is over.
-    bool build(Range batch, core::Batches& batches) {
+    // Zero if it cannot be had. The batch that runs the query will then say why.
+    double planned_cost(Range intervals) {
+        double cost = 0;
+        try_step([&] {
+            const Model& model = assessor_.of(id_).model;
+            pg::with_snapshot(SnapshotMode::latest, [&] {
+                as_owner(model.definition, [&] { cost = cost_of_query(model, intervals); });
+            });
+        });
+        return cost;
+    }
+
+    // False if the model's run cannot go on.
+    bool build(const RangeSet& batch, core::Batches& batches) {
         for (bool again = true; again;) {
             BuildResult result;
             batch_started_ = pg::clock_now();
@@ -143,16 +169,17 @@ private:
                             });
             });
             again = !error && result.is_unfinished;
+            const std::int64_t duration = pg::clock_now() - batch_started_;
             if (error) {
-                fail(batch, *error, !result.held_back.empty() || batch.size() == 1);
-                batches.failed(batch);
-            } else if (!again) {
-                batches.succeeded(batch, pg::clock_now() - batch_started_);
-                done_.add(batch);
+                fail_batch(batch, *error, result.held_back, batches);
             }
             pg::commit();
-            if (!result.held_back.empty() || !begin_transaction()) {
+            if (!begin_transaction()) {
                 return false;
+            }
+            if (!error && !again) {
+                batches.succeeded(duration);
+                done_ |= batch;
             }
             if (!error) {
                 show_progress(again ? 1 : batches.intervals_left());
@@ -161,21 +188,35 @@ private:
         return true;
     }
 
-    // A batch that is about to be split is only logged: its parts may yet succeed.
-    void fail(const RangeSet& intervals, const pg::Report& error, bool is_final) {
+    // An error that names its intervals fails just those. Any other fails an interval only once it
+    // is alone in its batch: until then the batch is split, and its halves may yet succeed.
+    void fail_batch(const RangeSet& batch, const pg::Report& error, const RangeSet& held_back,
+                    core::Batches& batches) {
+        const RangeSet held = (owed_ - done_) & held_back;
+        const RangeSet culprits = batch & held;
+        if (culprits.empty()) {
+            fail(batch, error, batch.size() == 1 ? batch | held : held);
+        } else {
+            fail(culprits, error, held);
+        }
+        batches.held_back(held);
+    }
+
+    // Logs the error for the intervals that were tried, and records it for those that are given up.
+    void fail(const RangeSet& tried, const pg::Report& error, const RangeSet& given_up) {
         step([&] {
             Model model = lock_model(id_);
-            catalog::append_log(id_, {log_entry(model, intervals.hull(), batch_started_, error)});
-            if (is_final) {
+            catalog::append_log(id_, {log_entry(model, tried.hull(), batch_started_, error)});
+            if (!given_up.empty()) {
                 catalog::Progress& progress = model.progress;
                 if (!error_) {
                     progress.failures += 1;
                     progress.failing_since = progress.failing_since.value_or(batch_started_);
                     progress.retry_at = assessor_.until() + core::back_off(progress.failures);
-                    error_ = {"refresh " + model.describe(intervals.hull()), error};
+                    error_ = {"refresh " + model.describe(tried.hull()), error};
                 }
                 progress.last_error = error.message;
-                model.ledger.record_failure(intervals, error.message);
+                model.ledger.record_failure(given_up, error.message);
                 model.save();
             }
             assessor_.assess(std::move(model));
@@ -210,6 +251,7 @@ private:
     Instant batch_started_ = started_;
     Instant last_told_ = 0;
     std::int64_t total_ = 0;
+    RangeSet owed_; // when the run came to the model
     RangeSet done_;
     std::int64_t rows_ = 0;
     bool is_worth_telling_ = false;
