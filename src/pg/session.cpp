@@ -14,6 +14,7 @@ namespace strata::pg {
 namespace {
 
 bool has_transaction_control = false;
+const Settings* role_settings = nullptr;
 
 void with_user(std::optional<Oid> role, int flags, Body body) {
     Oid saved_role = InvalidOid;
@@ -53,7 +54,12 @@ void with_settings(const Settings& settings, Body body) {
 }
 
 void as_role(Oid role, const Settings& settings, Body body) {
+    const Override<const Settings*> current(role_settings, &settings);
     with_user(role, SECURITY_RESTRICTED_OPERATION, [&] { with_settings(settings, body); });
+}
+
+Settings settings_of_role() {
+    return role_settings == nullptr ? Settings() : *role_settings;
 }
 
 void without_forced_row_security(Body body) {

@@ -23,6 +23,9 @@ void with_settings(const Settings& settings, Body body);
 // As the role, in a security-restricted operation, as REFRESH MATERIALIZED VIEW runs.
 void as_role(Oid role, const Settings& settings, Body body);
 
+// The settings of the innermost as_role(); none outside it.
+Settings settings_of_role();
+
 // Lets a table's owner see and write all its rows despite FORCE ROW LEVEL SECURITY.
 void without_forced_row_security(Body body);
 

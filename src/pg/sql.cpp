@@ -3,6 +3,7 @@
 #include "pg/compat.h"
 #include "pg/deferred_triggers.h"
 #include "pg/new_partitions.h"
+#include "pg/remote.h"
 
 extern "C" {
 #include <executor/spi.h>
@@ -171,6 +172,7 @@ void lock_what_is_read(Query* query, const Statement& statement) {
 // again.
 void stream(Query* query, const Statement& statement, RowSink sink) {
     const std::vector<Oid> tables = partitioned_tables(query);
+    const bool is_remote = must_send_settings(query);
     for (bool has_run = false; !has_run;) {
         std::vector<Oid> known;
         PlannedStmt* plan = nullptr;
@@ -182,7 +184,9 @@ void stream(Query* query, const Statement& statement, RowSink sink) {
         with_snapshot(statement.snapshot, [&] {
             has_run = statement.snapshot == SnapshotMode::statement ||
                       std::ranges::includes(known, learn_partitions(tables));
-            if (has_run) {
+            if (has_run && is_remote) {
+                with_settings_sent([&] { run_plan(plan, statement, sink); });
+            } else if (has_run) {
                 run_plan(plan, statement, sink);
             }
         });

@@ -3,18 +3,37 @@
 
 using namespace strata::test;
 
+namespace {
+
+// A coordinator and one worker, both in UTC.
+struct Citus {
+    Citus() {
+        for (Cluster* node : {&coordinator, &worker}) {
+            // A node reaches itself by its own socket, and not by "localhost".
+            node->configure({"citus.local_hostname = " + quote_literal(node->host())});
+            node->restart();
+            node->connect().exec("CREATE EXTENSION citus");
+        }
+        db.reconnect();
+        db.exec("SELECT citus_set_coordinator_host($1, $2)", {coordinator.host(), Cluster::port});
+        db.exec("SELECT citus_add_node($1, $2)", {worker.host(), Cluster::port});
+        db.exec("CREATE EXTENSION pg_strata");
+    }
+
+    ClusterOptions options{.settings = {"shared_preload_libraries = citus",
+                                        "citus.node_conninfo = ''",
+                                        "citus.enable_statistics_collection = off"}};
+    Cluster coordinator{options};
+    Cluster worker{options};
+    Connection db = coordinator.connect();
+};
+
+} // namespace
+
 TEST_CASE("a table that Citus distributes is a source like a foreign one", "[extensions]") {
     SKIP_WITHOUT_EXTENSION("citus");
-    const ClusterOptions options{
-        .settings = {"shared_preload_libraries = citus", "citus.node_conninfo = ''"}};
-    const Cluster coordinator(options);
-    Cluster worker(options);
-    worker.connect().exec("CREATE EXTENSION citus");
-    Connection db = coordinator.connect();
-    db.exec("CREATE EXTENSION citus");
-    db.exec("SELECT citus_set_coordinator_host($1, $2)", {coordinator.host(), Cluster::port});
-    db.exec("SELECT citus_add_node($1, $2)", {worker.host(), Cluster::port});
-    db.exec("CREATE EXTENSION pg_strata");
+    Citus citus;
+    Connection& db = citus.db;
     db.exec("CREATE TABLE sales (tenant int, at timestamp, amount int)");
     db.exec("SELECT create_distributed_table('sales', 'tenant', shard_count => 4)");
     db.exec("INSERT INTO sales SELECT n % 7, timestamp '2024-01-01' + n * interval '20 minutes', n "
@@ -45,12 +64,58 @@ TEST_CASE("a table that Citus distributes is a source like a foreign one", "[ext
                contains("(at >= '2024-01-02 00:00:00'"));
 
     db.exec("UPDATE sales SET amount = amount + 1; SELECT strata.restate('pasted')");
-    worker.crash();
+    citus.worker.crash();
     CHECK(db.error("CALL strata.run('pasted', '2024-01-07')").sqlstate.starts_with("08"));
     CHECK(db.number("SELECT sum(total) FROM pasted") == 431 * 432 / 2);
-    worker.start();
+    citus.worker.start();
     db.exec("CALL strata.run('pasted', '2024-01-07')");
     CHECK(db.number("SELECT sum(total) FROM pasted") == 432 * 433 / 2);
+}
+
+TEST_CASE("Citus's workers compute in the model's time zone", "[extensions]") {
+    SKIP_WITHOUT_EXTENSION("citus");
+    Citus citus;
+    Connection& db = citus.db;
+    db.exec("CREATE TABLE sales (tenant int, at timestamptz)");
+    db.exec("SELECT create_distributed_table('sales', 'tenant', shard_count => 4)");
+    db.exec(
+        "INSERT INTO sales SELECT n % 7, timestamptz '2024-01-01 00:00-05' + n * interval '20 minutes' "
+        "FROM generate_series(0, 215) n");
+    db.exec(R"(
+        CREATE FUNCTION per_day() RETURNS TABLE (day date, n bigint) LANGUAGE plpgsql STABLE
+            AS 'BEGIN RETURN QUERY SELECT at::date, count(*) FROM sales GROUP BY 1; END';
+        SET timezone = 'America/New_York';
+        SELECT strata.create_model('pasted', 'SELECT at::date AS day, count(*) AS n FROM sales GROUP BY 1',
+            'day', '1 day', '2024-01-01', stop => '2024-01-04');
+        SELECT strata.create_model('bounded', $$
+            SELECT at::date AS day, count(*) AS n FROM sales WHERE at >= $1 AND at < $2 GROUP BY 1 $$,
+            'day', '1 day', '2024-01-01', stop => '2024-01-04');
+        SELECT strata.create_full_model('whole', 'SELECT at::date AS day, count(*) AS n FROM sales GROUP BY 1');
+        SELECT strata.create_full_model('called', 'SELECT * FROM per_day()');
+        SELECT strata.add_audit('whole', 'same days',
+            'SELECT at::date FROM sales EXCEPT SELECT day FROM new_rows');
+        SELECT strata.create_live_view('pasted', 'live');
+        RESET timezone)");
+    const Rows days{"2024-01-01|72", "2024-01-02|72", "2024-01-03|72"};
+    CHECK(db.rows("TABLE live ORDER BY 1") == days);
+
+    db.exec(GENERATE("CALL strata.run()", "SELECT strata.refresh(model) FROM strata.models"));
+    for (const std::string model : {"pasted", "bounded", "whole", "called"}) {
+        INFO(model);
+        CHECK(db.rows("TABLE " + model + " ORDER BY 1") == days);
+        CHECK(db.number("SELECT count(*) FROM strata.verify($1)", {model}) == 0);
+    }
+
+    // The rest of the caller's transaction is in UTC, where the first day has 19 hours of rows.
+    db.exec("BEGIN; SELECT strata.refresh('whole')");
+    CHECK(db.number("SELECT count(*) FROM sales GROUP BY at::date ORDER BY at::date LIMIT 1") ==
+          57);
+    db.exec("COMMIT");
+
+    // A worker's error arrives whole, and ends the transaction.
+    db.exec("SELECT strata.create_full_model('broken', 'SELECT 1 / tenant AS n FROM sales')");
+    CHECK(db.error("SELECT strata.refresh('broken')").sqlstate == "22012");
+    CHECK(db.number("SELECT count(*) FROM sales") == 216);
 }
 
 TEST_CASE("a hypertable is a source, and its chunks are tracked as they come", "[extensions]") {

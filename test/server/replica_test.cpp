@@ -142,6 +142,58 @@ TEST_CASE("a subscriber without the extension matches a published model", "[repl
           publisher.rows("SELECT * FROM events WHERE day > '2024-01-01' ORDER BY 1, 2"));
 }
 
+TEST_CASE("a subscriber follows a json column once it has the key that the warning names",
+          "[replica]") {
+    Cluster cluster(kLogical);
+    Database publisher(cluster, "publisher");
+    Database subscriber(cluster, "subscriber");
+    publisher.exec(kMarks);
+    subscriber.exec(kMarks);
+    publisher.exec(R"(
+        CREATE TABLE events AS SELECT date '2024-01-01' + n AS day, to_json(n) AS body
+            FROM generate_series(0, 1) n;
+        SELECT strata.create_model('kept', 'TABLE events', 'day', '1 day', '2024-01-01', stop => '2024-01-03');
+        CREATE PUBLICATION models FOR TABLE kept, marks WITH (publish_via_partition_root = true))");
+    subscriber.exec("CREATE TABLE kept (day date, body json)");
+    subscribe(subscriber, publisher);
+
+    publisher.take_notices();
+    publisher.exec("SELECT strata.refresh('kept')");
+    const std::string remedy = "ALTER TABLE public.kept ADD PRIMARY KEY (day)";
+    const auto warnings = publisher.take_notices();
+    REQUIRE(warnings.size() == 1);
+    REQUIRE_THAT(warnings.front().hint, contains(remedy));
+    subscriber.exec(remedy);
+    publisher.exec(remedy);
+
+    publisher.exec(
+        "UPDATE events SET body = '[]'; SELECT strata.restate('kept'); SELECT strata.refresh('kept')");
+    CHECK(publisher.take_notices().empty());
+    catch_up(subscriber, publisher);
+    CHECK(subscriber.rows("TABLE kept ORDER BY 1") == Rows{"2024-01-01|[]", "2024-01-02|[]"});
+}
+
+TEST_CASE("a slot without a publication decodes a model that is written as rows", "[replica]") {
+    Cluster cluster(kLogical);
+    Database db(cluster);
+    const std::string publish = GENERATE("rows", "swap");
+    db.exec("CREATE TABLE events AS SELECT date '2024-01-01' AS day, 1 AS n");
+    db.exec("SELECT strata.create_model('kept', 'TABLE events', 'day', '1 day', '2024-01-01', "
+            "stop => '2024-01-02', publish => $1)",
+            {publish});
+    db.exec("SELECT strata.refresh('kept')");
+    db.exec("SELECT pg_create_logical_replication_slot('changes', 'test_decoding', true)");
+    db.exec("UPDATE events SET n = 2; SELECT strata.restate('kept')");
+    REQUIRE(db.value("SELECT method FROM strata.refresh('kept')") == publish);
+    CHECK(
+        db.rows(
+            "SELECT substring(data, '(?:INSERT|DELETE).*') "
+            "FROM pg_logical_slot_get_changes('changes', NULL, NULL) WHERE data ~ '^table public.kept'") ==
+        (publish == "swap" ? kNone
+                           : Rows{"DELETE: day[date]:'2024-01-01' n[integer]:1",
+                                  "INSERT: day[date]:'2024-01-01' n[integer]:2"}));
+}
+
 TEST_CASE("a subscriber to all tables matches every model", "[replica]") {
     Cluster cluster(kLogical);
     Database publisher(cluster, "publisher");
