@@ -3,6 +3,8 @@
 extern "C" {
 #include <access/heapam.h>
 #include <storage/bufmgr.h>
+#include <storage/lmgr.h>
+#include <utils/inval.h>
 #include <utils/syscache.h>
 }
 
@@ -32,15 +34,28 @@ bool with_class_row(Oid relid, FunctionRef<bool(Relation, HeapTuple, Buffer*)> b
     });
 }
 
+TransactionId open_writer_of(Oid relid) {
+    SnapshotData dirty{};
+    InitDirtySnapshot(dirty);
+    const bool found = with_class_row(relid, [&](Relation classes, HeapTuple row, Buffer* buffer) {
+        return heap_fetch(classes, &dirty, row, buffer, false);
+    });
+    return found ? dirty.xmax : InvalidTransactionId;
+}
+
 } // namespace
 
 bool is_class_row_busy(Oid relid) {
-    return with_class_row(relid, [](Relation classes, HeapTuple row, Buffer* buffer) {
-        SnapshotData dirty{};
-        InitDirtySnapshot(dirty);
-        return heap_fetch(classes, &dirty, row, buffer, false) &&
-               dirty.xmax != InvalidTransactionId;
-    });
+    return open_writer_of(relid) != InvalidTransactionId;
+}
+
+void wait_for_class_row(Oid relid) {
+    if (const TransactionId writer = open_writer_of(relid); writer != InvalidTransactionId) {
+        call([&] {
+            XactLockTableWait(writer, nullptr, nullptr, XLTW_None);
+            AcceptInvalidationMessages();
+        });
+    }
 }
 
 bool try_lock_class_row(Oid relid) {

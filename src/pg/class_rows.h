@@ -11,6 +11,9 @@ namespace strata::pg {
 // Whether another transaction has changed the row and is still open.
 bool is_class_row_busy(Oid relid);
 
+// Waits for that transaction, if there is one, and reads the row as it has left it.
+void wait_for_class_row(Oid relid);
+
 // Locks the row until the transaction ends, if that takes no waiting. No reader notices this lock.
 bool try_lock_class_row(Oid relid);
 

@@ -1,6 +1,7 @@
 #include "storage/partitions.h"
 
 #include "model/access.h"
+#include "pg/class_rows.h"
 #include "pg/create.h"
 #include "pg/new_partitions.h"
 #include "pg/partitioning.h"
@@ -71,6 +72,11 @@ void attach_partition(const Model& model, const Leaf& leaf) {
         const pg::Arg value = boundary_arg(*model.time_axis, n);
         return pg::literal(pg::value_text(value.value, value.type));
     };
+
+    // The first partition is noted in the model's row of pg_class.
+    if (!pg::class_row(model.id()).relhassubclass) {
+        pg::wait_for_class_row(model.id());
+    }
     pg::execute_ddl(fmt("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})",
                         pg::sql_name(model.id()), pg::sql_name(leaf.table),
                         bound(leaf.intervals.first), bound(leaf.intervals.end)));
