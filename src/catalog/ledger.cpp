@@ -3,11 +3,43 @@
 #include "catalog/table.h"
 
 namespace strata::catalog {
+namespace {
+
+// Most marks give a range of intervals. These use the same columns for other things:
+//
+//   mark              value   first_interval  end_interval  message
+//   last_look         at      oldest_running
+//   undated           key     earliest start
+//   past              since   a number        oldest_row    the input's name
+//   lowest_partition  since   a number                      the table's name
+//   lowest_bound              that number                   the bound
+//   suspect           that number, and a range of intervals
+//   default_rows      a key                                 (on a source, not a model)
+void load_lowest_partitions(const std::vector<Mark>& rows, core::Ledger& ledger) {
+    std::map<std::int64_t, core::LowestPartition*> numbered;
+    for (const Mark& row : rows) {
+        if (row.mark == "lowest_partition") {
+            numbered[row.first] = &ledger.lowest_partitions[row.message.value_or("")];
+            numbered[row.first]->since = row.value;
+        }
+    }
+    for (const Mark& row : rows) {
+        if (row.mark == "lowest_bound" && numbered.contains(row.first)) {
+            numbered[row.first]->bound = row.message.value_or("");
+        } else if (row.mark == "suspect" && numbered.contains(row.value)) {
+            numbered[row.value]->suspect.add(
+                core::overlap({row.first, row.end}, core::kAllIntervals));
+        }
+    }
+}
+
+} // namespace
 
 StoredLedger load_ledger(Oid model, SnapshotMode snapshot) {
     StoredLedger stored;
     core::Ledger& ledger = stored.ledger;
-    for (const Mark& row : load<Mark>({.relation = model, .snapshot = snapshot})) {
+    const std::vector<Mark> rows = load<Mark>({.relation = model, .snapshot = snapshot});
+    for (const Mark& row : rows) {
         const core::Range range = core::overlap({row.first, row.end}, core::kAllIntervals);
         if (row.mark == "intact") {
             stored.intact = true;
@@ -27,8 +59,18 @@ StoredLedger load_ledger(Oid model, SnapshotMode snapshot) {
             ledger.query_versions.set(range, row.value);
         } else if (row.mark == "failed") {
             ledger.failures.set(range, {row.value, row.message.value_or("")});
+        } else if (row.mark == "last_look") {
+            ledger.last_look.at = row.value;
+            ledger.last_look.oldest_running = row.first;
+        } else if (row.mark == "undated") {
+            ledger.last_look.undated[row.value] = row.first;
+        } else if (row.mark == "past") {
+            ledger.pasts[row.message.value_or("")] = {row.value, row.end};
+        } else if (row.mark == "may_lose_past") {
+            ledger.may_lose_past = true;
         }
     }
+    load_lowest_partitions(rows, ledger);
     return stored;
 }
 
@@ -56,7 +98,42 @@ void store_ledger(Oid model, const core::Ledger& ledger) {
     for (const auto& [range, failure] : ledger.failures.entries()) {
         add("failed", failure.attempts, range, failure.message);
     }
+    if (const core::Look& look = ledger.last_look; core::is_finite(look.at)) {
+        rows.push_back({model, "last_look", look.at, look.oldest_running});
+        for (const auto& [transaction, began] : look.undated) {
+            rows.push_back({model, "undated", transaction, began});
+        }
+    }
+    std::int64_t number = 0;
+    for (const auto& [input, past] : ledger.pasts) {
+        rows.push_back({model, "past", past.since, ++number, past.oldest_row, input});
+    }
+    for (const auto& [table, lowest] : ledger.lowest_partitions) {
+        rows.push_back({model, "lowest_partition", lowest.since, ++number, 0, table});
+        rows.push_back({model, "lowest_bound", 0, number, 0, lowest.bound});
+        add("suspect", number, lowest.suspect);
+    }
+    if (ledger.may_lose_past) {
+        rows.push_back({.model = model, .mark = "may_lose_past"});
+    }
     store(model, rows);
+}
+
+std::optional<core::TimeKey> load_default_rows(Oid source, SnapshotMode snapshot) {
+    for (const Mark& row : load<Mark>({.relation = source, .snapshot = snapshot})) {
+        if (row.mark == "default_rows") {
+            return row.value;
+        }
+    }
+    return std::nullopt;
+}
+
+void store_default_rows(Oid source, std::optional<core::TimeKey> end) {
+    std::vector<Mark> rows;
+    if (end) {
+        rows.push_back({source, "default_rows", *end});
+    }
+    store(source, rows);
 }
 
 core::Schedule load_schedule(Oid model, const core::Zone& zone, SnapshotMode snapshot) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/models.h"
+#include "core/grid.h"
 #include "core/ledger.h"
 #include "core/schedule.h"
 
@@ -19,6 +20,11 @@ StoredLedger load_ledger(Oid model, SnapshotMode snapshot);
 
 // A ledger is intact once stored.
 void store_ledger(Oid model, const core::Ledger& ledger);
+
+// If a source's declared `since` vouches for old rows in its default partition: the lowest bound of
+// its other partitions at that time.
+std::optional<core::TimeKey> load_default_rows(Oid source, SnapshotMode snapshot);
+void store_default_rows(Oid source, std::optional<core::TimeKey> end);
 
 core::Schedule load_schedule(Oid model, const core::Zone& zone,
                              SnapshotMode snapshot = SnapshotMode::latest);

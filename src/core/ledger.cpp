@@ -8,6 +8,13 @@ std::string_view name_of(Reason reason) {
     return kNames.at(static_cast<std::size_t>(reason));
 }
 
+Instant Look::earliest_start(TransactionKey key, bool is_prepared) const {
+    if (const auto listed = undated.find(key); listed != undated.end()) {
+        return listed->second;
+    }
+    return is_prepared ? oldest_running : at;
+}
+
 Debt Ledger::owed(const Outlook& outlook) const {
     RangeSet unsettled;
     for (const auto& [transaction, intervals] : awaiting) {
@@ -65,6 +72,9 @@ void Ledger::record_success(const RangeSet& intervals, const Outlook& outlook,
     clear_debts(intervals);
     built |= whole;
     query_versions.set(intervals, query_version);
+    if (outlook.look.at >= last_look.at) {
+        last_look = outlook.look;
+    }
     for (const auto& [transaction, first] : outlook.open) {
         const RangeSet exposed = whole & Range{first, kAfterAll};
         if (!exposed.empty()) {
@@ -108,6 +118,9 @@ void Ledger::clear_debts(const RangeSet& intervals) {
     discardable -= intervals;
     changed -= intervals;
     failures.erase(intervals);
+    for (auto& [table, lowest] : lowest_partitions) {
+        lowest.suspect -= intervals;
+    }
     for (auto& [transaction, exposed] : awaiting) {
         exposed -= intervals;
     }

@@ -34,6 +34,46 @@ struct Failure {
     bool operator==(const Failure&) const = default;
 };
 
+// One look at the open transactions. It lets the next look date those whose start the server does
+// not report: the prepared ones, and those of a backend without track_activities.
+struct Look {
+    // A transaction that the look did not list began at this time or later...
+    Instant at = kDistantPast;
+
+    // ...unless it has been prepared since, which changes its key. Then it began no earlier than
+    // the oldest transaction that was running.
+    Instant oldest_running = kDistantPast;
+
+    // The listed transactions of unknown start, each with the earliest time it can have begun.
+    std::map<TransactionKey, Instant> undated{};
+
+    bool operator==(const Look&) const = default;
+
+    // For a transaction of unknown start that a later look lists.
+    Instant earliest_start(TransactionKey key, bool is_prepared) const;
+};
+
+// How far back an input went at the last build, if the model depends on its whole past.
+struct Past {
+    Instant since = kDistantPast;
+    Instant oldest_row = kDistantPast; // kDistantPast if unknown
+
+    bool operator==(const Past&) const = default;
+
+    bool is_cut_by(Instant new_since) const { return new_since > std::max(since, oldest_row); }
+};
+
+// The lowest partition, at the last build, of a table whose range key gives it no frontier.
+struct LowestPartition {
+    std::string bound;            // its lower one, as SQL
+    Instant since = kDistantPast; // the source's, as declared before that partition could go
+
+    // Intervals that were built before an earlier lowest partition went, undeclared.
+    RangeSet suspect{};
+
+    bool operator==(const LowestPartition&) const = default;
+};
+
 // A model's options and the time of the call, in intervals.
 struct Outlook {
     Range lifetime = kAllIntervals; // from start to stop
@@ -41,6 +81,7 @@ struct Outlook {
     std::int64_t lookback = 0;
     bool allow_partial = false;
     OpenTransactions open; // as seen before any snapshot of the work was taken
+    Look look{};
 
     Range ended() const { return overlap(lifetime, {kBeforeAll, horizon}); }
 };
@@ -48,7 +89,7 @@ struct Outlook {
 struct Ledger {
     RangeSet built; // whole, at least once
     RangeSet restated;
-    RangeSet discardable; // restated with leave to lose their rows
+    RangeSet discardable; // restated with discard => true
     RangeSet changed;
 
     // For built intervals that still await a lookback: the horizon at which each was last built.
@@ -59,6 +100,15 @@ struct Ledger {
 
     RangeMap<std::int64_t> query_versions;
     RangeMap<Failure> failures;
+
+    Look last_look;
+
+    // These two go by the relation's qualified name, which a dump keeps.
+    std::map<std::string, Past> pasts;
+    std::map<std::string, LowestPartition> lowest_partitions;
+
+    // Whether the next build may go on from whatever is left of those pasts.
+    bool may_lose_past = false;
 
     bool operator==(const Ledger&) const = default;
 

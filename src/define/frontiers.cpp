@@ -4,8 +4,25 @@
 #include "pg/locks.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
+#include "plan/input_notices.h"
+#include "plan/source_frontier.h"
 
 namespace strata {
+namespace {
+
+// A `since` below the lowest partition vouches for the old rows in the default one. To repeat it
+// after partitions have gone vouches for nothing more.
+void vouch_for_default_rows(Oid source, Instant earlier, Instant since) {
+    if (since >= earlier && core::is_finite(since) &&
+        catalog::load_default_rows(source, SnapshotMode::latest)) {
+        return;
+    }
+    const std::optional<DefaultRows> rows =
+        core::is_finite(since) ? find_default_rows(source) : std::nullopt;
+    catalog::store_default_rows(source, rows ? std::optional(rows->end) : std::nullopt);
+}
+
+} // namespace
 
 void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instant> upper) {
     pg::require_writable("set_frontier");
@@ -35,6 +52,7 @@ void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instan
 
     pg::lock(source, pg::ModelLock::work);
     catalog::Frontier frontier = catalog::declared_frontier(source);
+    const Instant earlier = frontier.since;
     if (since) {
         frontier.since = core::is_finite(*since) ? *since : core::kDistantPast;
     }
@@ -46,6 +64,12 @@ void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instan
                      "Move both in one call, or clear one with 'infinity'.");
     }
     catalog::save_frontier(frontier);
+    if (since) {
+        vouch_for_default_rows(source, earlier, frontier.since);
+    }
+    if (frontier.since > earlier) {
+        explain_expiry(source);
+    }
 }
 
 } // namespace strata

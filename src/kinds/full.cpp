@@ -1,10 +1,20 @@
 // Full models: recomputed whole.
 #include "kinds/kind.h"
+#include "plan/input_notices.h"
 #include "query/parse.h"
 #include "query/stored_query.h"
 
 namespace strata {
 namespace {
+
+void tell_of_expiry(const Build& build) {
+    Assessor assessor = build.assessor.afresh();
+    for (const catalog::Input& input : build.model.inputs) {
+        if (frontier_of(assessor, input).since == build.model.progress.since) {
+            pg::notice(follows_expiry(build.model, input.input));
+        }
+    }
+}
 
 class Full final : public Kind {
 public:
@@ -14,10 +24,20 @@ public:
         return parse_query(definition.query, std::nullopt);
     }
 
+    void check_query(const Model& model, Query* query, bool is_new) const override {
+        if (is_new) {
+            explain_inputs(model, query);
+        }
+    }
+
     bool build(Build& build) const override {
         const pg::Spool fresh(build.model.columns().row());
         fresh.fill([&](pg::RowSink sink) { run(build.model, SnapshotMode::latest, sink); });
+        const Instant earlier_since = build.model.progress.since;
         inherit_since(build);
+        if (!build.model.ledger.built.empty() && build.model.progress.since > earlier_since) {
+            tell_of_expiry(build);
+        }
         replace_all(build, fresh);
         return true;
     }

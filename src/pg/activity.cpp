@@ -85,7 +85,7 @@ void add_prepared(std::vector<OpenTransaction>& result) {
                if (DatumGetObjectId(row->tts_values[2]) == MyDatabaseId) {
                    result.push_back({key_of(0, DatumGetTransactionId(row->tts_values[0]),
                                             DatumGetInt64(row->tts_values[1])),
-                                     core::kDistantPast});
+                                     core::kDistantPast, true});
                }
                return true;
            });

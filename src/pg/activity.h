@@ -11,6 +11,8 @@ struct OpenTransaction {
 
     // kDistantPast if unknown: the transaction is prepared, or track_activities is off.
     core::Instant began;
+
+    bool is_prepared = false;
 };
 
 // A transaction that is missing from the result has either ended, so that any snapshot taken

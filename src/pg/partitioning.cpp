@@ -4,11 +4,14 @@
 #include "pg/time.h"
 
 extern "C" {
+#include <utils/partcache.h>
+#include <catalog/partition.h>
 #include <catalog/pg_inherits.h>
 #include <catalog/pg_partitioned_table.h>
 #include <partitioning/partbounds.h>
 #include <partitioning/partdesc.h>
 #include <storage/lmgr.h>
+#include <utils/ruleutils.h>
 #include <utils/syscache.h>
 }
 
@@ -110,6 +113,54 @@ std::optional<Keys> keys_of(const std::string& bound, core::TimeType type) {
 
 bool has_partitions(Oid relid) {
     return !children_of(relid).empty();
+}
+
+Oid default_partition(Oid relid) {
+    return call([&] { return get_default_partition_oid(relid); });
+}
+
+std::vector<Oid> partitions_of(Oid relid) {
+    std::vector<Oid> partitions;
+    if (relation_kind(relid) == RELKIND_PARTITIONED_TABLE) {
+        with_relation(relid, AccessShareLock, [&](Relation table) {
+            const PartitionDescData* members = RelationGetPartitionDesc(table, true);
+            partitions.assign(members->oids, members->oids + members->nparts);
+        });
+    }
+    return partitions;
+}
+
+bool was_lowest(Oid relid, const std::string& bound) {
+    bool is_lowest = false;
+    with_relation(relid, AccessShareLock, [&](Relation table) {
+        const auto* spec = castNode(PartitionBoundSpec, stringToNode(bound.c_str()));
+        const PartitionBoundInfoData* rest = RelationGetPartitionDesc(table, true)->boundinfo;
+        if (spec->lowerdatums == NIL || rest == nullptr || rest->ndatums == 0) {
+            is_lowest = spec->lowerdatums != NIL;
+            return;
+        }
+        const PartitionKeyData* key = RelationGetPartitionKey(table);
+        int order = 0;
+        for (int i = 0; order == 0 && i < key->partnatts; ++i) {
+            const auto* gone = list_nth_node(PartitionRangeDatum, spec->lowerdatums, i);
+            order = gone->kind - rest->kind[0][i];
+            if (order == 0 && gone->kind == PARTITION_RANGE_DATUM_VALUE) {
+                order = DatumGetInt32(FunctionCall2Coll(&key->partsupfunc[i], key->partcollation[i],
+                    castNode(Const, gone->value)->constvalue, rest->datums[0][i]));
+            }
+        }
+        is_lowest = order < 0;
+    });
+    return is_lowest;
+}
+
+std::optional<std::string> lower_bound_text(Oid partition) {
+    const std::optional<std::string> bound = partition_bound(partition);
+    const char* text = !bound ? nullptr : call([&]() -> const char* {
+        const auto* spec = castNode(PartitionBoundSpec, stringToNode(bound->c_str()));
+        return spec->lowerdatums == NIL ? nullptr : get_range_partbound_string(spec->lowerdatums);
+    });
+    return text == nullptr ? std::nullopt : std::optional<std::string>(text);
 }
 
 std::vector<Partition> range_partitions(Oid relid, int column, core::TimeType type) {

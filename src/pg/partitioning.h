@@ -29,6 +29,19 @@ std::optional<Keys> keys_of(const std::string& bound, core::TimeType type);
 
 bool has_partitions(Oid relid);
 
+// InvalidOid if it has none.
+Oid default_partition(Oid relid);
+
+// The partitions of a table, in order and with the default one last if they are ranges. Takes
+// ACCESS SHARE, and keeps it.
+std::vector<Oid> partitions_of(Oid relid);
+
+// Whether a range partition with this bound, which has left the table, began below all that remain.
+bool was_lowest(Oid relid, const std::string& bound);
+
+// The lower bound of a range partition as SQL, such as "(100, 'a')". Nothing for any other table.
+std::optional<std::string> lower_bound_text(Oid partition);
+
 // The partitions of a table that is range-partitioned on just that column, in order and without
 // the default one. Nothing for any other table. Takes ACCESS SHARE, and keeps it.
 std::vector<Partition> range_partitions(Oid relid, int column, core::TimeType type);

@@ -2,8 +2,9 @@
 
 #include "core/graph.h"
 #include "model/input_mapping.h"
-#include "pg/partitioning.h"
+#include "pg/relation.h"
 #include "plan/graph.h"
+#include "plan/whole_past.h"
 
 namespace strata {
 namespace {
@@ -16,31 +17,6 @@ Range from(IntervalNo n) {
     return {n, core::kAfterAll};
 }
 
-// From when an input's partitions have room for rows, if it is cut by its time column. A reader
-// without intervals has no such column unless one is set, and goes by any time that cuts the input.
-Instant lowest_bound(catalog::Input input, IfLocked if_locked) {
-    const std::vector<int> key = pg::range_key(input.input);
-    if (key.size() != 1 || key.front() == 0) {
-        return core::kDistantPast;
-    }
-    if (!input.time_column && !load_input_mapping(input).reach()) {
-        input.time_column = pg::column_name(input.input, key.front());
-    }
-    const InputMapping mapping = load_input_mapping(input);
-    if (mapping.column() != key.front()) {
-        return core::kDistantPast;
-    }
-    const auto list = if_locked == IfLocked::wait ? pg::range_partitions : pg::peek_at_partitions;
-    const auto partitions = list(input.input, mapping.column(), mapping.type());
-    if (partitions.empty()) {
-        return pg::has_partitions(input.input) ? core::kDistantPast : core::kDistantFuture;
-    }
-    const auto& [oldest, keys] = partitions.front();
-    input.input = oldest;
-    return std::max(mapping.instant(keys.from),
-                    std::min(lowest_bound(input, if_locked), mapping.instant(keys.to)));
-}
-
 // What one input asks of the model that reads it.
 struct Demands {
     Instant since = core::kDistantPast;
@@ -49,6 +25,7 @@ struct Demands {
     RangeSet early{};
     RangeSet blocked{};
     RangeSet may_change{};
+    RangeSet stalled{};
 };
 
 Demands interval_by_interval(const InputMapping& mapping, const ModelState& upstream) {
@@ -59,7 +36,8 @@ Demands interval_by_interval(const InputMapping& mapping, const ModelState& upst
     return {.uncovered = mapping.touched_by(model, lost),
             .early = mapping.touched_by(model, (unbuilt | upstream.overdue()) - due - lost),
             .blocked = mapping.touched_by(model, due),
-            .may_change = mapping.touched_by(model, upstream.may_change)};
+            .may_change = mapping.touched_by(model, upstream.may_change),
+            .stalled = mapping.touched_by(model, upstream.failed() | upstream.stalled)};
 }
 
 Demands as_a_whole(const ModelState& upstream) {
@@ -73,7 +51,49 @@ Demands as_a_whole(const ModelState& upstream) {
     }
     return {.since = since,
             .upper = upstream.watermark,
-            .blocked = current ? Range{} : core::kAllIntervals};
+            .blocked = current ? Range{} : core::kAllIntervals,
+            .stalled =
+                (upstream.failed() | upstream.stalled).empty() ? Range{} : core::kAllIntervals};
+}
+
+// Why the model can build nothing more, if that is for want of the input's rows before `since`.
+std::optional<pg::Report> starvation(const ModelState& state, const catalog::Input& input,
+                                     const core::Reach& reach, Instant since) {
+    const Model& model = state.model;
+    const core::Grid& grid = model.time_axis->grid;
+    const Range life = state.outlook.lifetime;
+    const IntervalNo newest = std::min(state.outlook.horizon, life.end - 1);
+    const IntervalNo first = reach.first_covered(since);
+    if (!life.contains(newest) || first <= newest) {
+        return std::nullopt;
+    }
+    const bool is_for_margin = grid.ceil(since) <= newest;
+    if (model.ledger.built.empty()) {
+        // A new model may well have to wait for its window to fill.
+        const Instant in_a_year =
+            core::advance(grid.boundary(newest + 1), grid.zone(), {.months = 12});
+        if (!is_for_margin || (life.contains(first) && grid.boundary(first) <= in_a_year)) {
+            return std::nullopt;
+        }
+    } else if (model.ledger.built.contains(newest) && (!is_for_margin || state.debt.empty())) {
+        return std::nullopt; // it has reached its stop, and outlives its input
+    }
+
+    const std::string name = pg::name_of(input.input);
+    const std::string extent =
+        core::is_finite(since) ? "only since " + pg::describe(since, model.zone()) : "for no time";
+    if (!is_for_margin) {
+        return pg::Report{
+            .message = fmt("no new interval can be built: \"{}\" is complete {}", name, extent),
+            .hint = "Keep that input's rows for longer, or give the model an earlier stop."};
+    }
+    return pg::Report{
+        .message =
+            fmt("no interval can be built: each reads {} of \"{}\" before it, which is complete {}",
+                pg::describe(input.before), name, extent),
+        .hint =
+            fmt("Shorten the margin in the query, or with strata.set_input({}, {}, before => ...).",
+                pg::regclass_literal(model.id()), pg::regclass_literal(input.input))};
 }
 
 // The first interval that could read a row written at this time or later.
@@ -100,6 +120,11 @@ RangeSet ModelState::overdue() const {
         }
     }
     return result - uncovered;
+}
+
+RangeSet ModelState::failed() const {
+    return cut_off || !model.definition.stored_query ? overdue()
+                                                     : overdue() & model.ledger.failures.keys();
 }
 
 const ModelState* Assessor::known(Oid relid) const {
@@ -141,29 +166,43 @@ core::Outlook Assessor::outlook_of(const Model& model) const {
                           .allow_partial = definition.allow_partial,
                           .open = {}};
 
+    // A look can date only the transactions of a later one.
+    const core::Look earlier =
+        model.ledger.last_look.at <= looked_at_ ? model.ledger.last_look : core::Look{};
+    core::Look& look = outlook.look = {.at = looked_at_, .oldest_running = looked_at_};
+
     // A late commit to a tracked input announces itself.
     const bool announced = model.hears_every_change();
-    for (const pg::OpenTransaction& transaction : open_) {
-        outlook.open.emplace(transaction.key,
-                             announced ? core::kAfterAll : first_exposed(model, transaction.began));
+    for (auto [key, began, is_prepared] : open_) {
+        if (began == core::kDistantPast) {
+            began = look.undated[key] = earlier.earliest_start(key, is_prepared);
+        }
+        if (!is_prepared) {
+            look.oldest_running = std::min(look.oldest_running, began);
+        }
+        outlook.open.emplace(key, announced ? core::kAfterAll : first_exposed(model, began));
+    }
+    if (announced) {
+        look = {};
     }
     return outlook;
 }
 
-catalog::Frontier Assessor::source_frontier(const catalog::Input& input) const {
-    catalog::Frontier frontier = catalog::declared_frontier(input.input, snapshot_);
+Assessor Assessor::afresh() const {
+    Assessor fresh(until_, SnapshotMode::latest, open_);
+    fresh.looked_at_ = looked_at_;
+    return fresh;
+}
 
-    // Whether DETACH CONCURRENTLY has taken a partition yet depends on the snapshot.
-    pg::with_snapshot(snapshot_, [&] {
-        frontier.since = std::max(frontier.since, lowest_bound(input, if_locked_));
-    });
-    return frontier;
+catalog::Frontier Assessor::source_frontier(const catalog::Input& input) const {
+    return strata::source_frontier(input, snapshot_, if_locked_);
 }
 
 void Assessor::weigh_input(ModelState& state, const catalog::Input& input) {
     const InputMapping mapping(state.model.time_axis, state.model.zone(), input);
     Demands demands;
-    if (const ModelState* upstream = find(input.input)) {
+const ModelState* upstream = find(input.input);
+if (upstream != nullptr) {
         demands = mapping.follows(upstream->model) ? interval_by_interval(mapping, *upstream)
                                                    : as_a_whole(*upstream);
         state.watermark = std::min(state.watermark, upstream->watermark);
@@ -176,6 +215,14 @@ void Assessor::weigh_input(ModelState& state, const catalog::Input& input) {
     if (mapping.reach()) {
         demands.uncovered.add(before(mapping.reach()->first_covered(demands.since)));
         demands.early.add(from(mapping.reach()->first_beyond(demands.upper)));
+
+        if (!state.starved) {
+            state.starved = starvation(state, input, *mapping.reach(), upstream != nullptr ? upstream->since : demands.since);
+        }
+        if (const auto past = recorded_past(state.model, input);
+            past && past->is_cut_by(demands.since)) {
+            state.cut_off = lost_past(state.model, input.input);
+        }
 
         // An interval is not yet owed while the time that it reads is still passing.
         if (!input.after.is_zero()) {
@@ -195,9 +242,14 @@ void Assessor::weigh_input(ModelState& state, const catalog::Input& input) {
     state.blocked |= demands.blocked;
     state.may_change |= demands.may_change;
 
+    const RangeSet stalled = (demands.stalled & state.model.ledger.built) - state.uncovered;
+    if (input.tracked || !state.model.time_axis) {
+        state.stalled |= stalled;
+    }
+
     // Name an input that is behind in preference to one that is merely not there yet.
     const RangeSet waiting = state.owed() & state.outlook.ended();
-    if (!(demands.blocked & waiting).empty() ||
+    if (!(demands.blocked & waiting).empty() || !(stalled & state.stalled).empty() ||
         (state.waits_for == InvalidOid && !(demands.early & waiting).empty())) {
         state.waits_for = input.input;
     }
@@ -237,6 +289,10 @@ const ModelState& Assessor::assess(Model model) {
 
     state.may_change |= ledger.unfinished() | (RangeSet(life) - ledger.built);
     state.may_change = (state.may_change & life) - state.uncovered;
+    state.stalled -= state.uncovered;
+    if (state.may_change.empty() || ledger.may_lose_past) {
+        state.cut_off = std::nullopt;
+    }
     if (subject.time_axis) {
         state.since = subject.time_axis->grid.boundary(
             core::first_complete(life, ledger.built, state.uncovered));
@@ -252,7 +308,7 @@ const ModelState& Assessor::assess(Model model) {
             state.debt.set(kWhole, core::Reason::changed);
         }
     }
-    if (state.waiting().empty()) {
+    if (state.waiting().empty() && state.stalled.empty()) {
         state.waits_for = InvalidOid;
     }
     return *(known_[id] = std::move(state));

@@ -5,6 +5,7 @@
 
 #include "model/model.h"
 #include "pg/activity.h"
+#include "plan/source_frontier.h"
 
 namespace strata {
 
@@ -22,6 +23,15 @@ struct ModelState {
     RangeSet early{};   // an input has not got that far, and could not have
     RangeSet blocked{}; // an upstream model owes what they read
     Oid waits_for = InvalidOid;
+
+    // Intervals that read what an upstream model has failed to build, directly or through others.
+    RangeSet stalled{};
+
+    // Set if the model depends on the whole past of an input that has lost some of it.
+    std::optional<pg::Report> cut_off{};
+
+    // Set if an input's `since` keeps the model from building anything more.
+    std::optional<pg::Report> starved{};
 
     // Not built, or liable to be rebuilt for reasons already known here or upstream.
     RangeSet may_change{};
@@ -45,12 +55,9 @@ struct ModelState {
 
     // What is owed, less what always is: the open interval, and a look at untracked inputs.
     RangeSet overdue() const;
-};
 
-// What a survey does about a partitioned source, whose bounds it needs, if that is locked.
-enum class IfLocked {
-    wait, // and keep the bounds still until the transaction ends
-    peek, // for those who only report, or who ask again once their query holds the source
+    // What it owes and has failed to build, or is known to be unable to.
+    RangeSet failed() const;
 };
 
 // Assesses each model once, so that within one call the graph does not shift under it: a model that
@@ -82,7 +89,7 @@ public:
     void forget() { known_.clear(); }
 
     // The same question, asked of the latest commits.
-    Assessor afresh() const { return {until_, SnapshotMode::latest, open_}; }
+    Assessor afresh() const;
 
     // What is declared of a source, and what its partitions show.
     catalog::Frontier source_frontier(const catalog::Input& input) const;
@@ -94,6 +101,7 @@ private:
     Instant until_;
     SnapshotMode snapshot_;
     std::vector<pg::OpenTransaction> open_;
+    Instant looked_at_ = pg::transaction_start(); // no later than `open_` was taken
     IfLocked if_locked_;
     std::map<Oid, std::optional<ModelState>> known_;
     std::set<Oid> assessing_;

@@ -27,24 +27,32 @@ const char* state_name(const ModelState& state) {
     if (model.definition.paused) {
         return "paused";
     }
-    if (model.progress.failures > 0 || !model.definition.stored_query) {
+    if (model.progress.failures > 0 || !model.definition.stored_query || state.cut_off ||
+        state.starved) {
         return "failing";
     }
     if (model.ledger.built.empty() && model.ledger.query_versions.empty()) {
         return "empty";
     }
-    return state.overdue().empty() && state.waiting().empty() ? "current" : "behind";
+    return (state.overdue() | state.waiting() | state.stalled).empty() ? "current" : "behind";
 }
 
-// The intervals that a reader is waiting with on account of the given ones of an upstream model.
+// The intervals of a reader that wait, or are out of date, on account of the given ones of an
+// upstream model.
 RangeSet waiting_for(const ModelState& reader, const catalog::Input& input,
                      const ModelState& upstream, const RangeSet& intervals) {
     const InputMapping mapping(reader.model.time_axis, reader.model.zone(), input);
-    if (mapping.follows(upstream.model)) {
-        return reader.waiting() & mapping.touched_by(upstream.model, intervals);
-    }
-    return ((intervals & upstream.overdue()) - upstream.early).empty() ? RangeSet()
-                                                                       : reader.waiting();
+    const auto reading = [&](const RangeSet& some) -> RangeSet {
+        if (mapping.follows(upstream.model)) {
+            return mapping.touched_by(upstream.model, some);
+        }
+        return some.empty() ? Range{} : core::kAllIntervals;
+    };
+    const RangeSet awaited = mapping.follows(upstream.model)
+                                 ? intervals
+                                 : (intervals & upstream.overdue()) - upstream.early;
+    return (reader.waiting() & reading(awaited)) |
+           (reader.stalled & reading(intervals & (upstream.failed() | upstream.stalled)));
 }
 
 // The models downstream that wait, directly or through others, for what this one owes.
@@ -107,6 +115,10 @@ Status status_of(Assessor& assessor, Oid relid) {
             catalog::load_schedule(relid, model.zone(), SnapshotMode::statement);
         status.next_refresh = schedule.next(assessor.until());
         status.retry_at = schedule.is_spent() ? std::nullopt : model.progress.retry_at;
+    }
+    if (const auto& cause = state.cut_off ? state.cut_off : state.starved;
+        cause && !status.last_error) {
+        status.last_error = fmt("{}. {}", cause->message, cause->hint);
     }
     if (!model.definition.stored_query) {
         status.last_error =

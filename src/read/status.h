@@ -9,7 +9,7 @@ namespace strata {
 // Those that the current user may see, as the calling statement sees them.
 std::vector<Oid> visible_models();
 
-// A survey for the views: as of now, by the calling statement's snapshot.
+// An assessor for the views: as of now, by the calling statement's snapshot.
 Assessor assessor_for_readers();
 
 // With its label, a line this wide fits an 80-column terminal in psql's expanded display.

@@ -53,6 +53,9 @@ void compare(const Model& model, Range range, std::vector<Discrepancy>& found) {
 std::vector<Discrepancy> verify(Oid relid, std::optional<Instant> from, std::optional<Instant> to) {
     const ModelState state = open_to_run(relid);
     const Model& model = state.model;
+    if (state.cut_off) {
+        pg::raise(*state.cut_off);
+    }
     const RangeSet intervals =
         (model.ledger.built & intervals_in(model, from, to)) - state.uncovered;
     check_interval_count(model, intervals);

@@ -4,7 +4,7 @@
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/relation.h"
-#include "read/status.h"
+#include "plan/whole_past.h"
 
 namespace strata {
 namespace {
@@ -59,12 +59,19 @@ std::int64_t restate(Oid relid, std::optional<Instant> from, std::optional<Insta
 
     Assessor assessor(pg::transaction_start(), SnapshotMode::latest, {});
     const RangeSet marked = built - assessor.assess(model).uncovered;
+    // Every interval depends on a lost past, so only a restatement of all of them gives it up.
+    const bool gives_up_past =
+        discard && model.time_axis &&
+        (model.ledger.built - built - assessor.of(relid).uncovered).empty() &&
+        std::ranges::any_of(model.inputs, [&](const catalog::Input& input) {
+            return reads_whole_past(model, input);
+        });
     if (const RangeSet sealed = built - marked; !sealed.empty()) {
         const Seal seal = explain_seal(assessor, model, sealed.hull().first);
         const std::string what =
             fmt("{} of model \"{}\": {}", counted(sealed.size(), "sealed interval"), model.name(),
                 seal.cause);
-        if (marked.empty()) {
+        if (marked.empty() && !gives_up_past) {
             pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                        .message = "cannot restate " + what,
                        .detail = "A sealed interval is kept as it is, and never rebuilt.",
@@ -74,6 +81,7 @@ std::int64_t restate(Oid relid, std::optional<Instant> from, std::optional<Insta
     }
 
     model.ledger.restate(marked, discard);
+    model.ledger.may_lose_past |= gives_up_past;
     model.progress.retry_at = std::nullopt;
     model.save();
     return marked.size();

@@ -1,12 +1,16 @@
 #include "refresh/retention.h"
 
 #include "catalog/change_log.h"
+#include "catalog/log.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/locks.h"
+#include "pg/relation.h"
 #include "pg/settings.h"
 #include "pg/storage.h"
+#include "plan/whole_past.h"
 #include "publish/history_writer.h"
+#include "refresh/log_entries.h"
 
 namespace strata {
 namespace {
@@ -24,9 +28,15 @@ bool lags(const ModelState& reader, const catalog::Input& input, const Model& up
            (!input.tracked && reader.model.progress.last_success < upstream.progress.last_success);
 }
 
+// A walk over the models that read one with a retention.
+struct ReaderWalk {
+    std::set<Oid> passed{};
+    Oid needs_whole_past = InvalidOid; // one of them that does
+};
+
 // The earliest time of a model that those downstream will still read. A full model is whatever its
 // inputs are, so it needs of them what its own readers need of it.
-Instant first_needed(Assessor& assessor, const Model& model, std::set<Oid>& passed) {
+Instant first_needed(Assessor& assessor, const Model& model, ReaderWalk& walk) {
     Instant first = core::kDistantFuture;
     for (const catalog::Input& input : catalog::readers_of(model.id())) {
         const ModelState* reader = assessor.find(input.model);
@@ -36,9 +46,12 @@ Instant first_needed(Assessor& assessor, const Model& model, std::set<Oid>& pass
         if (reader->model.traits().accumulates) {
             first = lags(*reader, input, model) ? core::kDistantPast : first;
         } else if (reader->model.traits().mirrors_inputs) {
-            if (passed.insert(input.model).second) {
-                first = std::min(first, first_needed(assessor, reader->model, passed));
+            if (walk.passed.insert(input.model).second) {
+                first = std::min(first, first_needed(assessor, reader->model, walk));
             }
+        } else if (reads_whole_past(reader->model, input)) {
+            walk.needs_whole_past = input.model;
+            first = core::kDistantPast;
         } else if (!reader->may_change.empty()) {
             const InputMapping mapping(reader->model.time_axis, reader->model.zone(), input);
             first = std::min(first, mapping.first_read(model, reader->may_change.hull().first));
@@ -47,10 +60,17 @@ Instant first_needed(Assessor& assessor, const Model& model, std::set<Oid>& pass
     return first;
 }
 
-// The first interval to keep, if any that the model still answers for is to go.
-std::optional<IntervalNo> new_cut(const Assessor& assessor, const Model& model) {
+struct Expiry {
+    // The first interval to keep, if any that the model still answers for is to go.
+    std::optional<IntervalNo> cut{};
+
+    // Set if some are due to go, and a reader will need them for ever.
+    std::optional<pg::Report> obstacle{};
+};
+
+Expiry plan_expiry(const Assessor& assessor, const Model& model) {
     if (!model.definition.retention || !model.time_axis) {
-        return std::nullopt;
+        return {};
     }
     const core::Grid& grid = model.time_axis->grid;
     const IntervalNo kept =
@@ -60,12 +80,34 @@ std::optional<IntervalNo> new_cut(const Assessor& assessor, const Model& model) 
         grid.floor(core::advance(assessor.until(), grid.zone(), *model.definition.retention, -1)),
         std::max(model.lifetime().end, model.ledger.built.hull().end));
     if (cut <= kept || is_frozen(model)) {
-        return std::nullopt;
+        return {};
     }
     Assessor now = assessor.afresh();
-    std::set<Oid> passed;
-    cut = std::min(cut, grid.floor(first_needed(now, model, passed)));
-    return cut > kept ? std::optional(cut) : std::nullopt;
+    ReaderWalk walk;
+    cut = std::min(cut, grid.floor(first_needed(now, model, walk)));
+    if (walk.needs_whole_past == InvalidOid) {
+        return {.cut = cut > kept ? std::optional(cut) : std::nullopt};
+    }
+    return {
+        .obstacle = pg::Report{
+            .code = ERRCODE_WARNING,
+            .message = fmt(
+                "the retention of model \"{}\" waits for model \"{}\", which depends on its whole past",
+                model.name(), pg::name_of(walk.needs_whole_past)),
+            .hint =
+                "Remove the retention, or drop that reader. If the reader needs only a stretch of earlier time, declare that with strata.set_input()."}};
+}
+
+bool is_logged(const Model& model, const pg::Report& report) {
+    return std::ranges::count(catalog::log_of(model.id()), report.message,
+                              &catalog::LogEntry::message) != 0;
+}
+
+void log_obstacle(const Model& model, const pg::Report& obstacle) {
+    catalog::LogEntry entry = log_entry(model, kWhole, pg::clock_now(), obstacle);
+    entry.from = entry.to = std::nullopt;
+    catalog::append_log(model.id(), {entry});
+    pg::warn(obstacle);
 }
 
 bool holds_rows(const Model& model, const Leaf& leaf, Range intervals) {
@@ -109,12 +151,20 @@ void drop_partitions(const Model& model, const std::vector<Oid>& partitions) {
 } // namespace
 
 bool has_expired_intervals(const Assessor& assessor, const ModelState& state) {
-    return new_cut(assessor, state.model).has_value();
+    const auto [cut, obstacle] = plan_expiry(assessor, state.model);
+    if (obstacle && is_logged(state.model, *obstacle)) {
+        pg::notice({.message = obstacle->message, .hint = obstacle->hint});
+        return false;
+    }
+    return cut || obstacle;
 }
 
 bool expire(const Assessor& assessor, Model& model) {
     assume_owner_and_work_lock(model);
-    const std::optional<IntervalNo> goal = new_cut(assessor, model);
+    const auto [goal, obstacle] = plan_expiry(assessor, model);
+    if (obstacle) {
+        log_obstacle(model, *obstacle);
+    }
     if (!goal) {
         return false;
     }

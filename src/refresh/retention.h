@@ -5,7 +5,8 @@
 
 namespace strata {
 
-// Takes no lock on the model.
+// Whether expire() has something to do. Takes no lock on the model. If a reader needs the model's
+// whole past, expire() logs that once with a warning, and from then on this gives a notice.
 bool has_expired_intervals(const Assessor& assessor, const ModelState& state);
 
 // As the model's owner, under its work lock, in a subtransaction: if a partition is to be dropped

@@ -5,6 +5,8 @@
 #include "pg/inherits.h"
 #include "pg/partitioning.h"
 #include "tracking/inheritance.h"
+#include "pg/locks.h"
+#include "pg/relation.h"
 
 namespace strata::tracking {
 namespace {
@@ -49,9 +51,30 @@ bool is_expired(Keys keys, Oid leaver, Oid source, const InputMapping& mapping) 
     return false;
 }
 
+// A build notices that a lowest partition has gone by comparing with the build before. A model that
+// was last built by 0.1.0 has no such record, so it is given one that no partition matches. If the
+// model is locked, the build that is under way makes the record.
+void record_lost_partition(Oid model, const Membership& membership) {
+    const std::string table = pg::sql_name(membership.parent);
+    const auto is_needed = [&](const catalog::StoredLedger& stored) {
+        return stored.intact && !stored.ledger.built.empty() && !stored.ledger.lowest_partitions.contains(table);
+    };
+    if (!membership.bound || !is_needed(catalog::load_ledger(model, SnapshotMode::latest)) ||
+        !pg::was_lowest(membership.parent, *membership.bound) || !pg::try_lock(model, pg::ModelLock::work)) {
+        return;
+    }
+    if (catalog::StoredLedger stored = catalog::load_ledger(model, SnapshotMode::latest); is_needed(stored)) {
+        stored.ledger.lowest_partitions[table] = {.bound = "unknown"};
+        catalog::store_ledger(model, stored.ledger);
+    }
+}
+
 void note(const std::vector<catalog::Input>& trackers, const Membership& membership, bool leaving) {
     for (const catalog::Input& input : trackers) {
         InputMapping mapping = load_input_mapping(input);
+if (leaving && mapping.reach() && (mapping.column() == 0 || pg::range_key(input.input) != std::vector<int>{mapping.column()})) {
+record_lost_partition(input.model, membership);
+}
         if (!input.time_column || mapping.column() == 0) {
             catalog::log_change(input.model, core::kAllIntervals);
             continue;

@@ -1,8 +1,74 @@
 #include "kinds/time_range/purge_guard.h"
 
+#include "kinds/time_range/expiry_guard.h"
+#include "model/access.h"
+#include "model/input_mapping.h"
 #include "pg/relation.h"
+#include "query/range_query.h"
 
 namespace strata {
+namespace {
+
+bool inputs_have_rows(const Model& model, Range intervals);
+
+bool has_rows_for(const Model& model, const catalog::Input& input, Range intervals) {
+    const InputMapping mapping(model.time_axis, model.zone(), input);
+    const core::Period period = model.time_axis->grid.period(intervals);
+    const std::optional<core::TimeKey> oldest = oldest_key(input.input, mapping.column());
+    if (oldest && mapping.instant(*oldest) < period.to) {
+        return true;
+    }
+
+    // An upstream model may have lost its own rows there by a correction.
+    const std::optional<Model> upstream = find_model(input.input, SnapshotMode::latest);
+    bool found = false;
+    if (upstream && mapping.follows(*upstream) && upstream->progress.since <= period.from) {
+        as_owner(upstream->definition, [&] {
+            found = inputs_have_rows(*upstream, upstream->time_axis->grid.covering(period));
+        });
+    }
+    return found;
+}
+
+// Whether each input that is read by time is tracked, and still goes back as far as the intervals.
+bool inputs_have_rows(const Model& model, Range intervals) {
+    std::vector<catalog::Input> timed = model.inputs;
+    std::erase_if(timed, [](const catalog::Input& input) { return !input.time_column; });
+    return !timed.empty() && std::ranges::all_of(timed, [&](const catalog::Input& input) {
+        return input.tracked && has_rows_for(model, input, intervals);
+    });
+}
+
+// Whether the oldest interval has become empty by a change to rows, and not by their removal.
+bool is_correction(const Model& model, IntervalNo oldest) {
+    return inputs_have_rows(model, core::only(oldest));
+}
+
+// The built intervals that a purge may have reached: from the oldest that it emptied up to the
+// first that still has rows, which may have lost some.
+Range reach_of_purge(const Model& model, Range emptied) {
+    const TimeAxis& time_axis = *model.time_axis;
+    const RangeQuery query(model);
+    const IntervalNo end = model.ledger.built.hull().end;
+    core::TimeKey first = core::kDistantFuture;
+    for (Range probe = core::only(emptied.end); probe.first < end;
+         probe = {probe.end, probe.end + 2 * probe.size()}) {
+        query.run(core::overlap(probe, {core::kBeforeAll, end}), SnapshotMode::latest,
+                  [&](TupleTableSlot* row) {
+                      first = std::min(first, pg::time_key(row->tts_values[time_axis.column - 1],
+                                                           time_axis.type));
+                      return true;
+                  });
+        if (first != core::kDistantFuture) {
+            return {emptied.first,
+                    time_axis.grid.floor(core::instant_of(first, time_axis.type, model.zone())) +
+                        1};
+        }
+    }
+    return {emptied.first, end};
+}
+
+} // namespace
 
 void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet& uncovered) {
     const Model& model = build.model;
@@ -20,15 +86,20 @@ void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet&
         return;
     }
     const std::optional<IntervalNo> oldest = oldest_occupied(model, uncovered | let_go, emptied);
-    if (!oldest) {
+    if (!oldest || is_correction(model, *oldest)) {
         return;
     }
 
-    const core::Period purged = model.time_axis->grid.period(
-        {*oldest, (RangeSet({*oldest, core::kAfterAll}) - emptied).hull().first});
+    // A frontier is no remedy for a model that needs the whole past.
+    guard_whole_past(build);
+
+    const Range stretch{*oldest, (RangeSet({*oldest, core::kAfterAll}) - emptied).hull().first};
+    const core::Period purged = model.time_axis->grid.period(stretch);
     const std::string from = pg::literal(pg::describe(purged.from, model.zone()));
     const std::string to = pg::literal(pg::describe(purged.to, model.zone()));
-    build.result.held_back = core::kAllIntervals;
+    // Set twice, so that no later interval is rebuilt if the query fails in between.
+    build.result.held_back = model.ledger.built;
+    build.result.held_back = reach_of_purge(model, stretch);
     pg::raise(
         {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
          .message = fmt("a rebuild would empty the oldest interval of model \"{}\"", model.name()),

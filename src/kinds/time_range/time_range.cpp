@@ -1,13 +1,29 @@
 // Time-range models: a partitioned table, built and rebuilt by intervals.
+#include "analysis/past.h"
 #include "kinds/time_range/build.h"
+#include "kinds/time_range/expiry_guard.h"
 #include "model/options.h"
+#include "pg/relation.h"
+#include "plan/input_notices.h"
 #include "query/parse.h"
 #include "query/range_query.h"
+
+extern "C" {
+#include <catalog/pg_type.h>
+#include <parser/parse_coerce.h>
+}
 
 namespace strata {
 namespace {
 
 using core::TimeType;
+
+std::string hint_to_convert(Oid type) {
+    const bool is_number = pg::call([&] { return TypeCategory(type); }) == TYPCATEGORY_NUMERIC;
+    return is_number
+               ? "Convert it in the query: to_timestamp(n) for epoch seconds, to_timestamp(n / 1000.0) for milliseconds."
+               : "Convert it to timestamptz, timestamp or date in the query.";
+}
 
 // The type of the time column when the parameters have the given one.
 TimeType type_of_time_column(Query* query, catalog::Definition& definition,
@@ -26,7 +42,7 @@ TimeType type_of_time_column(Query* query, catalog::Definition& definition,
             {.code = ERRCODE_DATATYPE_MISMATCH,
              .message = fmt("time column \"{}\" has type {}",
                             pg::column_name(columns, *definition.time_column), pg::type_name(type)),
-             .hint = "Convert it to timestamptz, timestamp or date in the query."});
+             .hint = hint_to_convert(type)});
     }
     return *found;
 }
@@ -43,6 +59,43 @@ void refuse_coarser_bucket(const Model& model, Query* query) {
                    .hint = fmt("Use grain => '{}', with allow_partial => true to see the bucket "
                                "that is still open.",
                                pg::describe(*bucket))});
+    }
+}
+
+// How a query without proved bounds can be made to read less, without changing its result.
+std::string hint_to_bound(const Model& model, Query* query) {
+    const auto sources = analysis::find_time_sources(query, *model.time_axis);
+    for (const analysis::TimeSource& source : sources) {
+        if (source.reads_whole_past) {
+            return fmt(
+                "Through {}, an interval depends on all earlier rows of \"{}\". To read less, compute it from a model that sums up each interval.",
+                *source.reads_whole_past, pg::name_of(source.relid));
+        }
+    }
+    for (const analysis::TimeSource& source : sources) {
+        const Oid type = pg::column_type(source.relid, source.column);
+        if (pg::call([&] { return TypeCategory(type); }) == TYPCATEGORY_NUMERIC) {
+            const std::string name = pg::quoted(pg::column_name(source.relid, source.column));
+            return fmt(
+                "Filter the source yourself. For epoch seconds that is \"{} >= extract(epoch FROM $1)::bigint AND {} < extract(epoch FROM $2)::bigint\".",
+                name, name);
+        }
+    }
+    return "Filter the source yourself, with \"time >= $1 AND time < $2\".";
+}
+
+void warn_of_moving_filter(const Model& model, Query* query, bool is_new) {
+    const bool was_tracking = std::ranges::any_of(model.inputs, [](const catalog::Input& input) {
+        return input.tracked && !catalog::is_model(input.input);
+    });
+    if (model.definition.track && (is_new || !was_tracking) && analysis::filters_by_clock(query)) {
+        pg::warn(
+            {.code = ERRCODE_WARNING,
+             .message = fmt("the query of model \"{}\" filters by the current time", model.name()),
+             .detail =
+                 "An interval is not rebuilt as time passes. When a change rebuilds it, it may lose the rows that have grown too old.",
+             .hint =
+                 "For a window that moves with the clock, use a full model: strata.create_full_model(). To drop old intervals, leave the filter out and set retention."});
     }
 }
 
@@ -97,11 +150,28 @@ public:
             pg::notice({.message = fmt("each refresh of model \"{}\" will read all of its inputs",
                                        model.name()),
                         .detail = "No bounds on them could be proved from the time column.",
-                        .hint = "Filter the source yourself, with \"time >= $1 AND time < $2\"."});
+                        .hint = hint_to_bound(model, query)});
+        }
+        warn_of_moving_filter(model, query, is_new);
+        if (is_new) {
+            explain_inputs(model, query);
         }
     }
 
-    bool build(Build& build) const override { return build_intervals(build); }
+    // The inputs are checked after the query, so that nothing can go unnoticed in between. A model
+    // that is failing is checked before it too, to save the work.
+    bool build(Build& build) const override {
+        if (build.model.progress.failures > 0) {
+            guard_whole_past(build);
+        }
+        if (!build_intervals(build)) {
+            return false;
+        }
+        guard_whole_past(build);
+        guard_lowest_partitions(build);
+        build.model.ledger.may_lose_past = false;
+        return true;
+    }
 
     void expected_rows(const Model& model, Range intervals, pg::RowSink sink) const override {
         RangeQuery(model).run(intervals, SnapshotMode::statement, sink);

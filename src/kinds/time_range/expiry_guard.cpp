@@ -1,0 +1,203 @@
+#include "kinds/time_range/expiry_guard.h"
+
+#include "model/input_mapping.h"
+#include "pg/partitioning.h"
+#include "pg/relation.h"
+#include "plan/whole_past.h"
+
+namespace strata {
+namespace {
+
+// The tables at or below this one whose lowest partition may hold its oldest rows. Below a list or
+// a hash these are those of every branch, provided that all branches are partitioned.
+std::vector<Oid> range_levels(Oid table) {
+    const std::vector<Oid> partitions = pg::partitions_of(table);
+    std::vector<Oid> levels;
+    if (!pg::range_key(table).empty()) {
+        levels = partitions.empty() ? levels : range_levels(partitions.front());
+        levels.push_back(table);
+        return levels;
+    }
+    for (const Oid partition : partitions) {
+        if (pg::relation_kind(partition) != RELKIND_PARTITIONED_TABLE) {
+            return {};
+        }
+        std::ranges::copy(range_levels(partition), std::back_inserter(levels));
+    }
+    return levels;
+}
+
+// Empty if the table has no range partition.
+std::string lowest_bound_text(Oid table) {
+    const std::vector<Oid> partitions = pg::partitions_of(table);
+    return partitions.empty() ? "" : pg::lower_bound_text(partitions.front()).value_or("");
+}
+
+bool has_lost_lowest_partition(const core::Ledger& ledger, Oid table) {
+    const auto known = ledger.lowest_partitions.find(pg::sql_name(table));
+    return known != ledger.lowest_partitions.end() && !known->second.bound.empty() &&
+           std::ranges::none_of(pg::partitions_of(table), [&](Oid partition) {
+               return pg::lower_bound_text(partition) == known->second.bound;
+           });
+}
+
+// Whether its lowest partition gives the source a frontier.
+bool is_cut_by_time(const catalog::Input& source) {
+    const std::vector<int> key = pg::range_key(source.input);
+    const InputMapping mapping = load_input_mapping(source);
+    if (key.size() != 1 || key.front() == 0) {
+        return false;
+    }
+    return source.time_column || mapping.reach()
+               ? mapping.column() == key.front()
+               : pg::time_type_of(pg::column_type(source.input, key.front())).has_value();
+}
+
+// The partitioned sources that are not cut by time, also behind full models, which pass a loss on.
+std::vector<catalog::Input> sources_without_frontier(const Model& model) {
+    std::vector<catalog::Input> pending = model.inputs;
+    std::vector<catalog::Input> sources;
+    std::set<Oid> passed;
+    for (std::size_t n = 0; n < pending.size(); ++n) {
+        const catalog::Input input = pending[n];
+        if (!passed.insert(input.input).second) {
+            continue;
+        }
+        if (const auto upstream = catalog::find_definition(input.input)) {
+            if (traits_of(*upstream).mirrors_inputs) {
+                std::ranges::copy(catalog::inputs_of(input.input), std::back_inserter(pending));
+            }
+        } else if (pg::relation_kind(input.input) == RELKIND_PARTITIONED_TABLE &&
+                   !is_cut_by_time(input)) {
+            sources.push_back(input);
+        }
+    }
+    return sources;
+}
+
+[[noreturn]] void refuse_rewrite(Build& build, Oid source, const RangeSet& rewritten) {
+    const Model& model = build.model;
+    const core::Period period = model.time_axis->grid.period(rewritten.hull());
+    build.result.held_back = rewritten;
+    pg::raise(
+        {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+         .message = fmt(
+             "a rebuild would change the history of model \"{}\" after \"{}\" lost its lowest partition",
+             model.name(), pg::name_of(source)),
+         .detail =
+             fmt("The query now gives other rows for {}, which looks like a purge of that source.",
+                 pg::describe(period, model.zone())),
+         .hint = fmt(
+             "To keep that history, say from when the source is now complete: strata.set_frontier({}, since => ...). "
+             "To let it go: strata.restate({}, {}, {}, discard => true).",
+             pg::regclass_literal(source), pg::regclass_literal(model.id()),
+             pg::literal(pg::describe(period.from, model.zone())),
+             pg::literal(pg::describe(period.to, model.zone())))});
+}
+
+// A model that was last built by 0.1.0, or with another query, has no record of the input. Its own
+// oldest row shows that the input once went back that far.
+core::Past presumed_past(const Model& model) {
+    const std::optional<IntervalNo> oldest = oldest_occupied(model, {}, core::kAllIntervals);
+    const Instant end =
+        oldest ? model.time_axis->grid.boundary(*oldest + 1) - 1 : core::kDistantFuture;
+    return {.since = end, .oldest_row = core::kDistantPast};
+}
+
+Instant oldest_row_of(const Model& model, const analysis::TimeSource& source) {
+    const std::optional<core::TimeKey> key = oldest_key(source.relid, source.column);
+    return key ? core::instant_of(*key,
+                                  *pg::time_type_of(pg::column_type(source.relid, source.column)),
+                                  model.zone())
+               : core::kDistantPast;
+}
+
+// Whether the loss of the input's oldest rows is taken for a purge even if nobody declared one. It
+// is not for a lookup table beside the facts, or for a model that has a purge guard of its own.
+bool is_watched_for_purges(const Model& model, const analysis::TimeSource& source) {
+    const auto upstream = catalog::find_definition(source.relid);
+    const bool has_facts_elsewhere =
+        !source.gives_time && std::ranges::any_of(model.inputs, [](const catalog::Input& input) {
+            return input.time_column.has_value();
+        });
+    return !has_facts_elsewhere && !(upstream && traits_of(*upstream).has_intervals);
+}
+
+bool has_lost_rows(const Model& model, const analysis::TimeSource& source, const core::Past& then,
+                   const core::Past& now) {
+    if (then.is_cut_by(now.since)) {
+        return true;
+    }
+    if (!is_watched_for_purges(model, source)) {
+        return false;
+    }
+    if (then.oldest_row == core::kDistantPast) {
+        return std::ranges::any_of(range_levels(source.relid), [&](Oid table) {
+            return has_lost_lowest_partition(model.ledger, table);
+        });
+    }
+    const core::Grid& grid = model.time_axis->grid;
+    return grid.floor(now.oldest_row) > grid.floor(then.oldest_row);
+}
+
+} // namespace
+
+void guard_whole_past(Build& build) {
+    Model& model = build.model;
+    Assessor assessor = build.assessor.afresh();
+    std::map<std::string, core::Past> pasts;
+    for (const analysis::TimeSource& source : whole_past_inputs(model)) {
+        const catalog::Input& input =
+            *std::ranges::find(model.inputs, source.relid, &catalog::Input::input);
+        const core::Past now{frontier_of(assessor, input).since, oldest_row_of(model, source)};
+        const std::optional<core::Past> then = recorded_past(model, input);
+        if (!model.ledger.may_lose_past && !model.ledger.built.empty() &&
+            has_lost_rows(model, source, then ? *then : presumed_past(model), now)) {
+            build.result.held_back = core::kAllIntervals;
+            pg::raise(lost_past(model, source.relid));
+        }
+        pasts[pg::sql_name(source.relid)] = now;
+    }
+    model.ledger.pasts = std::move(pasts);
+}
+
+void guard_lowest_partitions(Build& build) {
+    core::Ledger& ledger = build.model.ledger;
+    RangeSet rewritten;
+    for (const Slice& slice : build.publisher.slices().all()) {
+        if (slice.changed() && !ledger.discardable.contains(slice.number)) {
+            rewritten.add(core::only(slice.number));
+        }
+    }
+
+    std::map<std::string, core::LowestPartition> seen;
+    for (const catalog::Input& source : sources_without_frontier(build.model)) {
+        const Instant since = catalog::declared_frontier(source.input).since;
+        for (const Oid table : range_levels(source.input)) {
+            const std::string name = pg::sql_name(table);
+            const auto known = ledger.lowest_partitions.find(name);
+            core::LowestPartition lowest = known == ledger.lowest_partitions.end()
+                                               ? core::LowestPartition{"", since}
+                                               : known->second;
+
+            // A frontier that has risen answers for one loss, whether it came before or after.
+            const bool has_lost = has_lost_lowest_partition(ledger, table);
+            if (has_lost) {
+                lowest.suspect = ledger.built;
+            }
+            if (since > lowest.since && (has_lost || !lowest.suspect.empty())) {
+                lowest.suspect = {};
+                lowest.since = since;
+            }
+            lowest.since = std::min(lowest.since, since);
+            lowest.bound = lowest_bound_text(table);
+            if (const RangeSet held = rewritten & lowest.suspect; !held.empty()) {
+                refuse_rewrite(build, source.input, held);
+            }
+            seen[name] = std::move(lowest);
+        }
+    }
+    ledger.lowest_partitions = std::move(seen);
+}
+
+} // namespace strata

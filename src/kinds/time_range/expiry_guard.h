@@ -1,0 +1,17 @@
+// Guards against the losses of old rows that empty no interval, and so pass the purge guard. Each
+// compares the inputs with what the ledger recorded of them at the last build, and records them
+// anew.
+#pragma once
+
+#include "kinds/kind.h"
+
+namespace strata {
+
+// Refuses any build of a model that depends on the whole past of an input which has lost some.
+void guard_whole_past(Build& build);
+
+// Refuses to change a built interval after a source has lost its lowest partition, if neither the
+// partition key nor set_frontier() says what time that held. Called once the rows are compared.
+void guard_lowest_partitions(Build& build);
+
+} // namespace strata

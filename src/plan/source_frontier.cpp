@@ -1,0 +1,122 @@
+#include "plan/source_frontier.h"
+
+#include "model/input_mapping.h"
+#include "pg/partitioning.h"
+#include "pg/privileges.h"
+#include "pg/relation.h"
+#include "pg/sql.h"
+
+extern "C" {
+#include <utils/acl.h>
+#include <utils/fmgrprotos.h>
+}
+
+namespace strata {
+namespace {
+
+// The lowest value that the table's partitions have room for, if it is cut by that column alone. A
+// default partition does not count.
+core::TimeKey lowest_key(Oid table, const std::string& column, core::TimeType type,
+                         IfLocked if_locked) {
+    const std::vector<int> key = pg::range_key(table);
+    if (key.size() != 1 || key.front() == 0 || pg::column_name(table, key.front()) != column) {
+        return core::kDistantPast;
+    }
+    const auto list = if_locked == IfLocked::wait ? pg::range_partitions : pg::peek_at_partitions;
+    const auto partitions = list(table, key.front(), type);
+    if (partitions.empty()) {
+        return pg::has_partitions(table) ? core::kDistantPast : core::kDistantFuture;
+    }
+    const auto& [oldest, keys] = partitions.front();
+    return std::max(keys.from, std::min(lowest_key(oldest, column, type, if_locked), keys.to));
+}
+
+// From when an input's partitions have its rows, if it is cut by its time column. A reader without
+// intervals has no such column unless one is set, and goes by any time that cuts the input.
+Instant lowest_bound(catalog::Input input, IfLocked if_locked) {
+    const std::vector<int> key = pg::range_key(input.input);
+    if (key.size() != 1 || key.front() == 0) {
+        return core::kDistantPast;
+    }
+    if (!input.time_column && !load_input_mapping(input).reach()) {
+        input.time_column = pg::column_name(input.input, key.front());
+    }
+    const InputMapping mapping = load_input_mapping(input);
+    if (mapping.column() != key.front()) {
+        return core::kDistantPast;
+    }
+    const core::TimeKey lowest =
+        lowest_key(input.input, *input.time_column, mapping.type(), if_locked);
+
+    // Declared rows in the default partition count until the partition that follows them goes.
+    const bool has_older_rows =
+        pg::default_partition(input.input) != InvalidOid &&
+        lowest <= catalog::load_default_rows(input.input, SnapshotMode::statement);
+    return has_older_rows ? core::kDistantPast : mapping.instant(lowest);
+}
+
+// A query may have reached the table through somebody else's view.
+bool may_query(Oid table, AttrNumber column) {
+    const Oid schema = pg::schema_of(table);
+    const bool may_select =
+        pg::has_privilege(table, ACL_SELECT) || pg::call([&] {
+            return pg_attribute_aclcheck(table, column, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+        });
+    return may_select && pg::call([&] {
+               return DatumGetBool(DirectFunctionCall2(has_schema_privilege_id,
+                                                       ObjectIdGetDatum(schema),
+                                                       CStringGetTextDatum("USAGE")));
+           });
+}
+
+std::optional<core::TimeKey> least_value(Oid table, AttrNumber column, core::TimeKey below) {
+    const auto type = pg::time_type_of(pg::column_type(table, column));
+    if (!type || !may_query(table, column)) {
+        return std::nullopt;
+    }
+    const std::string name = pg::quoted(pg::column_name(table, column));
+    core::TimeKey least = core::kDistantFuture;
+    pg::stream({.text = fmt("SELECT min({}) FROM {} WHERE {} > '-infinity' AND {} < $1", name,
+                            pg::sql_name(table), name, name),
+                .args = {{pg::type_oid(*type), pg::time_datum(below, *type)}}},
+               [&](TupleTableSlot* row) {
+                   least = row->tts_isnull[0] ? least : pg::time_key(row->tts_values[0], *type);
+                   return true;
+               });
+    return least;
+}
+
+} // namespace
+
+catalog::Frontier source_frontier(const catalog::Input& input, SnapshotMode snapshot,
+                                  IfLocked if_locked) {
+    catalog::Frontier frontier = catalog::declared_frontier(input.input, snapshot);
+
+    // Whether DETACH CONCURRENTLY has taken a partition yet depends on the snapshot.
+    pg::with_snapshot(snapshot, [&] {
+        frontier.since = std::max(frontier.since, lowest_bound(input, if_locked));
+    });
+    return frontier;
+}
+
+std::optional<DefaultRows> find_default_rows(Oid source) {
+    const std::vector<int> key = pg::range_key(source);
+    if (key.size() != 1 || key.front() == 0 || pg::default_partition(source) == InvalidOid) {
+        return std::nullopt;
+    }
+    const auto column = static_cast<AttrNumber>(key.front());
+    const auto type = pg::time_type_of(pg::column_type(source, column));
+    if (!type) {
+        return std::nullopt;
+    }
+    const core::TimeKey end =
+        lowest_key(source, pg::column_name(source, column), *type, IfLocked::wait);
+    const core::TimeKey oldest = least_value(source, column, end).value_or(end);
+    return oldest < end ? std::optional(DefaultRows{oldest, end, *type}) : std::nullopt;
+}
+
+std::optional<core::TimeKey> oldest_key(Oid table, AttrNumber column) {
+    return least_value(table, column, core::kDistantFuture);
+}
+
+} // namespace strata

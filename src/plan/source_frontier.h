@@ -1,0 +1,31 @@
+// From when a source is complete: by what is declared of it, and by what its partitions show.
+#pragma once
+
+#include "model/model.h"
+
+namespace strata {
+
+// What to do if a partitioned source, whose bounds are needed, is locked.
+enum class IfLocked {
+    wait, // and keep the bounds still until the transaction ends
+    peek, // for those who only report, or who ask again once their query holds the source
+};
+
+catalog::Frontier source_frontier(const catalog::Input& input, SnapshotMode snapshot,
+                                  IfLocked if_locked);
+
+// Rows in a source's default partition that are older than all its other partitions.
+struct DefaultRows {
+    core::TimeKey oldest;
+    core::TimeKey end; // the lowest bound of the others
+    core::TimeType type;
+};
+
+// Nothing, unless the source is cut by a time column and the current user can read such rows.
+std::optional<DefaultRows> find_default_rows(Oid source);
+
+// The least value of a time column. Nothing if the column is no time, or if the current user may
+// not read it; kDistantFuture if there is no row.
+std::optional<core::TimeKey> oldest_key(Oid table, AttrNumber column);
+
+} // namespace strata
