@@ -1,7 +1,9 @@
 #include "catalog/models.h"
 
 #include "catalog/change_log.h"
+#include "catalog/settings.h"
 #include "catalog/table.h"
+#include "pg/locks.h"
 
 extern "C" {
 #include <commands/extension.h>
@@ -9,6 +11,14 @@ extern "C" {
 
 namespace strata::catalog {
 namespace {
+
+// Two writers of one model's rows would overwrite each other, or fail on a concurrent update.
+template <typename Record>
+void store_locked(Oid relation, const std::vector<Record>& rows,
+                  const char* function = __builtin_FUNCTION()) {
+    pg::assume(pg::holds_lock(relation, pg::ModelLock::work), "holding the work lock", function);
+    store(relation, rows);
+}
 
 template <typename... Records>
 void erase(Oid relation) {
@@ -20,6 +30,7 @@ template <typename Record>
 void revise(pg::FunctionRef<bool(const Record&)> is_affected, pg::FunctionRef<bool(Record&)> edit) {
     for (const Record& found : load<Record>({})) {
         if (is_affected(found)) {
+            pg::lock(found.model, pg::ModelLock::work);
             std::vector<Record> rows;
             for (Record& row : load<Record>({.relation = found.model})) {
                 if (!is_affected(row) || edit(row)) {
@@ -99,38 +110,40 @@ Frontier declared_frontier(Oid source, SnapshotMode snapshot) {
 }
 
 void save_definition(const Definition& definition) {
-    store(definition.model, std::vector{definition});
+    store_locked(definition.model, std::vector{definition});
 }
 
 void save_progress(const Progress& progress) {
-    store(progress.model, std::vector{progress});
+    store_locked(progress.model, std::vector{progress});
 }
 
 void save_inputs(Oid model, const std::vector<Input>& inputs) {
-    store(model, inputs);
+    store_locked(model, inputs);
 }
 
 void save_input_names(Oid model, const std::vector<InputName>& names) {
-    store(model, names);
+    store_locked(model, names);
 }
 
 void save_audits(Oid model, const std::vector<Audit>& audits) {
-    store(model, audits);
+    store_locked(model, audits);
 }
 
 void save_frontier(const Frontier& frontier) {
     const bool is_set = core::is_finite(frontier.since) || core::is_finite(frontier.upper);
-    store(frontier.source, is_set ? std::vector{frontier} : std::vector<Frontier>{});
+    store_locked(frontier.source, is_set ? std::vector{frontier} : std::vector<Frontier>{});
 }
 
 void add_live_view(Oid model, Oid view) {
+    pg::assume(pg::holds_lock(model, pg::ModelLock::work), "holding the work lock");
     insert(LiveView{model, view});
 }
 
 void erase_model(Oid model) {
+    pg::assume(pg::holds_lock(model, pg::ModelLock::work), "holding the work lock");
     take_changes(model);
-    erase<Definition, Progress, Mark, Input, InputName, Timing, Audit, Version, LiveView, LogEntry>(
-        model);
+    erase<Definition, Progress, Mark, Input, InputName, Timing, Audit, Version, LiveView, LogEntry,
+          Setting>(model);
 }
 
 void forget_relations(const std::set<Oid>& dropped) {

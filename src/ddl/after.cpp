@@ -1,12 +1,12 @@
 // Following DDL that a model can live with.
-#include <set>
 
+#include "catalog/postponed.h"
 #include "ddl/ddl.h"
-#include "define/inputs.h"
-#include "model/access.h"
+#include "ddl/results.h"
+#include "pg/dismantling.h"
+#include "pg/locks.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
-#include "query/stored_query.h"
 #include "storage/parts.h"
 #include "tracking/tracking.h"
 
@@ -16,54 +16,6 @@ extern "C" {
 
 namespace strata {
 namespace {
-
-// The view that CREATE OR REPLACE VIEW is replacing, if a model reads it, and its text's hash.
-Oid replaced_view = InvalidOid;
-std::size_t replaced_text = 0;
-
-std::size_t text_hash(Oid view) {
-    return std::hash<std::string>{}(stored_text(view));
-}
-
-// The models whose query is the view or reads it, through any number of others.
-std::vector<Oid> models_reading(Oid view) {
-    std::set<Oid> views;
-
-    pg::stream({.text = "WITH RECURSIVE readers(oid) AS (SELECT $1 UNION "
-                        "SELECT r.ev_class FROM readers, pg_depend d, pg_rewrite r "
-                        "WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = readers.oid "
-                        "AND d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid) TABLE readers",
-                .args = {{OIDOID, view}}},
-               [&](TupleTableSlot* row) {
-                   views.insert(DatumGetObjectId(row->tts_values[0]));
-                   return true;
-               });
-    std::vector<Oid> models;
-    for (const catalog::Definition& definition : catalog::all_definitions()) {
-        if (views.contains(definition.stored_query.value_or(InvalidOid))) {
-            models.push_back(definition.model);
-        }
-    }
-    return models;
-}
-
-void follow_view(Oid view) {
-    if (view != std::exchange(replaced_view, InvalidOid) || view == InvalidOid ||
-        text_hash(view) == replaced_text) {
-        return;
-    }
-    for (const Oid relid : models_reading(view)) {
-        Model model = lock_model(relid);
-        as_owner(model.definition, [&] {
-            derive_inputs(model, load_query(*model.definition.stored_query), Occasion::side_effect);
-        });
-        if (std::ranges::any_of(model.inputs, &catalog::Input::tracked)) {
-            model.ledger.note_change(core::kAllIntervals);
-        }
-        catalog::save_definition(model.definition);
-        model.save();
-    }
-}
 
 void follow_table(Oid relid) {
     if (const auto definition = catalog::find_definition(relid)) {
@@ -122,6 +74,7 @@ void follow_column_rename(const RenameStmt* rename) {
             !has(input.input, rename->newname)) {
             continue;
         }
+        pg::lock(input.model, pg::ModelLock::work);
         std::vector<catalog::Input> inputs = catalog::inputs_of(input.model);
         for (catalog::Input& row : inputs) {
             row.time_column = row.input == input.input ? rename->newname : row.time_column;
@@ -135,19 +88,6 @@ void follow_column_rename(const RenameStmt* rename) {
 
 } // namespace
 
-// pg_dump sometimes creates a view as a stand-in that reads nothing, and replaces it at the end.
-// That is no change: the restored catalog describes the real one.
-bool note_view_definition(Oid view) {
-    replaced_view = InvalidOid;
-    if (pg::relation_kind(view) == RELKIND_VIEW && pg::is_owner(view) &&
-        !models_reading(view).empty() &&
-        !analysis::find_inputs(load_query(view), nullptr).empty()) {
-        replaced_text = text_hash(view);
-        replaced_view = view;
-    }
-    return replaced_view != InvalidOid;
-}
-
 void after_ddl(Node* statement) {
     if (IsA(statement, AlterTableStmt)) {
         follow_alter_table(reinterpret_cast<AlterTableStmt*>(statement));
@@ -155,13 +95,17 @@ void after_ddl(Node* statement) {
         follow_schema_change(reinterpret_cast<AlterObjectSchemaStmt*>(statement));
     } else if (IsA(statement, GrantStmt)) {
         follow_grant(reinterpret_cast<GrantStmt*>(statement));
-    } else if (IsA(statement, ViewStmt)) {
-        follow_view(lookup(reinterpret_cast<ViewStmt*>(statement)->view));
+
     } else if (IsA(statement, RenameStmt)) {
         if (const auto* rename = reinterpret_cast<RenameStmt*>(statement);
             rename->renameType == OBJECT_COLUMN) {
             follow_column_rename(rename);
         }
+    }
+    follow_subjects(statement);
+    if (pg::is_restoring() &&
+        (IsA(statement, CreateTableAsStmt) || catalog::has_postponed_rows())) {
+        admit_postponed_rows();
     }
 }
 

@@ -1,5 +1,6 @@
 // Refusing DDL that would break a model, when it is issued.
 #include "ddl/ddl.h"
+#include "ddl/results.h"
 #include "pg/dismantling.h"
 #include "pg/locks.h"
 #include "pg/privileges.h"
@@ -17,6 +18,8 @@ namespace {
 
 constexpr const char* kUseAlterModel =
     "Its columns are those of its query. Change that with strata.alter_model().";
+constexpr const char* kColumnsStay =
+    "A model keeps its columns and their types. Create another model, or select the columns that you want in a view of it.";
 constexpr const char* kPartitionsAreManaged =
     "Its partitions are made by refreshes, and dropped by its retention.";
 constexpr const char* kPartsFollow = "Change the model's, and its parts follow.";
@@ -91,9 +94,11 @@ void check_table_element(const Node* element) {
 
 void check_alter_command(Oid table, const AlterTableCmd* command) {
     switch (command->subtype) {
-    case AT_AddColumn:
     case AT_DropColumn:
     case AT_AlterColumnType:
+        refuse_if_managed(table, "add, drop or retype a column of", kColumnsStay);
+        break;
+    case AT_AddColumn:
     case AT_AddIdentity:
         refuse_if_managed(table, "add, drop or retype a column of", kUseAlterModel);
         check_table_element(command->def);
@@ -142,6 +147,7 @@ void check_alter_command(Oid table, const AlterTableCmd* command) {
 // A model's own views are no reason to ask for CASCADE, when they read the model or a table that is
 // dropped with it. The model is locked first, as a refresh does it, or the two could deadlock.
 void drop_views_of(Oid model, DropBehavior behavior) {
+    pg::lock(model, pg::ModelLock::work);
     pg::lock_relation(model, AccessExclusiveLock);
     const auto definition = catalog::find_definition(model);
     if (behavior == DROP_RESTRICT && definition &&
@@ -198,7 +204,7 @@ void check_grant(const GrantStmt* grant) {
 
 void check_view(const ViewStmt* statement) {
     const Oid view = statement->replace ? lookup(statement->view) : InvalidOid;
-    if (note_view_definition(view)) {
+    if (pg::is_owner(view)) {
         refuse_if_query(view, "replace the view that holds the query of", kQueryIsManaged);
     }
 }
@@ -210,21 +216,19 @@ void check_trigger(const CreateTrigStmt* create) {
     }
 }
 
-} // namespace
-
-Oid lookup(const RangeVar* name) {
-    return name == nullptr ? InvalidOid : pg::call([&] {
-        return RangeVarGetRelidExtended(name, NoLock, RVR_MISSING_OK, nullptr, nullptr);
-    });
+// The library finds its catalog by that name. Without it, tracked writes would go unheard.
+// PostgreSQL itself refuses anyone but a superuser.
+void check_rename(const RenameStmt* rename) {
+    if (rename->renameType == OBJECT_SCHEMA && strcmp(rename->subname, "strata") == 0 &&
+        pg::call([] { return superuser(); })) {
+        pg::raise({.code = ERRCODE_FEATURE_NOT_SUPPORTED,
+                   .message = "cannot rename schema \"strata\"",
+                   .detail = "Extension pg_strata finds its tables by that name.",
+                   .hint = "Leave it as it is, and add it to search_path for shorter names."});
+    }
 }
 
-void refuse_ddl(const std::string& action, Oid model, const std::string& hint) {
-    pg::raise({.code = ERRCODE_WRONG_OBJECT_TYPE,
-               .message = fmt("cannot {} model \"{}\"", action, pg::name_of(model)),
-               .hint = hint});
-}
-
-void before_ddl(Node* statement) {
+void check_statement(Node* statement) {
     if (IsA(statement, AlterTableStmt)) {
         const auto* alter = reinterpret_cast<AlterTableStmt*>(statement);
         const Oid table = lookup(alter->relation);
@@ -261,13 +265,34 @@ void before_ddl(Node* statement) {
         // Dropping that schema would take the part, and leave a hole.
         refuse_if_part(lookup(reinterpret_cast<AlterObjectSchemaStmt*>(statement)->relation),
                        "change the schema of a part of", kPartsFollow);
+    } else if (IsA(statement, RenameStmt)) {
+        check_rename(reinterpret_cast<RenameStmt*>(statement));
     } else if (IsA(statement, CreateSchemaStmt)) {
         // Its elements fire no event of their own.
         for (Node* element :
              nodes_of<Node>(reinterpret_cast<CreateSchemaStmt*>(statement)->schemaElts)) {
-            before_ddl(element);
+            check_statement(element);
         }
     }
+}
+
+} // namespace
+
+Oid lookup(const RangeVar* name) {
+    return name == nullptr ? InvalidOid : pg::call([&] {
+        return RangeVarGetRelidExtended(name, NoLock, RVR_MISSING_OK, nullptr, nullptr);
+    });
+}
+
+void refuse_ddl(const std::string& action, Oid model, const std::string& hint) {
+    pg::raise({.code = ERRCODE_WRONG_OBJECT_TYPE,
+               .message = fmt("cannot {} model \"{}\"", action, pg::name_of(model)),
+               .hint = hint});
+}
+
+void before_ddl(Node* statement) {
+    note_subjects(statement);
+    check_statement(statement);
 }
 
 } // namespace strata

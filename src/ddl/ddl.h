@@ -8,18 +8,15 @@
 
 namespace strata {
 
-// Refuses what would break a model, unless strata.allow_writes is on.
+// Locks the models that the statement concerns, and refuses what would break one, unless
+// strata.allow_writes is on.
 void before_ddl(Node* statement);
 
-// Carries a change of owner, schema, row security, column name or view over to what depends on it.
+// Carries a change over to a model's parts, and to the models whose result it alters.
 void after_ddl(Node* statement);
 
 // Forgets what has been dropped.
 void after_drop();
-
-// Called by before_ddl(), so that after_ddl() can tell whether a view has changed. Returns whether
-// a model depends on the view's definition.
-bool note_view_definition(Oid view);
 
 // InvalidOid if there is no such relation. Takes no lock.
 Oid lookup(const RangeVar* name);
@@ -28,5 +25,8 @@ Oid lookup(const RangeVar* name);
 
 // What the trigger on each catalog table does: whether to keep a row that is being restored.
 bool admit_restored_row(Relation table, HeapTuple row);
+
+// Inserts the rows from a dump that waited for a materialized view which now exists.
+void admit_postponed_rows();
 
 } // namespace strata

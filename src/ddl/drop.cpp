@@ -4,6 +4,7 @@
 #include "catalog/versions.h"
 #include "ddl/ddl.h"
 #include "define/replaced_inputs.h"
+#include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/storage.h"
@@ -41,6 +42,16 @@ void drop_if_exists(const std::optional<Oid>& relid) {
     }
 }
 
+// The lock was taken at the start of the statement, unless that was DROP OWNED.
+catalog::Definition locked_definition(Oid model) {
+    pg::lock(model, pg::ModelLock::work);
+    std::optional<catalog::Definition> definition = catalog::find_definition(model);
+    if (!definition) {
+        not_a_model(model);
+    }
+    return std::move(*definition);
+}
+
 void forget_model(const catalog::Definition& definition) {
     const std::vector<catalog::Input> inputs = catalog::inputs_of(definition.model);
     for (const catalog::Audit& audit : catalog::audits_of(definition.model)) {
@@ -59,15 +70,10 @@ void forget_model(const catalog::Definition& definition) {
 
 // A model outlives its query, and says so until it is given another.
 void forget_parts(catalog::Definition definition, const Dropped& dropped) {
-    if (dropped.narrowed.contains(definition.model)) {
-        refuse_ddl("drop a column of", definition.model, "Drop the model first.");
-    }
     if (dropped.has(definition.history_table)) {
         definition.history_table = std::nullopt;
         definition.history = std::nullopt;
         catalog::forget_all_versions(definition.model);
-    } else if (!dropped.has(definition.stored_query)) {
-        return;
     }
     if (dropped.has(definition.stored_query)) {
         definition.stored_query = std::nullopt;
@@ -89,9 +95,11 @@ void after_drop() {
     }
     for (const catalog::Definition& definition : catalog::all_definitions()) {
         if (dropped.has(definition.model)) {
-            forget_model(definition);
-        } else {
-            forget_parts(definition, dropped);
+            forget_model(locked_definition(definition.model));
+        } else if (dropped.narrowed.contains(definition.model)) {
+            refuse_ddl("drop a column of", definition.model, "Drop the model first.");
+        } else if (dropped.has(definition.history_table) || dropped.has(definition.stored_query)) {
+            forget_parts(locked_definition(definition.model), dropped);
         }
     }
     keep_declarations(dropped.relations);

@@ -1,9 +1,12 @@
 #include "define/alter.h"
 
 #include "define/inputs.h"
+#include "define/outside_changes.h"
 #include "kinds/kind.h"
 #include "model/access.h"
+#include "model/lost_inputs.h"
 #include "model/options.h"
+#include "model/pinned_settings.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/storage.h"
@@ -11,6 +14,8 @@
 #include "query/parse.h"
 #include "query/stored_query.h"
 #include "read/live_view.h"
+#include "pg/dependencies.h"
+#include "catalog/change_log.h"
 
 extern "C" {
 #include <commands/view.h>
@@ -18,6 +23,12 @@ extern "C" {
 
 namespace strata {
 namespace {
+
+bool may_be_null(const Model& model, int position) {
+    const catalog::Definition& definition = model.definition;
+    return definition.time_column != position && definition.cursor_column != position &&
+           std::ranges::count(definition.unique_key, position) == 0;
+}
 
 // The stored rows must stay what they are, since some of them may be beyond rebuilding.
 void require_same_columns(const Model& model, TupleDesc given) {
@@ -35,10 +46,13 @@ void require_same_columns(const Model& model, TupleDesc given) {
                 {.code = ERRCODE_INVALID_TABLE_DEFINITION,
                  .message = fmt("the new query drops or moves column \"{}\" of model \"{}\"", name,
                                 model.name()),
-                 .hint = fmt(
-                     "Keep it as column {}, if need be as NULL::{}, and put new columns last. To "
-                     "rename it use ALTER TABLE; for another shape create another model.",
-                     position, pg::column_type_sql(held, position))});
+                 .hint = fmt("Keep it as column {}{}, and put new columns last. To "
+                             "rename it use ALTER TABLE; for another shape create another model.",
+                             position,
+                             may_be_null(model, position)
+                                 ? fmt(", if need be as NULL::{} AS {}",
+                                       pg::column_type_sql(held, position), pg::quoted(name))
+                                 : "")});
         }
         if (pg::column_type_sql(given, position) != pg::column_type_sql(held, position)) {
             pg::raise(
@@ -49,6 +63,20 @@ void require_same_columns(const Model& model, TupleDesc given) {
                      pg::column_type_sql(given, position)),
                  .hint = fmt("Cast it to {}, or add it as a new last column.",
                              pg::column_type_sql(held, position))});
+        }
+    }
+}
+
+// To a model that reads whole rows of this one, as to_jsonb(t) does, a new column changes them all.
+void tell_readers_of_whole_rows(Oid relid) {
+    const Oid type = pg::class_row(relid).reltype;
+    const pg::Objects reached = pg::computed_from(pg::expressions_with({type}, [&](Node* node) {
+        return IsA(node, Var) && castNode(Var, node)->vartype == type;
+    }));
+    for (const catalog::Input& input : catalog::readers_of(relid)) {
+        const auto reader = catalog::find_definition(input.model);
+        if (input.tracked && reader && reached.contains({RelationRelationId, reader->stored_query.value_or(InvalidOid)})) {
+            catalog::log_change(input.model, core::kAllIntervals);
         }
     }
 }
@@ -68,12 +96,10 @@ void add_columns(const Model& model, TupleDesc given) {
     }
     pg::execute_ddl(fmt("ALTER TABLE {} {}", pg::sql_name(model.id()), join(additions, ", ")));
     widen_live_views(model);
+tell_readers_of_whole_rows(model.id());
 }
 
-// The view stays the same relation, because a live view's reader, or a dump, may know it from a
-// snapshot that is older than this change.
-void overwrite_view(Oid view, Query* parsed) {
-    TupleDesc columns = output_columns(parsed);
+void rename_columns(Oid view, TupleDesc columns) {
     TupleDesc held = pg::columns_of(view);
     const auto rename = [&](const std::string& from, const std::string& to) {
         pg::execute_ddl(fmt("ALTER VIEW {} RENAME {} TO {}", pg::sql_name(view), pg::quoted(from),
@@ -90,7 +116,13 @@ void overwrite_view(Oid view, Query* parsed) {
     for (const int position : renamed) {
         rename(fmt("strata column {}", position), pg::column_name(columns, position));
     }
+}
 
+// The view stays the same relation, because a live view's reader, or a dump, may know it from a
+// snapshot that is older than this change.
+void overwrite_view(Oid view, Query* parsed) {
+    TupleDesc columns = output_columns(parsed);
+    rename_columns(view, columns);
     std::vector<std::string> blanks;
     for (int position = 1; position <= columns->natts; ++position) {
         blanks.push_back(fmt("NULL::{} AS {}", pg::column_type_sql(columns, position),
@@ -117,6 +149,10 @@ bool replace_query(Model& model, const std::string& text) {
 
     definition.query = text;
     if (const std::optional<Oid> old_view = definition.stored_query) {
+        // The names of its columns make no other query: rows are stored by position.
+        if (pg::columns_of(*old_view)->natts == columns->natts) {
+            rename_columns(*old_view, columns);
+        }
         const Oid candidate = store_query(model.id(), "query", parsed);
         const bool is_same = stored_text(candidate) == stored_text(*old_view);
         pg::drop_relation(candidate);
@@ -132,7 +168,30 @@ bool replace_query(Model& model, const std::string& text) {
     }
     definition.search_path = pg::effective_search_path();
     definition.query_version += 1;
+    pin_settings(model.id());
     return true;
+}
+
+// Whether a name under which the model found an input now belongs to another table.
+bool has_replaced_input(const Model& model, const std::vector<catalog::InputName>& earlier) {
+    return std::ranges::any_of(
+        catalog::input_names_of(model.id()), [&](const catalog::InputName& now) {
+            const auto was = std::ranges::find(earlier, now.name, &catalog::InputName::name);
+            return was != earlier.end() && was->input != now.input;
+        });
+}
+
+// Tracking cannot tell how a new table differs from the one that it replaces.
+void warn_of_old_rows(const Model& model) {
+    if (!model.ledger.built.empty()) {
+        pg::warn(
+            {.code = ERRCODE_WARNING,
+             .message = fmt(
+                 "model \"{}\" keeps the rows that it built from a source that has been replaced",
+                 model.name()),
+             .detail = "With forward_only, nothing is rebuilt, however the new source differs.",
+             .hint = restate_hint(model)});
+    }
 }
 
 void owe_new_query(Model& model, bool forward_only) {
@@ -167,15 +226,17 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     model.definition = wanted;
     model.time_axis = time_axis_of(wanted);
     const bool is_new_query = how.has_query && replace_query(model, query);
-    if (model.definition == before) {
+    const bool regains_inputs = how.has_query && has_lost_inputs(model.definition, model.inputs);
+    if (model.definition == before && !regains_inputs) {
         return;
     }
 
+    const std::vector<catalog::InputName> earlier_names = catalog::input_names_of(model.id());
     catalog::save_definition(model.definition);
     as_owner(model.definition, [&] {
         // No other option asks anything of the query, so a model can be paused whatever ails it.
-        const bool needs_inputs =
-            is_new_query || wanted.track != before.track || wanted.start < before.start;
+        const bool needs_inputs = is_new_query || regains_inputs || wanted.track != before.track ||
+                                  wanted.start < before.start;
         if (model.definition.stored_query && (needs_inputs || wanted.overlap != before.overlap)) {
             Query* tree = load_query(*model.definition.stored_query);
             kind.check_query(model, tree, is_new_query);
@@ -187,6 +248,10 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     });
     if (is_new_query) {
         owe_new_query(model, how.forward_only);
+        if (how.forward_only &&
+            (!before.stored_query || has_replaced_input(model, earlier_names))) {
+            warn_of_old_rows(model);
+        }
     }
     if (model.traits().accumulates && (is_new_query || wanted.overlap != before.overlap)) {
         // The next read may find rows that no change to an input announces. A wider overlap may

@@ -5,6 +5,7 @@
 #include "model/access.h"
 #include "model/option_table.h"
 #include "model/options.h"
+#include "model/pinned_settings.h"
 #include "pg/locks.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
@@ -12,6 +13,10 @@
 #include "query/parse.h"
 #include "query/stored_query.h"
 #include "storage/write_guard.h"
+
+extern "C" {
+#include <utils/timestamp.h>
+}
 
 namespace strata {
 namespace {
@@ -122,6 +127,38 @@ void require_same_shape(const Model& model, const catalog::Definition& wanted) {
     }
 }
 
+// The arguments of alter_model() that give the model this lifetime.
+std::string bounds_arguments(const Model& model, Range lifetime) {
+    const auto text = [](Instant time) {
+        return pg::literal(pg::value_text(TimestampTzGetDatum(time), TIMESTAMPTZOID));
+    };
+    const core::Period period = *model.period(lifetime);
+    std::vector<std::string> arguments;
+    if (lifetime.first != model.lifetime().first) {
+        arguments.push_back("start => " + text(period.from));
+    }
+    if (lifetime.end != model.lifetime().end) {
+        arguments.push_back("stop => " + text(period.to));
+    }
+    return join(arguments, ", ");
+}
+
+// A script that says start => now() - ... moves the start each time it is run.
+void warn_of_sealing(const Model& model, Range earlier_lifetime) {
+    const RangeSet sealed = (model.ledger.built & earlier_lifetime) - model.lifetime();
+    if (!sealed.empty()) {
+        pg::warn(
+            {.code = ERRCODE_WARNING,
+             .message = fmt("the new {} seals {} of model \"{}\"",
+                            sealed.hull().first < model.lifetime().first ? "start" : "stop",
+                            counted(sealed.size(), "built interval"), model.name()),
+             .detail = "A sealed interval keeps its rows, and follows no change to its inputs.",
+             .hint = fmt(
+                 "In a script that is run again, give fixed times; retention removes old rows. To undo this, call strata.alter_model({}, {}).",
+                 pg::regclass_literal(model.id()), bounds_arguments(model, earlier_lifetime))});
+    }
+}
+
 void replace_model(Oid relid, const Request& request) {
     pg::require_owner(relid);
     Model model = lock_with_upstream(relid);
@@ -149,7 +186,9 @@ void replace_model(Oid relid, const Request& request) {
             option.copy(actual, wanted);
         }
     }
+    const Range lifetime = model.lifetime();
     redefine(model, wanted, {.has_query = true});
+    warn_of_sealing(model, lifetime);
 }
 
 } // namespace
@@ -192,6 +231,7 @@ Oid create_model(Request request) {
     // Tracking, and the check for depth, find the model by its rows.
     pg::lock(model.id(), pg::ModelLock::work);
     catalog::save_definition(model.definition);
+    pin_settings(model.id());
     model.save();
     as_owner(model.definition, [&] {
         Query* query = load_query(*model.definition.stored_query);

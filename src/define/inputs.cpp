@@ -3,13 +3,21 @@
 #include "catalog/change_log.h"
 #include "define/replaced_inputs.h"
 #include "model/access.h"
+#include "model/lock_order.h"
 #include "model/options.h"
 #include "pg/locks.h"
+#include "pg/nodes.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "plan/graph.h"
 #include "tracking/tracking.h"
+
+extern "C" {
+#include <access/transam.h>
+#include <catalog/namespace.h>
+#include <catalog/pg_proc.h>
+}
 
 namespace strata {
 namespace {
@@ -127,6 +135,45 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
     std::for_each(affected.begin(), affected.end(), tracking::update);
 }
 
+// The name of a user's function in the query that is not immutable, and so may read tables.
+std::optional<std::string> function_that_may_read(Query* query) {
+    const std::vector<Node*> calls =
+        pg::find_nodes(pg::as_node(query), pg::Depth::all_queries, [](Node* node) {
+            const Oid function =
+                IsA(node, FuncExpr) ? castNode(FuncExpr, node)->funcid : InvalidOid;
+            return function >= FirstNormalObjectId &&
+                   func_volatile(function) != PROVOLATILE_IMMUTABLE &&
+                   get_func_namespace(function) != get_namespace_oid("strata", true);
+        });
+    if (calls.empty()) {
+        return std::nullopt;
+    }
+    return pg::call([&] { return get_func_name(castNode(FuncExpr, calls.front())->funcid); });
+}
+
+// For a model that asks for tracking.
+void warn_of_unseen_tables(const Model& model, Query* query) {
+    const std::optional<std::string> function = function_that_may_read(query);
+    const char* remedy =
+        model.time_axis
+            ? "Name the tables in the query, or in a view. Otherwise use lookback, or strata.restate(), to pick up their changes."
+            : "Name the tables in the query, or in a view. Otherwise every refresh runs the query.";
+    if (model.inputs.empty()) {
+        pg::warn(
+            {.code = ERRCODE_WARNING,
+             .message = fmt("nothing is tracked for model \"{}\"", model.name()),
+             .detail =
+                 "Its query names no table, and a table that is read inside a function is not an input.",
+             .hint = remedy});
+    } else if (function && model.time_axis) {
+        pg::warn({.code = ERRCODE_WARNING,
+                  .message = fmt("model \"{}\" does not track the tables that {}() may read",
+                                 model.name(), *function),
+                  .detail = "A table that is read inside a function is not an input.",
+                  .hint = remedy});
+    }
+}
+
 // The intervals that changes mark would give the column's values away.
 void require_may_read(const Model& model, Oid source, const std::string& column) {
     const Oid owner = pg::owner_of(model.id());
@@ -212,6 +259,9 @@ void derive_inputs(Model& model, Query* query, Occasion occasion) {
     if (gains_upstream) {
         all_in_order();
     }
+    if (occasion == Occasion::definition && model.definition.track) {
+        warn_of_unseen_tables(model, query);
+    }
 }
 
 Model lock_with_upstream(Oid relid) {
@@ -224,7 +274,7 @@ Model lock_with_upstream(Oid relid) {
     for (const Oid model : models) {
         pg::lock(model, pg::ModelLock::work, model == relid ? ExclusiveLock : ShareLock);
     }
-    return lock_model(relid);
+    return lock_to_change(relid);
 }
 
 void set_input(Oid relid, Oid source, const InputOptions& options) {

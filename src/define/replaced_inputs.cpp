@@ -81,6 +81,7 @@ bool inherit_frontier(const InputName& old, Oid source) {
 void keep_declarations(const std::set<Oid>& dropped) {
     for (const InputName& found : catalog::all_input_names()) {
         if (found.input && dropped.contains(*found.input)) {
+            pg::lock(found.model, pg::ModelLock::work);
             std::vector<InputName> rows = catalog::input_names_of(found.model);
             for (InputName& row : rows) {
                 if (row.input == found.input) {

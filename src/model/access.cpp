@@ -1,5 +1,7 @@
 #include "model/access.h"
 
+#include "model/lock_order.h"
+#include "model/pinned_settings.h"
 #include "pg/locks.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
@@ -23,7 +25,7 @@ void require_model(Oid relid) {
 
 Model lock_own_model(Oid relid, const char* function) {
     require_own_model(relid, function);
-    return lock_model(relid);
+    return lock_to_change(relid);
 }
 
 void require_own_model(Oid relid, const char* function) {
@@ -78,17 +80,17 @@ void as_owner(const catalog::Definition& definition, pg::Body body) {
     if (owner == InvalidOid) {
         not_a_model(definition.model);
     }
-    pg::as_role(owner,
-                {{"search_path", definition.search_path},
-                 {"TimeZone", definition.time_zone},
-                 {"DateStyle", "ISO, MDY"},
-                 {"IntervalStyle", "postgres"},
-                 {"extra_float_digits", "1"},
-                 {"bytea_output", "hex"},
-                 {"row_security", "on"},
-                 {"default_tablespace", ""},
-                 {"default_table_access_method", "heap"}},
-                body);
+    pg::Settings settings = pinned_settings(definition.model);
+    settings.insert(settings.end(), {{"search_path", definition.search_path},
+                                     {"TimeZone", definition.time_zone},
+                                     {"DateStyle", "ISO, MDY"},
+                                     {"IntervalStyle", "postgres"},
+                                     {"extra_float_digits", "1"},
+                                     {"bytea_output", "hex"},
+                                     {"row_security", "on"},
+                                     {"default_tablespace", ""},
+                                     {"default_table_access_method", "heap"}});
+    pg::as_role(owner, settings, body);
 }
 
 void as_definer(const catalog::Definition& definition, pg::Body body) {

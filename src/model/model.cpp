@@ -1,6 +1,9 @@
 #include "model/model.h"
 
 #include "catalog/change_log.h"
+#include "model/lock_order.h"
+#include "model/lost_inputs.h"
+#include "model/pinned_settings.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 
@@ -89,15 +92,17 @@ std::optional<Model> find_model(Oid relid, SnapshotMode snapshot) {
             return;
         }
         auto [ledger, intact] = catalog::load_ledger(relid, SnapshotMode::statement);
-        const RangeSet logged =
-            intact ? catalog::peek_changes(relid, SnapshotMode::statement) : core::kAllIntervals;
+        std::vector<catalog::Input> inputs = catalog::inputs_of(relid, SnapshotMode::statement);
+        const RangeSet logged = intact && !has_lost_inputs(*definition, inputs)
+                                    ? catalog::peek_changes(relid, SnapshotMode::statement)
+                                    : core::kAllIntervals;
         ledger.note_change(logged);
         check_positions(*definition);
         const std::optional<TimeAxis> time_axis = time_axis_of(*definition);
         found = Model{std::move(*definition),
                       std::move(*progress),
                       std::move(ledger),
-                      catalog::inputs_of(relid, SnapshotMode::statement),
+                      std::move(inputs),
                       time_axis,
                       intact,
                       !logged.empty()};
@@ -125,22 +130,8 @@ Model load_model(Oid relid, SnapshotMode snapshot) {
 }
 
 Model lock_model(Oid relid) {
-    pg::lock(relid, pg::ModelLock::work);
-    pg::lock_relation(relid, AccessShareLock);
-    Model model = load_model(relid, SnapshotMode::latest);
-    if (!model.intact) {
-        for (const catalog::Input& reader : catalog::readers_of(relid)) {
-            if (reader.tracked) {
-                catalog::log_change(reader.model, core::kAllIntervals);
-            }
-        }
-    }
-    if (model.has_logged_changes) {
-        model.ledger.note_change(catalog::take_changes(relid));
-        catalog::store_ledger(relid, model.ledger);
-    }
-    model.intact = true;
-    model.has_logged_changes = false;
+    Model model = lock_to_change(relid);
+    pin_missing_settings(relid);
     return model;
 }
 

@@ -11,12 +11,14 @@ extern "C" {
 
 namespace strata::pg {
 
-// pg_dump's scripts begin by making all three settings. Anyone can do the same, but anyone can also
-// set strata.allow_writes: the refusals prevent accidents, and ownership decides what is allowed.
+bool is_restoring() {
+    return !check_function_bodies && !row_security && *namespace_search_path == '\0';
+}
+
+// Anyone can make a restore's settings, but anyone can also set strata.allow_writes: the refusals
+// prevent accidents, and ownership decides what is allowed.
 bool may_dismantle() {
-    const bool is_restoring =
-        !check_function_bodies && !row_security && *namespace_search_path == '\0';
-    return settings::allow_writes || is_restoring;
+    return settings::allow_writes || is_restoring();
 }
 
 } // namespace strata::pg

@@ -4,13 +4,33 @@
 
 extern "C" {
 #include <access/relation.h>
+#include <access/transam.h>
 #include <catalog/namespace.h>
+#include <utils/catcache.h>
 #include <utils/regproc.h>
 #include <utils/syscache.h>
 #include <utils/varlena.h>
 }
 
 namespace strata::pg {
+namespace {
+
+// Guarded. Whether another schema has a relation of this name. Temporary ones come and go, and the
+// system's are not mistaken for a user's.
+bool has_namesake(const FormData_pg_class& row) {
+    CatCList* named = SearchSysCacheList1(RELNAMENSP, NameGetDatum(&row.relname));
+    bool found = false;
+    for (int n = 0; n < named->n_members; ++n) {
+        const auto* other = reinterpret_cast<Form_pg_class>(GETSTRUCT(&named->members[n]->tuple));
+        found = found || (other->oid != row.oid && other->oid >= FirstNormalObjectId &&
+                          other->relpersistence != RELPERSISTENCE_TEMP &&
+                          other->relnamespace != get_namespace_oid("strata", true));
+    }
+    ReleaseSysCacheList(named);
+    return found;
+}
+
+} // namespace
 
 FormData_pg_class class_row(Oid relid) {
     FormData_pg_class row{};
@@ -42,7 +62,12 @@ double estimated_rows(Oid relid) {
 
 std::string name_of(Oid relid) {
     const FormData_pg_class row = class_row(relid);
-    return row.oid == InvalidOid ? std::to_string(relid) : NameStr(row.relname);
+    if (row.oid == InvalidOid) {
+        return std::to_string(relid);
+    }
+    const char* schema =
+        call([&] { return has_namesake(row) ? get_namespace_name(row.relnamespace) : nullptr; });
+    return schema == nullptr ? NameStr(row.relname) : fmt("{}.{}", schema, NameStr(row.relname));
 }
 
 std::string sql_name(Oid relid) {
@@ -52,7 +77,8 @@ std::string sql_name(Oid relid) {
                .message = fmt("relation with OID {} does not exist", relid),
                .hint = "It may have been dropped concurrently. Try again."});
     }
-    return sql_name(schema, name_of(relid));
+    const FormData_pg_class row = class_row(relid);
+    return sql_name(schema, NameStr(row.relname));
 }
 
 std::string sql_name(Oid schema, const std::string& name) {

@@ -15,7 +15,7 @@ char relation_kind(Oid relid);
 Oid owner_of(Oid relid);
 Oid schema_of(Oid relid);
 
-// For messages: bare, as PostgreSQL's own have it.
+// For messages only: bare, as PostgreSQL's own have it, unless another schema has the same name.
 std::string name_of(Oid relid);
 
 // For SQL: quoted and qualified.

@@ -1,6 +1,7 @@
 #include "query/stored_query.h"
 
 #include "model/access.h"
+#include "model/lost_inputs.h"
 #include "pg/create.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
@@ -59,6 +60,7 @@ void check_stored_query(const Model& model) {
                    .hint = remedy});
     }
     require_same_owner(model.id(), view);
+    refuse_lost_inputs(model);
 
     if (!model.columns().fits(pg::columns_of(view))) {
         pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,

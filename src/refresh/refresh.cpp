@@ -1,7 +1,7 @@
 #include "refresh/refresh.h"
 
 #include "model/access.h"
-#include "pg/locks.h"
+#include "model/lock_order.h"
 #include "plan/graph.h"
 #include "plan/limits.h"
 
@@ -36,13 +36,9 @@ void refresh(Oid target, Instant until, bool upstream, WorkSink sink) {
     const std::vector<Oid> models =
         upstream ? with_upstream(target, SnapshotMode::latest) : std::vector{target};
 
-    // All at once and in one order, so that two refreshes of overlapping graphs cannot deadlock.
-    std::vector<Oid> by_oid = models;
-    std::sort(by_oid.begin(), by_oid.end());
-    std::for_each(by_oid.begin(), by_oid.end(), require_may_refresh);
-    for (const Oid relid : by_oid) {
-        pg::lock(relid, pg::ModelLock::work);
-    }
+    const std::set<Oid> by_oid(models.begin(), models.end());
+    std::ranges::for_each(by_oid, require_may_refresh);
+    lock_models(by_oid);
 
     Assessor assessor(until, SnapshotMode::latest, pg::open_transactions());
     for (const Oid relid : models) {

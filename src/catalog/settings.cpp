@@ -1,0 +1,17 @@
+#include "catalog/settings.h"
+
+#include "catalog/table.h"
+
+namespace strata::catalog {
+
+std::vector<Setting> settings_of(Oid model) {
+    return load<Setting>({model});
+}
+
+void save_settings(Oid model, const std::vector<Setting>& settings) {
+    if (find_own_table(Setting::kTable) != InvalidOid) {
+        store(model, settings);
+    }
+}
+
+} // namespace strata::catalog

@@ -1,0 +1,90 @@
+#include "define/outside_changes.h"
+
+#include "define/inputs.h"
+#include "model/access.h"
+#include "model/lock_order.h"
+#include "pg/locks.h"
+#include "pg/nodes.h"
+#include "pg/relation.h"
+#include "query/stored_query.h"
+
+namespace strata {
+namespace {
+
+// A policy that recurses, for one, makes the query fail. That is for a refresh to report, and not
+// for somebody else's DDL.
+bool can_load_query(const catalog::Definition& definition) {
+    return !pg::attempt(
+        [&] { as_owner(definition, [&] { load_query(*definition.stored_query); }); });
+}
+
+bool is_rebuilt_for(const Model& model, Effect effect) {
+    const bool tracks =
+        model.definition.track || std::ranges::any_of(model.inputs, &catalog::Input::tracked);
+    return model.traits().mirrors_inputs || (effect == Effect::rows && tracks);
+}
+
+} // namespace
+
+void follow_outside_change(Oid relid, Effect effect, const std::string& cause) {
+    pg::lock(relid, pg::ModelLock::work);
+    const std::optional<Model> found = find_model(relid, SnapshotMode::latest);
+    if (!found || !found->definition.stored_query) {
+        return;
+    }
+    Model model = lock_to_change(relid);
+    if (can_load_query(model.definition)) {
+        as_owner(model.definition, [&] {
+            derive_inputs(model, load_query(*model.definition.stored_query), Occasion::side_effect);
+        });
+    }
+    if (effect != Effect::names) {
+        const bool is_rebuilt = is_rebuilt_for(model, effect);
+        if (is_rebuilt) {
+            model.ledger.note_change(core::kAllIntervals);
+        }
+        if ((!is_rebuilt || model.traits().accumulates) && !model.ledger.built.empty()) {
+            pg::warn({.code = ERRCODE_WARNING,
+                      .message =
+                          fmt("model \"{}\" keeps the rows that it built before this change to {}",
+                              model.name(), cause),
+                      .detail = "Its query may give other rows now.",
+                      .hint = restate_hint(model)});
+        }
+    }
+    catalog::save_definition(model.definition);
+    model.save();
+}
+
+std::string owners_view_of(const catalog::Definition& definition) {
+    const auto has_row_security = [](const catalog::Input& input) {
+        return pg::class_row(input.input).relrowsecurity;
+    };
+    if (definition.self_contained &&
+        std::ranges::none_of(catalog::inputs_of(definition.model), has_row_security)) {
+        return "";
+    }
+    std::string text;
+    const auto describe = [&] {
+        Query* query = load_query(*definition.stored_query);
+        for (Node* node : pg::find_nodes(pg::as_node(query), pg::Depth::all_queries,
+                                         [](Node*) { return true; })) {
+            if (definition.track && IsA(node, SQLValueFunction) && castNode(SQLValueFunction, node)->type == NAMEOID) {
+                text += fmt("as {}\n", GetUserId());
+            } else if (const auto* entry = reinterpret_cast<RangeTblEntry*>(node);
+                       IsA(node, RangeTblEntry) && entry->securityQuals != NIL) {
+                text += fmt("{} as {} where {}\n", entry->relid, GetUserId(),
+                            pg::call([&] { return nodeToString(entry->securityQuals); }));
+            }
+        }
+    };
+    const std::optional<pg::Report> error = pg::attempt([&] { as_owner(definition, describe); });
+    return error ? error->message : text;
+}
+
+std::string restate_hint(const Model& model) {
+    return fmt("To rebuild them, call strata.restate({}{}).", pg::regclass_literal(model.id()),
+               model.traits().accumulates ? ", discard => true" : "");
+}
+
+} // namespace strata

@@ -1,0 +1,48 @@
+#include "model/lock_order.h"
+
+#include "catalog/change_log.h"
+#include "pg/locks.h"
+
+namespace strata {
+
+void lock_models(const std::set<Oid>& models) {
+    for (auto awaited = models.begin(); awaited != models.end();) {
+        pg::lock(*awaited, pg::ModelLock::work);
+        std::vector<Oid> held{*awaited};
+        auto next = models.begin();
+        for (; next != models.end(); ++next) {
+            if (!pg::try_lock(*next, pg::ModelLock::work)) {
+                break;
+            }
+            held.push_back(*next);
+        }
+        awaited = next;
+        if (awaited != models.end()) {
+            for (const Oid model : held) {
+                pg::unlock(model, pg::ModelLock::work, ExclusiveLock);
+            }
+        }
+    }
+}
+
+Model lock_to_change(Oid relid) {
+    pg::lock(relid, pg::ModelLock::work);
+    pg::lock_relation(relid, AccessShareLock);
+    Model model = load_model(relid, SnapshotMode::latest);
+    if (!model.intact) {
+        for (const catalog::Input& reader : catalog::readers_of(relid)) {
+            if (reader.tracked) {
+                catalog::log_change(reader.model, core::kAllIntervals);
+            }
+        }
+    }
+    if (model.has_logged_changes) {
+        model.ledger.note_change(catalog::take_changes(relid));
+        catalog::store_ledger(relid, model.ledger);
+    }
+    model.intact = true;
+    model.has_logged_changes = false;
+    return model;
+}
+
+} // namespace strata
