@@ -1,11 +1,15 @@
 #include "publish/dependents.h"
 
 #include "catalog/change_log.h"
+#include "model/access.h"
 
 namespace strata {
 
 Dependents::Dependents(const Model& model) : model_(model) {
-    for (const catalog::Input& input : catalog::readers_of(model.id())) {
+    for (catalog::Input& input : catalog::readers_of(model.id())) {
+        if (!may_learn_times(input)) {
+            input.time_column.reset();
+        }
         if (input.tracked) {
             readers_.push_back({input.model, load_input_mapping(input), {}});
         }

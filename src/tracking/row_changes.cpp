@@ -1,6 +1,7 @@
 #include "tracking/row_changes.h"
 
 #include "catalog/change_log.h"
+#include "model/access.h"
 #include "model/input_mapping.h"
 #include "tracking/inheritance.h"
 
@@ -48,10 +49,10 @@ std::vector<Reader> load_readers(Oid table) {
     std::vector<Reader> readers;
     if (catalog::is_installed()) {
         for (catalog::Input& input : trackers_of(table)) {
-            input.input = table;
-            if (input.time_column && !is_stored(table, *input.time_column)) {
+            if (!may_learn_times(input) || !is_stored(table, *input.time_column)) {
                 input.time_column.reset();
             }
+            input.input = table;
             readers.push_back({input.model, load_input_mapping(input)});
         }
     }

@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "core/calendar.h"
+#include "core/ledger.h"
 
 namespace strata::test {
 
