@@ -24,6 +24,15 @@ CREATE TABLE strata.catalog_input_units (
     PRIMARY KEY (model, input)
 );
 
+-- Catalog rows from a dump that name a materialized view. See src/ddl/restore.cpp.
+CREATE TABLE strata.catalog_postponed (
+    catalog text,
+    content text,            -- the row, as a literal of that table's type
+    relation text NOT NULL,  -- the view that it waits for
+    restored_by bigint,      -- the OID of the role that inserted it
+    PRIMARY KEY (catalog, content)
+);
+
 --
 -- Who may use the new objects, and what a dump holds of them. The rules are those of 0.1.0's script.
 --
@@ -33,7 +42,7 @@ DECLARE
     catalog regclass;
     grantee text;
 BEGIN
-    FOREACH catalog IN ARRAY '{strata.catalog_settings, strata.catalog_input_units}'::regclass[] LOOP
+    FOREACH catalog IN ARRAY '{strata.catalog_postponed, strata.catalog_settings, strata.catalog_input_units}'::regclass[] LOOP
         -- Default privileges may have given something away.
         FOR grantee IN
             SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
@@ -50,5 +59,31 @@ BEGIN
         PERFORM pg_extension_config_dump(catalog,
             'WHERE model::oid IN (SELECT oid FROM pg_catalog.pg_class)');
     END LOOP;
+END
+$$;
+
+-- pg_dump may create a materialized view after it has loaded all tables, and one unknown regclass
+-- fails the load of a whole table. So rows that name one are dumped as rows of catalog_postponed.
+DO $$
+DECLARE
+    views constant text := $q$(SELECT oid FROM pg_catalog.pg_class WHERE relkind = 'm')$q$;
+    postponed text := 'WHERE false';
+    catalog text;
+    owner text;
+    relation text;
+    is_live text;
+BEGIN
+    FOR catalog, owner, relation IN VALUES ('catalog_inputs', 'model', 'input'),
+        ('catalog_input_names', 'model', 'input'), ('catalog_input_units', 'model', 'input'),
+        ('catalog_frontiers', 'source', 'source')
+    LOOP
+        is_live := format('%I::oid IN (SELECT oid FROM pg_catalog.pg_class)', owner);
+        PERFORM pg_extension_config_dump(format('strata.%I', catalog)::regclass,
+            format('WHERE %s AND (%I::oid IN %s) IS NOT TRUE', is_live, relation, views));
+        postponed := postponed || format(
+            ' UNION ALL SELECT %L, c::text, %I::text, NULL FROM strata.%I c WHERE %s AND %I::oid IN %s',
+            catalog, relation, catalog, is_live, relation, views);
+    END LOOP;
+    PERFORM pg_extension_config_dump('strata.catalog_postponed', postponed);
 END
 $$;
