@@ -100,6 +100,18 @@ SELECT strata.set_input('rolling', 'daily', before => '29 days');
 SELECT state, last_error FROM strata.status WHERE model = 'rolling'::regclass;
 DROP TABLE rolling;
 
+-- A frontier within the open interval stops nothing. One that has passed unbuilt intervals does.
+BEGIN;
+DO $$ BEGIN PERFORM strata.refresh('daily'); END $$;
+SELECT strata.set_frontier('raw', since => now());
+SELECT state FROM strata.status WHERE model = 'daily'::regclass;
+SELECT strata.create_model('weekly', $$SELECT date_trunc('week', at) AS week FROM raw$$, 'week', '1 week', '2025-01-06');
+SELECT strata.set_frontier('raw', since => '-infinity');
+SELECT count(*) FROM strata.refresh('weekly', '2025-01-20');
+SELECT strata.set_frontier('raw', since => now());
+SELECT state FROM strata.status WHERE model = 'weekly'::regclass;
+ROLLBACK;
+
 --
 -- A failing model holds up whatever reads what it has failed to build.
 --

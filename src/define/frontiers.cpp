@@ -1,5 +1,6 @@
 #include "define/frontiers.h"
 
+#include "kinds/time_range/expiry_guard.h"
 #include "model/options.h"
 #include "pg/locks.h"
 #include "pg/privileges.h"
@@ -68,6 +69,7 @@ void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instan
         vouch_for_default_rows(source, earlier, frontier.since);
     }
     if (frontier.since > earlier) {
+        accept_lost_partitions(source, frontier.since);
         explain_expiry(source);
     }
 }

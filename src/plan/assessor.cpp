@@ -77,6 +77,9 @@ std::optional<pg::Report> starvation(const ModelState& state, const catalog::Inp
         }
     } else if (model.ledger.built.contains(newest) && (!is_for_margin || state.debt.empty())) {
         return std::nullopt; // it has reached its stop, and outlives its input
+    } else if (!is_for_margin && newest == state.outlook.horizon &&
+               model.ledger.built.contains(newest - 1)) {
+        return std::nullopt; // only the open interval is cut, and the next may be whole
     }
 
     const std::string name = pg::name_of(input.input);
@@ -201,8 +204,8 @@ catalog::Frontier Assessor::source_frontier(const catalog::Input& input) const {
 void Assessor::weigh_input(ModelState& state, const catalog::Input& input) {
     const InputMapping mapping(state.model.time_axis, state.model.zone(), input);
     Demands demands;
-const ModelState* upstream = find(input.input);
-if (upstream != nullptr) {
+    const ModelState* upstream = find(input.input);
+    if (upstream != nullptr) {
         demands = mapping.follows(upstream->model) ? interval_by_interval(mapping, *upstream)
                                                    : as_a_whole(*upstream);
         state.watermark = std::min(state.watermark, upstream->watermark);
@@ -217,7 +220,8 @@ if (upstream != nullptr) {
         demands.early.add(from(mapping.reach()->first_beyond(demands.upper)));
 
         if (!state.starved) {
-            state.starved = starvation(state, input, *mapping.reach(), upstream != nullptr ? upstream->since : demands.since);
+            state.starved = starvation(state, input, *mapping.reach(),
+                                       upstream != nullptr ? upstream->since : demands.since);
         }
         if (const auto past = recorded_past(state.model, input);
             past && past->is_cut_by(demands.since)) {

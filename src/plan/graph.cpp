@@ -57,4 +57,16 @@ std::vector<Oid> all_in_order() {
     return checked(core::dependency_order(models, [&](Oid model) { return upstream[model]; }));
 }
 
+std::vector<catalog::Input> readers_through_full_models(Oid relid) {
+    std::vector<catalog::Input> readers = catalog::readers_of(relid);
+    std::set<Oid> passed;
+    for (std::size_t n = 0; n < readers.size(); ++n) {
+        const auto reader = catalog::find_definition(readers[n].model);
+        if (reader && traits_of(*reader).mirrors_inputs && passed.insert(reader->model).second) {
+            std::ranges::copy(catalog::readers_of(reader->model), std::back_inserter(readers));
+        }
+    }
+    return readers;
+}
+
 } // namespace strata

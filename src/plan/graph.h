@@ -12,6 +12,9 @@ std::vector<Oid> with_upstream(Oid model, SnapshotMode snapshot);
 // Every model, after those that it reads. Refuses a cycle, and a graph that is too deep.
 std::vector<Oid> all_in_order();
 
+// The inputs by which models read the relation, or a full model that passes its losses on.
+std::vector<catalog::Input> readers_through_full_models(Oid relid);
+
 [[noreturn]] void refuse_depth();
 
 } // namespace strata

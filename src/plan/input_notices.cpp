@@ -4,6 +4,7 @@
 #include "model/input_mapping.h"
 #include "pg/relation.h"
 #include "plan/assessor.h"
+#include "plan/graph.h"
 #include "plan/whole_past.h"
 #include "query/stored_query.h"
 
@@ -141,18 +142,10 @@ void explain_since(const Model& model) {
 }
 
 void explain_expiry(Oid relid) {
-    std::set<Oid> passed{relid};
-    for (std::vector<Oid> pending{relid}; !pending.empty();) {
-        const std::vector<catalog::Input> readers = catalog::readers_of(pending.back());
-        pending.pop_back();
-        for (const catalog::Input& input : readers) {
-            const std::optional<Model> reader = find_model(input.model, SnapshotMode::latest);
-            if (reader && may_see(input.model)) {
-                explain_expiring_input(*reader, input);
-            }
-            if (reader && reader->traits().mirrors_inputs && passed.insert(input.model).second) {
-                pending.push_back(input.model);
-            }
+    for (const catalog::Input& input : readers_through_full_models(relid)) {
+        const std::optional<Model> reader = find_model(input.model, SnapshotMode::latest);
+        if (reader && may_see(input.model)) {
+            explain_expiring_input(*reader, input);
         }
     }
 }

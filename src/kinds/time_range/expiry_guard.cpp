@@ -1,8 +1,11 @@
 #include "kinds/time_range/expiry_guard.h"
 
+#include "model/access.h"
 #include "model/input_mapping.h"
+#include "pg/locks.h"
 #include "pg/partitioning.h"
 #include "pg/relation.h"
+#include "plan/graph.h"
 #include "plan/whole_past.h"
 
 namespace strata {
@@ -73,6 +76,23 @@ std::vector<catalog::Input> sources_without_frontier(const Model& model) {
         }
     }
     return sources;
+}
+
+// Says whether the model had a loss of that source to account for.
+bool accept_losses(Model& model, Oid source, Instant since) {
+    bool had_losses = false;
+    as_owner(model.definition, [&] {
+        for (const Oid table : range_levels(source)) {
+            const auto known = model.ledger.lowest_partitions.find(pg::sql_name(table));
+            if (known != model.ledger.lowest_partitions.end() &&
+                (!known->second.suspect.empty() ||
+                 has_lost_lowest_partition(model.ledger, table))) {
+                known->second = {lowest_bound_text(table), since};
+                had_losses = true;
+            }
+        }
+    });
+    return had_losses;
 }
 
 [[noreturn]] void refuse_rewrite(Build& build, Oid source, const RangeSet& rewritten) {
@@ -198,6 +218,19 @@ void guard_lowest_partitions(Build& build) {
         }
     }
     ledger.lowest_partitions = std::move(seen);
+}
+
+void accept_lost_partitions(Oid source, Instant since) {
+    for (const catalog::Input& input : readers_through_full_models(source)) {
+        std::optional<Model> trial = find_model(input.model, SnapshotMode::latest);
+        if (trial && !trial->ledger.lowest_partitions.empty() &&
+            accept_losses(*trial, source, since) &&
+            pg::try_lock(input.model, pg::ModelLock::work) && catalog::is_model(input.model)) {
+            Model reader = lock_model(input.model);
+            accept_losses(reader, source, since);
+            reader.save();
+        }
+    }
 }
 
 } // namespace strata

@@ -14,4 +14,9 @@ void guard_whole_past(Build& build);
 // partition key nor set_frontier() says what time that held. Called once the rows are compared.
 void guard_lowest_partitions(Build& build);
 
+// For a source whose declared `since` has just risen. The declaration answers for the partitions
+// that the source has lost so far, and so not for the next one. A reader that is locked finds
+// this out at its next build.
+void accept_lost_partitions(Oid source, Instant since);
+
 } // namespace strata
