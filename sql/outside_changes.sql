@@ -107,6 +107,18 @@ SELECT * FROM caught_up();
 SELECT j FROM docs ORDER BY day;
 DROP TABLE docs, part_docs;
 
+-- A generated column gets another expression, which PostgreSQL allows from version 17 on.
+CREATE TABLE derived (day date, n int, m int GENERATED ALWAYS AS (n + 1) STORED);
+INSERT INTO derived VALUES ('2020-01-01', 1);
+CALL daily('generated', 'SELECT day, m FROM derived');
+DO $$ BEGIN
+    IF current_setting('server_version_num')::int >= 170000 THEN
+        EXECUTE 'ALTER TABLE derived ALTER m SET EXPRESSION AS (n + 2)';
+    END IF;
+END $$;
+SELECT wrong FROM caught_up();
+DROP TABLE generated;
+
 -- A model gains a column, and none of its rows is written.
 CALL daily('narrow', 'SELECT day FROM t');
 CALL daily('narrow_docs', 'SELECT day, to_jsonb(narrow) AS j FROM narrow');

@@ -163,7 +163,7 @@ void forget_relations(const std::set<Oid>& dropped) {
                   });
     for (const Frontier& frontier : load<Frontier>({})) {
         if (is_dropped(frontier.source)) {
-            erase<Frontier>(frontier.source);
+            erase<Frontier, Mark>(frontier.source);
         }
     }
 }

@@ -1,5 +1,6 @@
 #include "define/alter.h"
 
+#include "catalog/change_log.h"
 #include "define/inputs.h"
 #include "define/outside_changes.h"
 #include "kinds/kind.h"
@@ -7,15 +8,15 @@
 #include "model/lost_inputs.h"
 #include "model/options.h"
 #include "model/pinned_settings.h"
+#include "pg/dependencies.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/storage.h"
+#include "plan/input_notices.h"
 #include "publish/history_writer.h"
 #include "query/parse.h"
 #include "query/stored_query.h"
 #include "read/live_view.h"
-#include "pg/dependencies.h"
-#include "catalog/change_log.h"
 
 extern "C" {
 #include <commands/view.h>
@@ -75,7 +76,8 @@ void tell_readers_of_whole_rows(Oid relid) {
     }));
     for (const catalog::Input& input : catalog::readers_of(relid)) {
         const auto reader = catalog::find_definition(input.model);
-        if (input.tracked && reader && reached.contains({RelationRelationId, reader->stored_query.value_or(InvalidOid)})) {
+        if (input.tracked && reader &&
+            reached.contains({RelationRelationId, reader->stored_query.value_or(InvalidOid)})) {
             catalog::log_change(input.model, core::kAllIntervals);
         }
     }
@@ -96,7 +98,7 @@ void add_columns(const Model& model, TupleDesc given) {
     }
     pg::execute_ddl(fmt("ALTER TABLE {} {}", pg::sql_name(model.id()), join(additions, ", ")));
     widen_live_views(model);
-tell_readers_of_whole_rows(model.id());
+    tell_readers_of_whole_rows(model.id());
 }
 
 void rename_columns(Oid view, TupleDesc columns) {
@@ -269,6 +271,9 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     model.progress.retry_at = std::nullopt;
     catalog::save_definition(model.definition);
     model.save();
+    if (wanted.retention && !before.retention) {
+        explain_expiry(model.id());
+    }
 }
 
 void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Definition&)> edit) {

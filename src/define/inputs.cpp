@@ -11,6 +11,7 @@
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "plan/graph.h"
+#include "plan/input_notices.h"
 #include "tracking/tracking.h"
 
 extern "C" {
@@ -63,10 +64,7 @@ void announce(const Model& model, const Input& input) {
         pg::notice(
             {.message = fmt("any change to \"{}\" will rebuild every interval of model \"{}\"",
                             name, model.name()),
-             .hint = fmt(
-                 "If an interval reads only the rows near it in time, say so with strata.set_input({}, {}, time_column => ...). "
-                 "To ignore its changes, pass track => false.",
-                 pg::regclass_literal(model.id()), pg::regclass_literal(input.input))});
+             .hint = hint_for_unproved_input(model, input.input)});
     } else if (!catalog::is_model(input.input)) {
         pg::notice({.message = model.time_axis
                                    ? fmt("tracking changes to \"{}\" by its column \"{}\"", name,
@@ -295,6 +293,9 @@ void set_input(Oid relid, Oid source, const InputOptions& options) {
     }
     apply(model, inputs[found - inputs.data()], options);
     as_owner(model.definition, [&] { store_inputs(model, inputs, Occasion::definition, source); });
+    if (options.before) {
+        explain_since(model);
+    }
 }
 
 } // namespace strata
