@@ -1,5 +1,5 @@
 // What can be proved about a model's query. Whatever is not understood is not proved, and the
-// caller then takes the safe, slow way.
+// caller then takes the safe, slow way. README.md beside this file works through an example.
 //
 // Every function takes the query as the rewriter leaves it, with views expanded, and expects the
 // session's time zone to be the model's. In a stored query, $1 and $2 are calls of
@@ -35,7 +35,7 @@ struct InputUse {
     std::optional<std::string> time_zone;
 };
 
-// Each input once, in the order of first use. Without a frame, no time columns are looked for.
+// Each input once, in the order of first use. Without a time axis, no time columns are looked for.
 std::vector<InputUse> find_inputs(Query* query, const TimeAxis* time_axis);
 
 // Whether the query has $1 or $2.
@@ -48,10 +48,23 @@ bool is_batchable(Query* query, const TimeAxis& time_axis);
 // If the time column is visibly bucketed more coarsely than the grain, that bucket's width.
 std::optional<core::Span> coarser_bucket(Query* query, const TimeAxis& time_axis);
 
-// A copy of the query that gives the rows of the intervals; range.end may be core::kAfterAll. The
+struct BoundQuery {
+    Query* query;
+
+    // Whether limiting its inputs may make it compute, and then drop, rows that the query as
+    // written never has: a moving sum over half its frame, say. Those can raise an error of their
+    // own.
+    bool has_stray_rows;
+};
+
+// A copy of the query that gives the rows of the intervals, which may go on to core::kAfterAll. The
 // parameters become constants. A query without any has its output filtered, and the inputs for
-// which find_inputs proves a time column get bounds that an index or partition pruning can use.
-Query* bind_range(Query* query, const TimeAxis& time_axis, core::Range range);
+// which find_inputs proves a time column get limits that an index or partition pruning can use.
+// Only a batchable query may be given several ranges.
+BoundQuery bind_ranges(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals);
+
+// The same for a query without parameters, with only its output filtered.
+Query* filter_output(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals);
 
 // The name of something in the query's output that can differ between two reads of the same rows:
 // a volatile function, or one that reads the clock or the identity of the transaction. It is

@@ -47,7 +47,7 @@ Extent excess(core::Wide sample, std::int64_t period, std::int64_t width) {
     return {least, least + width - common};
 }
 
-// Numbers the months of readings. For those, a zone that never changes is as good as none.
+// The number of the month that a wall-clock reading lies in. Readings need no zone, so UTC serves.
 core::IntervalNo month_of(core::WallClock reading) {
     const Clock plain(0);
     return core::Grid({.months = 1}, plain).floor(reading);
@@ -121,7 +121,7 @@ std::optional<Edge> Axis::map(Edge edge, Side side, const Step& step, Way way) c
     switch (step.kind) {
     case Step::Kind::to_reading:
     case Step::Kind::to_instant: {
-        // No clock shows a skipped reading, but a query may well ask when it does.
+        // A clock never shows a skipped reading, such as 02:30 in spring, but a timestamp can hold one.
         const bool may_be_skipped = step.kind == Step::Kind::to_instant;
         edge = may_be_skipped == (way == Way::image)
                    ? to_instant(edge, side, *step.clock, may_be_skipped)
@@ -161,7 +161,8 @@ bool Axis::converts_exactly(std::int64_t micros, const Clock& clock, bool may_be
     const core::WallClock from = std::min(reading, reading + micros);
     const core::WallClock to = std::max(reading, reading + micros);
 
-    // Microseconds elapse as they are read only if no change so much as touches them.
+    // A shift in microseconds is the same on the wall clock as in elapsed time only if no clock
+// change falls within it or at either of its ends.
     const int touch = micros == 0 ? 0 : 1;
     return !clock.disturbs(from - touch, to + touch) &&
            !(may_be_skipped && clock.moves_skipped_to(from, to));
@@ -184,7 +185,8 @@ Edge Axis::to_instant(Edge edge, Side side, const Clock& clock, bool may_be_skip
         edge.shift.micros -= side == Side::lower ? clock.greatest_offset() : clock.least_offset();
         return {edge.clock, edge.shift};
     }
-    // To take in the boundary's own reading as well is harmless if that is shown only once.
+    // The limit of "x <= boundary" lies one microsecond past the boundary. It converts as exactly as
+// the boundary does, unless a clock change repeats that reading.
     const bool adds_one_instant = side == Side::upper && edge.shift.micros == 1 &&
                                   !clock.repeats(grid_.key(0, core::TimeType::wall_clock));
     if (!converts_exactly(adds_one_instant ? 0 : edge.shift.micros, clock,
@@ -194,7 +196,7 @@ Edge Axis::to_instant(Edge edge, Side side, const Clock& clock, bool may_be_skip
     return {&clock, edge.shift};
 }
 
-// If the edge is always the same short way from the start of a month, how far.
+// The edge's distance from the start of a month, if that is small and the same at every boundary.
 std::optional<std::int64_t> Axis::past_start_of_month(const Edge& edge) const {
     const std::int64_t rest = edge.shift.days * kDay + edge.shift.micros;
     const bool counts_months = edge.clock == nullptr && grid_.grain().months != 0 &&
@@ -286,13 +288,18 @@ bool Axis::at_most(const Edge& a, const Edge& b) {
     return lead >= 0;
 }
 
-// Either edge would be right, so a sample is enough to choose by.
+// Both limits are true, so either may be kept. Comparing them at one boundary is enough to choose.
 bool Axis::narrow(Window& window, const Window& other) const {
     const auto at = [&](const std::optional<Edge>& edge) { return value_at(*edge, first_); };
     const bool raises = other.lower && (!window.lower || at(other.lower) > at(window.lower));
     const bool lowers = other.upper && (!window.upper || at(other.upper) < at(window.upper));
     window = {raises ? other.lower : window.lower, lowers ? other.upper : window.upper};
     return raises || lowers;
+}
+
+bool Axis::holds(const Window& outer, const Window& inner) {
+    return (!outer.lower || (inner.lower && at_most(*outer.lower, *inner.lower))) &&
+           (!outer.upper || (inner.upper && at_most(*inner.upper, *outer.upper)));
 }
 
 Window Axis::hull(const Window& a, const Window& b) {

@@ -29,7 +29,8 @@ struct Window {
     bool is_closed() const { return lower && upper; }
 };
 
-// One of the few functions from time to time of which all others are composed. All are strict.
+// One of the few functions from time to time of which all others are composed. Each gives NULL for
+// NULL.
 struct Step {
     enum class Kind {
         to_reading, // what `clock` shows at an instant
@@ -43,9 +44,15 @@ struct Step {
     core::Span span{};
 
     // Without an origin, all that is known of a floor is that it takes off less than the span, as
-    // `clock` stretches it, and whether it leaves the model's boundaries where they are.
+    // `clock` stretches it, and whether it leaves the model's boundaries where they are. Two floors
+    // that agree in so little may still differ, so `call`, their place in the query, tells them
+    // apart.
     std::optional<std::int64_t> origin{};
     bool keeps_boundaries = false;
+    const Node* call = nullptr;
+
+    // Whether it has another argument that is not a constant, and that may make the result NULL.
+    bool may_give_null = false;
 
     bool operator==(const Step&) const = default;
 };
@@ -62,10 +69,10 @@ public:
     Clocks& clocks() { return clocks_; }
     const Clock* model_clock() const { return clocks_.of_model(); }
 
-    // What holds a boundary and nothing else, with both edges measured from that boundary.
+    // The window whose only value is a boundary. Both edges are measured from that one boundary.
     Window boundary(core::TimeType type) const;
 
-    // What holds the values of a time column that belong to the range; $1; and $2.
+    // The windows of a time column's values within the range, of $1, and of $2.
     Window range(core::TimeType type) const;
     Window range_start(core::TimeType type) const;
     Window range_end(core::TimeType type) const;
@@ -74,11 +81,14 @@ public:
     Window image(const Window& window, const Step& step) const;
     Window preimage(const Window& window, const Step& step) const;
 
-    // Narrows a window by another that also holds. Says whether it changed.
+    // Given two windows that a value lies in, keeps the tighter limits. Says whether the first changed.
     bool narrow(Window& window, const Window& other) const;
 
-    // A window that holds both.
+    // A window that contains both.
     static Window hull(const Window& a, const Window& b);
+
+    // Whether the first window is proved to hold all of the second.
+    static bool holds(const Window& outer, const Window& inner);
 
     // Whether a <= b is proved for every boundary.
     static bool at_most(const Edge& a, const Edge& b);

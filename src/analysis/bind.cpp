@@ -2,45 +2,49 @@
 #include "analysis/analysis.h"
 
 #include "analysis/demand.h"
+#include "analysis/limits.h"
 #include "pg/compat.h"
 #include "pg/time.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>
+#include <optimizer/optimizer.h>
 #include <parser/parse_relation.h>
-#include <utils/typcache.h>
 }
 
 namespace strata::analysis {
 namespace {
 
-using core::TimeKey;
 using core::TimeType;
 
 // The functions down to the next rule are guarded bodies.
 
-Const* make_time(TimeKey key, TimeType type) {
-    const int length = type == TimeType::date ? sizeof(int32) : sizeof(int64);
-    return makeConst(pg::type_oid(type), -1, InvalidOid, length, pg::time_datum(key, type), false,
-                     true);
-}
+// SELECT * FROM (query).
+Query* make_wrapper(Query* query) {
+    Query* wrapper = makeNode(Query);
+    wrapper->commandType = CMD_SELECT;
+    wrapper->querySource = query->querySource;
+    wrapper->canSetTag = query->canSetTag;
+    wrapper->hasRowSecurity = query->hasRowSecurity;
 
-// column >= from AND column < to, as a list. An end that is null is left open.
-List* make_limits(Var* column, TimeType type, const TimeKey* from, const TimeKey* to) {
-    const Oid base = pg::type_oid(type);
-    Expr* value = &column->xpr;
-    if (column->vartype != base) {
-        value = &makeRelabelType(value, base, -1, InvalidOid, COERCE_IMPLICIT_CAST)->xpr;
+    ParseState* parser = make_parsestate(nullptr);
+    addRangeTableEntryForSubquery(parser, query, makeAlias("model", NIL), false, true);
+    wrapper->rtable = parser->p_rtable;
+    free_parsestate(parser);
+
+    for (int n = 0; n < list_length(query->targetList); ++n) {
+        TargetEntry* target = list_nth_node(TargetEntry, query->targetList, n);
+        if (!target->resjunk) {
+            Var* column = makeVarFromTargetEntry(1, target);
+            wrapper->targetList =
+                lappend(wrapper->targetList,
+                        makeTargetEntry(&column->xpr, target->resno, target->resname, false));
+        }
     }
-    const auto compare = [&](Oid op, TimeKey key) {
-        Expr* qual = make_opclause(op, BOOLOID, false, static_cast<Expr*>(copyObjectImpl(value)),
-                                   &make_time(key, type)->xpr, InvalidOid, InvalidOid);
-        set_opfuncid(castNode(OpExpr, qual));
-        return qual;
-    };
-    const Oid less = lookup_type_cache(base, TYPECACHE_LT_OPR)->lt_opr;
-    List* limits = from == nullptr ? NIL : lappend(NIL, compare(get_negator(less), *from));
-    return to == nullptr ? limits : lappend(limits, compare(less, *to));
+    RangeTblRef* source = makeNode(RangeTblRef);
+    source->rtindex = 1;
+    wrapper->jointree = makeFromExpr(lappend(NIL, source), nullptr);
+    return wrapper;
 }
 
 Var* make_column(int index, Oid relid, AttrNumber column) {
@@ -51,66 +55,35 @@ Var* make_column(int index, Oid relid, AttrNumber column) {
     return makeVar(index, column, type, typmod, collation, 0);
 }
 
-// SELECT * FROM (query) WHERE time >= from AND time < to.
-Query* make_filter(Query* query, const TimeAxis& time_axis, TimeKey from, TimeKey to) {
-    Query* filter = makeNode(Query);
-    filter->commandType = CMD_SELECT;
-    filter->querySource = query->querySource;
-    filter->canSetTag = query->canSetTag;
-    filter->hasRowSecurity = query->hasRowSecurity;
+// CASE WHEN condition THEN value END.
+Expr* make_case(Node* condition, Expr* value) {
+    CaseWhen* branch = makeNode(CaseWhen);
+    branch->expr = static_cast<Expr*>(copyObjectImpl(condition));
+    branch->result = value;
+    branch->location = -1;
 
-    ParseState* parser = make_parsestate(nullptr);
-    addRangeTableEntryForSubquery(parser, query, makeAlias("model", NIL), false, true);
-    filter->rtable = parser->p_rtable;
-    free_parsestate(parser);
-
-    List* limits = NIL;
-    for (int n = 0; n < list_length(query->targetList); ++n) {
-        TargetEntry* target = list_nth_node(TargetEntry, query->targetList, n);
-        if (target->resjunk) {
-            continue;
-        }
-        Var* column = makeVarFromTargetEntry(1, target);
-        filter->targetList =
-            lappend(filter->targetList,
-                    makeTargetEntry(&column->xpr, target->resno, target->resname, false));
-        if (target->resno == time_axis.column) {
-            limits = make_limits(column, time_axis.type, &from, &to);
-        }
-    }
-    RangeTblRef* source = makeNode(RangeTblRef);
-    source->rtindex = 1;
-    filter->jointree = makeFromExpr(lappend(NIL, source), as_node(make_ands_explicit(limits)));
-    return filter;
+    CaseExpr* choice = makeNode(CaseExpr);
+    choice->casetype = exprType(as_node(value));
+    choice->casecollid = exprCollation(as_node(value));
+    choice->args = lappend(NIL, branch);
+    choice->defresult =
+        &makeNullConst(choice->casetype, exprTypmod(as_node(value)), choice->casecollid)->xpr;
+    choice->location = -1;
+    return &choice->xpr;
 }
 
-// Adds the limits of the table at `place`, if that is under `at`, to the WHERE or ON in which they
-// restrict its rows alone. `quals` is that clause for whatever is at `at`, and null if none is.
-//
-// So the tree stays one that SQL could have given, as extensions that deparse it need. Only a full
-// join leaves no such clause: there the table gets a FROM of its own, which the planner accepts.
-void add_limits(Node** at, Node** quals, Node** place, Node* limits) {
-    check_stack_depth();
-    if (at == place && quals != nullptr) {
-        *quals = make_and_qual(*quals, limits);
-    } else if (at == place) {
-        *place = as_node(makeFromExpr(lappend(NIL, *place), limits));
-    } else if (IsA(*at, FromExpr)) {
-        FromExpr* from = castNode(FromExpr, *at);
-        ListCell* item = nullptr;
-        foreach (item, from->fromlist) {
-            add_limits(reinterpret_cast<Node**>(&lfirst(item)), &from->quals, place, limits);
-        }
-    } else if (IsA(*at, JoinExpr)) {
-        JoinExpr* join = castNode(JoinExpr, *at);
-        const auto clause = [&](JoinType padding_it) {
-            return join->jointype == JOIN_FULL    ? nullptr
-                   : join->jointype == padding_it ? &join->quals
-                                                  : quals;
-        };
-        add_limits(&join->larg, clause(JOIN_RIGHT), place, limits);
-        add_limits(&join->rarg, clause(JOIN_LEFT), place, limits);
+// Whether a node makes one row's values depend on which other rows are there, other than by
+// grouping.
+bool relates_rows(Node* node) {
+    if (IsA(node, Query)) {
+        return castNode(Query, node)->hasDistinctOn ||
+               castNode(Query, node)->setOperations != nullptr;
     }
+    return IsA(node, WindowFunc) || IsA(node, SubLink) ||
+           (IsA(node, JoinExpr) && castNode(JoinExpr, node)->jointype != JOIN_INNER) ||
+           (IsA(node, RangeTblEntry) && castNode(RangeTblEntry, node)->lateral &&
+            castNode(RangeTblEntry, node)->rtekind == RTE_SUBQUERY) ||
+           (IsA(node, CommonTableExpr) && castNode(CommonTableExpr, node)->cterefcount > 1);
 }
 
 struct Binding {
@@ -144,78 +117,159 @@ Node* bind_parameters(Node* node, void* context) {
 
 // ------------------------------------------------------------------------------------------------
 
-// The stretch of a column that any use of the scan needs. An end without a limit is infinite.
-core::Period needed(const Axis& axis, const Scan& scan, AttrNumber column, core::Range range) {
-    core::Period all{core::kDistantFuture, core::kDistantPast};
-    for (const Demand& demand : scan.demands) {
-        const auto found = demand.find(column);
-        const Window window = found == demand.end() ? Window{} : found->second;
-        all.from = std::min(all.from, window.lower ? axis.value_at(*window.lower, range.first)
-                                                   : core::kDistantPast);
-        all.to = std::max(all.to, window.upper ? axis.value_at(*window.upper, range.end)
-                                               : core::kDistantFuture);
+// The keys of a column that any of the demands needs for any of the intervals.
+core::RangeSet needed(const Axis& axis, const std::vector<Demand>& demands, AttrNumber column,
+                      TimeType type, const core::RangeSet& intervals) {
+    const auto key = [&](std::int64_t time) {
+        return type == TimeType::date && core::is_finite(time) ? -core::floor_div(-time, core::kDay)
+                                                               : time;
+    };
+    core::RangeSet keys;
+    for (const core::Range range : intervals.ranges()) {
+        core::Period all{core::kDistantFuture, core::kDistantPast};
+        for (const Demand& demand : demands) {
+            const auto found = demand.find(column);
+            const Window window = found == demand.end() ? Window{} : found->second;
+            all.from = std::min(all.from, window.lower ? axis.value_at(*window.lower, range.first)
+                                                       : core::kDistantPast);
+            all.to = std::max(all.to, window.upper ? axis.value_at(*window.upper, range.end)
+                                                   : core::kDistantFuture);
+        }
+
+        // A limit that lies beyond the range of timestamps is no limit.
+        keys.add({core::is_finite(all.from) ? key(all.from) : core::kDistantPast,
+                  core::is_finite(all.to) ? key(all.to) : core::kDistantFuture});
+    }
+    return keys;
+}
+
+// A condition that every row meets which any of the demands asks for, or null. `value_of` gives a
+// column's expression, or null to leave that column out.
+Node* limits_for(const Axis& axis, const std::vector<Demand>& demands,
+                 const core::RangeSet& intervals, pg::FunctionRef<Node*(AttrNumber)> value_of) {
+    Node* all = nullptr;
+    for (const auto& [column, window] : demands.front()) {
+        if (Node* value = value_of(column)) {
+            const TimeType type =
+                pg::time_type_of(pg::call([&] { return exprType(value); })).value();
+            Node* limits = make_limits(value, needed(axis, demands, column, type, intervals),
+                                       Infinity::admitted);
+            all = pg::call([&] { return make_and_qual(all, limits); });
+        }
     }
     return all;
 }
 
 // Restricts the scan to what is needed of it. Says whether that took any limit.
-bool limit_scan(const Axis& axis, Oid relid, const Scan& scan, core::Range range) {
+bool limit_scan(const Axis& axis, Oid relid, const Scan& scan, const core::RangeSet& intervals) {
     const int index = castNode(RangeTblRef, *scan.place)->rtindex;
-    List* limits = NIL;
-    for (const auto& demanded : scan.demands.front()) {
-        Var* column = pg::call([&] { return make_column(index, relid, demanded.first); });
-        const TimeType type = pg::time_type_of(column->vartype).value();
-        const core::Period period = needed(axis, scan, demanded.first, range);
-
-        const auto key = [&](std::int64_t time) -> std::optional<TimeKey> {
-            if (!core::is_finite(time)) {
-                return std::nullopt;
-            }
-            return type == TimeType::date ? -core::floor_div(-time, core::kDay) : time;
-        };
-        const auto from = key(period.from);
-        const auto to = key(period.to);
-        limits = pg::call([&] {
-            return list_concat(
-                limits, make_limits(column, type, from ? &*from : nullptr, to ? &*to : nullptr));
-        });
+    Node* limits = limits_for(axis, scan.demands, intervals, [&](AttrNumber column) {
+        return as_node(pg::call([&] { return make_column(index, relid, column); }));
+    });
+    if (limits != nullptr) {
+        restrict_table(scan.query, scan.place, limits);
     }
-    if (limits != NIL) {
-        Node* top = as_node(scan.query->jointree);
-        pg::call(
-            [&] { add_limits(&top, nullptr, scan.place, as_node(make_ands_explicit(limits))); });
-    }
-    return limits != NIL;
+    return limits != nullptr;
 }
 
-} // namespace
-
-Query* bind_range(Query* query, const TimeAxis& time_axis, core::Range range) {
-    query = pg::call([&] { return static_cast<Query*>(copyObjectImpl(query)); });
-    if (has_parameters(query)) {
-        Binding binding{&time_axis.grid, range};
-        return castNode(Query, pg::call([&] { return bind_parameters(as_node(query), &binding); }));
+// The rows in a window's margin are read only to fill the frames of others, and their own frames
+// are cut short. This gives them NULL for whatever is computed from a frame, so that v / sum(v)
+// OVER w does not divide by a partial sum that happens to be zero.
+void blank_margins(const Axis& axis, Query* query, const std::vector<Demand>& demands,
+                   const core::RangeSet& intervals) {
+    const auto has_margin = [](const WindowClause* clause) {
+        return clause->startOffset != nullptr || clause->endOffset != nullptr;
+    };
+    if (query->hasDistinctOn || query->hasTargetSRFs || query->groupingSets != NIL ||
+        std::ranges::none_of(elements<WindowClause>(query->windowClause), has_margin)) {
+        return;
     }
+    const auto has = [](Node* expression, NodeTag tag) {
+        return !find_nodes(expression, Depth::this_query, [&](Node* node) {
+                    return nodeTag(node) == tag;
+                }).empty();
+    };
+    Node* matters = limits_for(axis, demands, intervals, [&](AttrNumber column) {
+        Node* value = output_at(query, column);
+        const bool is_repeatable = value != nullptr && !has(value, T_WindowFunc) &&
+                                   !has(value, T_SubLink) &&
+                                   !pg::call([&] { return contain_volatile_functions(value); });
+        return is_repeatable ? value : nullptr;
+    });
+    for (TargetEntry* target : elements<TargetEntry>(query->targetList)) {
+        if (matters != nullptr && has(as_node(target->expr), T_WindowFunc)) {
+            target->expr = pg::call([&] { return make_case(matters, target->expr); });
+        }
+    }
+}
 
+// Limits what the query reads to what the intervals need. Says whether that can make stray rows.
+bool limit_inputs(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals) {
     Prover prover(query, time_axis, Parameters::unknown);
     const Trace trace =
         trace_demand(prover, query, {{time_axis.column, prover.axis().range(time_axis.type)}});
     bool is_limited = false;
     for (const auto& [entry, scan] : trace.scans) {
-        is_limited |= limit_scan(prover.axis(), entry->relid, scan, range);
+        is_limited |= limit_scan(prover.axis(), entry->relid, scan, intervals);
+    }
+    if (!is_limited) {
+        return false;
+    }
+    for (const auto& [select, demands] : trace.windowed) {
+        blank_margins(prover.axis(), select, demands, intervals);
     }
 
-    // Pushed down to scans that have their limits, the filter would bucket every row twice more and
-    // make the planner expect a fraction of them. OFFSET 0 keeps it on top, and plans no node.
-    if (is_limited && !trace.met_unknown && query->limitOffset == nullptr) {
+    // Pushed down to scans that have their limits, the filter on the output would bucket every row
+    // twice more and make the planner expect a fraction of them. OFFSET 0 keeps it on top, and
+    // plans no node.
+    if (!trace.met_unknown && query->limitOffset == nullptr) {
         query->limitOffset = pg::call([] {
             return as_node(
                 makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(0), false, true));
         });
     }
-    const TimeKey from = time_axis.grid.key(range.first, time_axis.type);
-    const TimeKey to = time_axis.grid.key(range.end, time_axis.type);
-    return pg::call([&] { return make_filter(query, time_axis, from, to); });
+    return !prover.is_exact() || !find_nodes(as_node(query), Depth::all_queries, [](Node* node) {
+                                      return relates_rows(node);
+                                  }).empty();
+}
+
+Query* copy_of(Query* query) {
+    return pg::call([&] { return static_cast<Query*>(copyObjectImpl(query)); });
+}
+
+Query* with_parameters(Query* query, const TimeAxis& time_axis, core::Range range) {
+    Binding binding{&time_axis.grid, range};
+    return castNode(Query, pg::call([&] { return bind_parameters(as_node(query), &binding); }));
+}
+
+// SELECT * FROM (query) WHERE the time lies in the intervals.
+Query* make_filter(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals) {
+    Query* filter = pg::call([&] { return make_wrapper(query); });
+    filter->jointree->quals =
+        make_limits(output_at(filter, time_axis.column), time_axis, intervals);
+    return filter;
+}
+
+} // namespace
+
+BoundQuery bind_ranges(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals) {
+    query = copy_of(query);
+    if (!has_parameters(query)) {
+        const bool has_stray_rows = limit_inputs(query, time_axis, intervals);
+        return {make_filter(query, time_axis, intervals), has_stray_rows};
+    }
+    if (intervals.ranges().size() == 1) {
+        return {with_parameters(query, time_axis, intervals.hull()), false};
+    }
+
+    // The parameters span the gaps too, so any row that is computed for a gap is a stray one.
+    limit_inputs(query, time_axis, intervals);
+    return {make_filter(with_parameters(query, time_axis, intervals.hull()), time_axis, intervals),
+            true};
+}
+
+Query* filter_output(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals) {
+    return make_filter(copy_of(query), time_axis, intervals);
 }
 
 } // namespace strata::analysis

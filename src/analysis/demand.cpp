@@ -55,7 +55,7 @@ void Visit::run(Demand demand) {
         select(demand);
     }
 
-    // Those in LIMIT, in the arguments of a function in FROM, in a row security policy, and so on.
+    // The remaining sublinks: in LIMIT, in the arguments of a function in FROM, in a row security policy, and so on.
     sublinks(as_node(query_), outer_);
     for (const CommonTableExpr* cte : elements<CommonTableExpr>(query_->cteList)) {
         if (cte->cterecursive || cte->cterefcount == 0) {
@@ -94,6 +94,9 @@ void Visit::select(const Demand& demand) {
             trace_.met_unknown |= term->root()->kind == Term::Kind::opaque;
         }
     }
+    if (query_->hasWindowFuncs) {
+        trace_.windowed[query_].push_back(demand);
+    }
     facts = before_distinct(prover_, query_, facts, outer_);
     facts = before_windows(prover_, query_, facts, outer_);
     prover_.deduce(facts, query_, prover_.terms().comparisons(query_, query_->havingQual));
@@ -103,7 +106,7 @@ void Visit::select(const Demand& demand) {
     sublinks(as_node(query_->targetList), facts);
 }
 
-// Returns all that is known of its rows that matter.
+// Visits the tables of a FROM clause. Returns the facts, with what its conditions add to them.
 Facts Visit::from(FromExpr* from, Facts facts) {
     prover_.deduce(facts, query_, prover_.passed_by(query_, as_node(from)));
     for (int n = 0; n < list_length(from->fromlist); ++n) {
@@ -139,7 +142,8 @@ void Visit::join(JoinExpr* join, Facts facts) {
         return;
     }
 
-    // What is known of a padded side may be true of the padding and not of the partners.
+    // A fact such as coalesce(b.day, a.day) in [a, b) can hold for a row in which b is padded with
+// NULLs, and not for the rows of b that would have matched. So it must not limit b.
     if (pads_left || pads_right) {
         std::erase_if(facts, [&](const auto& fact) {
             return mentions(fact.first, pads_left ? left : right);
@@ -209,7 +213,8 @@ void Visit::quals(Node* quals, const Facts& facts) {
             if (side->kind != Term::Kind::start && side->kind != Term::Kind::end) {
                 continue;
             }
-            // One that HAVING reaches through a grouping key is used by the grouping too.
+            // A parameter that HAVING reaches through a grouping key also shapes the groups, so it is
+// idle only if it is written in the comparison itself.
             const std::vector<Node*> own = find_parameters(comparison.qual);
             const bool is_idle =
                 std::ranges::count(own, side->node) != 0 && prover_.implies(facts, comparison);
@@ -245,7 +250,8 @@ bool Visit::has_column_of(const Facts& facts, const Entries& entries) const {
     });
 }
 
-// An opaque term may mention anything, but it occurs only once, so no qual below can use its fact.
+// Whether the term reads a column of these entries. An opaque term may, but it counts as not doing
+// so: it equals no other term, so no condition further down can make use of a fact about it.
 bool Visit::mentions(const Term* term, const Entries& entries) {
     prover_.budget().spend();
     term = term->root();

@@ -23,6 +23,9 @@ struct Scan {
 struct Trace {
     std::map<const RangeTblEntry*, Scan> scans;
 
+    // For each SELECT that has window functions, the demand of each of its uses.
+    std::map<Query*, std::vector<Demand>> windowed;
+
     // The parameters in quals that drop no row that matters, and those in quals that may.
     std::set<Node*> idle_parameters;
     std::set<Node*> active_parameters;

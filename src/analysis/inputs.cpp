@@ -62,7 +62,7 @@ std::optional<InputUse> use_by_column(const Axis& axis, Oid relid, AttrNumber co
     return use;
 }
 
-// Of the columns that will do, takes the one with the narrowest margins.
+// Of the columns that are limited in every scan of the input, takes the one with the narrowest margins.
 void find_time_column(InputUse& use, const Axis& axis, const Trace& trace,
                       const std::vector<RangeTblEntry*>& scans) {
     std::vector<Demand> demands;

@@ -20,7 +20,9 @@ bool Prover::learn(Facts& facts, Query* scope, const Term* term, Window window) 
         if (term->kind != Term::Kind::step) {
             break;
         }
-        window = axis_.preimage(window, term->step);
+        const Window argument = axis_.preimage(window, term->step);
+        is_exact_ = is_exact_ && Axis::holds(window, axis_.image(argument, term->step));
+        window = argument;
         term = term->first;
     }
     return is_news;
@@ -73,7 +75,7 @@ Window Prover::required(const Facts& facts, const Term* term) {
     budget_.spend();
     const auto fact = facts.find(term);
     Window window = fact == facts.end() ? Window{} : fact->second;
-    if (term->kind == Term::Kind::step) {
+    if (term->kind == Term::Kind::step && !term->step.may_give_null) {
         axis_.narrow(window, axis_.image(required(facts, term->first), term->step));
     }
     return window;
@@ -129,7 +131,7 @@ Window Prover::supplied(const Term* column) {
 Window Prover::output(Query* query, AttrNumber column) {
     budget_.spend();
 
-    // While it is being worked out, nothing is known of it.
+    // The entry starts as an unlimited window, which is what a recursive reference to it gets.
     const auto [known, is_new] = outputs_.try_emplace({query, column});
     Node* expression = output_at(query, column);
     if (!is_new || expression == nullptr) {

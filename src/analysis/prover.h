@@ -22,9 +22,13 @@ public:
     Terms& terms() { return terms_; }
     Budget& budget() { return budget_; }
 
-    // Adds a fact and what it implies for the term's arguments. Says whether any of that is news.
-    // A query learns nothing about the rows of the queries around it.
+    // Adds a fact, and what it implies for the term's arguments. Says whether any window narrowed.
+// Terms of an outer query are left alone: a subquery's conditions do not filter that query's rows.
     bool learn(Facts& facts, Query* scope, const Term* term, Window window);
+
+    // Whether each window learnt so far for an argument admits only values that meet the fact it
+    // came from. Otherwise a limit on a column lets in some rows of a neighbouring bucket.
+    bool is_exact() const { return is_exact_; }
 
     // Adds what follows for rows that also pass the comparisons.
     void deduce(Facts& facts, Query* scope, const std::vector<Comparison>& comparisons);
@@ -32,7 +36,7 @@ public:
     // The comparisons that every row of a node of the join tree has passed.
     std::vector<Comparison> passed_by(Query* scope, Node* join_node);
 
-    // Where the facts put the term. If they limit it at all, it is not null.
+    // The window that the facts give the term. If it has any limit, the term is also not NULL.
     Window required(const Facts& facts, const Term* term);
 
     // Where the term lies unless it is null, by the facts and by how its value is produced.
@@ -59,6 +63,7 @@ private:
     Axis axis_;
     Terms terms_;
     std::map<std::pair<Query*, AttrNumber>, Window> outputs_;
+    bool is_exact_ = true;
 };
 
 } // namespace strata::analysis

@@ -11,18 +11,57 @@ extern "C" {
 namespace strata::analysis {
 namespace {
 
-const Term* key_of(Prover& prover, Query* query, SortGroupClause* key) {
-    return prover.terms().of(
-        query, pg::call([&] { return get_sortgroupclause_expr(key, query->targetList); }));
+Node* expression_of(Query* query, SortGroupClause* key) {
+    return pg::call([&] { return get_sortgroupclause_expr(key, query->targetList); });
 }
 
-// Rows that meet only because their keys are equal share what is known about the keys.
+// The keys of GROUP BY that every grouping set has.
+std::vector<SortGroupClause*> common_keys(Query* query) {
+    std::vector<SortGroupClause*> keys = elements<SortGroupClause>(query->groupClause);
+    const std::vector<List*> sets = elements<List>(
+        pg::call([&] { return expand_grouping_sets(query->groupingSets, false, -1); }));
+    std::erase_if(keys, [&](const SortGroupClause* key) {
+        return !std::ranges::all_of(sets, [&](const List* set) {
+            return list_member_int(set, static_cast<int>(key->tleSortGroupRef));
+        });
+    });
+    return keys;
+}
+
+// A grouping set puts NULL in place of each key that it lacks. So after GROUP BY day, ROLLUP
+// (month), knowing a row's day says nothing of an expression that contains its month.
+bool may_be_rolled_up(Prover& prover, Query* query, SortGroupClause* key) {
+    if (query->groupingSets == NIL) {
+        return false;
+    }
+    const std::vector<SortGroupClause*> common = common_keys(query);
+    if (std::ranges::count(common, key->tleSortGroupRef, &SortGroupClause::tleSortGroupRef) != 0) {
+        return false;
+    }
+    const std::vector<Node*> parts =
+        find_nodes(expression_of(query, key), Depth::this_query, [](Node*) { return true; });
+    return std::ranges::any_of(elements<SortGroupClause>(query->groupClause), [&](auto* grouped) {
+        const Term* term = prover.terms().of(query, expression_of(query, grouped));
+        return std::ranges::count(common, grouped) == 0 &&
+               std::ranges::any_of(
+                   parts, [&](Node* part) { return prover.terms().of(query, part) == term; });
+    });
+}
+
+// Null if nothing can be concluded about the key.
+const Term* key_of(Prover& prover, Query* query, SortGroupClause* key) {
+    return may_be_rolled_up(prover, query, key)
+               ? nullptr
+               : prover.terms().of(query, expression_of(query, key));
+}
+
+// For a stage that combines rows with equal keys. The rows that a result depends on have its keys,
+// so facts about the keys hold for them too. All other facts are dropped.
 Facts about_keys(Prover& prover, Query* query, const std::vector<SortGroupClause*>& keys,
                  const Facts& after, Facts facts) {
     for (SortGroupClause* key : keys) {
         // An operator class of the user's may take different times for equal.
-        if (time_operator(key->eqop)) {
-            const Term* term = key_of(prover, query, key);
+        if (const Term* term = time_operator(key->eqop) ? key_of(prover, query, key) : nullptr) {
             prover.learn(facts, query, term, prover.required(after, term));
         }
     }
@@ -48,11 +87,11 @@ void learn_frame(Prover& prover, Query* query, const WindowClause* clause, const
     }
     auto* order = linitial_node(SortGroupClause, clause->orderClause);
     const auto sort = time_operator(order->sortop);
-    if (!sort) {
+    const Term* key = sort ? key_of(prover, query, order) : nullptr;
+    if (key == nullptr) {
         return;
     }
     const int forward = sort->kind == TimeOperator::Kind::less ? 1 : -1;
-    const Term* key = key_of(prover, query, order);
 
     // The frame lies between its two ends, and the row itself is needed even if it is outside.
     Window window = prover.required(after, key);
@@ -73,7 +112,7 @@ void learn_frame(Prover& prover, Query* query, const WindowClause* clause, const
     prover.learn(facts, query, key, window);
 }
 
-// What holds for the rows of which either set of facts holds.
+// The facts that are true of a row if either set is.
 Facts either(const Facts& a, const Facts& b) {
     Facts common;
     for (const auto& [term, window] : a) {
@@ -120,18 +159,8 @@ Facts before_windows(Prover& prover, Query* query, const Facts& after, const Fac
 
 // Whatever a plain GROUP BY lets a query say outside an aggregate is true of each row of the group.
 Facts before_grouping(Prover& prover, Query* query, const Facts& after, const Facts& outer) {
-    if (query->groupingSets == NIL) {
-        return after;
-    }
-    const std::vector<List*> sets = elements<List>(
-        pg::call([&] { return expand_grouping_sets(query->groupingSets, false, -1); }));
-    std::vector<SortGroupClause*> keys = elements<SortGroupClause>(query->groupClause);
-    std::erase_if(keys, [&](const SortGroupClause* key) {
-        return !std::ranges::all_of(sets, [&](const List* set) {
-            return list_member_int(set, static_cast<int>(key->tleSortGroupRef));
-        });
-    });
-    return about_keys(prover, query, keys, after, outer);
+    return query->groupingSets == NIL ? after
+                                      : about_keys(prover, query, common_keys(query), after, outer);
 }
 
 } // namespace strata::analysis

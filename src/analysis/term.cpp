@@ -148,12 +148,12 @@ const Term* Terms::of_call(Query* scope, Node* call, Oid function, const List* a
         return nullptr;
 
     case F_DATE_TRUNC_TEXT_TIMESTAMP:
-        return truncated(arg(1), args[0], nullptr);
+        return truncated(call, arg(1), args[0], nullptr);
     case F_DATE_TRUNC_TEXT_TIMESTAMPTZ:
-        return truncated(arg(1), args[0], axis_.model_clock());
+        return truncated(call, arg(1), args[0], axis_.model_clock());
     case F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT:
         if (const Clock* clock = clock_of(args[2])) {
-            return truncated(arg(1), args[0], clock);
+            return truncated(call, arg(1), args[0], clock);
         }
         return nullptr;
 
@@ -161,9 +161,12 @@ const Term* Terms::of_call(Query* scope, Node* call, Oid function, const List* a
     case F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ:
         if (const auto stride = constant_interval(args[0]);
             is_positive(stride) && stride->months == 0) {
+            const auto origin = constant_timestamp(args[2]);
             return apply(arg(1), {.kind = Step::Kind::floor,
                                   .span = *stride,
-                                  .origin = constant_timestamp(args[2])});
+                                  .origin = origin,
+                                  .call = origin ? nullptr : call,
+                                  .may_give_null = !origin});
         }
         return nullptr;
 
@@ -188,7 +191,7 @@ const Term* Terms::of_call(Query* scope, Node* call, Oid function, const List* a
         return type ? intern({.kind = kind, .scope = scope, .type = *type, .node = call}) : nullptr;
     }
     if (pg::call([&] { return is_own_function(function, "bucket"); })) {
-        return of_bucket(scope, args);
+        return of_bucket(scope, call, args);
     }
     return of_sum(scope, function, args);
 }
@@ -220,7 +223,7 @@ const Term* Terms::of_sum(Query* scope, Oid function, const std::vector<Node*>& 
     return span ? plus(of(scope, arguments[sum->time]), sum->type, *span, sum->sign) : nullptr;
 }
 
-const Term* Terms::of_bucket(Query* scope, const std::vector<Node*>& arguments) {
+const Term* Terms::of_bucket(Query* scope, Node* call, const std::vector<Node*>& arguments) {
     if (arguments.size() < 3) {
         return nullptr;
     }
@@ -231,13 +234,14 @@ const Term* Terms::of_bucket(Query* scope, const std::vector<Node*>& arguments) 
         return nullptr;
     }
     const Term* term = of(scope, arguments[1]);
-    Step floor{.kind = Step::Kind::floor, .clock = clock, .span = *grain};
+    Step floor{.kind = Step::Kind::floor, .clock = clock, .span = *grain, .call = call};
 
     std::optional<core::Instant> origin;
     if (arguments.size() > 3) {
         origin = constant_timestamp(arguments[3]);
         if (const Const* value = fold(arguments[3]);
             !origin && (value == nullptr || !value->constisnull)) {
+            floor.may_give_null = true;
             return apply(term, floor);
         }
     }
@@ -246,7 +250,8 @@ const Term* Terms::of_bucket(Query* scope, const std::vector<Node*>& arguments) 
         return apply(term, {.kind = Step::Kind::floor, .span = *grain, .origin = grid.origin()});
     }
 
-    // It is a floor of the reading, unless clock changes or short months can fall on a boundary.
+    // The bucket is a plain floor of the wall-clock reading, unless a boundary can fall within a clock
+// change, or on a day that some months lack.
     const core::WallClock reading = grid.key(0, TimeType::wall_clock);
     if (!clock->disturbs(reading, reading) && (grain->months == 0 || is_start_of_month(reading))) {
         return on_clock(term, clock,
@@ -260,7 +265,7 @@ const Term* Terms::of_bucket(Query* scope, const std::vector<Node*>& arguments) 
 }
 
 // date_trunc of an instant by the given clock, or of a reading if there is none.
-const Term* Terms::truncated(const Term* term, Node* unit, const Clock* clock) {
+const Term* Terms::truncated(Node* call, const Term* term, Node* unit, const Clock* clock) {
     const auto name = constant_text(unit);
     std::optional<Step> floor = name ? truncation(*name) : std::nullopt;
     if (!floor) {
@@ -275,6 +280,7 @@ const Term* Terms::truncated(const Term* term, Node* unit, const Clock* clock) {
     // Below a day, the result keeps the offset that the argument had.
     const bool is_regular = clock->common_jump() % floor->span.micros == 0;
     floor->origin = is_regular ? std::optional(-clock->least_offset()) : std::nullopt;
+    floor->call = is_regular ? nullptr : call;
     return apply(term, *floor);
 }
 

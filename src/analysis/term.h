@@ -30,7 +30,7 @@ struct Term {
     const Term* first = nullptr;
     const Term* second = nullptr;
 
-    // What is left under all the steps.
+    // The term to which the first step is applied.
     const Term* root() const;
 };
 
@@ -63,8 +63,8 @@ private:
     const Term* of_coalesce(Query* scope, const CoalesceExpr* coalesce);
     const Term* of_call(Query* scope, Node* call, Oid function, const List* arguments);
     const Term* of_sum(Query* scope, Oid function, const std::vector<Node*>& arguments);
-    const Term* of_bucket(Query* scope, const std::vector<Node*>& arguments);
-    const Term* truncated(const Term* term, Node* unit, const Clock* clock);
+    const Term* of_bucket(Query* scope, Node* call, const std::vector<Node*>& arguments);
+    const Term* truncated(Node* call, const Term* term, Node* unit, const Clock* clock);
     const Clock* clock_of(Node* zone);
 
     const Term* apply(const Term* term, const Step& step);

@@ -1,20 +1,14 @@
 // The functions that return a model's own rows: past ones, live ones, and those being audited.
 #include "api/call.h"
 #include "pg/locks.h"
-#include "pg/new_partitions.h"
-#include "pg/nodes.h"
-#include "pg/relation.h"
 #include "query/auditor.h"
 #include "read/history_reader.h"
 #include "read/live_view.h"
 
 extern "C" {
 #include <funcapi.h>
-#include <nodes/makefuncs.h>
-#include <nodes/nodeFuncs.h>
 #include <nodes/pathnodes.h>
 #include <nodes/supportnodes.h>
-#include <parser/parse_func.h>
 }
 
 namespace strata::api {
@@ -33,29 +27,6 @@ auto into_result(const Call& call) {
         call.add_row(row->tts_values, row->tts_isnull);
         return true;
     };
-}
-
-// Guarded. The same call of planned_live_rows(). SQL can give no array for its argument of type
-// internal, so no reader can have current intervals computed anew.
-FuncExpr* with_partitions(const FuncExpr* call, const std::vector<Oid>& partitions) {
-    List* name = pg::own_function_name("planned_live_rows");
-    const Oid declared[] = {ANYELEMENTOID, INTERNALOID};
-    const oidvector* list = buildoidvector(partitions.data(), static_cast<int>(partitions.size()));
-
-    auto* planned = static_cast<FuncExpr*>(copyObjectImpl(call));
-    planned->funcid = LookupFuncName(name, 2, declared, false);
-    planned->args = lappend(planned->args, makeConst(OIDVECTOROID, -1, InvalidOid, -1,
-                                                     PointerGetDatum(list), false, false));
-    return planned;
-}
-
-std::optional<std::vector<Oid>> partitions_given(const Call& call) {
-    FunctionCallInfo info = call.info();
-    if (pg::call([&] { return get_fn_expr_argtype(info->flinfo, 1); }) != OIDVECTOROID) {
-        return std::nullopt;
-    }
-    const auto* list = reinterpret_cast<oidvector*>(DatumGetPointer(info->args[1].value));
-    return std::vector<Oid>(list->values, list->values + list->dim1);
 }
 
 } // namespace
@@ -89,7 +60,7 @@ STRATA_ENTRY(create_live_view) {
 }
 
 STRATA_ENTRY(live_rows) {
-    read_live_rows(begin_model_rows(call), partitions_given(call), into_result(call));
+    read_live_rows(begin_model_rows(call), live_plan_of(call.info()), into_result(call));
 }
 
 STRATA_ENTRY(live_rows_support) {
@@ -99,13 +70,7 @@ STRATA_ENTRY(live_rows_support) {
         request->root->parse == nullptr) {
         return;
     }
-    const Oid model = pg::call([&] {
-        return get_typ_typrelid(exprType(static_cast<Node*>(linitial(request->fcall->args))));
-    });
-    if (pg::relation_kind(model) == RELKIND_PARTITIONED_TABLE) {
-        const std::vector<Oid> partitions = pg::planned_partitions(request->root, model);
-        const FuncExpr* planned =
-            pg::call([&] { return with_partitions(request->fcall, partitions); });
+    if (const FuncExpr* planned = plan_live_call(request->root, request->fcall)) {
         call.returns({PointerGetDatum(planned), false});
     }
 }

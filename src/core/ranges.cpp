@@ -37,7 +37,8 @@ void RangeSet::add(Range range) {
     if (range.empty()) {
         return;
     }
-    const auto first = first_ending_after(ranges_, range.first - 1);
+    const auto first = std::partition_point(ranges_.begin(), ranges_.end(),
+                                            [&](Range r) { return r.end < range.first; });
     auto last = first;
     for (; last != ranges_.end() && last->first <= range.end; ++last) {
         range = {std::min(range.first, last->first), std::max(range.end, last->end)};

@@ -63,6 +63,19 @@ RangeSet InputMapping::touched_by(const Model& upstream, const RangeSet& interva
     return touched;
 }
 
+RangeSet InputMapping::read_by(const Model& upstream, const RangeSet& intervals) const {
+    // Two zones take the same timestamp or date for instants that are less than two days apart.
+    const bool is_agreed = type_ == core::TimeType::instant || zone_ == &upstream.zone();
+    const core::Span slack{.days = is_agreed ? 0 : 2};
+    RangeSet read;
+    for (const Range range : intervals.ranges()) {
+        const core::Period period = reach_->reads(range);
+        read.add(upstream.time_axis->grid.covering(
+            {core::advance(period.from, slack, -1), core::advance(period.to, slack)}));
+    }
+    return read;
+}
+
 Instant InputMapping::first_read(const Model& upstream, IntervalNo interval) const {
     const Instant from = reach_->reads(core::only(interval)).from;
     const bool is_reading = follows(upstream) && type_ != core::TimeType::instant;

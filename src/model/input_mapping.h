@@ -28,11 +28,16 @@ public:
     // asked for.
     Range touched_by(core::TimeKey key);
 
-    // Whether the link is on the time column of the given upstream model.
+    // The same for a value of the column, which must not be NULL.
+    Range touched_by_value(Datum value) { return touched_by(pg::time_key(value, type_)); }
+
+    // Whether the input's time column is the one by which the upstream model has its intervals.
     bool follows(const Model& upstream) const;
 
-    // For such a link: the intervals that read any of the upstream model's.
+    // If so: the reader's intervals that read any of these of the upstream model's, and the
+    // reverse.
     RangeSet touched_by(const Model& upstream, const RangeSet& intervals) const;
+    RangeSet read_by(const Model& upstream, const RangeSet& intervals) const;
 
     // From when an interval reads an upstream model, as that model understands the time.
     Instant first_read(const Model& upstream, IntervalNo interval) const;
@@ -52,7 +57,8 @@ private:
     std::size_t oldest_ = 0;
 };
 
-// The link of an input's row, for whoever has not loaded the reader.
+// The mapping for a row of the catalog's inputs, for a caller that has not loaded the reading
+// model.
 InputMapping load_input_mapping(const catalog::Input& input);
 
 } // namespace strata

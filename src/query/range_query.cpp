@@ -1,6 +1,8 @@
 #include "query/range_query.h"
 
+#include "core/calls.h"
 #include "model/access.h"
+#include "pg/reading_cost.h"
 #include "query/stored_query.h"
 
 namespace strata {
@@ -11,40 +13,96 @@ RangeQuery::RangeQuery(const Model& model)
     assume_owner(model);
 }
 
-Query* RangeQuery::bound(Range intervals) const {
-    return analysis::bind_range(tree_, *model_.time_axis, intervals);
+Query* RangeQuery::bound(const RangeSet& intervals) const {
+    return analysis::bind_ranges(tree_, *model_.time_axis, intervals).query;
 }
 
-void RangeQuery::run(Range intervals, SnapshotMode snapshot, pg::RowSink sink) const {
+std::vector<RangeSet> RangeQuery::calls(const RangeSet& intervals) const {
+    if (!batchable_) {
+        return {intervals.ranges().begin(), intervals.ranges().end()};
+    }
+    return core::group_into_calls(intervals, [&](Range call) { double cost = 0;
+        pg::with_scratch([&] { cost = pg::reading_cost(bound(call)); });
+        return cost;
+    });
+}
+
+void RangeQuery::run(const RangeSet& intervals, SnapshotMode snapshot, pg::RowSink sink) const {
     run(
         intervals, snapshot, [](Query*) {}, sink);
 }
 
-void RangeQuery::run(Range intervals, SnapshotMode snapshot, pg::FunctionRef<void(Query*)> adapt,
+void RangeQuery::run(const RangeSet& intervals, SnapshotMode snapshot, Adapter adapt,
                      pg::RowSink sink) const {
+    for (const RangeSet& call : calls(intervals)) {
+        run_call(call, snapshot, adapt, sink);
+    }
+}
+
+void RangeQuery::run_call(const RangeSet& call, SnapshotMode snapshot, Adapter adapt,
+                          pg::RowSink sink) const {
+    if (batchable_) {
+        run_batch(call, snapshot, adapt, sink);
+        return;
+    }
+    for (const Range range : call.ranges()) {
+        for (IntervalNo n = range.first; n < range.end; ++n) {
+            run_batch(core::only(n), snapshot, adapt, sink);
+        }
+    }
+}
+
+// A stray row can raise an error that the query as written would not. So where there may be such
+// rows, an error counts only if it comes again without the limits that made them.
+void RangeQuery::run_batch(const RangeSet& intervals, SnapshotMode snapshot, Adapter adapt,
+                           pg::RowSink sink) const {
     const TimeAxis& time_axis = *model_.time_axis;
-    const int column = time_axis.column - 1;
-    const std::int64_t step = batchable_ ? intervals.size() : 1;
-    for (IntervalNo first = intervals.first; first < intervals.end; first += step) {
-        const Range call{first, first + step};
-        const core::TimeKey from = time_axis.grid.key(call.first, time_axis.type);
-        const core::TimeKey to = time_axis.grid.key(call.end, time_axis.type);
-        pg::with_scratch([&] {
-            Query* query = bound(call);
-            adapt(query);
-            const pg::Statement how{
-                .text = model_.definition.query, .snapshot = snapshot, .parallel = true};
-            pg::stream(query, how, [&](TupleTableSlot* row) {
-                const core::TimeKey time =
-                    row->tts_isnull[column] ? core::kDistantFuture
-                                            : pg::time_key(row->tts_values[column], time_axis.type);
-                if (time < from || time >= to) {
-                    refuse_row(row, call);
-                }
-                return sink(row);
+    pg::with_scratch([&] {
+        const analysis::BoundQuery limited = analysis::bind_ranges(tree_, time_axis, intervals);
+        if (!limited.has_stray_rows) {
+            execute(limited.query, intervals.hull(), snapshot, adapt, sink);
+            return;
+        }
+        const pg::Spool rows(model_.columns().row());
+        const std::optional<pg::Report> error = pg::attempt([&] {
+            rows.fill([&](pg::RowSink keep) {
+                execute(limited.query, intervals.hull(), snapshot, adapt, keep);
             });
         });
-    }
+        if (!error) {
+            rows(sink);
+            return;
+        }
+        rows.release();
+        if (analysis::has_parameters(tree_)) {
+            for (const Range range : intervals.ranges()) {
+                run_batch(range, snapshot, adapt, sink);
+            }
+        } else {
+            execute(analysis::filter_output(tree_, time_axis, intervals), intervals.hull(),
+                    snapshot, adapt, sink);
+        }
+    });
+}
+
+void RangeQuery::execute(Query* query, Range hull, SnapshotMode snapshot, Adapter adapt,
+                         pg::RowSink sink) const {
+    const TimeAxis& time_axis = *model_.time_axis;
+    const int column = time_axis.column - 1;
+    const core::TimeKey from = time_axis.grid.key(hull.first, time_axis.type);
+    const core::TimeKey to = time_axis.grid.key(hull.end, time_axis.type);
+    adapt(query);
+    const pg::Statement how{
+        .text = model_.definition.query, .tables = tables_, .snapshot = snapshot, .parallel = true};
+    pg::stream(query, how, [&](TupleTableSlot* row) {
+        const core::TimeKey time = row->tts_isnull[column]
+                                       ? core::kDistantFuture
+                                       : pg::time_key(row->tts_values[column], time_axis.type);
+        if (time < from || time >= to) {
+            refuse_row(row, hull);
+        }
+        return sink(row);
+    });
 }
 
 void RangeQuery::refuse_row(TupleTableSlot* row, Range intervals) const {

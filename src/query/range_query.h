@@ -10,21 +10,40 @@ class RangeQuery {
 public:
     explicit RangeQuery(const Model& model);
 
-    bool is_batchable() const { return batchable_; }
-    Query* bound(Range intervals) const;
+    // The query as written. It is not to be changed.
+    Query* tree() const { return tree_; }
 
-    // Gives the sink the intervals' rows, calling the query for one at a time if it must, and
-    // refuses a row that lies outside. `adapt` may change each tree before it is run.
-    void run(Range intervals, SnapshotMode snapshot, pg::RowSink sink) const;
-    void run(Range intervals, SnapshotMode snapshot, pg::FunctionRef<void(Query*)> adapt,
+    bool is_batchable() const { return batchable_; }
+    Query* bound(const RangeSet& intervals) const;
+
+    // The intervals, in order, as the sets that are best computed by one call each.
+    std::vector<RangeSet> calls(const RangeSet& intervals) const;
+
+    // Gives the sink the intervals' rows, in as many calls as it takes, and refuses a row that lies
+    // outside. `adapt` may change each tree before it is run.
+    using Adapter = pg::FunctionRef<void(Query*)>;
+    void run(const RangeSet& intervals, SnapshotMode snapshot, pg::RowSink sink) const;
+    void run(const RangeSet& intervals, SnapshotMode snapshot, Adapter adapt,
              pg::RowSink sink) const;
 
+    // The same for one of the sets that calls() gave.
+    void run_call(const RangeSet& call, SnapshotMode snapshot, Adapter adapt,
+                  pg::RowSink sink) const;
+
+    // Lets an adapted tree read the spool, as a table of that name. Both must outlive the calls.
+    void provide(const char* name, pg::Spool rows) { tables_.emplace_back(name, rows); }
+
 private:
+    void run_batch(const RangeSet& intervals, SnapshotMode snapshot, Adapter adapt,
+                   pg::RowSink sink) const;
+    void execute(Query* query, Range hull, SnapshotMode snapshot, Adapter adapt,
+                 pg::RowSink sink) const;
     [[noreturn]] void refuse_row(TupleTableSlot* row, Range intervals) const;
 
     const Model& model_;
     Query* tree_;
     bool batchable_;
+    std::vector<std::pair<const char*, pg::Spool>> tables_;
 };
 
 } // namespace strata

@@ -1,6 +1,6 @@
 #include "read/live_view.h"
 
-#include "analysis/tree.h"
+#include "analysis/condition.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/compat.h"
@@ -11,6 +11,7 @@
 #include "plan/limits.h"
 #include "query/range_query.h"
 #include "query/stored_query.h"
+#include "read/live_input.h"
 #include "refresh/refresh.h"
 #include "storage/parts.h"
 
@@ -79,23 +80,62 @@ private:
     std::map<Oid, RangeSet> known_;
 };
 
-// Makes the query read each upstream model as its live view would.
-void read_upstream_live(Query* query, Staleness& staleness) {
-    const auto is_system_column = [](Node* node) {
-        return IsA(node, Var) && castNode(Var, node)->varattno < 0;
-    };
-    if (!pg::find_nodes(pg::as_node(query), pg::Depth::all_queries, is_system_column).empty()) {
-        return;
+// The stale intervals of an upstream model that the given ones of its reader can read.
+RangeSet stale_upstream(Staleness& staleness, const Model& model, const RangeSet& intervals,
+                        const analysis::InputUse& use) {
+    if (!catalog::is_model(use.relid, SnapshotMode::statement)) {
+        return {};
     }
-    for (RangeTblEntry* entry : analysis::find_scans(query)) {
-        if (entry->inh && catalog::is_model(entry->relid, SnapshotMode::statement)) {
-            const Model& upstream = staleness.state(entry->relid).model;
-            if (upstream.time_axis && !staleness.of(upstream.id()).empty()) {
-                pg::compat::replace_with_subquery(entry,
-                                                  pg::prepare({.text = live_select(upstream)}));
+    const Model& upstream = staleness.state(use.relid).model;
+    if (!upstream.time_axis) {
+        return {};
+    }
+    // What set_input() declares does not limit what the query reads, so this goes by the proof.
+    catalog::Input input{.model = model.id(), .input = use.relid};
+    input.time_column = use.time_column;
+    input.time_zone = use.time_zone;
+    input.before = use.margins.before;
+    input.after = use.margins.after;
+    const InputMapping mapping(model.time_axis, model.zone(), input);
+    return staleness.of(use.relid) &
+           (mapping.follows(upstream) ? mapping.read_by(upstream, intervals) : core::kAllIntervals);
+}
+
+// Fills the spool with the query's rows for the intervals, reading upstream models live as well.
+void compute_live(Staleness& staleness, const Model& model, RangeSet intervals, pg::Spool rows) {
+    as_owner(model.definition, [&] {
+        check_stored_query(model);
+        RangeQuery query(model);
+
+        // One call can cover all the future. One for each interval must stop at the open one.
+        if (!query.is_batchable()) {
+            intervals -=
+                Range{model.time_axis->grid.floor(pg::transaction_start()) + 1, core::kAfterAll};
+            check_interval_count(model, intervals);
+        }
+
+        // No upstream query is run for an owner who may not read its result.
+        pg::check_privileges(query.tree());
+        std::vector<LiveInput> inputs;
+        for (const analysis::InputUse& use :
+             analysis::find_inputs(query.tree(), &*model.time_axis)) {
+            const RangeSet stale = stale_upstream(staleness, model, intervals, use);
+            if (!stale.empty() && can_read_live(query.tree())) {
+                const Model& upstream = staleness.state(use.relid).model;
+                const pg::Spool computed(upstream.columns().row());
+                compute_live(staleness, upstream, stale, computed);
+                query.provide(inputs.emplace_back(upstream, stale, computed).name(), computed);
             }
         }
-    }
+        const auto read_live = [&](Query* tree) {
+            for (const LiveInput& input : inputs) {
+                input.substitute_in(tree);
+            }
+        };
+        rows.fill([&](pg::RowSink keep) {
+            query.run(intervals, SnapshotMode::statement, read_live, keep);
+        });
+    });
 }
 
 RangeSet intervals_outside(const Model& model, std::vector<Oid> partitions) {
@@ -176,38 +216,25 @@ Datum stale_times(Oid relid, Oid multirange_type) {
     });
 }
 
-void read_live_rows(Oid relid, const std::optional<std::vector<Oid>>& planned, pg::RowSink sink) {
+void read_live_rows(Oid relid, const LivePlan& plan, pg::RowSink sink) {
     open_to_read(relid);
     Staleness staleness;
     const ModelState& state = staleness.state(relid);
     const Model& model = state.model;
     RangeSet stale = staleness.of(relid);
-    if (planned) {
-        stale |= (intervals_outside(model, *planned) & model.ledger.built) - state.uncovered;
+    if (plan.partitions) {
+        stale |=
+            (intervals_outside(model, *plan.partitions) & model.ledger.built) - state.uncovered;
+    }
+    if (plan.condition != nullptr) {
+        stale = stale & analysis::intervals_meeting(plan.condition, plan.values, *model.time_axis);
     }
     if (stale.empty()) {
         return;
     }
     pg::with_scratch([&] {
         const pg::Spool rows(Columns(relid).row());
-        as_owner(model.definition, [&] {
-            check_stored_query(model);
-            const RangeQuery query(model);
-
-            // One call can cover all the future. One for each interval must stop at the open one.
-            if (!query.is_batchable()) {
-                stale -= Range{model.time_axis->grid.floor(pg::transaction_start()) + 1,
-                               core::kAfterAll};
-                check_interval_count(model, stale);
-            }
-            for (const Range range : stale.ranges()) {
-                rows.fill([&](pg::RowSink keep) {
-                    query.run(
-                        range, SnapshotMode::statement,
-                        [&](Query* tree) { read_upstream_live(tree, staleness); }, keep);
-                });
-            }
-        });
+        compute_live(staleness, model, stale, rows);
         pg::filter_by_row_security(relid, rows, sink);
     });
 }

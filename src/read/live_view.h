@@ -6,6 +6,7 @@
 
 #include "model/model.h"
 #include "pg/rows.h"
+#include "read/live_call.h"
 
 namespace strata {
 
@@ -17,8 +18,8 @@ void widen_live_views(const Model& model);
 // The stale intervals, as a multirange of the given type.
 Datum stale_times(Oid relid, Oid multirange_type);
 
-// The query's rows for the stale intervals, as far as the current user may see them. Given the
-// partitions that the view's other half was planned with, also for the intervals of any newer one.
-void read_live_rows(Oid relid, const std::optional<std::vector<Oid>>& planned, pg::RowSink sink);
+// The query's rows for the stale intervals, as far as the current user may see them. The plan adds
+// the intervals of partitions that are newer than it, and leaves out those that it has no use for.
+void read_live_rows(Oid relid, const LivePlan& plan, pg::RowSink sink);
 
 } // namespace strata

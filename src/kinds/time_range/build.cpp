@@ -21,49 +21,94 @@ struct Portion {
     std::vector<Leaf> leaves{}; // in order; those that are yet to be made have no table
 };
 
-// The batches of the build, last first.
-std::vector<Range> cut_into_batches(const Build& build, const RangeQuery& query) {
+// The batches of the build, last first. Each is one call of the query, unless that must be called
+// for each interval.
+std::vector<RangeSet> cut_into_batches(const Build& build, const RangeQuery& query) {
     const auto estimate = [&](Range range) {
         Query* tree = query.bound(range);
         const Plan* plan = pg::call(
             [&] { return pg_plan_query(tree, "", CURSOR_OPT_PARALLEL_OK, nullptr)->planTree; });
         return core::Estimate{plan->total_cost, plan->plan_rows};
     };
-    std::vector<Range> batches;
-    for (const Range range : build.intervals.ranges()) {
-        std::int64_t size = build.model.definition.batch_size.value_or(range.size());
-        if (!build.model.definition.batch_size && query.is_batchable()) {
-            pg::with_context("refreshing " + build.model.describe(range), [&] {
-                pg::with_scratch([&] { size = core::intervals_per_call(range, estimate); });
-            });
+    const auto planning = [&](Range range, pg::Body body) {
+        pg::with_context("refreshing " + build.model.describe(range),
+                         [&] { pg::with_scratch(body); });
+    };
+    const std::optional<std::int64_t> fixed_size = build.model.definition.batch_size;
+    std::vector<RangeSet> calls(build.intervals.ranges().begin(), build.intervals.ranges().end());
+    if (!fixed_size && calls.size() > 1) {
+        planning(build.intervals.hull(), [&] { calls = query.calls(build.intervals); });
+    }
+
+    std::vector<RangeSet> batches;
+    for (const RangeSet& call : calls) {
+        if (call.ranges().size() > 1) {
+            batches.push_back(call);
+            continue;
+        }
+        const Range range = call.hull();
+        std::int64_t size = fixed_size.value_or(range.size());
+        if (!fixed_size && query.is_batchable()) {
+            planning(range, [&] { size = core::intervals_per_call(range, estimate); });
         }
         for (IntervalNo first = range.first; first < range.end; first += size) {
-            batches.push_back({first, std::min(first + size, range.end)});
+            batches.emplace_back(Range{first, std::min(first + size, range.end)});
         }
     }
     std::reverse(batches.begin(), batches.end());
     return batches;
 }
 
-// Calls the query for a batch, and audits what it gives.
-void compute(Build& build, const RangeQuery& query, Range batch, pg::Spool fresh) {
+// A spool for each of the ranges, which are in order and hold all the rows between them.
+std::vector<pg::Spool> split_by_range(pg::Spool rows, const std::vector<Range>& ranges,
+                                      Slices& slices) {
+    if (ranges.size() <= 1) {
+        return {rows};
+    }
+    std::vector<pg::Spool> spools;
+    spools.reserve(ranges.size());
+    for (std::size_t i = 0; i < ranges.size(); ++i) {
+        spools.emplace_back(rows.columns(), work_mem / static_cast<int>(ranges.size()));
+    }
+    rows([&](TupleTableSlot* row) {
+        const IntervalNo n = slices.of(row).number;
+        const auto range =
+            std::ranges::partition_point(ranges, [n](Range r) { return r.end <= n; });
+        spools.at(range - ranges.begin()).put(row);
+        return true;
+    });
+    rows.release();
+    return spools;
+}
+
+// Calls the query for a batch, and audits what it gives, one range at a time.
+void compute(Build& build, const RangeQuery& query, const RangeSet& batch, pg::Spool fresh) {
     Slices& slices = build.publisher.slices();
     const auto keep = [&](TupleTableSlot* row) {
         slices.of(row).fresh += 1;
         fresh.put(row);
         return true;
     };
+    const auto run = [&](pg::RowSink sink) {
+        query.run_call(
+            batch, SnapshotMode::latest, [](Query*) {}, sink);
+    };
     if (!build.auditor.has_audits()) {
-        query.run(batch, SnapshotMode::latest, keep);
+        run(keep);
         return;
     }
     pg::with_scratch([&] {
-        const pg::Spool audited(fresh.columns());
-        audited.fill([&](pg::RowSink sink) { query.run(batch, SnapshotMode::latest, sink); });
-        build.auditor.check(batch, audited, [&](pg::RowSink sink) {
-            read_stored(build.model, batch, SnapshotMode::latest, sink);
-        });
-        audited(keep);
+        const pg::Spool all(fresh.columns());
+        all.fill(run);
+        const std::vector<pg::Spool> audited = split_by_range(all, batch.ranges(), slices);
+        for (std::size_t i = 0; i < audited.size(); ++i) {
+            const Range range = batch.ranges()[i];
+            build.auditor.check(range, audited[i], [&](pg::RowSink sink) {
+                read_stored(build.model, range, SnapshotMode::latest, sink);
+            });
+            audited[i](keep);
+            audited[i].release();
+        }
     });
 }
 
@@ -100,32 +145,12 @@ std::vector<Leaf> plan_leaves(Build& build, const RangeSet& computed) {
     return leaves;
 }
 
-// A spool for each leaf.
-std::vector<pg::Spool> split_by_partition(pg::Spool fresh, const std::vector<Leaf>& leaves,
-                                          Slices& slices) {
-    if (leaves.size() <= 1) {
-        return {fresh};
-    }
-    std::vector<pg::Spool> spools;
-    spools.reserve(leaves.size());
-    for (std::size_t i = 0; i < leaves.size(); ++i) {
-        spools.emplace_back(fresh.columns(), work_mem / static_cast<int>(leaves.size()));
-    }
-    fresh([&](TupleTableSlot* row) {
-        const IntervalNo n = slices.of(row).number;
-        const auto leaf = std::partition_point(leaves.begin(), leaves.end(),
-                                               [n](const Leaf& l) { return l.intervals.end <= n; });
-        spools.at(leaf - leaves.begin()).put(row);
-        return true;
-    });
-    fresh.release();
-    return spools;
-}
-
 void publish(Build& build, const Portion& portion) {
     const std::vector<Leaf>& leaves = portion.leaves;
+    std::vector<Range> ranges(leaves.size());
+    std::ranges::transform(leaves, ranges.begin(), &Leaf::intervals);
     const std::vector<pg::Spool> spools =
-        split_by_partition(portion.fresh, leaves, build.publisher.slices());
+        split_by_range(portion.fresh, ranges, build.publisher.slices());
     for (std::size_t i = 0; i < leaves.size(); ++i) {
         const Range range = (build.intervals & leaves[i].intervals).hull();
         pg::with_context("publishing " + build.model.describe(range), [&] {
@@ -146,7 +171,7 @@ void publish(Build& build, const Portion& portion) {
 bool build_intervals(Build& build) {
     const Model& model = build.model;
     const RangeQuery query(model);
-    std::vector<Range> batches = cut_into_batches(build, query);
+    std::vector<RangeSet> batches = cut_into_batches(build, query);
     // As much as the query's own hash table may take, so that what fitted there need not spill
     // here.
     const auto memory_kb =
@@ -155,14 +180,14 @@ bool build_intervals(Build& build) {
     for (bool is_first = true; is_covered && !batches.empty(); is_first = false) {
         pg::with_scratch([&] {
             Portion portion{pg::Spool(model.columns().row(), memory_kb)};
-            for (IntervalNo end = batches.back().end;
-                 !batches.empty() && batches.back().first < end;) {
-                const Range batch = batches.back();
+            for (IntervalNo end = batches.back().hull().end;
+                 !batches.empty() && batches.back().hull().first < end;) {
+                const RangeSet batch = std::move(batches.back());
                 batches.pop_back();
-                pg::with_context("refreshing " + model.describe(batch),
+                pg::with_context("refreshing " + model.describe(batch.hull()),
                                  [&] { compute(build, query, batch, portion.fresh); });
-                portion.intervals.add(batch);
-                if (batches.empty() || batches.back().first >= end) {
+                portion.intervals |= batch;
+                if (batches.empty() || batches.back().hull().first >= end) {
                     portion.leaves = plan_leaves(build, portion.intervals);
                     end = portion.leaves.empty() ? end : portion.leaves.back().intervals.end;
                 }

@@ -1,0 +1,132 @@
+#include "analysis/limits.h"
+
+#include "pg/time.h"
+
+extern "C" {
+#include <nodes/makefuncs.h>
+#include <nodes/nodeFuncs.h>
+#include <utils/array.h>
+#include <utils/fmgroids.h>
+#include <utils/typcache.h>
+}
+
+namespace strata::analysis {
+namespace {
+
+// Guarded. Whether the value lies in a range and not between two: (width_bucket(value, ends) %
+// 2)::bool. That is a binary search, where an OR of the ranges would try each of them for every
+// row.
+Expr* make_membership(Expr* value, Datum* ends, int count) {
+    const Oid type = exprType(as_node(value));
+    const TypeCacheEntry* layout = lookup_type_cache(type, 0);
+    const ArrayType* array =
+        construct_array(ends, count, type, layout->typlen, layout->typbyval, layout->typalign);
+    const auto call = [](Oid function, Oid result, void* first, void* second) {
+        List* arguments = lappend(NIL, first);
+        return &makeFuncExpr(function, result,
+                             second == nullptr ? arguments : lappend(arguments, second), InvalidOid,
+                             InvalidOid, COERCE_EXPLICIT_CALL)
+                    ->xpr;
+    };
+    Expr* passed = call(
+        F_WIDTH_BUCKET_ANYCOMPATIBLE_ANYCOMPATIBLEARRAY, INT4OID, copyObjectImpl(value),
+        makeConst(get_array_type(type), -1, InvalidOid, -1, PointerGetDatum(array), false, false));
+    Const* two = makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(2), false, true);
+    return call(F_BOOL_INT4, BOOLOID, call(F_MOD_INT4_INT4, INT4OID, passed, two), nullptr);
+}
+
+// Guarded. Adds the limits of the table at `place`, if that is under `at`, to the WHERE or ON in
+// which they restrict its rows alone. `quals` is that clause for whatever is at `at`, and null if
+// none is.
+//
+// So the tree stays one that SQL could have given, as extensions that deparse it need. Only a full
+// join leaves no such clause: there the table gets a FROM of its own, which the planner accepts.
+void add_limits(Node** at, Node** quals, Node** place, Node* limits) {
+    check_stack_depth();
+    if (at == place && quals != nullptr) {
+        *quals = make_and_qual(*quals, limits);
+    } else if (at == place) {
+        *place = as_node(makeFromExpr(lappend(NIL, *place), limits));
+    } else if (IsA(*at, FromExpr)) {
+        FromExpr* from = castNode(FromExpr, *at);
+        ListCell* item = nullptr;
+        foreach (item, from->fromlist) {
+            add_limits(reinterpret_cast<Node**>(&lfirst(item)), &from->quals, place, limits);
+        }
+    } else if (IsA(*at, JoinExpr)) {
+        JoinExpr* join = castNode(JoinExpr, *at);
+        const auto clause = [&](JoinType padding_it) {
+            return join->jointype == JOIN_FULL    ? nullptr
+                   : join->jointype == padding_it ? &join->quals
+                                                  : quals;
+        };
+        add_limits(&join->larg, clause(JOIN_RIGHT), place, limits);
+        add_limits(&join->rarg, clause(JOIN_LEFT), place, limits);
+    }
+}
+
+} // namespace
+
+Const* make_time(core::TimeKey key, core::TimeType type) {
+    const int length = type == core::TimeType::date ? sizeof(int32) : sizeof(int64);
+    return makeConst(pg::type_oid(type), -1, InvalidOid, length, pg::time_datum(key, type), false,
+                     true);
+}
+
+Node* make_limits(Node* value, const core::RangeSet& keys, Infinity infinity) {
+    if (keys.empty()) {
+        return pg::call([] { return makeBoolConst(false, false); });
+    }
+    const core::TimeType type = pg::time_type_of(pg::call([&] { return exprType(value); })).value();
+    std::vector<Datum> ends;
+    for (const core::Range range : keys.ranges()) {
+        ends.push_back(pg::time_datum(range.first, type));
+        if (range.end != core::kDistantFuture) {
+            ends.push_back(pg::time_datum(range.end, type));
+        }
+    }
+    const core::Range hull{keys.ranges().front().first, keys.ranges().back().end};
+    return pg::call([&] {
+        const Oid base = pg::type_oid(type);
+        auto* plain = reinterpret_cast<Expr*>(value);
+        if (exprType(value) != base) {
+            plain = &makeRelabelType(plain, base, -1, InvalidOid, COERCE_IMPLICIT_CAST)->xpr;
+        }
+        List* limits = NIL;
+        const auto compare = [&](Oid op, core::TimeKey key) {
+            Expr* qual =
+                make_opclause(op, BOOLOID, false, static_cast<Expr*>(copyObjectImpl(plain)),
+                              &make_time(key, type)->xpr, InvalidOid, InvalidOid);
+            set_opfuncid(castNode(OpExpr, qual));
+            limits = lappend(limits, qual);
+        };
+        const Oid less = lookup_type_cache(base, TYPECACHE_LT_OPR)->lt_opr;
+        if (hull.first != core::kDistantPast) {
+            compare(get_negator(less), hull.first);
+        }
+        if (hull.end != core::kDistantFuture || infinity == Infinity::excluded) {
+            compare(less, hull.end);
+        }
+        if (keys.ranges().size() > 1) {
+            limits =
+                lappend(limits, make_membership(plain, ends.data(), static_cast<int>(ends.size())));
+        }
+        return limits == NIL ? nullptr : as_node(make_ands_explicit(limits));
+    });
+}
+
+Node* make_limits(Node* value, const TimeAxis& time_axis, const core::RangeSet& intervals) {
+    core::RangeSet keys;
+    for (const core::Range range : intervals.ranges()) {
+        keys.add({time_axis.grid.key(range.first, time_axis.type),
+                  time_axis.grid.key(range.end, time_axis.type)});
+    }
+    return make_limits(value, keys, Infinity::excluded);
+}
+
+void restrict_table(Query* query, Node** place, Node* limits) {
+    Node* top = as_node(query->jointree);
+    pg::call([&] { add_limits(&top, nullptr, place, limits); });
+}
+
+} // namespace strata::analysis

@@ -1,0 +1,25 @@
+// Writing conditions that keep a value within some stretches, and putting them into a query.
+#pragma once
+
+#include "analysis/analysis.h"
+#include "analysis/tree.h"
+
+namespace strata::analysis {
+
+// For a guarded body.
+Const* make_time(core::TimeKey key, core::TimeType type);
+
+// What a range that has no upper end does with the value 'infinity'.
+enum class Infinity { admitted, excluded };
+
+// A condition that a time lies in one of the ranges of keys, or null if that excludes nothing. An
+// index or partition pruning can use the outermost two ends.
+Node* make_limits(Node* value, const core::RangeSet& keys, Infinity infinity);
+
+// A condition that a value of the time column lies in one of the intervals.
+Node* make_limits(Node* value, const TimeAxis& time_axis, const core::RangeSet& intervals);
+
+// Restricts the table that the query's join tree refers to at `place`.
+void restrict_table(Query* query, Node** place, Node* limits);
+
+} // namespace strata::analysis
