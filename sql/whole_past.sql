@@ -38,6 +38,7 @@ END $$;
 SELECT shape, after_expiry(query) FROM (VALUES
     ('running total', :'total'),
     ('lag', 'SELECT day, lag(v) OVER (PARTITION BY who ORDER BY day) FROM raw'),
+    ('same weekday', 'SELECT day, avg(v) OVER (PARTITION BY extract(dow FROM day) ORDER BY day) FROM raw'),
     ('rank of all', 'SELECT day, rank() OVER (ORDER BY v) FROM raw'),
     ('lead, newest first', 'SELECT day, lead(v) OVER (ORDER BY day DESC) FROM raw'),
     ('first seen', 'SELECT min(day) AS day, who FROM raw GROUP BY who'),

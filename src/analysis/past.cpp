@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analysis/builtin.h"
 #include "analysis/tree.h"
 #include "pg/time.h"
 
@@ -132,6 +133,21 @@ std::string function_name(Oid function) {
     return pg::call([&] { return get_func_name(function); });
 }
 
+// Whether it is a field of a time that comes round again, such as the day of the week.
+bool is_recurring_field(Node* node) {
+    const std::string name =
+        IsA(node, FuncExpr) ? function_name(castNode(FuncExpr, node)->funcid) : "";
+    if ((name != "extract" && name != "date_part") || castNode(FuncExpr, node)->args == NIL) {
+        return false;
+    }
+    constexpr std::array<std::string_view, 9> kRecurring = {
+        "minute", "hour", "day", "dow", "isodow", "doy", "week", "month", "quarter"};
+    std::string field =
+        constant_text(elements<Node>(castNode(FuncExpr, node)->args).front()).value_or("");
+    std::ranges::transform(field, field.begin(), pg_ascii_tolower);
+    return std::ranges::count(kRecurring, field) != 0;
+}
+
 // A conjunct. If it is an inequality, `low` is its lesser side and `high` its greater. Anything
 // else is taken to limit what it mentions both ways, and is both.
 struct Condition {
@@ -229,7 +245,8 @@ private:
     }
 
     bool has_time(Query* scope, Node* expression) const {
-        return std::ranges::any_of(ingredients_of(tree_, {{scope, expression}}).origins,
+        return !is_recurring_field(expression) &&
+               std::ranges::any_of(ingredients_of(tree_, {{scope, expression}}).origins,
                                    [&](const Origin& origin) { return is_time(origin); });
     }
 
