@@ -33,16 +33,124 @@ CREATE TABLE strata.catalog_postponed (
     PRIMARY KEY (catalog, content)
 );
 
+-- The options that catalog_models has no column for. A model without a row has the defaults.
+CREATE TABLE strata.catalog_options (
+    model regclass PRIMARY KEY,
+    upkeep text NOT NULL,
+    lag interval,
+    seal_after interval,
+    key bigint[] NOT NULL  -- positions, as analysis last found them
+);
+
+-- What the writers of a tracked input must know. Without a row, every change leaves a plain mark.
+CREATE TABLE strata.catalog_input_columns (
+    model regclass,
+    input regclass,
+    read text[],      -- an UPDATE of no other column matters; NULL for all
+    captured text[],  -- NULL if no row is captured
+    PRIMARY KEY (model, input)
+);
+
+-- See src/capture/marks.h for these two.
+CREATE TABLE strata.catalog_refined_marks (
+    model regclass,
+    id bigint,
+    first_interval bigint NOT NULL,
+    end_interval bigint NOT NULL,
+    input regclass,
+    capture bigint NOT NULL,
+    bytes integer NOT NULL,
+    PRIMARY KEY (model, id)
+);
+
+-- This is source data. Unlogged, it is neither published nor on a standby. Row security shuts out
+-- a role that needs no grant, and there are neither statistics nor a TOAST table to read instead.
+CREATE UNLOGGED TABLE strata.catalog_captures (
+    input regclass,
+    id bigint,
+    part integer,
+    PRIMARY KEY (input, id, part)
+);
+ALTER TABLE strata.catalog_captures ENABLE ROW LEVEL SECURITY,
+    ADD data bytea NOT NULL, ALTER data SET STORAGE PLAIN, ALTER data SET STATISTICS 0;
+
+CREATE TABLE strata.catalog_builds (
+    model regclass,
+    id bigint,
+    from_time timestamptz,
+    to_time timestamptz,
+    started_at timestamptz NOT NULL,
+    duration interval NOT NULL,
+    query_time interval NOT NULL,
+    reason text NOT NULL,
+    caused_by bigint[] NOT NULL,
+    scope text NOT NULL,
+    method text NOT NULL,
+    rows bigint NOT NULL,
+    PRIMARY KEY (model, id)
+);
+
 --
--- Who may use the new objects, and what a dump holds of them. The rules are those of 0.1.0's script.
+-- Refreshing by key
+--
+
+CREATE FUNCTION strata.set_upkeep(model regclass, upkeep text) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'strata_set_upkeep';
+COMMENT ON FUNCTION strata.set_upkeep IS
+    'says how finely a model follows its inputs: auto, finest or whole';
+
+CREATE FUNCTION strata.advise(model regclass)
+    RETURNS TABLE (input regclass, scope text, obstacle text, remedy text)
+    LANGUAGE c AS 'MODULE_PATHNAME', 'strata_advise';
+COMMENT ON FUNCTION strata.advise IS
+    'says what a change to each input of a model costs, and how to make it less';
+
+GRANT EXECUTE ON FUNCTION strata.set_upkeep, strata.advise TO PUBLIC;
+
+--
+-- The views
+--
+
+CREATE FUNCTION strata.describe_options(relation regclass) RETURNS TABLE (name text, value text)
+    LANGUAGE c STABLE ROWS 10 AS 'MODULE_PATHNAME', 'strata_describe_options';
+COMMENT ON FUNCTION strata.describe_options IS 'internal: a model''s rows of strata.options';
+
+CREATE VIEW strata.options AS
+    SELECT * FROM strata.visible_models() AS model, strata.describe_options(model);
+COMMENT ON VIEW strata.options IS 'every option that is in force for each model, as text';
+
+CREATE FUNCTION strata.describe_builds(relation regclass)
+    RETURNS TABLE (period tstzrange, started_at timestamptz, duration interval, query_time interval,
+        reason text, caused_by regclass[], scope text, method text, rows bigint)
+    LANGUAGE c STABLE ROWS 100 AS 'MODULE_PATHNAME', 'strata_describe_builds';
+COMMENT ON FUNCTION strata.describe_builds IS 'internal: a model''s rows of strata.builds';
+
+CREATE VIEW strata.builds AS
+    SELECT * FROM strata.visible_models() AS model, strata.describe_builds(model);
+COMMENT ON VIEW strata.builds IS 'recent builds: why each was made, how finely, and how long it took';
+
+GRANT EXECUTE ON FUNCTION strata.describe_options, strata.describe_builds TO PUBLIC;
+GRANT SELECT ON strata.options, strata.builds TO PUBLIC;
+
+--
+-- Who may use the new tables, and what a dump holds of them. The rules are those of 0.1.0's script.
 --
 
 DO $$
 DECLARE
+    not_dumped constant name[] := '{catalog_builds, catalog_captures}';
+    is_live constant text := '(%I::oid IN (SELECT oid FROM pg_catalog.pg_class)) IS NOT FALSE';
     catalog regclass;
+    name name;
     grantee text;
 BEGIN
-    FOREACH catalog IN ARRAY '{strata.catalog_postponed, strata.catalog_settings, strata.catalog_input_units}'::regclass[] LOOP
+    FOR catalog, name IN
+        SELECT c.oid, c.relname FROM pg_class c JOIN pg_depend d ON d.objid = c.oid
+        WHERE d.classid = 'pg_class'::regclass AND d.deptype = 'e' AND c.relkind = 'r'
+          AND d.refobjid = (SELECT oid FROM pg_extension WHERE extname = 'pg_strata')
+          AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'guard_catalog')
+        ORDER BY c.relname
+    LOOP
         -- Default privileges may have given something away.
         FOR grantee IN
             SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
@@ -53,11 +161,17 @@ BEGIN
 
         EXECUTE format('CREATE TRIGGER check_restored_row BEFORE INSERT ON %s
             FOR EACH ROW EXECUTE FUNCTION strata.check_restored_row()', catalog);
-        EXECUTE format('CREATE TRIGGER guard_catalog BEFORE UPDATE OR DELETE OR TRUNCATE ON %s
-            EXECUTE FUNCTION strata.guard_catalog()', catalog);
+        EXECUTE format('CREATE TRIGGER guard_catalog BEFORE %s UPDATE OR DELETE OR TRUNCATE ON %s
+            EXECUTE FUNCTION strata.guard_catalog()',
+            CASE WHEN name = ANY (not_dumped) THEN 'INSERT OR' END, catalog);
+        CONTINUE WHEN name = ANY (not_dumped);
         EXECUTE format('GRANT SELECT, INSERT ON %s TO pg_database_owner', catalog);
-        PERFORM pg_extension_config_dump(catalog,
-            'WHERE model::oid IN (SELECT oid FROM pg_catalog.pg_class)');
+
+        -- A row may outlast a relation that it names.
+        PERFORM pg_extension_config_dump(catalog, concat('WHERE ', string_agg(
+            format(is_live, attname), ' AND ' ORDER BY attnum)))
+        FROM pg_attribute WHERE attrelid = catalog AND atttypid = 'regclass'::regtype
+        HAVING count(*) > 0;
     END LOOP;
 END
 $$;

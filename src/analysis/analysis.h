@@ -66,13 +66,18 @@ BoundQuery bind_ranges(Query* query, const TimeAxis& time_axis, const core::Rang
 // The same for a query without parameters, with only its output filtered.
 Query* filter_output(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals);
 
+// These two are guarded bodies. The first makes SELECT * FROM (query). The second adds OFFSET 0,
+// which keeps outer conditions from being pushed into the query, and plans no node.
+Query* select_all_from(Query* query);
+void add_fence(Query* query);
+
 // The name of something in the query's output that can differ between two reads of the same rows:
 // a volatile function, or one that reads the clock or the identity of the transaction. It is
 // spelled for a message: now(), CURRENT_DATE.
 std::optional<std::string> unrepeatable_output(Query* query);
 
-// Whether the result is proved to depend on nothing but the rows of the inputs: no clock, no
-// volatile function, and no user-defined function that is not immutable.
-bool depends_only_on_inputs(Query* query);
+// Nothing if the result is proved to depend only on the rows of the inputs. Otherwise what else it
+// may depend on, spelled for a message: the clock, a volatile function, a stable one of the user's.
+std::optional<std::string> outside_dependency(Query* query);
 
 } // namespace strata::analysis

@@ -19,34 +19,6 @@ using core::TimeType;
 
 // The functions down to the next rule are guarded bodies.
 
-// SELECT * FROM (query).
-Query* make_wrapper(Query* query) {
-    Query* wrapper = makeNode(Query);
-    wrapper->commandType = CMD_SELECT;
-    wrapper->querySource = query->querySource;
-    wrapper->canSetTag = query->canSetTag;
-    wrapper->hasRowSecurity = query->hasRowSecurity;
-
-    ParseState* parser = make_parsestate(nullptr);
-    addRangeTableEntryForSubquery(parser, query, makeAlias("model", NIL), false, true);
-    wrapper->rtable = parser->p_rtable;
-    free_parsestate(parser);
-
-    for (int n = 0; n < list_length(query->targetList); ++n) {
-        TargetEntry* target = list_nth_node(TargetEntry, query->targetList, n);
-        if (!target->resjunk) {
-            Var* column = makeVarFromTargetEntry(1, target);
-            wrapper->targetList =
-                lappend(wrapper->targetList,
-                        makeTargetEntry(&column->xpr, target->resno, target->resname, false));
-        }
-    }
-    RangeTblRef* source = makeNode(RangeTblRef);
-    source->rtindex = 1;
-    wrapper->jointree = makeFromExpr(lappend(NIL, source), nullptr);
-    return wrapper;
-}
-
 Var* make_column(int index, Oid relid, AttrNumber column) {
     Oid type = InvalidOid;
     int32 typmod = -1;
@@ -222,11 +194,8 @@ bool limit_inputs(Query* query, const TimeAxis& time_axis, const core::RangeSet&
     // Pushed down to scans that have their limits, the filter on the output would bucket every row
     // twice more and make the planner expect a fraction of them. OFFSET 0 keeps it on top, and
     // plans no node.
-    if (!trace.met_unknown && query->limitOffset == nullptr) {
-        query->limitOffset = pg::call([] {
-            return as_node(
-                makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(0), false, true));
-        });
+    if (!trace.met_unknown) {
+        pg::call([&] { add_fence(query); });
     }
     return !prover.is_exact() || !find_nodes(as_node(query), Depth::all_queries, [](Node* node) {
                                       return relates_rows(node);
@@ -244,7 +213,7 @@ Query* with_parameters(Query* query, const TimeAxis& time_axis, core::Range rang
 
 // SELECT * FROM (query) WHERE the time lies in the intervals.
 Query* make_filter(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals) {
-    Query* filter = pg::call([&] { return make_wrapper(query); });
+    Query* filter = pg::call([&] { return select_all_from(query); });
     filter->jointree->quals =
         make_limits(output_at(filter, time_axis.column), time_axis, intervals);
     return filter;
@@ -270,6 +239,40 @@ BoundQuery bind_ranges(Query* query, const TimeAxis& time_axis, const core::Rang
 
 Query* filter_output(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals) {
     return make_filter(copy_of(query), time_axis, intervals);
+}
+
+Query* select_all_from(Query* query) {
+    Query* wrapper = makeNode(Query);
+    wrapper->commandType = CMD_SELECT;
+    wrapper->querySource = query->querySource;
+    wrapper->canSetTag = query->canSetTag;
+    wrapper->hasRowSecurity = query->hasRowSecurity;
+
+    ParseState* parser = make_parsestate(nullptr);
+    addRangeTableEntryForSubquery(parser, query, makeAlias("model", NIL), false, true);
+    wrapper->rtable = parser->p_rtable;
+    free_parsestate(parser);
+
+    for (int n = 0; n < list_length(query->targetList); ++n) {
+        TargetEntry* target = list_nth_node(TargetEntry, query->targetList, n);
+        if (!target->resjunk) {
+            Var* column = makeVarFromTargetEntry(1, target);
+            wrapper->targetList =
+                lappend(wrapper->targetList,
+                        makeTargetEntry(&column->xpr, target->resno, target->resname, false));
+        }
+    }
+    RangeTblRef* source = makeNode(RangeTblRef);
+    source->rtindex = 1;
+    wrapper->jointree = makeFromExpr(lappend(NIL, source), nullptr);
+    return wrapper;
+}
+
+void add_fence(Query* query) {
+    if (query->limitOffset == nullptr) {
+        query->limitOffset = as_node(
+            makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(0), false, true));
+    }
 }
 
 } // namespace strata::analysis

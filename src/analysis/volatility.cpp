@@ -162,17 +162,33 @@ std::optional<std::string> unrepeatable(Node* node) {
     return clock_syntax(node);
 }
 
-bool depends_only_on_arguments(Node* node) {
+// The name of what the node depends on besides its arguments, if anything.
+std::optional<std::string> outside_of_arguments(Node* node) {
     if (IsA(node, RangeTblEntry)) {
         const RangeTblEntry* entry = castNode(RangeTblEntry, node);
-        return entry->rtekind != RTE_RELATION ||
-               (entry->relkind != RELKIND_SEQUENCE && entry->tablesample == nullptr);
+        if (entry->rtekind == RTE_RELATION &&
+            (entry->relkind == RELKIND_SEQUENCE || entry->tablesample != nullptr)) {
+            return entry->tablesample != nullptr ? "TABLESAMPLE" : "a sequence";
+        }
+        return std::nullopt;
     }
-    return !IsA(node, SQLValueFunction) && !clock_syntax(node) &&
-           std::ranges::all_of(functions_of(node), [](const Function& function) {
-               return function.volatility == PROVOLATILE_IMMUTABLE ||
-                      follows_only_settings(function);
-           });
+    if (const std::optional<std::string> clock = clock_syntax(node);
+        clock || IsA(node, SQLValueFunction)) {
+        return clock ? fmt("the clock, by {}", *clock) : "the current user, schema or database";
+    }
+    for (const Function& function : functions_of(node)) {
+        if (function.volatility != PROVOLATILE_IMMUTABLE && !follows_only_settings(function)) {
+            const std::string_view name = function.name;
+            const bool is_clock = function.is_built_in &&
+                                  (name == "now" || name == "age" || name.ends_with("_timestamp"));
+            return fmt("{} {}()",
+                       is_clock                                      ? "the clock, by"
+                       : function.volatility == PROVOLATILE_VOLATILE ? "the volatile function"
+                                                                     : "the stable function",
+                       function.name);
+        }
+    }
+    return std::nullopt;
 }
 
 std::vector<Node*> all_nodes(Node* root, Depth depth) {
@@ -209,9 +225,13 @@ std::optional<std::string> unrepeatable_output(Query* query) {
     return std::nullopt;
 }
 
-bool depends_only_on_inputs(Query* query) {
-    return std::ranges::all_of(all_nodes(as_node(query), Depth::all_queries),
-                               depends_only_on_arguments);
+std::optional<std::string> outside_dependency(Query* query) {
+    for (Node* node : all_nodes(as_node(query), Depth::all_queries)) {
+        if (std::optional<std::string> name = outside_of_arguments(node)) {
+            return name;
+        }
+    }
+    return std::nullopt;
 }
 
 } // namespace strata::analysis

@@ -87,6 +87,10 @@ STRATA_ENTRY(alter_model) {
     });
 }
 
+STRATA_ENTRY(set_upkeep) {
+    set_upkeep(call.required<Oid>("model"), call.required<std::string>("upkeep"));
+}
+
 STRATA_ENTRY(set_input) {
     set_input(call.required<Oid>("model"), call.required<Oid>("input"),
               {call.optional<std::string>("time_column"), call.optional<Span>("before"),

@@ -29,10 +29,10 @@ STRATA_ENTRY(track_writes) {
     const TriggerEvent event = trigger->tg_event;
     const Oid table = RelationGetRelid(trigger->tg_relation);
     if (TRIGGER_FIRED_FOR_ROW(event) && TRIGGER_FIRED_AFTER(event)) {
-        tracking::note_row(table, trigger->tg_trigslot);
-        if (TRIGGER_FIRED_BY_UPDATE(event)) {
-            tracking::note_row(table, trigger->tg_newslot);
-        }
+        const bool is_insert = TRIGGER_FIRED_BY_INSERT(event);
+        TupleTableSlot* updated = TRIGGER_FIRED_BY_UPDATE(event) ? trigger->tg_newslot : nullptr;
+        tracking::note_row(table, is_insert ? nullptr : trigger->tg_trigslot,
+                           is_insert ? trigger->tg_trigslot : updated);
     } else if (!TRIGGER_FIRED_BY_TRUNCATE(event)) {
         refuse_call("track_writes");
     } else if (tracking::has_pages(table)) {

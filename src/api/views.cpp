@@ -1,9 +1,12 @@
 // The functions behind the views, and the others that only look.
 #include "api/call.h"
 #include "catalog/log.h"
+#include "keys/exactness.h"
 #include "model/access.h"
 #include "model/option_table.h"
 #include "pg/privileges.h"
+#include "pg/text.h"
+#include "read/advice.h"
 #include "read/history_reader.h"
 #include "read/status.h"
 
@@ -82,49 +85,60 @@ std::optional<std::string> folded(std::optional<std::string> message) {
     return join(lines, "\n");
 }
 
+// A value with its type.
+struct Setting {
+    Cell cell{};
+    Oid type = TEXTOID;
+};
+
 template <typename T>
-Cell cell_of(const T& value) {
+Setting setting_of(const T& value) {
     if constexpr (std::is_same_v<T, bool>) {
-        return boolean(value);
+        return {boolean(value), BOOLOID};
     } else if constexpr (std::is_integral_v<T>) {
-        return integer(value);
+        return {integer(value), std::is_same_v<T, Instant> ? Oid{TIMESTAMPTZOID} : Oid{INT4OID}};
     } else if constexpr (std::is_same_v<T, core::Span>) {
-        return span(value);
+        return {span(value), INTERVALOID};
     } else {
-        return text(value);
+        return {text(value)};
     }
 }
 
 template <typename T>
-Cell cell_of(const std::optional<T>& value) {
-    return value ? cell_of(*value) : Cell{};
+Setting setting_of(const std::optional<T>& value) {
+    return value ? setting_of(*value) : Setting{};
 }
 
-// The columns of strata.models, by name.
-std::map<std::string, Cell> describe_model(const Model& model) {
+// The options in force, by name. One that is not set is NULL.
+std::map<std::string, Setting> options_of(const Model& model) {
     catalog::Definition d = model.definition;
     if (model.time_axis) {
         d.origin = model.time_axis->grid.origin();
     }
+    if (upkeep_of(d) == core::Upkeep::whole) {
+        d.upkeep = "whole";
+    }
     const auto column = [&](std::int64_t position) {
         return name(model.columns().name(static_cast<int>(position)));
     };
-    std::vector<Cell> key;
-    std::ranges::transform(d.unique_key, std::back_inserter(key), column);
-    std::map<std::string, Cell> cells{{"kind", text(d.kind)},
-                                      {"query", text(d.query)},
-                                      {"query_version", integer(d.query_version)},
-                                      {"time_zone", text(d.time_zone)},
-                                      {"time_column", maybe(d.time_column, column)},
-                                      {"cursor_column", maybe(d.cursor_column, column)},
-                                      {"unique_key", array_of(key, NAMEOID)}};
+    const auto columns = [&](const std::vector<std::int64_t>& positions) {
+        std::vector<Cell> names;
+        std::ranges::transform(positions, std::back_inserter(names), column);
+        return Setting{array_of(names, NAMEOID), NAMEARRAYOID};
+    };
+    std::map<std::string, Setting> options{
+        {"time_zone", {text(d.time_zone)}},
+        {"time_column", {maybe(d.time_column, column), NAMEOID}},
+        {"cursor_column", {maybe(d.cursor_column, column), NAMEOID}},
+        {"unique_key", columns(d.unique_key)},
+        {"key", columns(d.key)}};
     for (const Option& option : all_options()) {
         if (option.applies_to(d)) {
-            cells[option.name] =
-                std::visit([&](auto member) { return cell_of(d.*member); }, option.field);
+            options[option.name] =
+                std::visit([&](auto member) { return setting_of(d.*member); }, option.field);
         }
     }
-    return cells;
+    return options;
 }
 
 } // namespace
@@ -139,12 +153,61 @@ STRATA_ENTRY(visible_models) {
 STRATA_ENTRY(describe_model) {
     if (const std::optional<Model> model = begin_rows_about_model(call)) {
         call.add_row([&] {
-            std::map<std::string, Cell> cells = describe_model(*model);
+            std::map<std::string, Setting> cells = options_of(*model);
+            cells["kind"].cell = text(model->definition.kind);
+            cells["query"].cell = text(model->definition.query);
+            cells["query_version"].cell = integer(model->definition.query_version);
             std::vector<Cell> row;
             for (int position = 1; position <= call.row_columns()->natts; ++position) {
-                row.push_back(cells[pg::column_name(call.row_columns(), position)]);
+                row.push_back(cells[pg::column_name(call.row_columns(), position)].cell);
             }
             return row;
+        });
+    }
+}
+
+STRATA_ENTRY(describe_options) {
+    const std::optional<Model> model = begin_rows_about_model(call);
+    for (const auto& option : model ? options_of(*model) : std::map<std::string, Setting>{}) {
+        const auto [cell, type] = option.second;
+        if (!cell.is_null) {
+            const std::string value = type != BOOLOID            ? pg::value_text(cell.value, type)
+                                      : DatumGetBool(cell.value) ? "true"
+                                                                 : "false";
+            call.add_row([&] { return std::vector{text(option.first), text(value)}; });
+        }
+    }
+}
+
+STRATA_ENTRY(describe_builds) {
+    const std::optional<Model> model = begin_rows_about_model(call);
+    for (const catalog::BuildEntry& entry :
+         model ? catalog::builds_of(model->id(), SnapshotMode::statement)
+               : std::vector<catalog::BuildEntry>{}) {
+        call.add_row([&] {
+            std::vector<Cell> inputs;
+            std::ranges::transform(entry.caused_by, std::back_inserter(inputs), relation);
+            return std::vector{entry.from && entry.to ? period({*entry.from, *entry.to}) : Cell{},
+                               integer(entry.started_at),
+                               span(entry.duration),
+                               span(entry.query_time),
+                               text(entry.reason),
+                               array_of(inputs, REGCLASSOID),
+                               text(entry.scope),
+                               text(entry.method),
+                               integer(entry.rows)};
+        });
+    }
+}
+
+STRATA_ENTRY(advise) {
+    call.begin_rows();
+    for (const Advice& advice : advise(call.required<Oid>("model"))) {
+        const bool is_best = advice.obstacle.empty();
+        call.add_row([&] {
+            return std::vector{relation(advice.relation), text(name_of(advice.extent)),
+                               is_best ? Cell{} : text(advice.obstacle.what),
+                               is_best ? Cell{} : text(advice.obstacle.remedy)};
         });
     }
 }

@@ -1,338 +1,255 @@
 #include "catalog/change_log.h"
 
+#include "catalog/entries.h"
 #include "catalog/records.h"
-#include "catalog/table.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
+#include "pg/transaction.h"
 
 extern "C" {
-#include <access/genam.h>
-#include <access/stratnum.h>
-#include <access/table.h>
-#include <catalog/indexing.h>
-#include <catalog/namespace.h>
-#include <common/pg_prng.h>
-#include <utils/fmgroids.h>
 #include <utils/inval.h>
 }
 
 namespace strata::catalog {
 namespace {
 
+using core::Cause;
+using core::Draft;
 using core::Range;
 using core::RangeSet;
 
-// Beyond this many separate ranges, the log gives up precision to stay bounded.
-constexpr std::size_t kMostRanges = 10'000;
+// About once in so many entries, the newest kSmallestMerge are merged. A merge four times as large
+// is a quarter as likely, so each entry pays for looking at a few others, however long the log is.
+constexpr double kMergeEvery = 32;
+constexpr std::size_t kSmallestMerge = 128;
+constexpr std::size_t kLargestMerge = kSmallestMerge << 16;
 
-// A log is merged about once for this many new entries, or for as many as it had the last time.
-constexpr std::size_t kMergeEvery = 32;
+// The entries of 0.1.0 have random ids, and so seem to have any number of causes.
+constexpr std::size_t kMostCauses = 64;
 
-// Closes the narrowest gaps.
-void coarsen(RangeSet& intervals) {
-    if (intervals.ranges().size() <= kMostRanges) {
-        return;
-    }
-    std::vector<Range> gaps = (RangeSet(intervals.hull()) - intervals).ranges();
-    std::ranges::stable_sort(gaps, std::greater(), &Range::size);
-    gaps.resize(kMostRanges - 1);
-    std::ranges::sort(gaps, std::less(), &Range::first);
-    RangeSet kept;
-    for (const Range gap : gaps) {
-        kept.add(gap);
-    }
-    intervals = RangeSet(intervals.hull()) - kept;
+void add_entry(const Table& table, Oid model, Range range, Cause cause) {
+    table.insert(to_row(Change{model, new_entry_id(cause), range.first, range.end}));
 }
 
-bool covers(const RangeSet& intervals, Range range) {
-    const auto found = std::ranges::upper_bound(intervals.ranges(), range.first, {}, &Range::end);
-    return found != intervals.ranges().end() && core::overlap(*found, range) == range;
+Range intervals_of(const Change& entry) {
+    return core::overlap({entry.first, entry.end}, core::kAllIntervals);
 }
 
-// What the transaction has yet to write. It behaves as rows would: a rollback undoes a part of it,
-// and a statement does not see what later ones did.
-class Draft {
+core::Changes changes_of(std::vector<Change> entries) {
+    std::ranges::sort(entries, {}, &Change::first);
+    core::Changes changes;
+    for (const Change& entry : entries) {
+        changes[Cause::decode(entry.id)].add(intervals_of(entry));
+    }
+    return changes.size() <= kMostCauses
+               ? changes
+               : core::Changes{{Cause(), core::all_intervals_of(changes)}};
+}
+
+// Replaces some of the newest entries by fewer that cover as much, so that whoever relies on them
+// still may. Returns whether a larger merge promises to pay for itself.
+bool merge_newest(const Table& table, Oid model, std::size_t count) {
+    const NewestEntries newest = newest_entries(table, model, count);
+    std::vector<Change> entries;
+    for (const StoredEntry& entry : newest.settled) {
+        entries.push_back(to_record<Change>(entry.row));
+    }
+    std::set<std::tuple<Cause, core::IntervalNo, core::IntervalNo>> wanted;
+    for (auto& [cause, intervals] : changes_of(entries)) {
+        core::coarsen(intervals, kMostLoggedRanges);
+        for (const Range range : intervals.ranges()) {
+            wanted.emplace(cause, range.first, range.end);
+        }
+    }
+    const std::size_t saved = entries.size() - wanted.size();
+    for (std::size_t n = 0; n < entries.size(); ++n) {
+        if (wanted.erase({Cause::decode(entries[n].id), entries[n].first, entries[n].end}) == 0) {
+            table.erase(newest.settled[n].place);
+        }
+    }
+    for (const auto& [cause, first, end] : wanted) {
+        add_entry(table, model, {first, end}, cause);
+    }
+    return !newest.is_all && saved > count / 2;
+}
+
+class ChangeWriter final : public pg::TransactionWatcher {
 public:
-    using Changes = std::map<Oid, RangeSet>;
+    const Draft& draft() const { return draft_; }
 
-    Changes& current() {
-        if (!current_) {
-            current_ = as_of(InvalidCommandId);
-        }
-        return *current_;
-    }
-
-    Changes as_of(CommandId command) const {
-        Changes changes;
-        for (auto step = steps_.begin(); step != steps_.end() && step->command < command; ++step) {
-            apply(*step, changes);
-        }
-        return changes;
-    }
-
-    // An empty range takes back all that there is for the model.
-    void record(Oid model, Range intervals) {
-        const CommandId command = pg::call([] { return GetCurrentCommandId(true); });
-        steps_.push_back({GetCurrentSubTransactionId(), command, model, intervals});
-        if (current_) {
-            apply(steps_.back(), *current_);
-        }
-    }
-
-    void roll_back(SubTransactionId subtransaction) {
-        while (!steps_.empty() && steps_.back().subtransaction >= subtransaction) {
-            steps_.pop_back();
-            current_.reset();
-        }
-    }
-
-private:
-    struct Step {
-        SubTransactionId subtransaction;
-        CommandId command;
-        Oid model;
-        Range intervals;
-    };
-
-    static void apply(const Step& step, Changes& changes) {
-        if (step.intervals.empty()) {
-            changes.erase(step.model);
+    void log(Draft::Key key, Range intervals) {
+        if (intervals.empty() || draft_.covers(key, intervals)) {
             return;
         }
-        RangeSet& intervals = changes[step.model];
-        intervals.add(step.intervals);
-        if (intervals.ranges().size() > 2 * kMostRanges) {
-            coarsen(intervals);
+        draft_.add(key, intervals, pg::moment_of_write());
+
+        // Another extension's callback may write to a source after ours has run.
+        if (is_ending_) {
+            before_end(true);
         }
     }
 
-    std::vector<Step> steps_;
-    std::optional<Changes> current_;
-};
+    void forget_drafted(Oid model) {
+        for (const auto& [key, intervals] : draft_.marks_of(model)) {
+            draft_.remove(key, intervals, pg::moment_of_write());
+        }
+        pg::end_draft_epoch();
+    }
 
-struct Writer {
-    Draft draft;
-    bool committing = false;
-
-    // What this backend's entries cover, since any were last taken from the table.
-    Oid table = InvalidOid;
-    Draft::Changes written;
-
-    std::size_t merge_every = kMergeEvery;
-};
-
-Writer* writer = nullptr;
-
-// InvalidOid if the transaction has dropped the extension.
-Oid log_table() {
-    return find_own_table(Change::kTable);
-}
-
-bool is_written(Oid model, const RangeSet& intervals) {
-    const auto found = writer->written.find(model);
-    return found != writer->written.end() &&
-           std::ranges::all_of(intervals.ranges(),
-                               [&](Range range) { return covers(found->second, range); });
-}
-
-// Taking the lock reads invalidations, after which the answer holds until the commit.
-bool rely_on_written(Oid model, const RangeSet& intervals) {
-    return is_written(model, intervals) &&
-           pg::try_lock(model, pg::ModelLock::change_log, ShareLock) &&
-           is_written(model, intervals);
-}
-
-// The id is random because it need only differ from those of the other entries, which may have come
-// from another cluster in a dump.
-void add_entry(const Table& table, Oid model, Range range) {
-    table.insert(
-        to_row(Change{model, pg_prng_int64(&pg_global_prng_state), range.first, range.end}));
-}
-
-struct Entry {
-    Range intervals;
-    ItemPointerData place;
-};
-
-// The entries that nobody else is adding or taking, in order. A dirty snapshot tells which those
-// are, and takes no predicate locks by which serializable writers would fail each other.
-std::vector<Entry> settled_entries(const Table& table, Oid model) {
-    SnapshotData dirty;
-    InitDirtySnapshot(dirty);
-    const Oid index = table.index_on(0);
-    SysScanDesc scan = pg::call([&] {
-        ScanKeyData key;
-        ScanKeyInit(&key, table.attribute(0), BTEqualStrategyNumber, F_OIDEQ,
-                    ObjectIdGetDatum(model));
-        return systable_beginscan(table.relation(), index, true, &dirty, 1, &key);
-    });
-    std::vector<Entry> entries;
-    while (HeapTuple tuple = pg::call([&] { return systable_getnext(scan); })) {
-        if (dirty.xmin == InvalidTransactionId && dirty.xmax == InvalidTransactionId) {
-            const auto row = to_record<Change>(table.decode(tuple));
-            entries.push_back(
-                {core::overlap({row.first, row.end}, core::kAllIntervals), tuple->t_self});
+    void invalidate(Oid relid) {
+        if (relid == InvalidOid || relid == table_) {
+            written_.clear();
         }
     }
-    pg::call([&] { systable_endscan(scan); });
-    std::ranges::sort(entries, {}, [](const Entry& entry) { return entry.intervals.first; });
-    return entries;
-}
 
-// Replaces entries by fewer that cover as much, so that whoever relies on them still may.
-void merge_entries(const Table& table, Oid model) {
-    pg::call([] { CommandCounterIncrement(); });
-    const std::vector<Entry> entries = settled_entries(table, model);
-    RangeSet merged;
-    for (const Entry& entry : entries) {
-        merged.add(entry.intervals);
-    }
-    coarsen(merged);
-    writer->merge_every = std::max(kMergeEvery, merged.ranges().size());
-
-    auto next = entries.begin();
-    for (const Range range : merged.ranges()) {
-        bool is_there = false;
-        for (; next != entries.end() && next->intervals.first < range.end; ++next) {
-            if (ItemPointerData place = next->place; is_there || next->intervals != range) {
-                pg::call([&] { CatalogTupleDelete(table.relation(), &place); });
-            } else {
-                is_there = true;
+    // A prepared transaction may last for days, and then be rolled back. So it takes no lock that a
+    // refresh waits for, and leaves its share of merging to this backend's next plain commit, which
+    // is often that of COMMIT PREPARED itself.
+    void before_end(bool is_prepared) override {
+        is_ending_ = true;
+        for (auto& [key, intervals] : std::exchange(draft_, {}).marks()) {
+            if (is_prepared || !rely_on_written(key, intervals)) {
+                core::coarsen(intervals, kMostLoggedRanges);
+                write(key, intervals, is_prepared);
             }
         }
-        if (!is_there) {
-            add_entry(table, model, range);
+        if (!is_prepared && !XactReadOnly) {
+            for (const auto& [model, entries] : std::exchange(unmerged_, {})) {
+                merge_by_chance(model, entries);
+            }
         }
     }
-}
 
-// Whoever deletes entries holds ModelLock::change_log on the table itself. Chance decides when to
-// merge, so that connections too brief to count anything do their share.
-void write_entries(Oid model, const RangeSet& intervals, bool may_merge) {
-    const Layout layout = layout_of<Change>();
-    const std::optional<Table> table =
-        pg::relation_kind(model) == '\0' ? std::nullopt : Table::open(layout, RowExclusiveLock);
-    if (!table) {
-        return;
-    }
-    writer->table = RelationGetRelid(table->relation());
-    for (const Range range : intervals.ranges()) {
-        add_entry(*table, model, range);
-    }
-    if (may_merge &&
-        pg_prng_uint64_range(&pg_global_prng_state, 1, writer->merge_every) <=
-            intervals.ranges().size() &&
-        pg::try_lock(writer->table, pg::ModelLock::change_log)) {
-        merge_entries(*table, model);
-    }
-    table->close();
-}
-
-// Unless the commit is at hand, this takes no lock that a refresh waits for, and learns nothing: a
-// prepared transaction may last for days, and then be rolled back.
-void write_draft(bool at_commit) {
-    writer->committing = true;
-    Draft draft = std::exchange(writer->draft, {});
-    for (auto& [model, intervals] : draft.current()) {
-        if (at_commit && rely_on_written(model, intervals)) {
-            continue;
+    void after_end(bool is_aborted) override {
+        if (is_aborted && is_ending_) {
+            written_.clear();
         }
-        coarsen(intervals);
-        write_entries(model, intervals, at_commit);
-        if (at_commit) {
-            RangeSet& written = writer->written[model];
-            written =
-                written.ranges().size() > kMostRanges ? intervals : std::move(written) | intervals;
+        draft_ = {};
+        is_ending_ = false;
+    }
+
+    void roll_back(SubTransactionId subtransaction) override { draft_.roll_back(subtransaction); }
+
+private:
+    bool is_written(Draft::Key key, const RangeSet& intervals) const {
+        const auto found = written_.find(key);
+        return found != written_.end() && std::ranges::all_of(intervals.ranges(), [&](Range range) {
+                   return core::covers(found->second, range);
+               });
+    }
+
+    // Taking the lock reads invalidations, after which the answer holds until the commit.
+    bool rely_on_written(Draft::Key key, const RangeSet& intervals) const {
+        return is_written(key, intervals) &&
+               pg::try_lock(key.model, pg::ModelLock::change_log, ShareLock) &&
+               is_written(key, intervals);
+    }
+
+    // The transaction may have dropped the model, or the extension.
+    void with_log_of(Oid model, pg::FunctionRef<void(const Table&)> body) {
+        const Layout layout = layout_of<Change>();
+        if (const std::optional<Table> table = pg::relation_kind(model) == '\0'
+                                                   ? std::nullopt
+                                                   : Table::open(layout, RowExclusiveLock)) {
+            table_ = RelationGetRelid(table->relation());
+            body(*table);
+            table->close();
         }
     }
+
+    void write(Draft::Key key, const RangeSet& intervals, bool is_prepared) {
+        with_log_of(key.model, [&](const Table& table) {
+            for (const Range range : intervals.ranges()) {
+                add_entry(table, key.model, range, Cause::decode(key.tag));
+            }
+        });
+        unmerged_[key.model] += intervals.ranges().size();
+        if (!is_prepared) {
+            RangeSet& written = written_[key];
+            written = written.ranges().size() > kMostLoggedRanges ? intervals
+                                                                  : std::move(written) | intervals;
+        }
+    }
+
+    // Whoever deletes entries holds ModelLock::change_log on the table itself.
+    void merge_by_chance(Oid model, std::size_t new_entries) {
+        double chance = static_cast<double>(new_entries) / kMergeEvery;
+        if (!pg::by_chance(chance)) {
+            return;
+        }
+        std::size_t count = kSmallestMerge;
+        for (; count < kLargestMerge && pg::by_chance(std::max(chance, 1.0) / 4); count *= 4) {
+            chance /= 4;
+        }
+        with_log_of(model, [&](const Table& table) {
+            for (bool more = pg::try_lock(table_, pg::ModelLock::change_log); more; count *= 4) {
+                more = merge_newest(table, model, count);
+            }
+        });
+    }
+
+    Draft draft_;
+    bool is_ending_ = false;
+
+    // What this backend's entries cover, since any were last taken from the table.
+    Oid table_ = InvalidOid;
+    Draft::Marks written_;
+
+    // For each model, the entries that have not had their chance of a merge.
+    std::map<Oid, std::size_t> unmerged_;
+};
+
+ChangeWriter* change_writer = nullptr;
+
+ChangeWriter& writer() {
+    if (change_writer == nullptr) {
+        change_writer = new ChangeWriter;
+        pg::watch_transactions(*change_writer);
+        pg::call([] {
+            CacheRegisterRelcacheCallback(
+                [](Datum, Oid relid) { change_writer->invalidate(relid); }, 0);
+        });
+    }
+    return *change_writer;
 }
 
-void at_invalidation(Datum /*unused*/, Oid relid) {
-    if (relid == InvalidOid || relid == writer->table) {
-        writer->written.clear();
+core::Changes with_drafted(core::Changes changes, Oid model, CommandId command) {
+    for (const auto& [key, intervals] : writer().draft().marks_of(model, command)) {
+        changes[Cause::decode(key.tag)] |= intervals;
     }
-}
-
-void at_transaction_event(XactEvent event, void* /*unused*/) {
-    if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
-        pg::entry([&] { write_draft(event == XACT_EVENT_PRE_COMMIT); });
-        return;
-    }
-    if (event == XACT_EVENT_ABORT && writer->committing) {
-        writer->written.clear();
-    }
-    writer->draft = {};
-    writer->committing = false;
-}
-
-void at_subtransaction_event(SubXactEvent event, SubTransactionId ending,
-                             SubTransactionId /*parent*/, void* /*unused*/) {
-    if (event == SUBXACT_EVENT_ABORT_SUB) {
-        writer->draft.roll_back(ending);
-    }
-}
-
-RangeSet drafted(Oid model, CommandId command) {
-    return writer == nullptr ? RangeSet() : std::move(writer->draft.as_of(command)[model]);
-}
-
-RangeSet intervals_of(std::vector<Change> entries) {
-    std::ranges::sort(entries, {}, &Change::first);
-    RangeSet intervals;
-    for (const Change& entry : entries) {
-        intervals.add(core::overlap({entry.first, entry.end}, core::kAllIntervals));
-    }
-    return intervals;
+    return changes;
 }
 
 } // namespace
 
-void log_change(Oid model, Range intervals) {
-    if (writer == nullptr) {
-        writer = new Writer;
-        pg::call([] {
-            RegisterXactCallback(at_transaction_event, nullptr);
-            RegisterSubXactCallback(at_subtransaction_event, nullptr);
-            CacheRegisterRelcacheCallback(at_invalidation, 0);
-        });
-    }
-    const Draft::Changes& changes = writer->draft.current();
-    const auto already = changes.find(model);
-    if (intervals.empty() || (already != changes.end() && covers(already->second, intervals))) {
-        return;
-    }
-    writer->draft.record(model, intervals);
-
-    // Another extension's callback may write to a source after ours has run.
-    if (writer->committing) {
-        write_draft(false);
-    }
+void log_change(Oid model, Range intervals, Cause cause) {
+    writer().log({model, cause.code()}, intervals);
 }
 
-RangeSet peek_changes(Oid model, SnapshotMode snapshot) {
-    RangeSet intervals;
+core::Changes drafted_changes(Oid model) {
+    return with_drafted({}, model, Draft::kAfterEveryCommand);
+}
+
+core::Changes peek_changes(Oid model, SnapshotMode snapshot) {
+    core::Changes changes;
     pg::with_snapshot(snapshot, [&] {
-        intervals =
-            intervals_of(load<Change>({.relation = model, .snapshot = SnapshotMode::statement})) |
-            drafted(model, GetActiveSnapshot()->curcid);
+        changes = with_drafted(changes_of(load<Change>({model, SnapshotMode::statement})), model,
+                               GetActiveSnapshot()->curcid);
     });
-    return intervals;
+    return changes;
 }
 
 // Merging may go on as soon as the entries are marked as deleted.
-RangeSet take_changes(Oid model) {
-    const Oid table = log_table();
+core::Changes take_changes(Oid model) {
+    const Oid table = find_own_table(Change::kTable);
     pg::lock(model, pg::ModelLock::change_log);
     pg::lock(table, pg::ModelLock::change_log);
     pg::call([&] { CacheInvalidateRelcacheByRelid(table); });
-    const RangeSet stored = intervals_of(take<Change>({.relation = model}));
+    core::Changes changes =
+        with_drafted(changes_of(take<Change>({model})), model, Draft::kAfterEveryCommand);
     pg::unlock(table, pg::ModelLock::change_log, ExclusiveLock);
-
-    const RangeSet own = drafted(model, InvalidCommandId);
-    if (!own.empty()) {
-        writer->draft.record(model, {});
-    }
-    return stored | own;
+    writer().forget_drafted(model);
+    return changes;
 }
 
 } // namespace strata::catalog

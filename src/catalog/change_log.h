@@ -16,20 +16,29 @@
 //    cannot have the lock at once it adds an entry instead, and so it never waits.
 //
 // Now and then a writer also merges a model's entries, so a log that nobody takes stays small.
+//
+// An entry here is a plain mark: its intervals are rebuilt whole. capture/marks.h has the other
+// kind.
 #pragma once
 
-#include "core/ranges.h"
+#include "core/cause.h"
 #include "pg/session.h"
 
 namespace strata::catalog {
 
-// Cheap enough to be called for every row.
-void log_change(Oid model, core::Range intervals);
+// Beyond this many separate ranges, a log gives up precision to stay bounded.
+constexpr std::size_t kMostLoggedRanges = 10'000;
 
-// These two include what this transaction has logged.
-core::RangeSet peek_changes(Oid model, pg::SnapshotMode snapshot);
+// Cheap enough to be called for every row.
+void log_change(Oid model, core::Range intervals, core::Cause cause = {});
+
+// What this transaction has logged and not yet written.
+core::Changes drafted_changes(Oid model);
+
+// These two include that.
+core::Changes peek_changes(Oid model, pg::SnapshotMode snapshot);
 
 // Removes the entries. The caller holds the model's work lock, and stores them in its ledger.
-core::RangeSet take_changes(Oid model);
+core::Changes take_changes(Oid model);
 
 } // namespace strata::catalog

@@ -51,6 +51,10 @@ StoredLedger load_ledger(Oid model, SnapshotMode snapshot) {
             ledger.discardable.add(range);
         } else if (row.mark == "changed") {
             ledger.changed.add(range);
+        } else if (row.mark == "exact") {
+            ledger.exact.set(range, row.value);
+        } else if (row.mark == "caused_by") {
+            ledger.causes[core::Cause::decode(row.value)].add(range);
         } else if (row.mark == "provisional") {
             ledger.provisional.set(range, row.value);
         } else if (row.mark == "awaiting") {
@@ -86,6 +90,12 @@ void store_ledger(Oid model, const core::Ledger& ledger) {
     add("restated", 0, ledger.restated);
     add("discardable", 0, ledger.discardable);
     add("changed", 0, ledger.changed);
+    for (const auto& [range, digest] : ledger.exact.entries()) {
+        add("exact", digest, range);
+    }
+    for (const auto& [cause, intervals] : ledger.causes) {
+        add("caused_by", cause.code(), intervals);
+    }
     for (const auto& [range, horizon] : ledger.provisional.entries()) {
         add("provisional", horizon, range);
     }

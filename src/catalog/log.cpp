@@ -4,16 +4,18 @@
 #include "pg/settings.h"
 
 namespace strata::catalog {
+namespace {
 
-void append_log(Oid model, std::vector<LogEntry> entries) {
+template <typename Entry>
+void append_entries(Oid model, std::vector<Entry> entries) {
     if (entries.empty()) {
         return;
     }
-    const auto newest = load_one<LogEntry>({.relation = model, .backward = true});
+    const auto newest = load_one<Entry>({.relation = model, .backward = true});
     std::int64_t id = newest ? newest->id : 0;
     const std::int64_t expired =
         id + static_cast<std::int64_t>(entries.size()) - pg::settings::log_entries;
-    for (LogEntry& entry : entries) {
+    for (Entry& entry : entries) {
         entry.model = model;
         entry.id = ++id;
         if (entry.id > expired) {
@@ -21,12 +23,28 @@ void append_log(Oid model, std::vector<LogEntry> entries) {
         }
     }
     if (expired > 0) {
-        take<LogEntry>({.relation = model, .up_to = expired});
+        take<Entry>({.relation = model, .up_to = expired});
+    }
+}
+
+} // namespace
+
+void append_log(Oid model, std::vector<LogEntry> entries) {
+    append_entries(model, std::move(entries));
+}
+
+void append_builds(Oid model, std::vector<BuildEntry> entries) {
+    if (find_own_table(BuildEntry::kTable) != InvalidOid) {
+        append_entries(model, std::move(entries));
     }
 }
 
 std::vector<LogEntry> log_of(Oid model, SnapshotMode snapshot) {
     return load<LogEntry>({model, snapshot});
+}
+
+std::vector<BuildEntry> builds_of(Oid model, SnapshotMode snapshot) {
+    return load<BuildEntry>({model, snapshot});
 }
 
 } // namespace strata::catalog

@@ -11,4 +11,8 @@ void append_log(Oid model, std::vector<LogEntry> entries);
 // Oldest first.
 std::vector<LogEntry> log_of(Oid model, SnapshotMode snapshot = SnapshotMode::latest);
 
+// The same two for strata.builds. A database that has not been updated keeps none.
+void append_builds(Oid model, std::vector<BuildEntry> entries);
+std::vector<BuildEntry> builds_of(Oid model, SnapshotMode snapshot);
+
 } // namespace strata::catalog

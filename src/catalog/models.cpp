@@ -1,6 +1,8 @@
 #include "catalog/models.h"
 
+#include "catalog/captures.h"
 #include "catalog/change_log.h"
+#include "catalog/input_columns.h"
 #include "catalog/settings.h"
 #include "catalog/table.h"
 #include "pg/locks.h"
@@ -18,6 +20,16 @@ void store_locked(Oid relation, const std::vector<Record>& rows,
                   const char* function = __builtin_FUNCTION()) {
     pg::assume(pg::holds_lock(relation, pg::ModelLock::work), "holding the work lock", function);
     store(relation, rows);
+}
+
+Definition with_later_options(Definition definition, SnapshotMode snapshot) {
+    const LaterOptions options =
+        load_one<LaterOptions>({definition.model, snapshot}).value_or(LaterOptions{});
+    definition.upkeep = options.upkeep;
+    definition.lag = options.lag;
+definition.seal_after = options.seal_after;
+definition.key = options.key;
+    return definition;
 }
 
 template <typename... Records>
@@ -66,11 +78,16 @@ std::vector<Oid> all_models(SnapshotMode snapshot) {
 }
 
 std::optional<Definition> find_definition(Oid relid, SnapshotMode snapshot) {
-    return load_one<Definition>({relid, snapshot});
+    std::optional<Definition> found = load_one<Definition>({relid, snapshot});
+    return found ? std::optional(with_later_options(std::move(*found), snapshot)) : std::nullopt;
 }
 
 std::vector<Definition> all_definitions() {
-    return load<Definition>({});
+    std::vector<Definition> definitions = load<Definition>({});
+    for (Definition& definition : definitions) {
+        definition = with_later_options(std::move(definition), SnapshotMode::latest);
+    }
+    return definitions;
 }
 
 std::optional<Progress> find_progress(Oid relid, SnapshotMode snapshot) {
@@ -111,6 +128,9 @@ Frontier declared_frontier(Oid source, SnapshotMode snapshot) {
 
 void save_definition(const Definition& definition) {
     store_locked(definition.model, std::vector{definition});
+    const LaterOptions options{definition.model, definition.upkeep, definition.lag, definition.seal_after, definition.key};
+    store(definition.model, options == LaterOptions{definition.model} ? std::vector<LaterOptions>{}
+                                                                      : std::vector{options});
 }
 
 void save_progress(const Progress& progress) {
@@ -142,11 +162,12 @@ void add_live_view(Oid model, Oid view) {
 void erase_model(Oid model) {
     pg::assume(pg::holds_lock(model, pg::ModelLock::work), "holding the work lock");
     take_changes(model);
-    erase<Definition, Progress, Mark, Input, InputName, Timing, Audit, Version, LiveView, LogEntry,
-          Setting>(model);
+    erase<Definition, LaterOptions, InputColumns, BuildEntry, Progress, Mark, Input, InputName,
+          Timing, Audit, Version, LiveView, LogEntry, Setting>(model);
 }
 
 void forget_relations(const std::set<Oid>& dropped) {
+    delete_captures_of(dropped);
     const auto is_dropped = [&](std::optional<Oid> relid) {
         return relid && dropped.contains(*relid);
     };

@@ -45,6 +45,12 @@ struct Definition {
     std::optional<std::string> overlap{};
     bool paused = false;
 
+    // These are stored in catalog_options, since a released table gains no column.
+    std::string upkeep = "whole";
+std::optional<Span> lag{};
+std::optional<Span> seal_after{};
+std::vector<std::int64_t> key{}; // found by analysis, and kept for strata.options
+
     bool operator==(const Definition&) const = default;
 
     void each_column(auto&& visit) {
@@ -75,6 +81,28 @@ struct Definition {
         visit("unique_key", unique_key);
         visit("overlap", overlap);
         visit("paused", paused);
+    }
+};
+
+// The members of a Definition that 0.2.0 added. A model that has only their defaults has no row.
+struct LaterOptions {
+    static constexpr const char* kTable = "catalog_options";
+    static constexpr int kKeyColumns = 1;
+
+    Oid model = InvalidOid;
+    std::string upkeep = "whole";
+std::optional<Span> lag{};
+std::optional<Span> seal_after{};
+std::vector<std::int64_t> key{};
+
+bool operator==(const LaterOptions&) const = default;
+
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("upkeep", upkeep);
+visit("lag", lag);
+visit("seal_after", seal_after);
+        visit("key", key);
     }
 };
 
@@ -318,6 +346,39 @@ struct LogEntry {
         visit("message", message);
         visit("detail", detail);
         visit("hint", hint);
+    }
+};
+
+struct BuildEntry {
+    static constexpr const char* kTable = "catalog_builds";
+    static constexpr int kKeyColumns = 2;
+
+    Oid model = InvalidOid;
+    std::int64_t id = 0;
+    std::optional<Instant> from{};
+    std::optional<Instant> to{};
+    Instant started_at = 0;
+    Span duration{};
+    Span query_time{};
+    std::string reason{};
+    std::vector<std::int64_t> caused_by{};
+    std::string scope{};
+    std::string method{};
+    std::int64_t rows = 0;
+
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("id", id);
+        visit("from_time", from);
+        visit("to_time", to);
+        visit("started_at", started_at);
+        visit("duration", duration);
+        visit("query_time", query_time);
+        visit("reason", reason);
+        visit("caused_by", caused_by);
+        visit("scope", scope);
+        visit("method", method);
+        visit("rows", rows);
     }
 };
 

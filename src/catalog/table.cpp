@@ -40,12 +40,14 @@ void forget_member(Datum /*unused*/, Oid relid) {
          .hint = "Undo the change. The extension's tables must stay as its scripts made them."});
 }
 
-// 0 if there is none. A time is stored as a bigint is.
+// 0 if there is none. A time is stored as a bigint is, and bytes as text is.
 AttrNumber find_attribute(TupleDesc columns, const Layout::Column& wanted, int likeliest) {
     for (int n = 0; n < columns->natts; ++n) {
         const auto* column = TupleDescAttr(columns, (likeliest + n) % columns->natts);
         if (strcmp(NameStr(column->attname), wanted.name) == 0) {
-            const Oid type = column->atttypid == TIMESTAMPTZOID ? INT8OID : column->atttypid;
+            const Oid type = column->atttypid == TIMESTAMPTZOID ? INT8OID
+                             : column->atttypid == BYTEAOID     ? TEXTOID
+                                                                : column->atttypid;
             return type == wanted.type ? column->attnum : InvalidAttrNumber;
         }
     }
@@ -75,6 +77,19 @@ Value from_datum(Datum datum, Oid type) {
         });
         return std::vector<std::int64_t>(elements, elements + count);
     }
+    case TEXTARRAYOID: {
+        Datum* elements = nullptr;
+        int count = 0;
+        pg::call([&] {
+            deconstruct_array(DatumGetArrayTypeP(datum), TEXTOID, -1, false, TYPALIGN_INT,
+                              &elements, nullptr, &count);
+        });
+        std::vector<std::string> strings(count);
+        std::transform(elements, elements + count, strings.begin(), [](Datum element) {
+            return std::get<std::string>(from_datum(element, TEXTOID));
+        });
+        return strings;
+    }
     default:
         return std::int64_t{DatumGetInt64(datum)};
     }
@@ -88,7 +103,19 @@ Datum to_datum(const Value& value) {
         return pg::span_datum(*span);
     }
     if (const auto* string = std::get_if<std::string>(&value)) {
-        return pg::call([&] { return CStringGetTextDatum(string->c_str()); });
+        return pg::call([&] {
+            return PointerGetDatum(
+                cstring_to_text_with_len(string->data(), static_cast<int>(string->size())));
+        });
+    }
+    if (const auto* strings = std::get_if<std::vector<std::string>>(&value)) {
+        std::vector<Datum> elements(strings->size());
+        std::ranges::transform(*strings, elements.begin(), to_datum);
+        return pg::call([&] {
+            return PointerGetDatum(construct_array(elements.data(),
+                                                   static_cast<int>(elements.size()), TEXTOID, -1,
+                                                   false, TYPALIGN_INT));
+        });
     }
     const auto& numbers = std::get<std::vector<std::int64_t>>(value);
     std::vector<Datum> elements(numbers.begin(), numbers.end());
@@ -118,12 +145,16 @@ void scan(const Table& table, const Search& search, pg::FunctionRef<void(HeapTup
     Relation index = nullptr;
     SysScanDesc running = pg::call([&] {
         index = index_open(index_id, AccessShareLock);
-        ScanKeyData keys[2];
+        ScanKeyData keys[3];
         int count = 0;
         const int16* columns = index->rd_index->indkey.values;
         if (search.relation) {
             ScanKeyInit(&keys[count++], columns[0], BTEqualStrategyNumber, F_OIDEQ,
                         ObjectIdGetDatum(*search.relation));
+        }
+        if (search.from) {
+            ScanKeyInit(&keys[count++], columns[1], BTGreaterEqualStrategyNumber, F_INT8GE,
+                        Int64GetDatum(*search.from));
         }
         if (search.up_to) {
             ScanKeyInit(&keys[count++], columns[1], BTLessEqualStrategyNumber, F_INT8LE,
@@ -144,10 +175,6 @@ void scan(const Table& table, const Search& search, pg::FunctionRef<void(HeapTup
         systable_endscan_ordered(running);
         index_close(index, NoLock);
     });
-}
-
-void delete_tuple(const Table& table, HeapTuple tuple) {
-    pg::call([&] { CatalogTupleDelete(table.relation(), &tuple->t_self); });
 }
 
 [[noreturn]] void refuse_missing(const Layout& layout) {
@@ -258,6 +285,10 @@ HeapTuple Table::encode(const Row& row, HeapTuple stored) const {
     return pg::call([&] { return heap_form_tuple(columns, datums.data(), nulls.get()); });
 }
 
+void Table::erase(ItemPointerData place) const {
+    pg::call([&] { CatalogTupleDelete(relation_, &place); });
+}
+
 void Table::insert(const Row& row) const {
     HeapTuple tuple = encode(row, nullptr);
     pg::call([&] { CatalogTupleInsert(relation_, tuple); });
@@ -278,13 +309,29 @@ std::vector<Row> read_rows(const Layout& layout, const Search& search) {
 
 std::vector<Row> take_rows(const Layout& layout, const Search& search) {
     std::vector<Row> rows;
-    with_table(layout, RowExclusiveLock, SnapshotMode::latest, [&](const Table& table) {
-        scan(table, search, [&](HeapTuple tuple) {
-            rows.push_back(table.decode(tuple));
-            delete_tuple(table, tuple);
-        });
+    erase_rows_if(layout, search, [&](const Row& row) {
+        rows.push_back(row);
+        return true;
     });
     return rows;
+}
+
+void erase_rows_if(const Layout& layout, const Search& search,
+                   pg::FunctionRef<bool(const Row&)> is_unwanted) {
+    with_table(layout, RowExclusiveLock, search.snapshot, [&](const Table& table) {
+        scan(table, search, [&](HeapTuple tuple) {
+            if (is_unwanted(table.decode(tuple))) {
+                table.erase(tuple->t_self);
+            }
+        });
+    });
+}
+
+void append_row(const Layout& layout, const Row& row) {
+    if (const std::optional<Table> table = Table::open(layout, RowExclusiveLock)) {
+        table->insert(row);
+        table->close();
+    }
 }
 
 void insert_row(const Layout& layout, const Row& row) {
@@ -314,7 +361,7 @@ void replace_rows(const Layout& layout, Oid relation, const std::vector<Row>& ro
                 const Row row = table.decode(stored);
                 const auto match = wanted.extract(key_of(row));
                 if (match.empty()) {
-                    delete_tuple(table, stored);
+                    table.erase(stored->t_self);
                 } else if (*match.mapped() != row) {
                     table.update(stored, *match.mapped());
                 }

@@ -18,8 +18,8 @@ namespace strata::catalog {
 using pg::SnapshotMode;
 
 // Booleans, integers, times and relations are all numbers.
-using Value =
-    std::variant<std::monostate, std::int64_t, std::string, core::Span, std::vector<std::int64_t>>;
+using Value = std::variant<std::monostate, std::int64_t, std::string, core::Span,
+                           std::vector<std::int64_t>, std::vector<std::string>>;
 using Row = std::vector<Value>;
 
 // What the library expects of a table. A Row has its values in this order.
@@ -49,6 +49,7 @@ public:
     Oid index_on(std::size_t column) const;
 
     Row decode(HeapTuple tuple) const;
+    void erase(ItemPointerData place) const;
     void insert(const Row& row) const;
     void update(HeapTuple stored, const Row& row) const;
 
@@ -71,7 +72,8 @@ struct Search {
     std::size_t column = 0; // the one that is to hold `relation`; it must lead an index
     bool backward = false;
     std::size_t limit = SIZE_MAX;
-    // The highest value of the index's second column, a bigint.
+    // The lowest and the highest value of the index's second column, a bigint.
+    std::optional<std::int64_t> from{};
     std::optional<std::int64_t> up_to{};
 };
 
@@ -79,6 +81,12 @@ std::vector<Row> read_rows(const Layout& layout, const Search& search);
 
 // Deletes the rows and returns them.
 std::vector<Row> take_rows(const Layout& layout, const Search& search);
+
+void erase_rows_if(const Layout& layout, const Search& search,
+                   pg::FunctionRef<bool(const Row&)> is_unwanted);
+
+// For a writer at its commit: takes no snapshot, and does nothing if there is no such table.
+void append_row(const Layout& layout, const Row& row);
 
 // These two refuse to add a row to a table that only an update of the extension would make.
 void insert_row(const Layout& layout, const Row& row);
@@ -90,13 +98,14 @@ void replace_rows(const Layout& layout, Oid relation, const std::vector<Row>& ro
 
 template <typename T>
 constexpr Layout::Column column_for(const char* name, const T& /*field*/) {
-    const Oid type = std::is_same_v<T, bool>           ? BOOLOID
-                     : std::is_same_v<T, int>          ? INT4OID
-                     : std::is_same_v<T, Oid>          ? REGCLASSOID
-                     : std::is_same_v<T, std::int64_t> ? INT8OID
-                     : std::is_same_v<T, core::Span>   ? INTERVALOID
-                     : std::is_same_v<T, std::string>  ? TEXTOID
-                                                       : INT8ARRAYOID;
+    const Oid type = std::is_same_v<T, bool>                       ? BOOLOID
+                     : std::is_same_v<T, int>                      ? INT4OID
+                     : std::is_same_v<T, Oid>                      ? REGCLASSOID
+                     : std::is_same_v<T, std::int64_t>             ? INT8OID
+                     : std::is_same_v<T, core::Span>               ? INTERVALOID
+                     : std::is_same_v<T, std::string>              ? TEXTOID
+                     : std::is_same_v<T, std::vector<std::string>> ? TEXTARRAYOID
+                                                                   : INT8ARRAYOID;
     return {name, type, false};
 }
 
@@ -185,6 +194,11 @@ std::optional<Record> load_one(Search search) {
 template <typename Record>
 std::vector<Record> take(const Search& search) {
     return to_records<Record>(take_rows(layout_of<Record>(), search));
+}
+
+template <typename Record>
+void append(const Record& record) {
+    append_row(layout_of<Record>(), to_row(record));
 }
 
 template <typename Record>

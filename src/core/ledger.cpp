@@ -37,7 +37,7 @@ Debt Ledger::owed(const Outlook& outlook) const {
     Debt debt;
     debt.set(unsettled & ended, Reason::unsettled);
     debt.set(lookback & ended, Reason::lookback);
-    debt.set(changed & ended, Reason::changed);
+    debt.set((changed | refined) & ended, Reason::changed);
     debt.set(ended - built, Reason::missing);
     if (outlook.allow_partial && outlook.lifetime.contains(outlook.horizon) &&
         !built.contains(outlook.horizon)) {
@@ -48,7 +48,7 @@ Debt Ledger::owed(const Outlook& outlook) const {
 }
 
 RangeSet Ledger::unfinished() const {
-    RangeSet result = restated | changed | provisional.keys();
+    RangeSet result = restated | changed | refined | provisional.keys();
     for (const auto& [transaction, intervals] : awaiting) {
         result |= intervals;
     }
@@ -98,6 +98,71 @@ void Ledger::restate(const RangeSet& intervals, bool discard) {
     }
 }
 
+void Ledger::note_change(const RangeSet& intervals) {
+    changed |= intervals & built;
+    exact.erase(intervals);
+}
+
+void Ledger::note_changes(const Changes& changes) {
+    note_causes(changes);
+    note_change(all_intervals_of(changes));
+}
+
+void Ledger::note_refined(const Changes& changes) {
+    note_causes(changes);
+    refined |= all_intervals_of(changes) & built;
+}
+
+void Ledger::note_causes(const Changes& changes) {
+    const RangeSet known = changes.empty() ? RangeSet() : built | query_versions.keys();
+    for (const auto& [cause, intervals] : changes) {
+        if (const RangeSet concerned = intervals & known; !concerned.empty()) {
+            causes[cause] |= concerned;
+        }
+    }
+}
+
+void Ledger::dismiss(const RangeSet& intervals) {
+    refined -= intervals;
+    for (auto& [cause, concerned] : causes) {
+        concerned -= intervals;
+    }
+    std::erase_if(causes, [](const auto& entry) { return entry.second.empty(); });
+}
+
+RangeSet Ledger::exact_under(std::int64_t digest) const {
+    RangeSet intervals;
+    for (const auto& [range, built_under] : exact.entries()) {
+        intervals.add(built_under == digest ? range : Range{});
+    }
+    return intervals;
+}
+
+// A lookback or a restatement is a request to look again at everything.
+RangeSet Ledger::patchable(const Outlook& outlook, std::int64_t digest) const {
+    Ledger without_marks = *this;
+    without_marks.refined = {};
+    const Debt debt = without_marks.owed(outlook);
+    RangeSet intervals = exact_under(digest) - restated;
+    for (const auto& [range, reason] : debt.entries()) {
+        if (reason != Reason::missing && reason != Reason::partial) {
+            intervals -= range;
+        }
+    }
+    return intervals;
+}
+
+bool Ledger::has_lost_no_rows(IntervalNo interval) const {
+    bool has_changed = false;
+    for (const auto& [cause, intervals] : causes) {
+        if (intervals.contains(interval) && cause.may_remove_rows()) {
+            return false;
+        }
+        has_changed = has_changed || intervals.contains(interval);
+    }
+    return has_changed && !restated.contains(interval);
+}
+
 void Ledger::settle(std::int64_t lookback) {
     RangeSet settled;
     for (const auto& [range, built_at] : provisional.entries()) {
@@ -109,6 +174,7 @@ void Ledger::settle(std::int64_t lookback) {
 void Ledger::forget(const RangeSet& intervals) {
     clear_debts(intervals);
     built -= intervals;
+    exact.erase(intervals);
     provisional.erase(intervals);
     query_versions.erase(intervals);
 }
@@ -117,6 +183,7 @@ void Ledger::clear_debts(const RangeSet& intervals) {
     restated -= intervals;
     discardable -= intervals;
     changed -= intervals;
+    dismiss(intervals);
     failures.erase(intervals);
     for (auto& [table, lowest] : lowest_partitions) {
         lowest.suspect -= intervals;

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "core/calendar.h"
+#include "core/cause.h"
 #include "core/ranges.h"
 
 namespace strata::core {
@@ -92,6 +93,18 @@ struct Ledger {
     RangeSet discardable; // restated with discard => true
     RangeSet changed;
 
+    // Intervals that equalled their query at their last build, and have had no plain mark since,
+    // each with a digest of what the query then meant. The open interval may be one. See
+    // keys/exactness.h.
+    RangeMap<std::int64_t> exact;
+
+    // Built intervals that have refined marks. The marks stay in their own log until a build
+    // consumes them, so this is not stored.
+    RangeSet refined;
+
+    // What has changed since each interval was last built.
+    Changes causes;
+
     // For built intervals that still await a lookback: the horizon at which each was last built.
     RangeMap<IntervalNo> provisional;
 
@@ -125,7 +138,20 @@ struct Ledger {
     void restate(const RangeSet& intervals, bool discard);
 
     // An interval that was never built has nothing to correct: its build will see the change.
-    void note_change(const RangeSet& intervals) { changed |= intervals & built; }
+    void note_change(const RangeSet& intervals);
+    void note_changes(const Changes& changes);
+    void note_refined(const Changes& changes);
+
+    // For refined intervals that the changed rows turn out not to reach.
+    void dismiss(const RangeSet& intervals);
+
+    RangeSet exact_under(std::int64_t digest) const;
+
+    // Of those, the ones for which recomputing the changed keys pays all that is owed.
+    RangeSet patchable(const Outlook& outlook, std::int64_t digest) const;
+
+    // Whether the interval is known to have changed, and only by INSERT and UPDATE.
+    bool has_lost_no_rows(IntervalNo interval) const;
 
     // Lowering lookback settles the intervals that have had as much as is now asked.
     void settle(std::int64_t lookback);
@@ -133,6 +159,7 @@ struct Ledger {
     void forget(const RangeSet& intervals);
 
 private:
+    void note_causes(const Changes& changes);
     void clear_debts(const RangeSet& intervals);
 };
 

@@ -1,6 +1,7 @@
 // Keeping the catalog in step with what has been dropped.
 #include <set>
 
+#include "capture/marks.h"
 #include "catalog/versions.h"
 #include "ddl/ddl.h"
 #include "define/replaced_inputs.h"
@@ -59,6 +60,7 @@ void forget_model(const catalog::Definition& definition) {
     }
     drop_if_exists(definition.stored_query);
     drop_if_exists(definition.history_table);
+    capture::forget_marks(definition.model);
     catalog::erase_model(definition.model);
 
     for (const catalog::Input& input : inputs) {

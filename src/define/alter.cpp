@@ -3,6 +3,8 @@
 #include "catalog/change_log.h"
 #include "define/inputs.h"
 #include "define/outside_changes.h"
+#include "keys/exactness.h"
+#include "keys/writers.h"
 #include "kinds/kind.h"
 #include "model/access.h"
 #include "model/lost_inputs.h"
@@ -17,6 +19,7 @@
 #include "query/parse.h"
 #include "query/stored_query.h"
 #include "read/live_view.h"
+#include "tracking/readers.h"
 
 extern "C" {
 #include <commands/view.h>
@@ -225,6 +228,7 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     wanted.self_contained = before.self_contained;
     wanted.search_path = before.search_path;
     wanted.history_table = before.history_table;
+    wanted.key = before.key;
     model.definition = wanted;
     model.time_axis = time_axis_of(wanted);
     const bool is_new_query = how.has_query && replace_query(model, query);
@@ -245,6 +249,9 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
             if (needs_inputs) {
                 derive_inputs(model, tree, Occasion::definition);
             }
+        }
+        if (upkeep_of(wanted) != upkeep_of(before)) {
+            tell_writers(model);
         }
         fit_history(model);
     });
@@ -267,6 +274,9 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
         // This asks for time that retention may have cut. If that is still set, it cuts again.
         model.progress.since = core::kDistantPast;
     }
+    if (wanted.paused != before.paused) {
+        tracking::invalidate_readers(model.definition);
+    }
     model.ledger.settle(wanted.lookback);
     model.progress.retry_at = std::nullopt;
     catalog::save_definition(model.definition);
@@ -285,6 +295,20 @@ void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Defi
     catalog::Definition wanted = model.definition;
     edit(wanted);
     redefine(model, wanted, how);
+}
+
+void set_upkeep(Oid relid, const std::string& upkeep) {
+    require_own_model(relid, "set_upkeep");
+    Model model = lock_with_upstream(relid);
+    catalog::Definition wanted = model.definition;
+    wanted.upkeep = upkeep;
+    redefine(model, wanted, {});
+    if (upkeep_of(model.definition) != core::parse_upkeep(model.definition.upkeep)) {
+        pg::notice({.message = fmt("model \"{}\" is still kept whole", model.name()),
+                    .detail = model.traits().accumulates
+                                  ? "A cursor model has no other upkeep."
+                                  : "That is implied by publish => 'swap'."});
+    }
 }
 
 } // namespace strata

@@ -16,4 +16,6 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how);
 // `edit` turns the model's definition into the wanted one.
 void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Definition&)> edit);
 
+void set_upkeep(Oid relid, const std::string& upkeep);
+
 } // namespace strata

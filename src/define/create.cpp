@@ -1,5 +1,6 @@
 #include "define/create.h"
 
+#include "catalog/captures.h"
 #include "define/alter.h"
 #include "define/inputs.h"
 #include "model/access.h"
@@ -218,6 +219,7 @@ Oid create_model(Request request) {
     const std::optional<Instant> asked_start = definition.start;
     definition.time_zone = request.time_zone ? *request.time_zone : default_zone(request);
     definition.search_path = pg::effective_search_path();
+    definition.upkeep = catalog::has_captures() ? "auto" : "whole";
     Query* parsed = parse(definition, request.columns);
     TupleDesc columns = output_columns(parsed);
     check_common_options(definition);

@@ -1,7 +1,11 @@
 #include "define/inputs.h"
 
+#include "capture/marks.h"
 #include "catalog/change_log.h"
+#include "catalog/input_columns.h"
 #include "define/replaced_inputs.h"
+#include "keys/exactness.h"
+#include "keys/writers.h"
 #include "model/access.h"
 #include "model/lock_order.h"
 #include "model/options.h"
@@ -60,13 +64,15 @@ bool decide_tracking(const Model& model, const Input& input, Occasion occasion) 
 
 void announce(const Model& model, const Input& input) {
     const std::string name = pg::name_of(input.input);
-    if (model.time_axis && !input.time_column) {
+    const std::vector<catalog::InputColumns> told = catalog::input_columns_of(model.id());
+    const auto columns = std::ranges::find(told, input.input, &catalog::InputColumns::input);
+    if (model.time_axis && !input.time_column && (columns == told.end() || !columns->captured)) {
         pg::notice(
             {.message = fmt("any change to \"{}\" will rebuild every interval of model \"{}\"",
                             name, model.name()),
              .hint = hint_for_unproved_input(model, input.input)});
     } else if (!catalog::is_model(input.input)) {
-        pg::notice({.message = model.time_axis
+        pg::notice({.message = model.time_axis && input.time_column
                                    ? fmt("tracking changes to \"{}\" by its column \"{}\"", name,
                                          *input.time_column)
                                    : fmt("tracking changes to \"{}\"", name)});
@@ -85,12 +91,18 @@ void allow_for_earlier_changes(const Model& model) {
     }
 }
 
+bool is_marked_alike(const Input& a, const Input& b) {
+    return a.input == b.input && a.tracked == b.tracked && a.time_column == b.time_column &&
+           a.before == b.before && a.after == b.after;
+}
+
 // If `only` one input has been set, the others stay as they are.
 void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
                   std::optional<Oid> only = std::nullopt) {
     const std::vector<Input> earlier = std::move(model.inputs);
     std::set<Oid> upstream;
     std::set<Oid> affected;
+    std::vector<Input> joined;
     bool has_started_tracking = false;
     for (Input& input : inputs) {
         const Input* was = find_input(earlier, input.input);
@@ -108,8 +120,11 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
         if (input.tracked && was != nullptr && !was->tracked) {
             has_started_tracking = true;
         }
+        // What a joined input's changes will cost is known only once all the inputs are stored.
         if (input.tracked && occasion == Occasion::definition) {
-            announce(model, input);
+            const bool is_joined = model.time_axis && !input.time_column &&
+                                   upkeep_of(model.definition) != core::Upkeep::whole;
+            is_joined ? joined.push_back(input) : announce(model, input);
         }
     }
     for (const Input& input : earlier) {
@@ -119,6 +134,11 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
         }
     }
 
+    // Changes may have gone unmarked, or have marked other intervals than they will from now on.
+    if (!std::ranges::is_permutation(inputs, earlier, is_marked_alike) &&
+        !model.ledger.exact.empty()) {
+        capture::add_doubt(model.id(), core::kAllIntervals);
+    }
     if (has_started_tracking) {
         allow_for_earlier_changes(model);
     }
@@ -131,6 +151,10 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
     model.inputs = std::move(inputs);
     catalog::save_inputs(model.id(), model.inputs);
     std::for_each(affected.begin(), affected.end(), tracking::update);
+    tell_writers(model);
+    for (const Input& input : joined) {
+        announce(model, input);
+    }
 }
 
 // The name of a user's function in the query that is not immutable, and so may read tables.
@@ -244,7 +268,7 @@ void derive_inputs(Model& model, Query* query, Occasion occasion) {
         inputs.push_back(std::move(input));
     }
     inherit_declarations(model, inputs);
-    model.definition.self_contained = analysis::depends_only_on_inputs(query);
+    model.definition.self_contained = !analysis::outside_dependency(query);
 
     const bool gains_upstream = std::any_of(inputs.begin(), inputs.end(), [&](const Input& input) {
         return catalog::is_model(input.input) && find_input(model.inputs, input.input) == nullptr;

@@ -39,6 +39,7 @@ void follow_outside_change(Oid relid, Effect effect, const std::string& cause) {
         });
     }
     if (effect != Effect::names) {
+        model.ledger.exact = {};
         const bool is_rebuilt = is_rebuilt_for(model, effect);
         if (is_rebuilt) {
             model.ledger.note_change(core::kAllIntervals);
@@ -69,7 +70,8 @@ std::string owners_view_of(const catalog::Definition& definition) {
         Query* query = load_query(*definition.stored_query);
         for (Node* node : pg::find_nodes(pg::as_node(query), pg::Depth::all_queries,
                                          [](Node*) { return true; })) {
-            if (definition.track && IsA(node, SQLValueFunction) && castNode(SQLValueFunction, node)->type == NAMEOID) {
+            if (definition.track && IsA(node, SQLValueFunction) &&
+                castNode(SQLValueFunction, node)->type == NAMEOID) {
                 text += fmt("as {}\n", GetUserId());
             } else if (const auto* entry = reinterpret_cast<RangeTblEntry*>(node);
                        IsA(node, RangeTblEntry) && entry->securityQuals != NIL) {

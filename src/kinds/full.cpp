@@ -32,13 +32,18 @@ public:
 
     bool build(Build& build) const override {
         const pg::Spool fresh(build.model.columns().row());
-        fresh.fill([&](pg::RowSink sink) { run(build.model, SnapshotMode::latest, sink); });
+        const bool is_whole = !build.scope.whole.empty();
+        if (is_whole) {
+            build.timed([&] {
+                fresh.fill([&](pg::RowSink sink) { run(build.model, SnapshotMode::latest, sink); });
+            });
+        }
         const Instant earlier_since = build.model.progress.since;
         inherit_since(build);
         if (!build.model.ledger.built.empty() && build.model.progress.since > earlier_since) {
             tell_of_expiry(build);
         }
-        replace_all(build, fresh);
+        is_whole ? replace_all(build, fresh) : publish_patches(build);
         return true;
     }
 

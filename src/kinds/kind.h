@@ -32,12 +32,16 @@ struct BuildResult {
 struct Build {
     Model& model;
     const Assessor& assessor;
-    RangeSet intervals;
+    const Scope& scope;
     BuildOptions options;
     BuildResult& result;
     core::Outlook outlook; // under which its success is recorded
     Auditor auditor;
     Publisher publisher;
+    std::int64_t query_micros = 0; // spent in calls of the query
+
+    // Runs a body that calls the query.
+    void timed(pg::Body body);
 };
 
 // Every method runs as the model's owner.
@@ -90,5 +94,8 @@ void inherit_since(Build& build);
 
 // Audits the rows against all that the model holds, and publishes them in its place.
 void replace_all(Build& build, pg::Spool fresh);
+
+// Audits the patched intervals as they will be, and writes the patches.
+void publish_patches(Build& build);
 
 } // namespace strata

@@ -37,7 +37,7 @@ Model lock_to_change(Oid relid) {
         }
     }
     if (model.has_logged_changes) {
-        model.ledger.note_change(catalog::take_changes(relid));
+        model.ledger.note_changes(catalog::take_changes(relid));
         catalog::store_ledger(relid, model.ledger);
     }
     model.intact = true;

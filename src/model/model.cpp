@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include "capture/marks.h"
 #include "catalog/change_log.h"
 #include "model/lock_order.h"
 #include "model/lost_inputs.h"
@@ -93,10 +94,11 @@ std::optional<Model> find_model(Oid relid, SnapshotMode snapshot) {
         }
         auto [ledger, intact] = catalog::load_ledger(relid, SnapshotMode::statement);
         std::vector<catalog::Input> inputs = catalog::inputs_of(relid, SnapshotMode::statement);
-        const RangeSet logged = intact && !has_lost_inputs(*definition, inputs)
-                                    ? catalog::peek_changes(relid, SnapshotMode::statement)
-                                    : core::kAllIntervals;
-        ledger.note_change(logged);
+        const core::Changes logged = intact && !has_lost_inputs(*definition, inputs)
+                                         ? catalog::peek_changes(relid, SnapshotMode::statement)
+                                         : core::Changes{{{}, core::kAllIntervals}};
+        ledger.note_changes(logged);
+        ledger.note_refined(capture::changes_in(capture::marks_of(relid)));
         check_positions(*definition);
         const std::optional<TimeAxis> time_axis = time_axis_of(*definition);
         found = Model{std::move(*definition),

@@ -25,6 +25,9 @@ constexpr Option kOptions[] = {
     {"history", &Definition::history, kEveryKind},
     {"overlap", &Definition::overlap, {&kCursor}},
     {"paused", &Definition::paused, kEveryKind},
+    {"upkeep", &Definition::upkeep, kEveryKind, Option::Changes::to_a_value},
+{"lag", &Definition::lag, kEveryKind, Option::Changes::to_a_value},
+{"seal_after", &Definition::seal_after, kTimed, Option::Changes::to_a_value},
 };
 
 } // namespace

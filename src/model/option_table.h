@@ -18,7 +18,7 @@ struct Option {
 
     enum class Changes {
         never,
-        to_a_value, // it has no default to return to
+        to_a_value, // but alter_model's reset does not take it
         freely,
     };
 

@@ -1,5 +1,6 @@
 #include "model/options.h"
 
+#include "core/upkeep.h"
 #include "model/option_table.h"
 
 namespace strata {
@@ -82,6 +83,11 @@ void check_common_options(catalog::Definition& definition) {
                      "Use 'auto', 'swap' or 'rows'.");
     }
     definition.publish = lowercase(definition.publish);
+    if (!core::parse_upkeep(lowercase(definition.upkeep))) {
+        refuse_value(fmt("\"{}\" is not an upkeep", definition.upkeep),
+                     "Use 'auto', 'finest' or 'whole'.");
+    }
+    definition.upkeep = lowercase(definition.upkeep);
     if (definition.batch_size.value_or(1) < 1) {
         refuse_value("batch_size must be positive", "Leave it out to have it chosen.");
     }

@@ -87,4 +87,12 @@ int find_column(TupleDesc columns, const std::string& name, const std::string& o
     return position;
 }
 
+bool is_stored_column(Oid relid, const std::string& name) {
+    return call([&] {
+        const AttrNumber number = get_attnum(relid, name.c_str());
+        const char generated = number > 0 ? get_attgenerated(relid, number) : '\0';
+        return number > 0 && (generated == '\0' || generated == ATTRIBUTE_GENERATED_STORED);
+    });
+}
+
 } // namespace strata::pg

@@ -23,4 +23,7 @@ std::string column_list(TupleDesc columns, const std::string& prefix = "");
 // be in SQL. Raises an error that lists the columns if there is none.
 int find_column(TupleDesc columns, const std::string& name, const std::string& of_what);
 
+// False for a virtual generated column, whose value a trigger is not given, and for a missing one.
+bool is_stored_column(Oid relid, const std::string& name);
+
 } // namespace strata::pg

@@ -15,6 +15,8 @@ enum class ModelLock {
 
     // Guards the model's change log; see catalog/change_log.h.
     change_log = 3,
+    // On an input: held by whoever deletes its captured rows. Nobody waits for it.
+    captures = 4,
 };
 
 // Until the transaction ends.

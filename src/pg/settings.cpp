@@ -12,6 +12,7 @@ bool allow_writes = false;
 int swap_timeout = 100;
 int max_intervals = 1'000'000;
 int log_entries = 1'000;
+int max_capture = 4'096;
 bool wait_points = false;
 
 void define() {
@@ -31,6 +32,10 @@ void define() {
                                 "How many entries of strata.log are kept for each model.", nullptr,
                                 &log_entries, log_entries, 1, INT_MAX, PGC_SUSET, 0, nullptr,
                                 nullptr, nullptr);
+        DefineCustomIntVariable(
+            "strata.max_capture", "How much of its changed rows a transaction captures.",
+            "The intervals of further rows are rebuilt whole.", &max_capture, max_capture, 0,
+            262'144, PGC_USERSET, GUC_UNIT_KB, nullptr, nullptr, nullptr);
         DefineCustomBoolVariable("strata.wait_points", "Lets tests hold work up at named places.",
                                  nullptr, &wait_points, wait_points, PGC_SUSET,
                                  GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);

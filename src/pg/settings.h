@@ -7,6 +7,7 @@ extern bool allow_writes;
 extern int swap_timeout;
 extern int max_intervals;
 extern int log_entries;
+extern int max_capture;  // in kilobytes
 extern bool wait_points; // for tests; see pg/wait_point.h
 
 void define();

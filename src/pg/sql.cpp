@@ -222,6 +222,11 @@ std::optional<std::string> select_value(const Statement& statement) {
     return rows.empty() ? std::nullopt : rows.front().at(0);
 }
 
+core::Estimate estimate(Query* query, const Statement& statement) {
+    const Plan* plan = make_plan(query, statement)->planTree;
+    return {plan->total_cost, plan->plan_rows};
+}
+
 void execute_ddl(const std::string& text) {
     const Override<bool> own(running_own_ddl, true);
     call([&] {

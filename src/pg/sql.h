@@ -2,6 +2,7 @@
 // a query tree nor a query whose rows are to be written as they arrive.
 #pragma once
 
+#include "core/batches.h"
 #include "pg/rows.h"
 #include "pg/session.h"
 #include "pg/text.h"
@@ -58,6 +59,9 @@ std::vector<TextRow> select_rows(const Statement& statement);
 
 // The first column of the first row, if there is one and it is not NULL.
 std::optional<std::string> select_value(const Statement& statement);
+
+// What the planner expects of a tree, which it consumes.
+core::Estimate estimate(Query* query, const Statement& statement);
 
 void execute_ddl(const std::string& text);
 

@@ -1,6 +1,7 @@
 #include "plan/assessor.h"
 
 #include "core/graph.h"
+#include "keys/foresight.h"
 #include "model/input_mapping.h"
 #include "pg/relation.h"
 #include "plan/graph.h"
@@ -140,6 +141,9 @@ const ModelState* Assessor::find(Oid relid) {
         return known(relid);
     }
     if (std::optional<Model> model = find_model(relid, snapshot_)) {
+        if (follows_joins_) {
+            dismiss_unreached(*model, snapshot_);
+        }
         return &assess(std::move(*model));
     }
     known_[relid] = std::nullopt;

@@ -71,6 +71,10 @@ public:
 
     Instant until() const { return until_; }
 
+    // From now on follows joined changes to the intervals that they reach, as a build would. That
+    // reads the sources, and waits for their locks.
+    void follow_joins() { follows_joins_ = true; }
+
     // Null if the relation is not a model.
     const ModelState* find(Oid relid);
     const ModelState& of(Oid relid);
@@ -103,6 +107,7 @@ private:
     std::vector<pg::OpenTransaction> open_;
     Instant looked_at_ = pg::transaction_start(); // no later than `open_` was taken
     IfLocked if_locked_;
+    bool follows_joins_ = false;
     std::map<Oid, std::optional<ModelState>> known_;
     std::set<Oid> assessing_;
 };

@@ -1,5 +1,6 @@
 #include "publish/direct_writes.h"
 
+#include "capture/marks.h"
 #include "pg/locks.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
@@ -25,6 +26,8 @@ void check_direct_write(Oid table) {
     // A refresh compares the stored rows and then deletes some of them by address.
     pg::lock(model, pg::ModelLock::work);
     restart_history(model, table);
+    capture::add_doubt(model, core::kAllIntervals);
+    capture::doubt_readers(model);
 }
 
 } // namespace strata

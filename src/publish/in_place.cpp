@@ -43,8 +43,8 @@ void delete_at(const Model& model, const Leaf& leaf, std::vector<ItemPointerData
 
 } // namespace
 
-Delta::Delta(const Model& model)
-    : removed(model.columns().addressed_row()), added(model.columns().row()) {
+Delta::Delta(const Model& model, int memory_kb)
+    : removed(model.columns().addressed_row(), memory_kb), added(model.columns().row(), memory_kb) {
 }
 
 void Delta::release() const {

@@ -9,7 +9,7 @@ struct Delta {
     pg::Spool removed; // with their addresses
     pg::Spool added;
 
-    explicit Delta(const Model& model);
+    explicit Delta(const Model& model, int memory_kb = work_mem);
 
     std::int64_t size() const { return removed.rows() + added.rows(); }
     void release() const;

@@ -31,8 +31,9 @@ core::Publish effective_publish(const Model& model) {
 
 } // namespace
 
-Publisher::Publisher(Model& model, const RangeSet& intervals, bool is_last)
-    : model_(model), intervals_(intervals), slices_(model.time_axis, intervals), dependents_(model),
+Publisher::Publisher(Model& model, const Scope& scope, bool is_last)
+    : model_(model), scope_(scope), slices_(model.time_axis, scope.whole),
+      patched_(model.time_axis, scope.patched), dependents_(model),
       publish_(effective_publish(model)),
       may_exchange_(is_last && (publish_ == core::Publish::swap || !pg::in_callers_block())) {
 }
@@ -52,7 +53,7 @@ bool Publisher::sample_calls_for_swap(const Leaf& leaf, pg::Spool fresh, std::in
     const std::int64_t stride = fresh.rows() / kSampleRows + 1;
     const pg::Spool sample(fresh.columns());
     std::int64_t seen = 0;
-    read_stored(model_, leaf, intervals_, SnapshotMode::latest, [&](TupleTableSlot* row) {
+    read_stored(model_, leaf, scope_.whole, SnapshotMode::latest, [&](TupleTableSlot* row) {
         if (seen++ % stride == 0) {
             sample.put(row);
         }
@@ -90,7 +91,7 @@ bool Publisher::compare(const Leaf& leaf, pg::Spool fresh, const Delta& delta,
     }
     std::size_t untouched = slices_.in(leaf.intervals).size();
     const auto stored = [&](pg::RowSink sink) {
-        read_stored(model_, leaf, intervals_, SnapshotMode::latest, sink);
+        read_stored(model_, leaf, scope_.whole, SnapshotMode::latest, sink);
     };
     const auto gone = [&](TupleTableSlot* row) {
         untouched -= slices_.of(row).removed++ == 0 ? 1 : 0;
@@ -113,8 +114,11 @@ void Publisher::replace(const Leaf& leaf, pg::Spool fresh) {
         const Delta delta(model_);
         const bool complete =
             compare(leaf, fresh, delta, dependents_.need_rows() ? std::nullopt : threshold);
-        dependents_.note_rows(delta.removed);
-        dependents_.note_rows(delta.added);
+        if (complete) {
+            dependents_.note(delta.removed, delta.added);
+        } else {
+            dependents_.note_unknown_rows(scope_.whole & leaf.intervals);
+        }
         if (complete && (!threshold || delta.size() < *threshold)) {
             write(leaf, delta);
             return;
@@ -122,7 +126,7 @@ void Publisher::replace(const Leaf& leaf, pg::Spool fresh) {
 
         delta.release();
         pending_.push_back({leaf, pg::build_stage(leaf.table, [&](pg::RowSink sink) {
-                                const RangeSet kept = RangeSet(leaf.intervals) - intervals_;
+                                const RangeSet kept = RangeSet(leaf.intervals) - scope_.whole;
                                 read_stored(model_, leaf, kept, SnapshotMode::latest, sink);
                                 fresh(sink);
                             })});
@@ -144,7 +148,7 @@ void Publisher::add_partition(Range intervals, pg::Spool fresh) {
         pg::load_frozen(leaf.table, leaf.table, fresh);
         attach_partition(model_, leaf);
         pg::analyze_roughly(leaf.table);
-        dependents_.note_rows(fresh);
+        dependents_.note(pg::Spool(fresh.columns()), fresh);
         for (Slice& slice : slices_.in(intervals)) {
             slice.added = slice.fresh;
             slice.swapped = true;
@@ -156,9 +160,26 @@ void Publisher::apply(const Leaf& leaf, const Delta& delta) {
     Slice& whole = slices_.all().front();
     whole.added += delta.added.rows();
     whole.removed += delta.removed.rows();
-    dependents_.note_rows(delta.removed);
-    dependents_.note_rows(delta.added);
+    dependents_.note(delta.removed, delta.added);
     write(leaf, delta);
+}
+
+void Publisher::write_patches() {
+    for (const auto& [leaf, delta] : scope_.patches) {
+        delta.removed([&](TupleTableSlot* row) { return ++patched_.of(row).removed > 0; });
+        delta.added([&](TupleTableSlot* row) { return ++patched_.of(row).added > 0; });
+        pg::lock_relation(leaf.table, RowExclusiveLock);
+        require_same_owner(model_.id(), leaf.table);
+        dependents_.note(delta.removed, delta.added);
+        write(leaf, delta);
+    }
+}
+
+std::vector<Slice> Publisher::outcomes() {
+    std::vector<Slice> all;
+    std::ranges::merge(slices_.all(), patched_.all(), std::back_inserter(all), {}, &Slice::number,
+                       &Slice::number);
+    return all;
 }
 
 void Publisher::write(const Leaf& leaf, const Delta& delta) {
@@ -187,7 +208,7 @@ void Publisher::keep_statistics_usable() const {
 
 void Publisher::announce() {
     RangeSet changed;
-    for (const Slice& slice : slices_.all()) {
+    for (const Slice& slice : outcomes()) {
         if (slice.changed()) {
             changed.add(core::only(slice.number));
         }
@@ -207,7 +228,7 @@ void Publisher::fall_back(const Pending& pending) {
     pg::with_scratch([&] {
         const pg::Spool fresh(model_.columns().row());
         fresh.fill([&](pg::RowSink sink) {
-            read_stored(model_, {pending.stage.stage, pending.leaf.intervals}, intervals_,
+            read_stored(model_, {pending.stage.stage, pending.leaf.intervals}, scope_.whole,
                         SnapshotMode::latest, sink);
         });
         pg::drop_relation(pending.stage.stage);

@@ -13,6 +13,7 @@
 #include "pg/storage.h"
 #include "publish/dependents.h"
 #include "publish/in_place.h"
+#include "publish/scope.h"
 #include "publish/slices.h"
 
 namespace strata {
@@ -20,9 +21,17 @@ namespace strata {
 class Publisher {
 public:
     // A swap's locks last until commit, so there is none if this call has more to do afterwards.
-    Publisher(Model& model, const RangeSet& intervals, bool is_last);
+    Publisher(Model& model, const Scope& scope, bool is_last);
 
+    // The tallies of the intervals that are built whole.
     Slices& slices() { return slices_; }
+
+    // Those of all the scope's intervals, in order.
+    std::vector<Slice> outcomes();
+
+    // Writes the scope's patches. This comes before the rest, since a stage copies the rows that
+    // its partition keeps.
+    void write_patches();
 
     // Makes `fresh` what the leaf holds in those of the intervals that are its own.
     void replace(const Leaf& leaf, pg::Spool fresh);
@@ -55,8 +64,9 @@ private:
     void keep_statistics_usable() const;
 
     Model& model_;
-    RangeSet intervals_;
+    const Scope& scope_;
     Slices slices_;
+    Slices patched_;
     Dependents dependents_;
     core::Publish publish_;
     bool may_exchange_;

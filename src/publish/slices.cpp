@@ -6,7 +6,7 @@ namespace strata {
 
 Slices::Slices(const std::optional<TimeAxis>& time_axis, const RangeSet& intervals) {
     if (!time_axis) {
-        slices_.emplace_back();
+        slices_.resize(intervals.empty() ? 0 : 1);
         return;
     }
     column_ = time_axis->column - 1;

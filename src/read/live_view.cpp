@@ -49,6 +49,8 @@ std::string live_select(const Model& model) {
 
 class Staleness {
 public:
+    Staleness() { assessor_.follow_joins(); }
+
     const ModelState& state(Oid relid) { return assessor_.of(relid); }
 
     const RangeSet& of(Oid relid) {
@@ -59,7 +61,7 @@ public:
         const core::Ledger& ledger = subject.model.ledger;
         const Range life = subject.outlook.lifetime;
         RangeSet stale = (RangeSet(life) - ledger.built) | subject.debt.keys() | ledger.restated |
-                         ledger.changed;
+                         ledger.changed | ledger.refined;
         for (const catalog::Input& input : subject.model.inputs) {
             const ModelState* upstream = assessor_.find(input.input);
             if (upstream == nullptr || !upstream->model.time_axis || !input.tracked ||

@@ -8,63 +8,117 @@
 #include "publish/history_writer.h"
 #include "query/stored_query.h"
 #include "refresh/log_entries.h"
+#include "refresh/scope_choice.h"
 
 namespace strata {
 namespace {
 
-void record(Build& build) {
+void record(Build& build, ScopeChoice& choice) {
     core::Ledger& ledger = build.model.ledger;
-    ledger.record_success(build.intervals, build.outlook, build.model.definition.query_version);
+    ledger.record_success(build.scope.all(), build.outlook, build.model.definition.query_version);
     if (build.result.is_unfinished) {
-        ledger.built -= build.intervals;
+        ledger.built -= build.scope.all();
     }
+    choice.record();
     build.model.save();
 }
 
-// One entry for each stretch of intervals that went the same way. A look that found nothing is not
-// worth one.
-void log(Build& build, const core::Debt& debt, Instant started_at) {
-    std::vector<catalog::LogEntry> entries;
-    const std::span<Slice> slices = build.publisher.slices().all();
+// Calls `visit` for each stretch of adjacent intervals that are alike, with the rows written in it.
+// A look at untracked inputs that found nothing is not worth an entry in a log.
+void for_each_stretch(const std::vector<Slice>& slices, const core::Debt& debt,
+                      pg::FunctionRef<bool(IntervalNo, IntervalNo)> are_alike,
+                      pg::FunctionRef<void(Range, core::Method, std::int64_t)> visit) {
     for (auto first = slices.begin(), end = first; first != slices.end(); first = end) {
         std::int64_t rows = 0;
         for (; end != slices.end() && end->method() == first->method() &&
-               end->number - first->number == end - first;
+               end->number - first->number == end - first && are_alike(first->number, end->number);
              ++end) {
             rows += end->written();
         }
         if (first->changed() || debt.at(first->number) != core::Reason::untracked) {
-            entries.push_back(
-                log_entry(build.model, {first->number, first->number + (end - first)}, started_at));
-            entries.back().method = name_of(first->method());
-            entries.back().rows = rows;
+            visit({first->number, first->number + (end - first)}, first->method(), rows);
         }
     }
+}
+
+void log(Build& build, const ScopeChoice& choice, const core::Debt& debt, Instant started_at) {
+    std::vector<catalog::LogEntry> entries;
+    if (std::optional<pg::Report> error = choice.error()) {
+        error->message = "could not build by key, and so built whole: " + error->message;
+        entries.push_back(log_entry(build.model, build.scope.all().hull(), started_at, *error));
+    }
+    for_each_stretch(
+        build.publisher.outcomes(), debt, [](IntervalNo, IntervalNo) { return true; },
+        [&](Range intervals, core::Method method, std::int64_t rows) {
+            entries.push_back(log_entry(build.model, intervals, started_at));
+            entries.back().method = name_of(method);
+            entries.back().rows = rows;
+        });
     for (const auto& [intervals, warning] : build.auditor.warnings()) {
         entries.push_back(log_entry(build.model, intervals, started_at, warning));
     }
     catalog::append_log(build.model.id(), std::move(entries));
 }
 
-void report(Build& build, const ModelState& before, WorkSink sink) {
-    for (const Range range : core::order_of_work(build.intervals, before.model.ledger.failures)) {
-        for (const Slice& slice : build.publisher.slices().in(range)) {
-            sink({build.model.id(), build.model.period(core::only(slice.number)),
-                  *before.debt.at(slice.number), slice.method(), slice.written()});
+void log_builds(Build& build, const core::Debt& debt, const core::Changes& causes,
+                Instant started_at) {
+    const auto caused_by = [&](IntervalNo n) {
+        std::vector<std::int64_t> inputs;
+        for (const catalog::Input& input : build.model.inputs) {
+            if (std::ranges::any_of(causes, [&](const auto& cause) {
+                    return cause.first.is_of(input.input) && cause.second.contains(n);
+                })) {
+                inputs.push_back(input.input);
+            }
+        }
+        return inputs;
+    };
+    const auto are_alike = [&](IntervalNo a, IntervalNo b) {
+        return debt.at(a) == debt.at(b) && build.scope.extent_at(a) == build.scope.extent_at(b) &&
+               caused_by(a) == caused_by(b);
+    };
+    std::vector<catalog::BuildEntry> entries;
+    for_each_stretch(build.publisher.outcomes(), debt, are_alike,
+                     [&](Range intervals, core::Method method, std::int64_t rows) {
+                         const catalog::LogEntry times =
+                             log_entry(build.model, intervals, started_at);
+                         entries.push_back(
+                             {.from = times.from,
+                              .to = times.to,
+                              .started_at = started_at,
+                              .duration = times.duration,
+                              .query_time = {.micros = build.query_micros},
+                              .reason = std::string(name_of(*debt.at(intervals.first))),
+                              .caused_by = caused_by(intervals.first),
+                              .scope = std::string(name_of(build.scope.extent_at(intervals.first))),
+                              .method = std::string(name_of(method)),
+                              .rows = rows});
+                     });
+    catalog::append_builds(build.model.id(), std::move(entries));
+}
+
+std::vector<Work> work_of(Build& build, const ModelState& before) {
+    const std::vector<Slice> slices = build.publisher.outcomes();
+    std::vector<Work> work;
+    for (const Range range : core::order_of_work(build.scope.all(), before.model.ledger.failures)) {
+        for (auto slice = std::ranges::lower_bound(slices, range.first, {}, &Slice::number);
+             slice != slices.end() && slice->number < range.end; ++slice) {
+            work.push_back({build.model.id(), build.model.period(core::only(slice->number)),
+                            *before.debt.at(slice->number), slice->method(), slice->written()});
         }
     }
+    return work;
 }
 
 // Compute, audit, publish, record; and the swap last of all. Returns false if the inputs no longer
 // cover the intervals, and then has changed nothing.
-bool build_once(Build& build, const ModelState& before) {
+bool build_once(Build& build, ScopeChoice& choice, const ModelState& before, Instant started_at) {
     assume_owner_and_work_lock(build.model);
     Model& model = build.model;
-    const Instant started_at = pg::clock_now();
-    check_stored_query(model);
-
-    bool covered = false;
-    const auto compute = [&] { covered = Kind::of(model.definition).build(build); };
+    bool covered = true;
+    const auto compute = [&] {
+        covered = build.scope.all().empty() || Kind::of(model.definition).build(build);
+    };
     if (model.time_axis) {
         compute(); // which names the batch that it is at
     } else {
@@ -73,11 +127,13 @@ bool build_once(Build& build, const ModelState& before) {
     if (covered) {
         build.publisher.announce();
         pg::wait_point("record");
-        record(build);
+        const core::Changes causes = model.ledger.causes;
+        record(build, choice);
         compact_history(model);
         build.publisher.swap();
         pg::wait_point("swapped");
-        log(build, before.debt, started_at);
+        log(build, choice, before.debt, started_at);
+        log_builds(build, before.debt, causes, started_at);
     }
     return covered;
 }
@@ -96,18 +152,29 @@ bool build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOpt
 
         Model model = before.model;
         pg::lock_relation(relid, RowExclusiveLock);
+        const Auditor auditor(model);
+        std::vector<Work> work;
+        const auto build_as_owner = [&] {
+            const Instant started_at = pg::clock_now();
+            check_stored_query(model);
+            ScopeChoice choice(model, assessor, before.outlook, intervals);
+            Build build{model,
+                        assessor,
+                        choice.scope(),
+                        options,
+                        result,
+                        before.outlook,
+                        auditor,
+                        Publisher(model, choice.scope(), options.is_last),
+                        choice.query_micros()};
+            built = build_once(build, choice, before, started_at);
+            work = built ? work_of(build, before) : std::vector<Work>{};
+        };
         pg::with_scratch([&] {
-            Build build{model,          assessor,
-                        intervals,      options,
-                        result,         before.outlook,
-                        Auditor(model), Publisher(model, intervals, options.is_last)};
-            pg::with_snapshot(SnapshotMode::latest, [&] {
-                as_owner(model.definition, [&] { built = build_once(build, before); });
-            });
-            if (built) {
-                report(build, before, sink);
-            }
+            pg::with_snapshot(SnapshotMode::latest,
+                              [&] { as_owner(model.definition, build_as_owner); });
         });
+        std::ranges::for_each(work, sink);
         if (!built) {
             assessor.forget();
         }

@@ -11,6 +11,7 @@ void plan(Oid target, Instant until, WorkSink sink) {
     check_until(until);
     read_model(target);
     Assessor assessor(until, SnapshotMode::statement, pg::open_transactions());
+    assessor.follow_joins();
     for (const Oid relid : with_upstream(target, SnapshotMode::statement)) {
         const ModelState& state = assessor.of(relid);
         const RangeSet ready = state.ready();

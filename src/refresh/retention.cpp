@@ -1,5 +1,6 @@
 #include "refresh/retention.h"
 
+#include "capture/marks.h"
 #include "catalog/change_log.h"
 #include "catalog/log.h"
 #include "model/access.h"
@@ -129,11 +130,16 @@ void delete_rows(const Model& model, const Leaf& leaf, Range intervals) {
 }
 
 // A reader with intervals keeps those that read what has gone, sealed. A full model follows.
-void tell_full_models(const Model& model) {
+void tell_readers(const Model& model, Range expired) {
     for (const catalog::Input& input : catalog::readers_of(model.id())) {
         const auto reader = catalog::find_definition(input.model);
         if (input.tracked && reader && traits_of(*reader).mirrors_inputs) {
-            catalog::log_change(input.model, kWhole);
+            catalog::log_change(input.model, kWhole, {model.id(), true});
+        } else if (input.tracked && reader && traits_of(*reader).has_intervals) {
+            const InputMapping mapping = load_input_mapping(input);
+            capture::add_doubt(input.model, mapping.follows(model)
+                                                ? mapping.touched_by(model, expired).hull()
+                                                : core::kAllIntervals);
         }
     }
 }
@@ -189,7 +195,7 @@ bool expire(const Assessor& assessor, Model& model) {
     }
     if (loses_rows) {
         raise_version(model);
-        tell_full_models(model);
+        tell_readers(model, expired);
     }
     model.progress.since = model.time_axis->grid.boundary(cut);
     model.ledger.forget(expired);

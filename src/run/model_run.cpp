@@ -66,7 +66,7 @@ public:
                               [this](Range range) { return planned_cost(range); });
         total_ = ready.size();
         owed_ = state.owed();
-        const RangeSet outstanding = state.model.ledger.changed;
+        const RangeSet outstanding = state.model.ledger.changed | state.model.ledger.refined;
         if (const std::optional<pg::Report> error = check(state.model, ready)) {
             fail(ready, *error, ready);
             return;
@@ -114,6 +114,7 @@ private:
         if (const ModelState* state = assessor_.known(id_)) {
             Model model = state->model;
             model.ledger.changed = model.ledger.changed & outstanding;
+            model.ledger.refined = model.ledger.refined & outstanding;
             step([&] { assessor_.assess(std::move(model)); });
         }
     }

@@ -98,20 +98,32 @@ std::string within(const Model& model, Range intervals, pg::Statement& statement
                statement.args.size());
 }
 
-void read_stored(const Model& model, const Leaf& leaf, const RangeSet& intervals,
-                 SnapshotMode snapshot, pg::RowSink sink) {
+void read_stored_if(const Model& model, const Leaf& leaf, const RangeSet& intervals,
+                    const pg::Statement& how, pg::FunctionRef<void(Query*)> add_conditions,
+                    pg::RowSink sink) {
     assume_owner(model);
     bool more = true;
     const RangeSet held = intervals & leaf.intervals;
     for (auto range = held.ranges().begin(); more && range != held.ranges().end(); ++range) {
-        pg::Statement select{.snapshot = snapshot};
+        pg::Statement select = how;
         const std::string condition =
             *range == leaf.intervals && leaf.is_aligned ? "true" : within(model, *range, select);
         select.text = fmt("SELECT {}, ctid FROM {} WHERE {}", model.columns().list(),
                           own_rows_of(leaf.table), condition);
-        pg::without_forced_row_security(
-            [&] { pg::stream(select, [&](TupleTableSlot* row) { return more = sink(row); }); });
+        pg::with_scratch([&] {
+            pg::without_forced_row_security([&] {
+                Query* query = pg::prepare(select);
+                add_conditions(query);
+                pg::stream(query, select, [&](TupleTableSlot* row) { return more = sink(row); });
+            });
+        });
     }
+}
+
+void read_stored(const Model& model, const Leaf& leaf, const RangeSet& intervals,
+                 SnapshotMode snapshot, pg::RowSink sink) {
+    read_stored_if(
+        model, leaf, intervals, {.snapshot = snapshot}, [](Query*) {}, sink);
 }
 
 void read_stored(const Model& model, const RangeSet& intervals, SnapshotMode snapshot,

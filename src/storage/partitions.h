@@ -36,7 +36,12 @@ std::string within(const Model& model, Range intervals, pg::Statement& statement
 void read_stored(const Model& model, const Leaf& leaf, const RangeSet& intervals,
                  SnapshotMode snapshot, pg::RowSink sink);
 
-// The same for whichever leaves hold the intervals.
+// Those of them that meet some conditions, whose arguments and snapshot `how` has.
+void read_stored_if(const Model& model, const Leaf& leaf, const RangeSet& intervals,
+                    const pg::Statement& how, pg::FunctionRef<void(Query*)> add_conditions,
+                    pg::RowSink sink);
+
+// The rows of whichever leaves hold the intervals.
 void read_stored(const Model& model, const RangeSet& intervals, SnapshotMode snapshot,
                  pg::RowSink sink);
 

@@ -1,12 +1,13 @@
 #include "tracking/bulk_changes.h"
 
+#include "capture/marks.h"
 #include "catalog/change_log.h"
 #include "model/input_mapping.h"
 #include "pg/inherits.h"
-#include "pg/partitioning.h"
-#include "tracking/inheritance.h"
 #include "pg/locks.h"
+#include "pg/partitioning.h"
 #include "pg/relation.h"
+#include "tracking/inheritance.h"
 
 namespace strata::tracking {
 namespace {
@@ -57,13 +58,16 @@ bool is_expired(Keys keys, Oid leaver, Oid source, const InputMapping& mapping) 
 void record_lost_partition(Oid model, const Membership& membership) {
     const std::string table = pg::sql_name(membership.parent);
     const auto is_needed = [&](const catalog::StoredLedger& stored) {
-        return stored.intact && !stored.ledger.built.empty() && !stored.ledger.lowest_partitions.contains(table);
+        return stored.intact && !stored.ledger.built.empty() &&
+               !stored.ledger.lowest_partitions.contains(table);
     };
     if (!membership.bound || !is_needed(catalog::load_ledger(model, SnapshotMode::latest)) ||
-        !pg::was_lowest(membership.parent, *membership.bound) || !pg::try_lock(model, pg::ModelLock::work)) {
+        !pg::was_lowest(membership.parent, *membership.bound) ||
+        !pg::try_lock(model, pg::ModelLock::work)) {
         return;
     }
-    if (catalog::StoredLedger stored = catalog::load_ledger(model, SnapshotMode::latest); is_needed(stored)) {
+    if (catalog::StoredLedger stored = catalog::load_ledger(model, SnapshotMode::latest);
+        is_needed(stored)) {
         stored.ledger.lowest_partitions[table] = {.bound = "unknown"};
         catalog::store_ledger(model, stored.ledger);
     }
@@ -72,16 +76,17 @@ void record_lost_partition(Oid model, const Membership& membership) {
 void note(const std::vector<catalog::Input>& trackers, const Membership& membership, bool leaving) {
     for (const catalog::Input& input : trackers) {
         InputMapping mapping = load_input_mapping(input);
-if (leaving && mapping.reach() && (mapping.column() == 0 || pg::range_key(input.input) != std::vector<int>{mapping.column()})) {
-record_lost_partition(input.model, membership);
-}
+        if (leaving && mapping.reach() &&
+            (mapping.column() == 0 ||
+             pg::range_key(input.input) != std::vector<int>{mapping.column()})) {
+            record_lost_partition(input.model, membership);
+        }
         if (!input.time_column || mapping.column() == 0) {
-            catalog::log_change(input.model, core::kAllIntervals);
+            catalog::log_change(input.model, core::kAllIntervals, {input.input, true});
             continue;
         }
         const Keys keys = extent(membership, *input.time_column, mapping.type());
-        if (keys.from >= keys.to ||
-            (leaving && is_expired(keys, membership.table, input.input, mapping))) {
+        if (keys.from >= keys.to) {
             continue;
         }
         core::Range touched = core::kAllIntervals;
@@ -91,7 +96,12 @@ record_lost_partition(input.model, membership);
         if (mapping.is_timed() && core::is_finite(keys.to)) {
             touched.end = mapping.touched_by(keys.to - 1).end;
         }
-        catalog::log_change(input.model, touched);
+        // An expiry makes nothing owed, but the intervals that it seals may be unsealed some day.
+        if (leaving && is_expired(keys, membership.table, input.input, mapping)) {
+            capture::add_doubt(input.model, touched);
+        } else {
+            catalog::log_change(input.model, touched, {input.input, true});
+        }
     }
 }
 

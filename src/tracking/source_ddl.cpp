@@ -7,6 +7,7 @@
 // triggers after. Nothing here reacts to what it does in between.
 #include "tracking/source_ddl.h"
 
+#include "capture/marks.h"
 #include "pg/dismantling.h"
 #include "pg/inherits.h"
 #include "pg/locks.h"
@@ -128,15 +129,21 @@ Oid find_table(const RangeVar* name) {
     return pg::call([&] { return RangeVarGetRelid(name, NoLock, true); });
 }
 
-void refuse_tampering(const char* verb, const RangeVar* table_name, const char* trigger) {
-    if (!is_tracking_trigger(trigger) || pg::may_dismantle()) {
-        return;
+// For a table whose triggers may miss, or have missed, some of its writes.
+void doubt_trackers(Oid table) {
+    for (const catalog::Input& input : trackers_of(table)) {
+        capture::add_doubt(input.model, core::kAllIntervals);
     }
-    const Oid table = find_table(table_name);
+}
+
+void refuse_tampering(const char* verb, const RangeVar* table_name, const char* trigger) {
+    const Oid table = is_tracking_trigger(trigger) ? find_table(table_name) : InvalidOid;
     if (pg::relation_kind(table) != RELKIND_RELATION) {
         return;
     }
-    if (const std::vector<catalog::Input> trackers = trackers_of(table); !trackers.empty()) {
+    if (pg::may_dismantle()) {
+        doubt_trackers(table);
+    } else if (const std::vector<catalog::Input> trackers = trackers_of(table); !trackers.empty()) {
         pg::raise(
             {.code = ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
              .message = fmt("cannot {} trigger {} on table {} because model {} tracks it", verb,
@@ -164,6 +171,10 @@ void after_alter_table(const AlterTableStmt* command) {
         case AT_DisableTrigUser:
             if (const Oid table = find_table(command->relation);
                 table != InvalidOid && !trackers_of(table).empty()) {
+                if (!are_triggers_armed(table) &&
+                    (pg::settings::allow_writes || step->subtype == AT_EnableTrig)) {
+                    doubt_trackers(table);
+                }
                 rearm_triggers(table, step->name == nullptr && !pg::settings::allow_writes);
             }
             break;

@@ -125,4 +125,9 @@ void rearm_triggers(Oid table, bool even_disabled) {
     }
 }
 
+bool are_triggers_armed(Oid table) {
+    return std::ranges::all_of(
+        kKinds, [&](const Kind& kind) { return find_trigger(table, kind).fits(true); });
+}
+
 } // namespace strata::tracking

@@ -21,4 +21,7 @@ void fit_triggers(Oid table);
 // Makes the triggers that ALTER TABLE has enabled fire always, and the disabled ones too if asked.
 void rearm_triggers(Oid table, bool even_disabled);
 
+// Whether both are there and fire always.
+bool are_triggers_armed(Oid table);
+
 } // namespace strata::tracking

@@ -252,7 +252,9 @@ public:
             resumes && through ? progress.resume_at : reader.start_for(floor.value);
 
         const bool appends = model.definition.unique_key.empty();
+        const Instant started_at = pg::clock_now();
         const pg::Spool fresh = read_rows(model, from, through, SnapshotMode::latest);
+        build.query_micros = pg::clock_now() - started_at;
         const auto stored = [&](pg::RowSink sink) {
             appends ? reader.read_stored(from, through, sink)
                     : read_stored_by_key(model, fresh, sink);

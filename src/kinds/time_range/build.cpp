@@ -35,9 +35,10 @@ std::vector<RangeSet> cut_into_batches(const Build& build, const RangeQuery& que
                          [&] { pg::with_scratch(body); });
     };
     const std::optional<std::int64_t> fixed_size = build.model.definition.batch_size;
-    std::vector<RangeSet> calls(build.intervals.ranges().begin(), build.intervals.ranges().end());
+    std::vector<RangeSet> calls(build.scope.whole.ranges().begin(),
+                                build.scope.whole.ranges().end());
     if (!fixed_size && calls.size() > 1) {
-        planning(build.intervals.hull(), [&] { calls = query.calls(build.intervals); });
+        planning(build.scope.whole.hull(), [&] { calls = query.calls(build.scope.whole); });
     }
 
     std::vector<RangeSet> batches;
@@ -117,14 +118,14 @@ std::vector<Leaf> plan_leaves(Build& build, const RangeSet& computed) {
     std::vector<Leaf> leaves = leaves_of(model);
     core::LayoutRules rules{model.definition.partition_width, model.definition.retention};
     rules.made = build.publisher.partitions_added();
-    rules.extent = build.intervals.hull().size();
+    rules.extent = build.scope.whole.hull().size();
     RangeSet taken;
     for (const Leaf& leaf : leaves) {
         taken.add(leaf.intervals);
     }
     if (!leaves.empty()) {
-        const RangeSet done =
-            model.ledger.built | (build.intervals & Range{core::kBeforeAll, computed.hull().first});
+        const RangeSet done = model.ledger.built |
+                              (build.scope.whole & Range{core::kBeforeAll, computed.hull().first});
         const std::int64_t built = (done & leaves.back().intervals).size();
         rules.usual_rows = pg::estimated_rows(leaves.back().table) /
                            static_cast<double>(std::max<std::int64_t>(built, 1));
@@ -152,7 +153,7 @@ void publish(Build& build, const Portion& portion) {
     const std::vector<pg::Spool> spools =
         split_by_range(portion.fresh, ranges, build.publisher.slices());
     for (std::size_t i = 0; i < leaves.size(); ++i) {
-        const Range range = (build.intervals & leaves[i].intervals).hull();
+        const Range range = (build.scope.whole & leaves[i].intervals).hull();
         pg::with_context("publishing " + build.model.describe(range), [&] {
             if (leaves[i].table == InvalidOid) {
                 build.publisher.add_partition(leaves[i].intervals, spools[i]);
@@ -177,15 +178,17 @@ bool build_intervals(Build& build) {
     const auto memory_kb =
         static_cast<int>(std::min<std::size_t>(get_hash_memory_limit() / 1024, MAX_KILOBYTES));
     bool is_covered = true;
-    for (bool is_first = true; is_covered && !batches.empty(); is_first = false) {
+    for (bool is_first = build.scope.patches.empty(); is_covered && !batches.empty();
+         is_first = false) {
         pg::with_scratch([&] {
             Portion portion{pg::Spool(model.columns().row(), memory_kb)};
             for (IntervalNo end = batches.back().hull().end;
                  !batches.empty() && batches.back().hull().first < end;) {
                 const RangeSet batch = std::move(batches.back());
                 batches.pop_back();
-                pg::with_context("refreshing " + model.describe(batch.hull()),
-                                 [&] { compute(build, query, batch, portion.fresh); });
+                pg::with_context("refreshing " + model.describe(batch.hull()), [&] {
+                    build.timed([&] { compute(build, query, batch, portion.fresh); });
+                });
                 portion.intervals |= batch;
                 if (batches.empty() || batches.back().hull().first >= end) {
                     portion.leaves = plan_leaves(build, portion.intervals);

@@ -184,7 +184,7 @@ void guard_whole_past(Build& build) {
 void guard_lowest_partitions(Build& build) {
     core::Ledger& ledger = build.model.ledger;
     RangeSet rewritten;
-    for (const Slice& slice : build.publisher.slices().all()) {
+    for (const Slice& slice : build.publisher.outcomes()) {
         if (slice.changed() && !ledger.discardable.contains(slice.number)) {
             rewritten.add(core::only(slice.number));
         }

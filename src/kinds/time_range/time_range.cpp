@@ -164,7 +164,8 @@ public:
         if (build.model.progress.failures > 0) {
             guard_whole_past(build);
         }
-        if (!build_intervals(build)) {
+        publish_patches(build);
+        if (!build.scope.whole.empty() && !build_intervals(build)) {
             return false;
         }
         guard_whole_past(build);

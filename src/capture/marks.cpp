@@ -1,0 +1,339 @@
+#include "capture/marks.h"
+
+#include "catalog/captures.h"
+#include "catalog/change_log.h"
+#include "catalog/models.h"
+#include "pg/locks.h"
+#include "pg/relation.h"
+#include "pg/settings.h"
+#include "pg/transaction.h"
+
+extern "C" {
+#include <common/pg_prng.h>
+}
+
+namespace strata::capture {
+namespace {
+
+using core::Cause;
+using core::Draft;
+using core::Range;
+using core::RangeSet;
+
+// The marks of a model that nobody refreshes become plain once they weigh this much. A mark weighs
+// what its capture does, and something for itself: there may be about 20,000.
+constexpr std::int64_t kMostWeight = 64 << 20;
+constexpr std::int64_t kWeightOfMark = 3 << 10;
+
+// In the draft, a mark's tag is twice its capture's number, plus one if rows were removed.
+constexpr std::int64_t kDoubt = -1;
+
+void add_rows_of_mark(catalog::RefinedMark row, RangeSet intervals, Cause cause) {
+    core::coarsen(intervals, catalog::kMostLoggedRanges);
+    for (const Range range : intervals.ranges()) {
+        row.first = range.first;
+        row.end = range.end;
+        catalog::add_refined_mark(row, cause);
+        row.bytes = 0;
+    }
+}
+
+void delete_unnamed_captures(const std::set<Oid>& inputs) {
+    for (const Oid input : inputs) {
+        std::vector<Oid> readers;
+        std::ranges::transform(catalog::readers_of(input), std::back_inserter(readers),
+                               &catalog::Input::model);
+        catalog::delete_unnamed_captures(input, readers);
+    }
+}
+
+void make_plain_if_too_heavy(Oid model) {
+    std::set<Oid> inputs;
+    RangeSet doubted;
+    for (const catalog::RefinedMark& row :
+         catalog::take_refined_marks_if_over(model, kMostWeight, kWeightOfMark)) {
+        if (row.input) {
+            catalog::log_change(model, {row.first, row.end}, Cause::decode(row.id));
+            inputs.insert(*row.input);
+        } else {
+            doubted.add({row.first, row.end});
+        }
+    }
+    add_rows_of_mark({.model = model}, doubted.hull(), {});
+    delete_unnamed_captures(inputs);
+}
+
+// What a transaction has captured and not yet written.
+class CaptureWriter final : public pg::TransactionWatcher {
+public:
+    std::optional<int> add_row(const Shape& shape, TupleTableSlot* row, bool is_added) {
+        if (is_ending_ || bytes_ >= std::size_t{1024} * pg::settings::max_capture) {
+            return std::nullopt;
+        }
+        const int number = open_capture(shape, row->tts_tupleDescriptor);
+        Capture& capture = captures_[number];
+        const std::size_t size = capture.bytes.size();
+        if (const Draft::Moment now = pg::moment_of_write(); capture.last_growth != now) {
+            growth_.push_back({now, number, size});
+            capture.last_growth = now;
+        }
+        if (!append_row(capture.bytes, shape, row, is_added)) {
+            return std::nullopt;
+        }
+        bytes_ += capture.bytes.size() - size;
+        return number;
+    }
+
+    void mark(Draft::Key key, Range intervals) {
+        if (!draft_.covers(key, intervals)) {
+            draft_.add(key, intervals, pg::moment_of_write());
+        }
+    }
+
+    void add_drafted_marks(Oid model, CommandId command, std::vector<Mark>& marks) const {
+        for (const auto& [key, intervals] : draft_.marks_of(model, command)) {
+            const Oid input = key.tag == kDoubt ? InvalidOid : captures_[key.tag / 2].shape.input;
+            marks.push_back({input,
+                             Cause(input, key.tag % 2 != 0),
+                             intervals,
+                             key.tag / 2,
+                             0,
+                             true,
+                             {key.tag}});
+        }
+    }
+
+    std::string bytes_of(std::int64_t number, CommandId command) const {
+        std::size_t size = std::string::npos;
+        for (auto step = growth_.rbegin();
+             step != growth_.rend() && step->moment.command >= command; ++step) {
+            size = step->capture == number ? step->size_before : size;
+        }
+        return captures_[number].bytes.substr(0, size);
+    }
+
+    // Later rows go to another capture, so that no row is consumed twice.
+    void consume(Oid model, const Mark& mark, const RangeSet& intervals) {
+        draft_.remove({model, mark.rows.front()}, intervals, pg::moment_of_write());
+        first_open_ = captures_.size();
+        pg::end_draft_epoch();
+    }
+
+    void before_end(bool is_prepared) override {
+        is_ending_ = true;
+        for (const auto& [key, intervals] : draft_.marks()) {
+            // A plain mark stands in for a refined one, so a load that overflowed writes no
+            // capture.
+            const RangeSet refined =
+                intervals - core::all_intervals_of(catalog::drafted_changes(key.model));
+            if (key.tag != kDoubt && key.tag % 2 != 0) {
+                const RangeSet covered = intervals - refined;
+                for (const Range range : covered.ranges()) {
+                    catalog::log_change(key.model, range,
+                                        {captures_[key.tag / 2].shape.input, true});
+                }
+            }
+            if (!refined.empty() && pg::relation_kind(key.model) != '\0') {
+                write(key, refined);
+            }
+        }
+        // As with merging the change log, a prepared transaction leaves this to the next commit.
+        if (!is_prepared && !XactReadOnly) {
+            for (const auto& [model, weight] : std::exchange(unweighed_, {})) {
+                if (pg::by_chance(4.0 * static_cast<double>(weight) / kMostWeight)) {
+                    make_plain_if_too_heavy(model);
+                }
+            }
+        }
+    }
+
+    void after_end(bool /*is_aborted*/) override {
+        draft_ = {};
+        captures_ = {};
+        growth_ = {};
+        bytes_ = first_open_ = 0;
+        is_ending_ = false;
+    }
+
+    void roll_back(SubTransactionId subtransaction) override {
+        draft_.roll_back(subtransaction);
+        for (; !growth_.empty() && growth_.back().moment.subtransaction >= subtransaction;
+             growth_.pop_back()) {
+            Capture& capture = captures_[growth_.back().capture];
+            bytes_ -= capture.bytes.size() - growth_.back().size_before;
+            capture.bytes.resize(growth_.back().size_before);
+            capture.last_growth = {};
+        }
+    }
+
+private:
+    struct Capture {
+        Shape shape;
+        std::string bytes;
+        Draft::Moment last_growth{};
+        std::optional<std::int64_t> id{}; // once it is written
+    };
+
+    // The first row that a command added to a capture.
+    struct Growth {
+        Draft::Moment moment;
+        int capture;
+        std::size_t size_before;
+    };
+
+    int open_capture(const Shape& shape, TupleDesc columns) {
+        for (std::size_t n = captures_.size(); n > first_open_; --n) {
+            if (captures_[n - 1].shape == shape) {
+                return static_cast<int>(n - 1);
+            }
+        }
+        captures_.push_back({shape, header_for(shape, columns)});
+        bytes_ += sizeof(Capture) + captures_.back().bytes.size();
+        return static_cast<int>(captures_.size() - 1);
+    }
+
+    // A capture's id is random, since a mark that outlived its capture must never find another.
+    void write(Draft::Key key, const RangeSet& intervals) {
+        catalog::RefinedMark row{.model = key.model};
+        if (key.tag != kDoubt) {
+            Capture& capture = captures_[key.tag / 2];
+            if (!capture.id) {
+                capture.id = pg_prng_int64(&pg_global_prng_state);
+                catalog::add_capture(capture.shape.input, *capture.id, capture.bytes);
+            }
+            row.input = capture.shape.input;
+            row.capture = *capture.id;
+            row.bytes = static_cast<int>(capture.bytes.size());
+        }
+        add_rows_of_mark(row, intervals, {row.input.value_or(InvalidOid), key.tag % 2 != 0});
+        unweighed_[key.model] +=
+            row.bytes + kWeightOfMark * static_cast<std::int64_t>(intervals.ranges().size());
+    }
+
+    Draft draft_;
+    std::vector<Capture> captures_;
+    std::vector<Growth> growth_;
+    std::size_t bytes_ = 0;
+    std::size_t first_open_ = 0;
+    bool is_ending_ = false;
+
+    // For each model, the weight that this backend has added since it last had its chance to look.
+    std::map<Oid, std::int64_t> unweighed_;
+};
+
+CaptureWriter* capture_writer = nullptr;
+
+CaptureWriter& writer() {
+    if (capture_writer == nullptr) {
+        // The change log's watcher is added first, so that it still has its draft when this one
+        // writes.
+        catalog::drafted_changes(InvalidOid);
+        capture_writer = new CaptureWriter;
+        pg::watch_transactions(*capture_writer);
+    }
+    return *capture_writer;
+}
+
+} // namespace
+
+std::optional<int> add_row(const Shape& shape, TupleTableSlot* row, bool is_added) {
+    return writer().add_row(shape, row, is_added);
+}
+
+void add_mark(Oid model, Range intervals, int capture, bool removes) {
+    writer().mark({model, 2 * capture + (removes ? 1 : 0)}, intervals);
+}
+
+void add_doubt(Oid model, Range intervals) {
+    if (catalog::has_captures()) {
+        writer().mark({model, kDoubt}, intervals);
+    }
+}
+
+std::vector<Mark> marks_of(Oid model) {
+    std::vector<Mark> marks;
+    for (const catalog::RefinedMark& row :
+         catalog::refined_marks_of(model, pg::SnapshotMode::statement)) {
+        const Cause cause = Cause::decode(row.id);
+        const Oid input = row.input.value_or(InvalidOid);
+        if (marks.empty() || marks.back().capture != row.capture || marks.back().cause != cause ||
+            marks.back().input != input) {
+            marks.push_back({input, cause, {}, row.capture, 0, false});
+        }
+        marks.back().intervals.add(core::overlap({row.first, row.end}, core::kAllIntervals));
+        marks.back().bytes = std::max(marks.back().bytes, row.bytes);
+        marks.back().rows.push_back(row.id);
+    }
+    writer().add_drafted_marks(model, GetActiveSnapshot()->curcid, marks);
+    return marks;
+}
+
+core::Changes changes_in(const std::vector<Mark>& marks) {
+    core::Changes changes;
+    for (const Mark& mark : marks) {
+        if (mark.input != InvalidOid) {
+            changes[mark.cause] |= mark.intervals;
+        }
+    }
+    return changes;
+}
+
+RangeSet doubted(const std::vector<Mark>& marks) {
+    RangeSet intervals;
+    for (const Mark& mark : marks) {
+        if (mark.input == InvalidOid) {
+            intervals |= mark.intervals;
+        }
+    }
+    return intervals;
+}
+
+std::optional<std::string> rows_of(const Mark& mark) {
+    return mark.is_drafted
+               ? writer().bytes_of(mark.capture, GetActiveSnapshot()->curcid)
+               : catalog::find_capture(mark.input, mark.capture, pg::SnapshotMode::statement);
+}
+
+void prepare_to_consume(Oid model) {
+    pg::lock(model, pg::ModelLock::change_log);
+}
+
+void consume(Oid model, const std::vector<Mark>& marks, const RangeSet& keep) {
+    std::set<std::int64_t> ids;
+    std::set<Oid> inputs;
+    for (const Mark& mark : marks) {
+        const RangeSet left = mark.input == InvalidOid ? RangeSet() : mark.intervals & keep;
+        if (left == mark.intervals) {
+            continue;
+        }
+        if (mark.is_drafted) {
+            writer().consume(model, mark, mark.intervals - left);
+            continue;
+        }
+        ids.insert(mark.rows.begin(), mark.rows.end());
+        inputs.insert(mark.input);
+        add_rows_of_mark(
+            {.model = model, .input = mark.input, .capture = mark.capture, .bytes = mark.bytes},
+            left, mark.cause);
+    }
+    if (!ids.empty()) {
+        catalog::delete_refined_marks(model, ids);
+        inputs.erase(InvalidOid);
+        delete_unnamed_captures(inputs);
+    }
+}
+
+void forget_marks(Oid model) {
+    prepare_to_consume(model);
+    pg::with_snapshot(pg::SnapshotMode::latest, [&] { consume(model, marks_of(model), {}); });
+}
+
+void doubt_readers(Oid input) {
+    for (const catalog::Input& reader : catalog::readers_of(input)) {
+        if (reader.tracked) {
+            add_doubt(reader.model, core::kAllIntervals);
+        }
+    }
+}
+
+} // namespace strata::capture

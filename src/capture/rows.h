@@ -1,0 +1,49 @@
+// Captured rows as bytes: a header that names a table and some of its columns, and then for each
+// version of a row whether it came or went, and its values of those columns.
+#pragma once
+
+#include "pg/rows.h"
+
+namespace strata::capture {
+
+// Which columns of which table are captured, and the input that the table is or is a part of.
+struct Shape {
+    Oid input;
+    Oid table;
+    std::vector<AttrNumber> columns;
+
+    bool operator==(const Shape&) const = default;
+};
+
+std::string header_for(const Shape& shape, TupleDesc columns);
+
+// Returns false, and appends nothing, if the row's values are too large to be worth keeping.
+bool append_row(std::string& bytes, const Shape& shape, TupleTableSlot* row, bool is_added);
+
+// The shape of the rows that a RowReader gives: these columns of the input, and then an integer
+// that is 1 for a row that came and -1 for one that went.
+TupleDesc captured_row_columns(Oid input, const std::vector<AttrNumber>& columns);
+
+// Turns captures into rows of that shape.
+class RowReader {
+public:
+    RowReader(Oid input, std::vector<AttrNumber> columns)
+        : input_(input), columns_(std::move(columns)) {}
+
+    // A guarded body that is given each row's values and nulls.
+    using Sink = pg::FunctionRef<void(const Datum*, const bool*)>;
+
+    // Returns false, having given nothing, if the capture lacks a column or its table is gone.
+    bool read(std::string_view bytes, Sink sink);
+
+private:
+    // For each captured column, where it goes in a row, or -1. Nothing if one is lacking.
+    using Positions = std::optional<std::vector<int>>;
+    Positions match(std::string_view header) const;
+
+    Oid input_;
+    std::vector<AttrNumber> columns_;
+    std::map<std::string, Positions, std::less<>> by_header_;
+};
+
+} // namespace strata::capture

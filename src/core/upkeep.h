@@ -1,0 +1,41 @@
+// How finely a model follows its inputs, and the choice by cost between the ways to rebuild.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace strata::core {
+
+// What the owner asked for.
+enum class Upkeep { automatic, finest, whole };
+
+// How much a build computes, from the least to the most.
+enum class Extent { delta, keys, whole, everything };
+
+std::optional<Upkeep> parse_upkeep(std::string_view name);
+std::string_view name_of(Extent extent);
+
+// Whether to give up following changed rows, having reached so many of a table's.
+bool reaches_too_far(Upkeep upkeep, std::int64_t reached, double table_rows);
+
+// Whether so many keys among a model's rows are sure to be slower than a whole rebuild and its
+// swap.
+bool are_too_many_keys(Upkeep upkeep, std::int64_t keys, double stored_rows);
+
+// What a whole rebuild spends on each stored row besides its query, in the planner's units.
+constexpr double kCostOfComparing = 0.05;
+
+// What the planner expects. Each call of the query is for some intervals and their keys.
+struct KeyCosts {
+    std::int64_t calls;
+    double typical_call;
+    double one_call_for_all; // every key in every interval
+    double whole;
+};
+
+enum class KeyPlan { separate_calls, one_call, whole };
+
+KeyPlan choose_key_plan(Upkeep upkeep, const KeyCosts& costs);
+
+} // namespace strata::core

@@ -1,0 +1,141 @@
+#include "keys/buckets.h"
+
+#include "analysis/builtin.h"
+#include "keys/trees.h"
+#include "pg/relation.h"
+#include "pg/sql.h"
+#include "pg/time.h"
+
+extern "C" {
+#include <nodes/nodeFuncs.h>
+#include <rewrite/rewriteManip.h>
+#include <utils/fmgroids.h>
+}
+
+namespace strata {
+namespace {
+
+std::optional<core::TimeType> time_type(Node* expression) {
+    return pg::time_type_of(pg::call([&] { return exprType(expression); }));
+}
+
+// SELECT time FROM its table. Null if it is of more tables than one.
+Query* select_time(const Lineage& lineage, Node* time) {
+    const std::set<int> tables = tables_in(time);
+    if (tables.size() != 1) {
+        return nullptr;
+    }
+    Query* query = pg::prepare(
+        {.text = "SELECT FROM " + pg::sql_name(lineage.part(*tables.begin()).entry->relid)});
+    pg::call([&] {
+        Node* output = copy_of(time);
+        ChangeVarNodes(output, *tables.begin(), 1, 0);
+        add_output(query, output);
+    });
+    return query;
+}
+
+// The time and the text of to_char(time, text) or extract(text FROM time).
+struct Spelling {
+    Node* time;
+    std::string text;
+    bool is_format;
+};
+
+std::optional<Spelling> spelling_of(Node* value) {
+    value = without_relabeling(value);
+    if (!IsA(value, FuncExpr)) {
+        return std::nullopt;
+    }
+    const std::vector<Node*> arguments = pg::elements<Node>(castNode(FuncExpr, value)->args);
+    bool is_format = false;
+    switch (castNode(FuncExpr, value)->funcid) {
+    case F_INT4_NUMERIC:
+    case F_INT4_FLOAT8:
+    case F_INT2_NUMERIC:
+    case F_INT8_NUMERIC:
+        return spelling_of(arguments[0]);
+    case F_TO_CHAR_TIMESTAMPTZ_TEXT:
+    case F_TO_CHAR_TIMESTAMP_TEXT:
+        is_format = true;
+        break;
+    case F_EXTRACT_TEXT_TIMESTAMPTZ:
+    case F_EXTRACT_TEXT_TIMESTAMP:
+    case F_EXTRACT_TEXT_DATE:
+    case F_DATE_PART_TEXT_TIMESTAMPTZ:
+    case F_DATE_PART_TEXT_TIMESTAMP:
+    case F_DATE_PART_TEXT_DATE:
+        break;
+    default:
+        return std::nullopt;
+    }
+    std::optional<std::string> text = analysis::constant_text(arguments[is_format ? 1 : 0]);
+    if (!text) {
+        return std::nullopt;
+    }
+    std::ranges::transform(*text, text->begin(), pg_ascii_tolower);
+    return Spelling{arguments[is_format ? 0 : 1], *text, is_format};
+}
+
+// Finds a year, and then as much of month and day as the values give of the same time.
+std::optional<Bucket> find_spelled_bucket(const std::vector<Node*>& values) {
+    constexpr std::pair<const char*, const char*> kFields[] = {
+        {"year", "yyyy"}, {"month", "mm"}, {"day", "dd"}};
+    constexpr core::Span kWidths[] = {{.months = 12}, {.months = 1}, {.days = 1}};
+    const auto gives = [](const Spelling& spelling, const auto& field) {
+        return spelling.is_format
+                   ? spelling.text.find_first_not_of("ymd-/._ ") == std::string::npos &&
+                         spelling.text.find(field.second) != std::string::npos
+                   : spelling.text == field.first;
+    };
+    std::optional<Bucket> bucket;
+    for (std::size_t field = 0; field < std::size(kFields); ++field) {
+        bool is_given = false;
+        for (std::size_t n = 0; n < values.size() && !is_given; ++n) {
+            const std::optional<Spelling> spelling = spelling_of(values[n]);
+            is_given = spelling && gives(*spelling, kFields[field]) &&
+                       (!bucket || pg::call([&] { return equal(bucket->time, spelling->time); }));
+            if (is_given) {
+                bucket = bucket.value_or(Bucket{spelling->time, {}, {}});
+                bucket->width = kWidths[field];
+                bucket->keys.push_back(n);
+            }
+        }
+        if (!is_given) {
+            break;
+        }
+    }
+    return bucket;
+}
+
+} // namespace
+
+std::optional<Bucket> find_bucket(const Lineage& lineage, const std::vector<Node*>& values,
+                                  const core::Zone& zone) {
+    for (std::size_t n = 0; n < values.size(); ++n) {
+        const std::optional<core::TimeType> type = time_type(values[n]);
+        Query* query = type && !IsA(values[n], Var) ? select_time(lineage, values[n]) : nullptr;
+        const std::optional<core::Span> width =
+            query == nullptr ? std::nullopt
+                             : analysis::coarser_bucket(
+                                   query, {core::Grid({.micros = core::kSecond}, zone), 1, *type});
+        if (width && !core::check_grain(*width)) {
+            return Bucket{values[n], *width, {n}};
+        }
+    }
+    return find_spelled_bucket(values);
+}
+
+Node* limits_for(const Lineage& lineage, Node* time, const analysis::TimeAxis& grid,
+                 const core::RangeSet& intervals) {
+    Query* bound = analysis::bind_ranges(select_time(lineage, time), grid, intervals).query;
+    const auto reads_table = [](Node* node) {
+        return IsA(node, Query) &&
+               analysis::entry_at(castNode(Query, node), 1)->rtekind == RTE_RELATION;
+    };
+    return castNode(Query,
+                    pg::find_nodes(pg::as_node(bound), pg::Depth::all_queries, reads_table).at(0))
+        ->jointree->quals;
+}
+
+} // namespace strata

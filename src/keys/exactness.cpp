@@ -1,0 +1,127 @@
+#include "keys/exactness.h"
+
+#include "pg/relation.h"
+
+extern "C" {
+#include <access/genam.h>
+#include <access/stratnum.h>
+#include <access/table.h>
+#include <catalog/pg_inherits.h>
+#include <catalog/pg_proc.h>
+#include <catalog/pg_trigger.h>
+#include <commands/trigger.h>
+#include <common/hashfn.h>
+#include <lib/stringinfo.h>
+#include <nodes/nodeFuncs.h>
+#include <utils/fmgroids.h>
+#include <utils/syscache.h>
+}
+
+namespace strata {
+namespace {
+
+std::vector<Oid> with_all_parts(Oid table) {
+    return pg::to_vector(pg::call([&] { return find_all_inheritors(table, NoLock, nullptr); }));
+}
+
+// A partition may have triggers of its own. The catalog tells without a lock on any of them.
+bool has_before_row_trigger(const Model& model) {
+    const std::vector<Oid> tables = with_all_parts(model.id());
+    return pg::call([&] {
+        Relation triggers = table_open(TriggerRelationId, AccessShareLock);
+        bool found = false;
+        for (const Oid table : tables) {
+            ScanKeyData key;
+            ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
+                        ObjectIdGetDatum(table));
+            SysScanDesc scan =
+                systable_beginscan(triggers, TriggerRelidNameIndexId, true, nullptr, 1, &key);
+            while (HeapTuple row = systable_getnext(scan)) {
+                const int16 type = reinterpret_cast<Form_pg_trigger>(GETSTRUCT(row))->tgtype;
+                found = found || (TRIGGER_FOR_ROW(type) && TRIGGER_FOR_BEFORE(type));
+            }
+            systable_endscan(scan);
+        }
+        table_close(triggers, AccessShareLock);
+        return found;
+    });
+}
+
+// Guarded.
+bool add_function_body(Oid function, void* description) {
+    HeapTuple row = function < FirstNormalObjectId
+                        ? nullptr
+                        : SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+    if (row == nullptr) {
+        return false;
+    }
+    for (const AttrNumber column : {Anum_pg_proc_prosrc, Anum_pg_proc_prosqlbody}) {
+        bool is_null = false;
+        const Datum body = SysCacheGetAttr(PROCOID, row, column, &is_null);
+        appendStringInfoString(static_cast<StringInfo>(description),
+                               is_null ? "" : TextDatumGetCString(body));
+    }
+    ReleaseSysCache(row);
+    return false;
+}
+
+} // namespace
+
+core::Upkeep upkeep_of(const catalog::Definition& definition) {
+    if (traits_of(definition).accumulates ||
+        core::parse_publish(definition.publish) == core::Publish::swap) {
+        return core::Upkeep::whole;
+    }
+    return core::parse_upkeep(definition.upkeep).value_or(core::Upkeep::whole);
+}
+
+Obstacle obstacle_to_exactness(const Model& model, Query* query) {
+    const std::string name = pg::regclass_literal(model.id());
+    if (const std::optional<std::string> outside =
+            model.definition.self_contained ? std::nullopt : analysis::outside_dependency(query)) {
+        return {
+            fmt("the result depends on {}, and not only on the inputs' rows", *outside),
+            "Move that into a view over the model. If it is your own function of its arguments alone, declare it IMMUTABLE."};
+    }
+    for (const catalog::Input& input : model.inputs) {
+        if (!input.tracked) {
+            return {fmt("changes to \"{}\" are not tracked", pg::name_of(input.input)),
+                    input.track || model.definition.track
+                        ? fmt("SELECT strata.set_input({}, {}, track => true)", name,
+                              pg::regclass_literal(input.input))
+                        : fmt("SELECT strata.alter_model({}, track => true)", name)};
+        }
+    }
+    if (!model.hears_every_change()) {
+        return {"the query reads no table that can be tracked", "Name the tables in the query."};
+    }
+    if (has_before_row_trigger(model)) {
+        return {"a BEFORE row trigger can change what the model stores",
+                "Make the change in the query, and drop the trigger."};
+    }
+    return {};
+}
+
+std::int64_t digest_of(const Model& model, Query* query) {
+    const Oid owner = pg::owner_of(model.id());
+    StringInfo text = pg::call([&] {
+        StringInfo made = makeStringInfo();
+        appendStringInfo(made, "%u %s", owner, nodeToString(query));
+        return made;
+    });
+    pg::find_nodes(pg::as_node(query), pg::Depth::all_queries, [&](Node* node) {
+        return check_functions_in_node(node, add_function_body, text);
+    });
+    return static_cast<std::int64_t>(
+        hash_bytes_extended(reinterpret_cast<const unsigned char*>(text->data), text->len, 0));
+}
+
+bool has_unreported_writes(const Model& model) {
+    return std::ranges::any_of(model.inputs, [](const catalog::Input& input) {
+        return std::ranges::any_of(with_all_parts(input.input), [](Oid table) {
+            return pg::call([&] { return AfterTriggerPendingOnRel(table); });
+        });
+    });
+}
+
+} // namespace strata

@@ -1,0 +1,25 @@
+// When a model's stored rows may be patched.
+//
+// Recomputing some keys is sound only if the other keys' rows are right, that is, if the interval
+// equalled its query at its last build and every change since has left a mark. The ledger calls
+// such an interval exact, and records a digest of what the query then meant.
+#pragma once
+
+#include "keys/split.h"
+
+namespace strata {
+
+// What is in force. A cursor model, and one that is published by swap, are kept whole.
+core::Upkeep upkeep_of(const catalog::Definition& definition);
+
+// Why none of the model's intervals can be exact, if that is so. As the model's owner.
+Obstacle obstacle_to_exactness(const Model& model, Query* query);
+
+// The digest of the rewritten query, the bodies of the functions that it calls, and its owner.
+std::int64_t digest_of(const Model& model, Query* query);
+
+// Whether a statement of this transaction has written to an input, and its triggers are yet to
+// report that. A build that a user's trigger starts would see rows for which there is no mark.
+bool has_unreported_writes(const Model& model);
+
+} // namespace strata

@@ -1,0 +1,171 @@
+#include "keys/indexes.h"
+
+#include "keys/restricted_query.h"
+#include "keys/trees.h"
+#include "pg/partitioning.h"
+#include "pg/relation.h"
+
+extern "C" {
+#include <access/genam.h>
+#include <nodes/makefuncs.h>
+#include <optimizer/optimizer.h>
+#include <rewrite/rewriteManip.h>
+#include <utils/ruleutils.h>
+}
+
+namespace strata {
+namespace {
+
+// Expressions of a table's row, with the table as range table entry 1. An index that begins with
+// any of them will do.
+using Lookup = std::vector<Node*>;
+
+Node* on_table(Node* expression, const Part& table) {
+    return pg::call([&] {
+        Node* copy = copy_of(without_relabeling(expression));
+        ChangeVarNodes(copy, table.id, 1, 0);
+        return copy;
+    });
+}
+
+Lookup sides_on(const std::vector<Node*>& conditions, const Part& table) {
+    Lookup lookup;
+    for (Node* condition : conditions) {
+        for (Node* side : pg::elements<Node>(castNode(OpExpr, condition)->args)) {
+            if (tables_in(side) == std::set{table.id}) {
+                lookup.push_back(on_table(side, table));
+            }
+        }
+    }
+    return lookup;
+}
+
+// How the restricted query finds the scan's rows: by the key, or else from the next table toward
+// it.
+Lookup lookup_of(const Split& split, const Scan& scan) {
+    Lookup lookup;
+    for (std::size_t column = 0; column < split.key().size(); ++column) {
+        if (Node* value = own_value(scan, column).value) {
+            lookup.push_back(on_table(value, *scan.table));
+            if (std::ranges::count(split.bucket_keys(), column) != 0) {
+                std::ranges::transform(
+                    columns_in(value), std::inserter(lookup, lookup.begin()),
+                    [&](Var* time) { return on_table(pg::as_node(time), *scan.table); });
+            }
+        }
+    }
+    for (const Route& route : scan.routes) {
+        if (lookup.empty() && !route.hops.empty()) {
+            lookup = sides_on(route.hops.front().conditions, *scan.table);
+        }
+    }
+    return lookup;
+}
+
+bool has_index_for(Oid table, const Lookup& lookup) {
+    bool found = false;
+    pg::with_relation(table, AccessShareLock, [&](Relation relation) {
+        const List* indexes = RelationGetIndexList(relation);
+        for (int n = 0; n < list_length(indexes); ++n) {
+            Relation index = index_open(list_nth_oid(indexes, n), AccessShareLock);
+            const AttrNumber first = index->rd_index->indkey.values[0];
+            for (Node* wanted : lookup) {
+                found |= first == 0 ? equal(wanted, linitial(RelationGetIndexExpressions(index)))
+                                    : IsA(wanted, Var) && castNode(Var, wanted)->varattno == first;
+            }
+            index_close(index, NoLock);
+        }
+    });
+    return found;
+}
+
+class IndexSearch {
+public:
+    const std::vector<MissingIndex>& missing() const { return missing_; }
+
+    void need(Oid table, Lookup lookup, const std::optional<std::string>& then_by = std::nullopt) {
+        std::erase_if(lookup, [](Node* value) {
+            return pg::call([&] { return contain_mutable_functions(value); });
+        });
+        if (lookup.empty() || has_index_for(table, lookup)) {
+            return;
+        }
+        MissingIndex index{table, {}};
+        const std::string name = pg::name_of(table);
+        for (Node* value : lookup) {
+            const char* text = pg::call([&] {
+                return deparse_expression(value, deparse_context_for(name.c_str(), table), false,
+                                          false);
+            });
+            if (const std::string column = IsA(value, Var) ? text : fmt("({})", text);
+                std::ranges::count(index.columns, column) == 0) {
+                index.columns.push_back(column);
+            }
+        }
+        if (then_by && std::ranges::count(index.columns, pg::quoted(*then_by)) == 0) {
+            index.columns.push_back(pg::quoted(*then_by));
+        }
+        if (std::ranges::none_of(missing_, [&](const MissingIndex& other) {
+                return other.table == table && other.columns.front() == index.columns.front();
+            })) {
+            missing_.push_back(index);
+        }
+    }
+
+private:
+    std::vector<MissingIndex> missing_;
+};
+
+Node* column_of(Oid table, AttrNumber column) {
+    return pg::as_node(pg::call(
+        [&] { return makeVar(1, column, get_atttype(table, column), -1, InvalidOid, 0); }));
+}
+
+} // namespace
+
+std::vector<MissingIndex> find_missing_indexes(const Model& model, const Split& split) {
+    IndexSearch search;
+    const auto time_column_of = [&](Oid table) {
+        const auto input = std::ranges::find(model.inputs, table, &catalog::Input::input);
+        return model.time_axis && input != model.inputs.end() ? input->time_column : std::nullopt;
+    };
+    bool is_keyed = false;
+    for (const Scan& scan : split.scans()) {
+        const Oid table = scan.table->entry->relid;
+        if (scan.gives_keys) {
+            search.need(table, lookup_of(split, scan), time_column_of(table));
+            is_keyed = is_keyed || split.extent_of(table).extent <= core::Extent::keys;
+        }
+        for (const Route& route :
+             split.extent_of(table).captured ? scan.routes : std::vector<Route>{}) {
+            for (const Hop& hop : route.hops) {
+                search.need(hop.table->entry->relid, sides_on(hop.conditions, *hop.table),
+                            time_column_of(hop.table->entry->relid));
+            }
+        }
+    }
+    if (is_keyed) {
+        Lookup key;
+        for (const AttrNumber position : split.key()) {
+            key.push_back(column_of(model.id(), model.columns().attribute(position)));
+        }
+
+        // A partition has few values of the time column, so an index may as well begin with that.
+        if (!model.time_axis ||
+            !has_index_for(model.id(), {column_of(model.id(), model.columns().attribute(
+                                                                  model.time_axis->column))})) {
+            search.need(model.id(), key);
+        }
+    }
+    for (const catalog::Input& input : model.inputs) {
+        if (const std::optional<std::string> time = time_column_of(input.input);
+            time && !is_keyed && pg::range_key(input.input).empty()) {
+            search.need(input.input, {column_of(input.input, pg::call([&] {
+                                                    return get_attnum(input.input, time->c_str());
+                                                }))});
+        }
+    }
+    return search.missing();
+}
+
+} // namespace strata

@@ -1,0 +1,384 @@
+#include "keys/reach.h"
+
+#include "core/draft.h"
+#include "keys/exactness.h"
+#include "keys/trees.h"
+#include "model/input_mapping.h"
+#include "pg/images.h"
+#include "pg/relation.h"
+
+extern "C" {
+#include <executor/executor.h>
+#include <nodes/makefuncs.h>
+#include <nodes/nodeFuncs.h>
+}
+
+namespace strata {
+namespace {
+
+// A column of a table in a route: the part's id, and the column's number.
+using RouteColumn = std::pair<int, AttrNumber>;
+
+// The witnesses found so far, as their values of the columns that are still needed.
+struct Witnesses {
+    pg::Spool rows;
+    std::vector<RouteColumn> columns;
+};
+
+std::vector<RouteColumn> columns_of(const Part& table, const std::vector<AttrNumber>& captured) {
+    std::vector<RouteColumn> columns;
+    columns.reserve(captured.size());
+    for (const AttrNumber column : captured) {
+        columns.emplace_back(table.id, column);
+    }
+    return columns;
+}
+
+// Runs the routes of the changed tables, one small query for each hop. So the planner knows how
+// many rows each hop starts from, and a change that has no partners ends at once.
+class RouteRunner {
+public:
+    RouteRunner(const Model& model, const Split& split, const CapturedRows& captured)
+        : model_(model), split_(split), captured_(captured) {}
+
+    // Gives the sink the route's values. Returns false if it has reached too many rows to go on.
+    bool run(const Scan& scan, const Route& route, pg::RowSink sink) const {
+        Witnesses known = *captured_of(*scan.table);
+        if (route.hops.empty()) {
+            select(route.values, known, nullptr, nullptr, sink);
+        }
+        for (auto hop = route.hops.begin(); hop != route.hops.end() && known.rows.rows() > 0;
+             ++hop) {
+            if (hop + 1 == route.hops.end()) {
+                return join(route.values, known, *hop, sink);
+            }
+            const std::optional<Witnesses> next =
+                advance(known, *hop, {{hop + 1, route.hops.end()}, route.values});
+            if (!next) {
+                return false;
+            }
+            known = *next;
+        }
+        return true;
+    }
+
+private:
+    std::optional<Witnesses> captured_of(const Part& table) const {
+        const auto rows = captured_.rows.find(table.entry->relid);
+        if (rows == captured_.rows.end()) {
+            return std::nullopt;
+        }
+        return Witnesses{rows->second, columns_of(table, *split_.extent_of(rows->first).captured)};
+    }
+
+    // SELECT outputs FROM known [, the hop's table or else `partners`] WHERE the hop's conditions.
+    void select(const std::vector<Node*>& outputs, const Witnesses& known, const Hop* hop,
+                const Witnesses* partners, pg::RowSink sink) const {
+        pg::Statement statement{.text = "SELECT FROM known",
+                                .tables = {{"known", known.rows}},
+                                .snapshot = SnapshotMode::statement};
+        if (partners != nullptr) {
+            statement.text += ", partners";
+            statement.tables.emplace_back("partners", partners->rows);
+        } else if (hop != nullptr) {
+            statement.text += fmt(", {} AS partners", pg::sql_name(hop->table->entry->relid));
+        }
+        const auto in_query = [&](Node* expression) {
+            Node* copy = pg::call([&] { return copy_of(expression); });
+            for (Var* var : columns_in(copy)) {
+                const bool is_partner = hop != nullptr && var->varno == hop->table->id;
+                if (const Witnesses* from = is_partner ? partners : &known) {
+                    var->varattno = static_cast<AttrNumber>(
+                        1 +
+                        (std::ranges::find(from->columns, RouteColumn(var->varno, var->varattno)) -
+                         from->columns.begin()));
+                }
+                var->varattnosyn = var->varattno;
+                var->varnosyn = var->varno = is_partner ? 2 : 1;
+            }
+            return copy;
+        };
+        pg::with_scratch([&] {
+            Query* query = pg::prepare(statement);
+            for (Node* output : outputs) {
+                Node* value = in_query(output);
+                pg::call([&] { add_output(query, value); });
+            }
+            for (Node* condition : hop == nullptr ? std::vector<Node*>{} : hop->conditions) {
+                Node* qual = in_query(condition);
+                query->jointree->quals =
+                    pg::call([&] { return make_and_qual(query->jointree->quals, qual); });
+            }
+            pg::stream(query, statement, sink);
+        });
+    }
+
+    // A partner is a row that the table has, or one that it had at some time since the last build.
+    bool join(const std::vector<Node*>& outputs, const Witnesses& known, const Hop& hop,
+              pg::RowSink sink) const {
+        const core::Upkeep upkeep = upkeep_of(model_.definition);
+        const double table_rows = pg::estimated_rows(hop.table->entry->relid);
+        std::int64_t count = 0;
+        const auto counting = [&](TupleTableSlot* row) {
+            return !core::reaches_too_far(upkeep, ++count, table_rows) && sink(row);
+        };
+        select(outputs, known, &hop, nullptr, counting);
+        if (const std::optional<Witnesses> earlier = captured_of(*hop.table)) {
+            select(outputs, known, &hop, &*earlier, counting);
+        }
+        return !core::reaches_too_far(upkeep, count, table_rows);
+    }
+
+    // Takes a hop, and keeps once each combination of the values that the rest of the route needs.
+    std::optional<Witnesses> advance(const Witnesses& known, const Hop& hop,
+                                     const Route& rest) const {
+        std::vector<Node*> needs = rest.values;
+        for (const Hop& later : rest.hops) {
+            needs.insert(needs.end(), later.conditions.begin(), later.conditions.end());
+        }
+        std::vector<Node*> outputs;
+        std::vector<RouteColumn> columns;
+        List* expressions = NIL;
+        for (Node* need : needs) {
+            for (Var* var : columns_in(need)) {
+                const RouteColumn column(var->varno, var->varattno);
+                if ((var->varno == hop.table->id ||
+                     std::ranges::count(known.columns, column) != 0) &&
+                    std::ranges::count(columns, column) == 0) {
+                    outputs.push_back(pg::as_node(var));
+                    columns.push_back(column);
+                    expressions = pg::call([&] { return lappend(expressions, var); });
+                }
+            }
+        }
+        const Witnesses next{pg::Spool(pg::call([&] {
+                                 TupleDesc shape = ExecTypeFromExprList(expressions);
+                                 for (int n = 0; n < shape->natts; ++n) {
+                                     namestrcpy(&TupleDescAttr(shape, n)->attname,
+                                                psprintf("c%d", n));
+                                 }
+                                 return shape;
+                             })),
+                             columns};
+        std::unordered_set<std::string> seen;
+        std::string image;
+        const bool is_complete = join(outputs, known, hop, [&](TupleTableSlot* row) {
+            image.clear();
+            for (int n = 0; n < row->tts_tupleDescriptor->natts; ++n) {
+                pg::append_image(image, row->tts_values[n], row->tts_isnull[n],
+                                 pg::Storage::of(row->tts_tupleDescriptor, n));
+            }
+            if (seen.insert(image).second) {
+                next.rows.put(row);
+            }
+            return true;
+        });
+        return is_complete ? std::optional(next) : std::nullopt;
+    }
+
+    const Model& model_;
+    const Split& split_;
+    const CapturedRows& captured_;
+};
+
+// The intervals that the values of a scan's routes lie in. Empty for a key that lies on no grid.
+class Placer {
+public:
+    Placer(const Model& model, const Split& split, const Scan& scan)
+        : axis_(model.time_axis ? model.time_axis : split.buckets()),
+          is_for_buckets_(!model.time_axis),
+          column_(!scan.gives_time  ? -1
+                  : scan.gives_keys ? static_cast<int>(split.key().size())
+                                    : 0) {
+        if (scan.timed_input != InvalidOid) {
+            mapping_.emplace(
+                model.time_axis, model.zone(),
+                *std::ranges::find(model.inputs, scan.timed_input, &catalog::Input::input));
+        }
+    }
+
+    // A guarded body.
+    Range place(TupleTableSlot* row) {
+        if (column_ < 0) {
+            return is_for_buckets_ ? Range{} : core::kAllIntervals;
+        }
+        if (row->tts_isnull[column_]) {
+            return {};
+        }
+        if (mapping_) {
+            return mapping_->touched_by_value(row->tts_values[column_]);
+        }
+        const core::TimeKey time = pg::time_key(row->tts_values[column_], axis_->type);
+        if (time < from_ || time >= to_) {
+            const Instant instant = core::instant_of(time, axis_->type, axis_->grid.zone());
+            if (!core::is_finite(instant) || instant < axis_->start) {
+                return {};
+            }
+            recent_ = axis_->grid.floor(instant);
+            from_ = axis_->grid.key(recent_, axis_->type);
+            to_ = axis_->grid.key(recent_ + 1, axis_->type);
+        }
+        // A reading that a clock change skips may belong to a neighbour.
+        const bool is_within = from_ <= time && time < to_;
+        return is_within         ? core::only(recent_)
+               : is_for_buckets_ ? Range{}
+                                 : Range{recent_ - 1, recent_ + 2};
+    }
+
+private:
+    const std::optional<TimeAxis>& axis_;
+    bool is_for_buckets_;
+    int column_;
+    std::optional<InputMapping> mapping_;
+    IntervalNo recent_ = 0;
+    core::TimeKey from_ = 0;
+    core::TimeKey to_ = 0;
+};
+
+using KeysByRange = std::map<std::pair<IntervalNo, IntervalNo>, KeyValues>;
+
+// Cuts ranges that overlap into pieces that do not, and joins neighbours that have the same keys.
+std::vector<KeyedIntervals> make_disjoint(const KeysByRange& found, const Split& split,
+                                          const RangeSet& within) {
+    std::map<IntervalNo, std::optional<KeyValues>> pieces; // each goes on to the next
+    for (const auto& [range, keys] : found) {
+        pieces.insert({{range.first, std::nullopt}, {range.second, std::nullopt}});
+    }
+    std::vector<KeyedIntervals> keyed;
+    for (const auto& [range, keys] : found) {
+        if (range.first == range.second) {
+            keyed.push_back({{}, keys});
+        }
+        for (auto piece = pieces.find(range.first); piece->first < range.second; ++piece) {
+            pg::check_for_interrupts();
+            (piece->second ? *piece->second : piece->second.emplace(split.key().size())).add(keys);
+        }
+    }
+    const auto differs_only_in_time = [&](const KeyValues& a, const KeyValues& b) {
+        bool is_same = true;
+        for (std::size_t n = 0; n < split.key().size(); ++n) {
+            is_same = is_same &&
+                      (std::ranges::count(split.bucket_keys(), n) != 0 || a.has_same_values(b, n));
+        }
+        return is_same && split.bucket_keys().size() < 2;
+    };
+    for (auto piece = pieces.begin(); piece != pieces.end(); ++piece) {
+        const RangeSet intervals =
+            piece->second ? within & Range{piece->first, std::next(piece)->first} : RangeSet();
+        if (intervals.empty()) {
+            continue;
+        }
+        if (!keyed.empty() && !keyed.back().intervals.empty() &&
+            differs_only_in_time(keyed.back().keys, *piece->second)) {
+            keyed.back().intervals |= intervals;
+            keyed.back().keys.add(*piece->second);
+        } else {
+            keyed.push_back({intervals, std::move(*piece->second)});
+        }
+    }
+    return keyed;
+}
+
+} // namespace
+
+RangeSet Reached::all() const {
+    RangeSet intervals = whole;
+    for (const auto& [input, reached] : by_input) {
+        intervals |= reached;
+    }
+    return intervals;
+}
+
+CapturedRows load_captured_rows(const Model& model, const Split& split,
+                                const std::vector<capture::Mark>& marks,
+                                const RangeSet& intervals) {
+    CapturedRows captured;
+    std::map<Oid, capture::RowReader> readers;
+    std::set<std::pair<bool, std::int64_t>> seen; // a capture may have a mark for each cause
+    for (const capture::Mark& mark : marks) {
+        const RangeSet marked = mark.intervals & intervals;
+        if (marked.empty() || mark.input == InvalidOid) {
+            continue;
+        }
+        const bool is_input =
+            std::ranges::count(model.inputs, mark.input, &catalog::Input::input) != 0;
+        const auto& columns = is_input ? split.extent_of(mark.input).captured : std::nullopt;
+        if (!columns) {
+            captured.lost |= marked;
+            continue;
+        }
+        if (!captured.rows.contains(mark.input)) {
+            captured.rows.emplace(mark.input, capture::captured_row_columns(mark.input, *columns));
+            readers.try_emplace(mark.input, mark.input, *columns);
+        }
+        const pg::Spool rows = captured.rows.at(mark.input);
+        const auto keep = [&](const Datum* values, const bool* nulls) { rows.put(values, nulls); };
+        if (!seen.contains({mark.is_drafted, mark.capture})) {
+            const std::optional<std::string> bytes = capture::rows_of(mark);
+            if (!bytes || !readers.at(mark.input).read(*bytes, keep)) {
+                captured.lost |= marked;
+                continue;
+            }
+            seen.emplace(mark.is_drafted, mark.capture);
+        }
+        captured.intervals[mark.input] |= marked;
+    }
+    return captured;
+}
+
+Reached follow_changes(const Model& model, const Split& split, const CapturedRows& captured) {
+    Reached reached{.whole = captured.lost};
+    const RouteRunner runner(model, split, captured);
+    KeysByRange found;
+    RangeSet marked_anywhere;
+    for (const Scan& scan : split.scans()) {
+        const Oid input = scan.table->entry->relid;
+        const auto marks = captured.intervals.find(input);
+        if (marks == captured.intervals.end()) {
+            continue;
+        }
+        const RangeSet& marked = marks->second;
+        marked_anywhere |= marked;
+        RangeSet placed;
+        Placer placer(model, split, scan);
+        const auto note = [&](TupleTableSlot* row) {
+            const Range range = placer.place(row);
+            if (range.empty() && model.time_axis) {
+                return true;
+            }
+            if (const Range intervals = model.time_axis ? range : kWhole;
+                !core::covers(placed, intervals)) {
+                placed.add(intervals);
+            }
+            if (scan.gives_keys) {
+                found.try_emplace({range.first, range.end}, split.key().size())
+                    .first->second.add(row);
+            }
+            return true;
+        };
+        const bool is_complete =
+            !core::reaches_too_far(upkeep_of(model.definition), captured.rows.at(input).rows(),
+                                   pg::estimated_rows(input)) &&
+            std::ranges::all_of(scan.routes,
+                                [&](const Route& route) { return runner.run(scan, route, note); });
+        const RangeSet intervals = is_complete ? placed & marked : marked;
+        reached.whole |= is_complete && scan.gives_keys ? RangeSet() : intervals;
+
+        // Whoever only looks at the marks takes these for owed, so a build does too.
+        const bool is_marked_by_time =
+            scan.timed_input == input ||
+            (!model.time_axis && std::ranges::all_of(scan.routes, [](const Route& route) {
+                return route.hops.empty();
+            }));
+        reached.by_input[input] |= is_marked_by_time ? marked : intervals;
+    }
+    if (model.time_axis || reached.whole.empty()) {
+        reached.keyed =
+            make_disjoint(found, split,
+                          model.time_axis ? (marked_anywhere & reached.all()) - reached.whole
+                                          : core::kAllIntervals);
+    }
+    return reached;
+}
+
+} // namespace strata

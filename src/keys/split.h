@@ -1,0 +1,97 @@
+// How a model's query splits: its key, and for each read of a table the routes from a changed row
+// to the keys and the intervals that the row can reach.
+//
+// Take this query, with the key (country):
+//
+//     SELECT c.country, sum(l.price) FROM lines l JOIN orders o ON o.id = l.order_id
+//     JOIN customers c ON c.id = o.customer GROUP BY 1
+//
+// A changed customer gives its old and its new country at once. A changed line leads to its order
+// and from there to the customer. Each hop looks at the table as it is and at the table's captured
+// rows, since the order may have been deleted or moved along with the line. reach.h does that, and
+// restricted_query.h then has the query compute just those countries.
+//
+// To be used as the model's owner.
+#pragma once
+
+#include "core/upkeep.h"
+#include "keys/buckets.h"
+#include "model/model.h"
+
+namespace strata {
+
+struct Obstacle {
+    std::string what{};
+    std::string remedy{};
+
+    bool empty() const { return what.empty(); }
+};
+
+// One read of a table.
+struct Scan {
+    const Part* table;
+
+    // A route's values are the key's columns if `gives_keys`, and then a time if `gives_time`.
+    std::vector<Route> routes{};
+    bool gives_keys = false;
+    bool gives_time = false;
+
+    // The input whose time column that is. If there is none, it is the output's time, or a
+    // bucket's.
+    Oid timed_input = InvalidOid;
+
+    Obstacle obstacle{}; // to keys
+};
+
+// What a change to an input costs at best.
+struct InputExtent {
+    core::Extent extent;
+    Obstacle obstacle{};
+
+    // The columns that the routes take from its changed rows. Nothing if none is to be captured.
+    std::optional<std::vector<AttrNumber>> captured{};
+};
+
+class Split {
+public:
+    // The query is the model's, rewritten.
+    Split(const Model& model, const Query* query);
+
+    const Lineage& lineage() const { return lineage_; }
+    const std::vector<Scan>& scans() const { return scans_; }
+    const InputExtent& extent_of(Oid input) const { return extents_.at(input); }
+
+    // Positions in the output, without the time column. Empty if the query has no key.
+    const std::vector<AttrNumber>& key() const { return key_; }
+    bool is_keyed_by_time() const { return is_keyed_by_time_; }
+
+    // For a full model whose key has a bucket of time: the buckets' grid, and which of the key's
+    // columns tell them.
+    const std::optional<TimeAxis>& buckets() const { return buckets_; }
+    const std::vector<std::size_t>& bucket_keys() const { return bucket_keys_; }
+
+private:
+    Obstacle obstacle_to_reading(const Part& table, const std::set<AttrNumber>& columns) const;
+    Obstacle try_routes(const Part& table, const std::vector<Target>& targets,
+                        std::vector<Route>& routes) const;
+    void choose_key();
+    bool try_times(Scan& scan, std::vector<Target> targets) const;
+    void find_routes_of(Scan& scan) const;
+    void find_buckets();
+    InputExtent assess(const catalog::Input& input) const;
+
+    const Model& model_;
+    Lineage lineage_;
+    std::vector<Scan> scans_;
+    std::vector<AttrNumber> key_;
+    bool is_keyed_by_time_ = false;
+    Obstacle lack_of_key_;
+    std::optional<TimeAxis> buckets_;
+    std::vector<std::size_t> bucket_keys_;
+    std::map<Oid, InputExtent> extents_;
+};
+
+// The columns that a route takes from each table, by the part's id. The changed table is there too.
+std::map<int, std::set<AttrNumber>> columns_used(const Part& changed, const Route& route);
+
+} // namespace strata

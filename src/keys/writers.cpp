@@ -1,0 +1,108 @@
+#include "keys/writers.h"
+
+#include "catalog/input_columns.h"
+#include "keys/exactness.h"
+#include "keys/read_columns.h"
+#include "model/access.h"
+#include "pg/locks.h"
+#include "query/stored_query.h"
+#include "tracking/inheritance.h"
+#include "tracking/readers.h"
+
+namespace strata {
+namespace {
+
+using catalog::InputColumns;
+
+std::vector<std::string> names_of(Oid table, const auto& columns) {
+    std::vector<std::string> names;
+    names.reserve(columns.size());
+    for (const AttrNumber column : columns) {
+        names.push_back(pg::column_name(table, column));
+    }
+    std::ranges::sort(names);
+    return names;
+}
+
+// A declared time column decides which intervals read a row, though the query may not name it.
+std::vector<InputColumns> columns_for(const Model& model, const Split& split) {
+    ReadColumns read = find_read_columns(split.lineage());
+    std::vector<InputColumns> all;
+    for (const catalog::Input& input : model.inputs) {
+        InputColumns& columns = all.emplace_back(InputColumns{model.id(), input.input});
+        std::set<AttrNumber>& watched = read[input.input];
+        if (input.time_column) {
+            watched.insert(
+                pg::call([&] { return get_attnum(input.input, input.time_column->c_str()); }));
+        }
+        if (!watched.contains(0)) {
+            columns.read = names_of(input.input, watched);
+        }
+        if (const auto& captured = split.extent_of(input.input).captured) {
+            columns.captured = names_of(input.input, *captured);
+        }
+    }
+    std::ranges::sort(all, {}, &InputColumns::input);
+    return all;
+}
+
+bool watches_too_few(const InputColumns& told, const std::vector<InputColumns>& needed) {
+    const auto need = std::ranges::find(needed, told.input, &InputColumns::input);
+    return need != needed.end() && told.read &&
+           (!need->read || !std::ranges::includes(*told.read, *need->read));
+}
+
+// An open writer may have passed over an UPDATE that matters from now on.
+void wait_for_writers(Oid input) {
+    if (catalog::is_model(input)) {
+        pg::lock(input, pg::ModelLock::work, ShareLock);
+    } else {
+        tracking::with_descendants(input, ShareRowExclusiveLock);
+    }
+}
+
+std::vector<std::int64_t> key_of(const Model& model, const Split& split) {
+    std::vector<std::int64_t> key(split.key().begin(), split.key().end());
+    if (split.is_keyed_by_time()) {
+        key.insert(key.begin(), model.time_axis->column);
+    }
+    return key;
+}
+
+} // namespace
+
+bool tell_writers(Model& model, const Split* split) {
+    assume_owner_and_work_lock(model);
+    catalog::Definition& definition = model.definition;
+    const bool is_refined =
+        upkeep_of(definition) != core::Upkeep::whole && model.hears_every_change();
+    const std::vector<InputColumns> told = catalog::input_columns_of(model.id());
+    if (!definition.stored_query || (!is_refined && told.empty())) {
+        return false;
+    }
+    std::optional<Split> own;
+    if (split == nullptr) {
+        split = &own.emplace(model, load_query(*definition.stored_query));
+    }
+    std::vector<InputColumns> needed = columns_for(model, *split);
+    bool were_too_few = false;
+    for (const InputColumns& columns : told) {
+        if (watches_too_few(columns, needed)) {
+            wait_for_writers(columns.input);
+            were_too_few = true;
+        }
+    }
+    needed.resize(is_refined ? needed.size() : 0);
+    if (needed != told) {
+        catalog::save_input_columns(model.id(), needed);
+        tracking::invalidate_readers(definition);
+    }
+    if (const auto key = is_refined ? key_of(model, *split) : std::vector<std::int64_t>{};
+        key != definition.key) {
+        definition.key = key;
+        catalog::save_definition(definition);
+    }
+    return were_too_few;
+}
+
+} // namespace strata

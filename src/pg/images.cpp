@@ -1,0 +1,31 @@
+#include "pg/images.h"
+
+extern "C" {
+#include <access/detoast.h>
+#include <utils/datum.h>
+}
+
+namespace strata::pg {
+
+std::size_t size_of_value(Datum value, Storage storage) {
+    return storage.length == -1 ? toast_raw_datum_size(value)
+                                : datumGetSize(value, storage.by_value, storage.length);
+}
+
+void append_image(std::string& bytes, Datum value, bool is_null, Storage storage) {
+    const Datum whole =
+        is_null || storage.length != -1 ? value : PointerGetDatum(PG_DETOAST_DATUM(value));
+    const std::size_t start = bytes.size();
+    bytes.resize(start + datumEstimateSpace(whole, is_null, storage.by_value, storage.length));
+    char* position = bytes.data() + start;
+    datumSerialize(whole, is_null, storage.by_value, storage.length, &position);
+    if (whole != value) {
+        pfree(DatumGetPointer(whole));
+    }
+}
+
+Datum read_image(const char*& position, bool& is_null) {
+    return datumRestore(const_cast<char**>(&position), &is_null);
+}
+
+} // namespace strata::pg

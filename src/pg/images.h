@@ -1,0 +1,29 @@
+// Values as bytes that outlive their row, their snapshot and their memory context.
+#pragma once
+
+#include "pg/guard.h"
+
+namespace strata::pg {
+
+// What it takes to copy a value of a type.
+struct Storage {
+    int16 length;
+    bool by_value;
+
+    static Storage of(TupleDesc columns, int index) {
+        return {TupleDescAttr(columns, index)->attlen, TupleDescAttr(columns, index)->attbyval};
+    }
+};
+
+// These are guarded bodies.
+
+// The size that the value has once it is detoasted, which this does not do.
+std::size_t size_of_value(Datum value, Storage storage);
+
+// Appends the value's image. Equal images are of the same value.
+void append_image(std::string& bytes, Datum value, bool is_null, Storage storage);
+
+// Reads the value at `position` into the current memory context, and moves past it.
+Datum read_image(const char*& position, bool& is_null);
+
+} // namespace strata::pg

@@ -1,0 +1,29 @@
+// What one build covers, and how finely.
+#pragma once
+
+#include "core/upkeep.h"
+#include "publish/in_place.h"
+
+namespace strata {
+
+// A difference between some of a leaf's rows and what they should be.
+struct Patch {
+    Leaf leaf;
+    Delta delta;
+};
+
+struct Scope {
+    // Intervals that are yet to be computed, whole.
+    RangeSet whole{};
+
+    // Intervals of which only some keys were computed, and the difference that makes.
+    RangeSet patched{};
+    std::vector<Patch> patches{};
+
+    RangeSet all() const { return whole | patched; }
+    core::Extent extent_at(IntervalNo n) const {
+        return whole.contains(n) ? core::Extent::whole : core::Extent::keys;
+    }
+};
+
+} // namespace strata
