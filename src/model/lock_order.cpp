@@ -1,6 +1,7 @@
 #include "model/lock_order.h"
 
 #include "catalog/change_log.h"
+#include "model/pinned_settings.h"
 #include "pg/locks.h"
 
 namespace strata {
@@ -42,6 +43,12 @@ Model lock_to_change(Oid relid) {
     }
     model.intact = true;
     model.has_logged_changes = false;
+    return model;
+}
+
+Model lock_model(Oid relid) {
+    Model model = lock_to_change(relid);
+    pin_missing_settings(relid);
     return model;
 }
 

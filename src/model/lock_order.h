@@ -18,6 +18,9 @@ namespace strata {
 // cannot deadlock with a transaction that takes them one by one, in whatever order.
 void lock_models(const std::set<Oid>& models);
 
+// Takes the model's work lock, loads it, and moves its change log into its stored ledger.
+Model lock_model(Oid relid);
+
 // As lock_model(), for a caller that is not going to refresh the model.
 Model lock_to_change(Oid relid);
 

@@ -4,7 +4,7 @@
 // view that pg_dump creates after loading the data.
 #pragma once
 
-#include "model/model.h"
+#include "catalog/records.h"
 
 namespace strata {
 
@@ -12,6 +12,7 @@ bool has_lost_inputs(const catalog::Definition& definition,
                      const std::vector<catalog::Input>& inputs);
 
 // Raises an error that says how to get them back.
-void refuse_lost_inputs(const Model& model);
+void refuse_lost_inputs(const catalog::Definition& definition,
+                        const std::vector<catalog::Input>& inputs);
 
 } // namespace strata

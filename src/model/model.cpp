@@ -2,9 +2,7 @@
 
 #include "capture/marks.h"
 #include "catalog/change_log.h"
-#include "model/lock_order.h"
 #include "model/lost_inputs.h"
-#include "model/pinned_settings.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 
@@ -129,12 +127,6 @@ Model load_model(Oid relid, SnapshotMode snapshot) {
         not_a_model(relid);
     }
     return std::move(*model);
-}
-
-Model lock_model(Oid relid) {
-    Model model = lock_to_change(relid);
-    pin_missing_settings(relid);
-    return model;
 }
 
 Range intervals_in(const Model& model, std::optional<Instant> from, std::optional<Instant> to) {

@@ -62,9 +62,6 @@ Model load_model(Oid relid, SnapshotMode snapshot);
 
 [[noreturn]] void not_a_model(Oid relid);
 
-// Takes the model's work lock, loads it, and moves its change log into its stored ledger.
-Model lock_model(Oid relid);
-
 // The intervals that hold any part of a user's range; all of them if it has no ends. Refuses a
 // range that is backward or empty, and any range for a model without a time column.
 Range intervals_in(const Model& model, std::optional<Instant> from, std::optional<Instant> to);

@@ -2,6 +2,7 @@
 
 #include "catalog/versions.h"
 #include "model/access.h"
+#include "model/lock_order.h"
 #include "pg/relation.h"
 #include "pg/storage.h"
 #include "storage/parts.h"

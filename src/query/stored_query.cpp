@@ -60,7 +60,7 @@ void check_stored_query(const Model& model) {
                    .hint = remedy});
     }
     require_same_owner(model.id(), view);
-    refuse_lost_inputs(model);
+    refuse_lost_inputs(model.definition, model.inputs);
 
     if (!model.columns().fits(pg::columns_of(view))) {
         pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,

@@ -4,6 +4,7 @@
 #include "core/batches.h"
 #include "kinds/time_range/purge_guard.h"
 #include "model/access.h"
+#include "model/lock_order.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "plan/limits.h"

@@ -3,6 +3,7 @@
 #include "catalog/log.h"
 #include "model/access.h"
 #include "model/lasting_warning.h"
+#include "model/lock_order.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/wait_point.h"

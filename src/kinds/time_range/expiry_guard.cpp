@@ -2,6 +2,7 @@
 
 #include "model/access.h"
 #include "model/input_mapping.h"
+#include "model/lock_order.h"
 #include "pg/locks.h"
 #include "pg/partitioning.h"
 #include "pg/relation.h"
