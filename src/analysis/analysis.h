@@ -33,10 +33,17 @@ struct InputUse {
 
     // The zone in which the query reads a timestamp or date column, if not the model's.
     std::optional<std::string> time_zone;
+
+    // For an integer column, which counts from 1970: the time that one stands for.
+    std::optional<core::Span> unit;
 };
 
 // Each input once, in the order of first use. Without a time axis, no time columns are looked for.
 std::vector<InputUse> find_inputs(Query* query, const TimeAxis* time_axis);
+
+// The unit in which the query takes an integer column to count from 1970, as to_timestamp(n / 1000)
+// takes milliseconds. Nothing if it makes no time of the column.
+std::optional<core::Span> epoch_unit(Query* query, Oid relid, const std::string& column);
 
 // Whether the query has $1 or $2.
 bool has_parameters(Query* query);

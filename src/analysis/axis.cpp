@@ -68,8 +68,11 @@ std::optional<Edge> later(std::optional<Edge> edge, std::int64_t micros) {
 
 Axis::Axis(const TimeAxis& time_axis)
     : grid_(time_axis.grid),
-      first_(grid_.floor(std::clamp(time_axis.start, kFirstYear, kLastYear))),
-      clocks_(grid_.boundary(first_) - (kFarthestDays + 2) * kDay) {
+      first_(grid_.floor(std::clamp(time_axis.start, kFirstYear, kLastYear))), clocks_(earliest()) {
+}
+
+core::Instant Axis::earliest() const {
+    return grid_.boundary(first_) - (kFarthestDays + 2) * kDay;
 }
 
 // From `lower` grains after one boundary to `upper` grains after another, both included.
@@ -121,7 +124,8 @@ std::optional<Edge> Axis::map(Edge edge, Side side, const Step& step, Way way) c
     switch (step.kind) {
     case Step::Kind::to_reading:
     case Step::Kind::to_instant: {
-        // A clock never shows a skipped reading, such as 02:30 in spring, but a timestamp can hold one.
+        // A clock never shows a skipped reading, such as 02:30 in spring, but a timestamp can hold
+        // one.
         const bool may_be_skipped = step.kind == Step::Kind::to_instant;
         edge = may_be_skipped == (way == Way::image)
                    ? to_instant(edge, side, *step.clock, may_be_skipped)
@@ -162,7 +166,7 @@ bool Axis::converts_exactly(std::int64_t micros, const Clock& clock, bool may_be
     const core::WallClock to = std::max(reading, reading + micros);
 
     // A shift in microseconds is the same on the wall clock as in elapsed time only if no clock
-// change falls within it or at either of its ends.
+    // change falls within it or at either of its ends.
     const int touch = micros == 0 ? 0 : 1;
     return !clock.disturbs(from - touch, to + touch) &&
            !(may_be_skipped && clock.moves_skipped_to(from, to));
@@ -185,8 +189,9 @@ Edge Axis::to_instant(Edge edge, Side side, const Clock& clock, bool may_be_skip
         edge.shift.micros -= side == Side::lower ? clock.greatest_offset() : clock.least_offset();
         return {edge.clock, edge.shift};
     }
-    // The limit of "x <= boundary" lies one microsecond past the boundary. It converts as exactly as
-// the boundary does, unless a clock change repeats that reading.
+    // The limit of "x <= boundary" lies one microsecond past the boundary. It converts as exactly
+    // as
+    // the boundary does, unless a clock change repeats that reading.
     const bool adds_one_instant = side == Side::upper && edge.shift.micros == 1 &&
                                   !clock.repeats(grid_.key(0, core::TimeType::wall_clock));
     if (!converts_exactly(adds_one_instant ? 0 : edge.shift.micros, clock,

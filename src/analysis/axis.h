@@ -67,6 +67,9 @@ public:
 
     const core::Grid& grid() const { return grid_; }
     Clocks& clocks() { return clocks_; }
+
+    // No limit ever lies below this.
+    core::Instant earliest() const;
     const Clock* model_clock() const { return clocks_.of_model(); }
 
     // The window whose only value is a boundary. Both edges are measured from that one boundary.
@@ -81,7 +84,8 @@ public:
     Window image(const Window& window, const Step& step) const;
     Window preimage(const Window& window, const Step& step) const;
 
-    // Given two windows that a value lies in, keeps the tighter limits. Says whether the first changed.
+    // Given two windows that a value lies in, keeps the tighter limits. Says whether the first
+    // changed.
     bool narrow(Window& window, const Window& other) const;
 
     // A window that contains both.

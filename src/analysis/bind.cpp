@@ -1,6 +1,7 @@
 // Making a query give the rows of a range of intervals.
 #include "analysis/analysis.h"
 
+#include "analysis/builtin.h"
 #include "analysis/demand.h"
 #include "analysis/limits.h"
 #include "pg/compat.h"
@@ -18,6 +19,12 @@ namespace {
 using core::TimeType;
 
 // The functions down to the next rule are guarded bodies.
+
+Const* make_time(core::TimeKey key, core::TimeType type) {
+    const int length = type == core::TimeType::date ? sizeof(int32) : sizeof(int64);
+    return makeConst(pg::type_oid(type), -1, InvalidOid, length, pg::time_datum(key, type), false,
+                     true);
+}
 
 Var* make_column(int index, Oid relid, AttrNumber column) {
     Oid type = InvalidOid;
@@ -89,12 +96,15 @@ Node* bind_parameters(Node* node, void* context) {
 
 // ------------------------------------------------------------------------------------------------
 
-// The keys of a column that any of the demands needs for any of the intervals.
+// The values of a column that any of the demands needs for any of the intervals.
 core::RangeSet needed(const Axis& axis, const std::vector<Demand>& demands, AttrNumber column,
-                      TimeType type, const core::RangeSet& intervals) {
+                      pg::TimeEncoding encoding, const core::RangeSet& intervals) {
+    // The least value of the column that stands for this time or a later one.
     const auto key = [&](std::int64_t time) {
-        return type == TimeType::date && core::is_finite(time) ? -core::floor_div(-time, core::kDay)
-                                                               : time;
+        if (encoding.unit != 0) {
+            return encoding.count_from(time);
+        }
+        return encoding.type == TimeType::date ? -core::floor_div(-time, core::kDay) : time;
     };
     core::RangeSet keys;
     for (const core::Range range : intervals.ranges()) {
@@ -115,16 +125,21 @@ core::RangeSet needed(const Axis& axis, const std::vector<Demand>& demands, Attr
     return keys;
 }
 
-// A condition that every row meets which any of the demands asks for, or null. `value_of` gives a
-// column's expression, or null to leave that column out.
+// A column that can be limited.
+struct Limited {
+    Node* value;
+    pg::TimeEncoding encoding;
+};
+
+// A condition that is met by every row that any of the demands asks for, or null.
 Node* limits_for(const Axis& axis, const std::vector<Demand>& demands,
-                 const core::RangeSet& intervals, pg::FunctionRef<Node*(AttrNumber)> value_of) {
+                 const core::RangeSet& intervals,
+                 pg::FunctionRef<std::optional<Limited>(AttrNumber)> column_at) {
     Node* all = nullptr;
-    for (const auto& [column, window] : demands.front()) {
-        if (Node* value = value_of(column)) {
-            const TimeType type =
-                pg::time_type_of(pg::call([&] { return exprType(value); })).value();
-            Node* limits = make_limits(value, needed(axis, demands, column, type, intervals),
+    for (const auto& [position, window] : demands.front()) {
+        if (const std::optional<Limited> column = column_at(position)) {
+            Node* limits = make_limits(column->value,
+                                       needed(axis, demands, position, column->encoding, intervals),
                                        Infinity::admitted);
             all = pg::call([&] { return make_and_qual(all, limits); });
         }
@@ -133,10 +148,13 @@ Node* limits_for(const Axis& axis, const std::vector<Demand>& demands,
 }
 
 // Restricts the scan to what is needed of it. Says whether that took any limit.
-bool limit_scan(const Axis& axis, Oid relid, const Scan& scan, const core::RangeSet& intervals) {
+bool limit_scan(Prover& prover, Oid relid, const Scan& scan, const core::RangeSet& intervals) {
     const int index = castNode(RangeTblRef, *scan.place)->rtindex;
-    Node* limits = limits_for(axis, scan.demands, intervals, [&](AttrNumber column) {
-        return as_node(pg::call([&] { return make_column(index, relid, column); }));
+    Node* limits = limits_for(prover.axis(), scan.demands, intervals, [&](AttrNumber column) {
+        Var* value = pg::call([&] { return make_column(index, relid, column); });
+        const core::Span unit{.micros = prover.terms().unit_of(relid, column).value_or(0)};
+        return std::optional(
+            Limited{as_node(value), pg::TimeEncoding::of(value->vartype, unit).value()});
     });
     if (limits != nullptr) {
         restrict_table(scan.query, scan.place, limits);
@@ -166,7 +184,8 @@ void blank_margins(const Axis& axis, Query* query, const std::vector<Demand>& de
         const bool is_repeatable = value != nullptr && !has(value, T_WindowFunc) &&
                                    !has(value, T_SubLink) &&
                                    !pg::call([&] { return contain_volatile_functions(value); });
-        return is_repeatable ? value : nullptr;
+        const auto type = is_repeatable ? pg::time_type_of(base_type_of(value)) : std::nullopt;
+        return type ? std::optional(Limited{value, *type}) : std::nullopt;
     });
     for (TargetEntry* target : elements<TargetEntry>(query->targetList)) {
         if (matters != nullptr && has(as_node(target->expr), T_WindowFunc)) {
@@ -182,7 +201,7 @@ bool limit_inputs(Query* query, const TimeAxis& time_axis, const core::RangeSet&
         trace_demand(prover, query, {{time_axis.column, prover.axis().range(time_axis.type)}});
     bool is_limited = false;
     for (const auto& [entry, scan] : trace.scans) {
-        is_limited |= limit_scan(prover.axis(), entry->relid, scan, intervals);
+        is_limited |= limit_scan(prover, entry->relid, scan, intervals);
     }
     if (!is_limited) {
         return false;

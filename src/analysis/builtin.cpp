@@ -5,10 +5,15 @@
 
 extern "C" {
 #include <access/transam.h>
+#include <catalog/dependency.h>
+#include <catalog/pg_proc.h>
+#include <commands/extension.h>
+#include <nodes/nodeFuncs.h>
 #include <optimizer/optimizer.h>
 #include <parser/scansup.h>
 #include <utils/datetime.h>
 #include <utils/fmgroids.h>
+#include <utils/fmgrprotos.h>
 }
 
 namespace strata::analysis {
@@ -131,7 +136,7 @@ std::optional<Step> truncation(const std::string& unit) {
     }
 }
 
-std::optional<TimeOperator> time_operator(Oid op) {
+std::optional<TimeOperator::Kind> comparison_kind(Oid op) {
     using enum TimeOperator::Kind;
     constexpr std::pair<std::string_view, TimeOperator::Kind> kNames[] = {
         {"<", less}, {"<=", at_most}, {"=", equal}, {">=", at_least}, {">", greater}};
@@ -139,23 +144,111 @@ std::optional<TimeOperator> time_operator(Oid op) {
     if (op >= FirstGenbkiObjectId) {
         return std::nullopt;
     }
+    const std::string_view name = pg::call([&] { return get_opname(op); });
+    const auto* known =
+        std::ranges::find(kNames, name, [](const auto& entry) { return entry.first; });
+    return known == std::end(kNames) ? std::nullopt : std::optional(known->second);
+}
+
+std::optional<TimeOperator> time_operator(Oid op) {
+    const std::optional<TimeOperator::Kind> kind = comparison_kind(op);
+    if (!kind) {
+        return std::nullopt;
+    }
     Oid left_type = InvalidOid;
     Oid right_type = InvalidOid;
-    const std::string_view name = pg::call([&] {
-        op_input_types(op, &left_type, &right_type);
-        return get_opname(op);
-    });
-    for (const auto& [known, kind] : kNames) {
-        if (name != known) {
-            continue;
+    pg::call([&] { op_input_types(op, &left_type, &right_type); });
+    const auto left = pg::time_type_of(left_type);
+    const auto right = pg::time_type_of(right_type);
+    return left && right ? std::optional(TimeOperator{*kind, *left, *right}) : std::nullopt;
+}
+
+std::vector<Node*> in_position(const List* arguments) {
+    std::vector<Node*> placed;
+    for (Node* argument : elements<Node>(arguments)) {
+        std::size_t position = placed.size();
+        if (IsA(argument, NamedArgExpr)) {
+            position = castNode(NamedArgExpr, argument)->argnumber;
+            argument = as_node(castNode(NamedArgExpr, argument)->arg);
         }
-        const auto left = pg::time_type_of(left_type);
-        const auto right = pg::time_type_of(right_type);
-        if (left && right) {
-            return TimeOperator{kind, *left, *right};
-        }
+        placed.resize(std::max(placed.size(), position + 1));
+        placed[position] = argument;
     }
-    return std::nullopt;
+    return placed;
+}
+
+bool is_time_bucket(Oid function) {
+    return function >= FirstNormalObjectId && pg::call([&] {
+               if (strcmp(get_func_name(function), "time_bucket") != 0) {
+                   return false;
+               }
+               const Oid extension = getExtensionOfObject(ProcedureRelationId, function);
+               return extension != InvalidOid &&
+                      extension == get_extension_oid("timescaledb", true);
+           });
+}
+
+Oid base_type_of(Node* expression) {
+    return pg::call([&] { return getBaseType(exprType(expression)); });
+}
+
+bool is_number_type(Oid base) {
+    return base == INT2OID || base == INT4OID || base == INT8OID || base == NUMERICOID ||
+           base == FLOAT8OID;
+}
+
+Node* number_cast_from(Node* expression) {
+    if (IsA(expression, RelabelType)) {
+        Node* argument = as_node(castNode(RelabelType, expression)->arg);
+        return base_type_of(argument) == base_type_of(expression) ? argument : nullptr;
+    }
+    const FuncExpr* call = IsA(expression, FuncExpr) ? castNode(FuncExpr, expression) : nullptr;
+    if (call == nullptr || call->funcid >= FirstGenbkiObjectId || list_length(call->args) != 1 ||
+        (call->funcformat != COERCE_EXPLICIT_CAST && call->funcformat != COERCE_IMPLICIT_CAST)) {
+        return nullptr;
+    }
+    auto* argument = static_cast<Node*>(linitial(call->args));
+    return is_number_type(call->funcresulttype) && is_number_type(base_type_of(argument)) ? argument
+                                                                                          : nullptr;
+}
+
+std::optional<double> constant_number(Node* expression) {
+    const Const* value = fold(expression);
+    if (value == nullptr || value->constisnull) {
+        return std::nullopt;
+    }
+    switch (value->consttype) {
+    case INT2OID:
+        return DatumGetInt16(value->constvalue);
+    case INT4OID:
+        return DatumGetInt32(value->constvalue);
+    case INT8OID:
+        return static_cast<double>(DatumGetInt64(value->constvalue));
+    case FLOAT8OID:
+        return DatumGetFloat8(value->constvalue);
+    case NUMERICOID:
+        return DatumGetFloat8(pg::call(
+            [&] { return DirectFunctionCall1(numeric_float8_no_overflow, value->constvalue); }));
+    default:
+        return std::nullopt;
+    }
+}
+
+std::optional<Extraction> extraction_of(Node* expression) {
+    constexpr std::array<Oid, 6> kFunctions = {
+        F_EXTRACT_TEXT_DATE,   F_EXTRACT_TEXT_TIMESTAMP,   F_EXTRACT_TEXT_TIMESTAMPTZ,
+        F_DATE_PART_TEXT_DATE, F_DATE_PART_TEXT_TIMESTAMP, F_DATE_PART_TEXT_TIMESTAMPTZ};
+    if (!IsA(expression, FuncExpr) ||
+        std::ranges::count(kFunctions, castNode(FuncExpr, expression)->funcid) == 0) {
+        return std::nullopt;
+    }
+    const std::vector<Node*> arguments = elements<Node>(castNode(FuncExpr, expression)->args);
+    std::optional<std::string> field = constant_text(arguments[0]);
+    if (!field) {
+        return std::nullopt;
+    }
+    std::ranges::transform(*field, field->begin(), pg_ascii_tolower);
+    return Extraction{*field, arguments[1]};
 }
 
 } // namespace strata::analysis

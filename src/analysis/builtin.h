@@ -29,4 +29,32 @@ struct TimeOperator {
 // Nothing, unless it is a built-in comparison of two times.
 std::optional<TimeOperator> time_operator(Oid op);
 
+// The same for any two types.
+std::optional<TimeOperator::Kind> comparison_kind(Oid op);
+
+// A call's arguments in the order of the function's parameters. One that is left to its default is
+// null, or missing from the end.
+std::vector<Node*> in_position(const List* arguments);
+
+// Whether it is TimescaleDB's function of that name.
+bool is_time_bucket(Oid function);
+
+Oid base_type_of(Node* expression);
+
+// The integer types, numeric and double precision. A real has too few digits to hold a time.
+bool is_number_type(Oid base);
+
+// The argument of a cast from one of those types to another, or null.
+Node* number_cast_from(Node* expression);
+
+std::optional<double> constant_number(Node* expression);
+
+// extract(field FROM time), or date_part().
+struct Extraction {
+    std::string field; // in lower case
+    Node* time;
+};
+
+std::optional<Extraction> extraction_of(Node* expression);
+
 } // namespace strata::analysis

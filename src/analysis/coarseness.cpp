@@ -58,6 +58,10 @@ core::Span widest_bucket(Prover& prover, Query* query, AttrNumber column) {
 
 std::optional<core::Span> coarser_bucket(Query* query, const TimeAxis& time_axis) {
     Prover prover(query, time_axis, Parameters::unknown);
+
+    // Version 0.1.0 accepted any bucket that is spelled in another way, so those get a margin
+    // instead.
+    prover.terms().ignore_other_spellings();
     try {
         const core::Span widest = widest_bucket(prover, query, time_axis.column);
         const bool is_coarser = widest.nominal() > time_axis.grid.grain().nominal();

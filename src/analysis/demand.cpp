@@ -55,7 +55,8 @@ void Visit::run(Demand demand) {
         select(demand);
     }
 
-    // The remaining sublinks: in LIMIT, in the arguments of a function in FROM, in a row security policy, and so on.
+    // The remaining sublinks: in LIMIT, in the arguments of a function in FROM, in a row security
+    // policy, and so on.
     sublinks(as_node(query_), outer_);
     for (const CommonTableExpr* cte : elements<CommonTableExpr>(query_->cteList)) {
         if (cte->cterecursive || cte->cterefcount == 0) {
@@ -89,7 +90,7 @@ void Visit::select(const Demand& demand) {
     Facts facts = outer_;
     for (const auto& [column, window] : demand) {
         if (Node* expression = output_at(query_, column)) {
-            const Term* term = prover_.terms().of(query_, expression);
+            const Term* term = prover_.terms().of_output(query_, expression);
             prover_.learn(facts, query_, term, window);
             trace_.met_unknown |= term->root()->kind == Term::Kind::opaque;
         }
@@ -143,7 +144,7 @@ void Visit::join(JoinExpr* join, Facts facts) {
     }
 
     // A fact such as coalesce(b.day, a.day) in [a, b) can hold for a row in which b is padded with
-// NULLs, and not for the rows of b that would have matched. So it must not limit b.
+    // NULLs, and not for the rows of b that would have matched. So it must not limit b.
     if (pads_left || pads_right) {
         std::erase_if(facts, [&](const auto& fact) {
             return mentions(fact.first, pads_left ? left : right);
@@ -213,8 +214,9 @@ void Visit::quals(Node* quals, const Facts& facts) {
             if (side->kind != Term::Kind::start && side->kind != Term::Kind::end) {
                 continue;
             }
-            // A parameter that HAVING reaches through a grouping key also shapes the groups, so it is
-// idle only if it is written in the comparison itself.
+            // A parameter that HAVING reaches through a grouping key also shapes the groups, so it
+            // is
+            // idle only if it is written in the comparison itself.
             const std::vector<Node*> own = find_parameters(comparison.qual);
             const bool is_idle =
                 std::ranges::count(own, side->node) != 0 && prover_.implies(facts, comparison);

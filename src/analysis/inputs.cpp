@@ -29,7 +29,7 @@ const Clock* reading_clock(const Axis& axis, const std::vector<Window>& windows)
 }
 
 // Nothing, unless the column is limited on both sides in every one of the demands.
-std::optional<InputUse> use_by_column(const Axis& axis, Oid relid, AttrNumber column,
+std::optional<InputUse> use_by_column(Prover& prover, Oid relid, AttrNumber column,
                                       const std::vector<Demand>& demands) {
     std::vector<Window> windows;
     for (const Demand& demand : demands) {
@@ -39,20 +39,23 @@ std::optional<InputUse> use_by_column(const Axis& axis, Oid relid, AttrNumber co
         }
         windows.push_back(window->second);
     }
-    const auto type = pg::time_type_of(pg::call([&] { return get_atttype(relid, column); }));
-    if (!type) {
-        return std::nullopt;
-    }
-
     InputUse use;
+    if (const std::optional<std::int64_t> unit = prover.terms().unit_of(relid, column)) {
+        use.unit = core::Span{.micros = *unit};
+    }
+    const core::TimeType type =
+        pg::TimeEncoding::of(pg::call([&] { return get_atttype(relid, column); }), use.unit)
+            .value()
+            .type;
+    const Axis& axis = prover.axis();
     use.relid = relid;
     use.time_column = pg::call([&] { return get_attname(relid, column, false); });
     const Clock* clock = reading_clock(axis, windows);
-    if (clock != axis.model_clock()) {
+    if (clock != axis.model_clock() && !use.unit) {
         use.time_zone = clock->name();
     }
     for (const Window& window : windows) {
-        const auto margins = axis.margins(window, *type, clock);
+        const auto margins = axis.margins(window, type, clock);
         if (!margins) {
             return std::nullopt;
         }
@@ -62,8 +65,9 @@ std::optional<InputUse> use_by_column(const Axis& axis, Oid relid, AttrNumber co
     return use;
 }
 
-// Of the columns that are limited in every scan of the input, takes the one with the narrowest margins.
-void find_time_column(InputUse& use, const Axis& axis, const Trace& trace,
+// Of the columns that are limited in every scan of the input, takes the one with the narrowest
+// margins, and a time in preference to an integer.
+void find_time_column(InputUse& use, Prover& prover, const Trace& trace,
                       const std::vector<RangeTblEntry*>& scans) {
     std::vector<Demand> demands;
     for (const RangeTblEntry* entry : scans) {
@@ -77,8 +81,11 @@ void find_time_column(InputUse& use, const Axis& axis, const Trace& trace,
         std::ranges::copy(scan->second.demands, std::back_inserter(demands));
     }
     for (const auto& [column, window] : demands.front()) {
-        const auto found = use_by_column(axis, use.relid, column, demands);
-        if (found && (!use.time_column || width(found->margins) < width(use.margins))) {
+        const auto found = use_by_column(prover, use.relid, column, demands);
+        const auto rank = [](const InputUse& u) {
+            return std::pair(u.unit.has_value(), width(u.margins));
+        };
+        if (found && (!use.time_column || rank(*found) < rank(use))) {
             use = *found;
         }
     }
@@ -104,9 +111,30 @@ std::vector<InputUse> find_inputs(Query* query, const TimeAxis* time_axis) {
     const Demand range{{time_axis->column, prover.axis().range(time_axis->type)}};
     const Trace trace = trace_demand(prover, query, limits_itself ? Demand{} : range);
     for (InputUse& use : uses) {
-        find_time_column(use, prover.axis(), trace, scans);
+        find_time_column(use, prover, trace, scans);
     }
     return uses;
+}
+
+std::optional<core::Span> epoch_unit(Query* query, Oid relid, const std::string& column) {
+    // Any grid will do, since nothing is proved.
+    const core::Grid grid({.days = 1}, pg::TimeZone::of_session());
+    Prover prover(query, {grid, 1, core::TimeType::instant}, Parameters::unknown);
+    const auto is_call = [](Node* node) { return IsA(node, FuncExpr) || IsA(node, OpExpr); };
+    try {
+        for (Node* scope : find_nodes(as_node(query), Depth::all_queries,
+                                      [](Node* node) { return IsA(node, Query); })) {
+            for (Node* call : find_nodes(scope, Depth::this_query, is_call)) {
+                prover.terms().of(castNode(Query, scope), call);
+                prover.terms().comparisons(castNode(Query, scope), call);
+            }
+        }
+    } catch (const Budget::Exhausted&) {
+        return std::nullopt;
+    }
+    const std::optional<std::int64_t> unit =
+        prover.terms().unit_of(relid, pg::call([&] { return get_attnum(relid, column.c_str()); }));
+    return unit ? std::optional(core::Span{.micros = *unit}) : std::nullopt;
 }
 
 } // namespace strata::analysis

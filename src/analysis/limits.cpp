@@ -1,8 +1,10 @@
 #include "analysis/limits.h"
 
+#include "analysis/builtin.h"
 #include "pg/time.h"
 
 extern "C" {
+#include <access/stratnum.h>
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
 #include <utils/array.h>
@@ -67,47 +69,57 @@ void add_limits(Node** at, Node** quals, Node** place, Node* limits) {
 
 } // namespace
 
-Const* make_time(core::TimeKey key, core::TimeType type) {
-    const int length = type == core::TimeType::date ? sizeof(int32) : sizeof(int64);
-    return makeConst(pg::type_oid(type), -1, InvalidOid, length, pg::time_datum(key, type), false,
-                     true);
-}
-
 Node* make_limits(Node* value, const core::RangeSet& keys, Infinity infinity) {
     if (keys.empty()) {
         return pg::call([] { return makeBoolConst(false, false); });
     }
-    const core::TimeType type = pg::time_type_of(pg::call([&] { return exprType(value); })).value();
+    // An integer of any width is compared with bigints, which its indexes and partitions allow.
+    const Oid base = base_type_of(value);
+    const std::optional<core::TimeType> type = pg::time_type_of(base);
+    const Oid key_type = type ? base : INT8OID;
+    const auto datum = [&](core::TimeKey key) {
+        return type ? pg::time_datum(key, *type) : Int64GetDatum(key);
+    };
     std::vector<Datum> ends;
     for (const core::Range range : keys.ranges()) {
-        ends.push_back(pg::time_datum(range.first, type));
+        ends.push_back(datum(range.first));
         if (range.end != core::kDistantFuture) {
-            ends.push_back(pg::time_datum(range.end, type));
+            ends.push_back(datum(range.end));
         }
     }
     const core::Range hull{keys.ranges().front().first, keys.ranges().back().end};
     return pg::call([&] {
-        const Oid base = pg::type_oid(type);
         auto* plain = reinterpret_cast<Expr*>(value);
         if (exprType(value) != base) {
             plain = &makeRelabelType(plain, base, -1, InvalidOid, COERCE_IMPLICIT_CAST)->xpr;
         }
         List* limits = NIL;
-        const auto compare = [&](Oid op, core::TimeKey key) {
+        const auto compare = [&](int16 strategy, core::TimeKey key) {
+            const Oid op =
+                get_opfamily_member(lookup_type_cache(base, TYPECACHE_BTREE_OPFAMILY)->btree_opf,
+                                    base, key_type, strategy);
+            Const* limit =
+                makeConst(key_type, -1, InvalidOid, get_typlen(key_type), datum(key), false, true);
             Expr* qual =
                 make_opclause(op, BOOLOID, false, static_cast<Expr*>(copyObjectImpl(plain)),
-                              &make_time(key, type)->xpr, InvalidOid, InvalidOid);
+                              &limit->xpr, InvalidOid, InvalidOid);
             set_opfuncid(castNode(OpExpr, qual));
             limits = lappend(limits, qual);
         };
-        const Oid less = lookup_type_cache(base, TYPECACHE_LT_OPR)->lt_opr;
+
         if (hull.first != core::kDistantPast) {
-            compare(get_negator(less), hull.first);
+            compare(BTGreaterEqualStrategyNumber, hull.first);
         }
         if (hull.end != core::kDistantFuture || infinity == Infinity::excluded) {
-            compare(less, hull.end);
+            compare(BTLessStrategyNumber, hull.end);
         }
         if (keys.ranges().size() > 1) {
+            if (base != key_type) {
+                plain =
+                    &makeFuncExpr(base == INT4OID ? F_INT8_INT4 : F_INT8_INT2, INT8OID,
+                                  lappend(NIL, plain), InvalidOid, InvalidOid, COERCE_EXPLICIT_CAST)
+                         ->xpr;
+            }
             limits =
                 lappend(limits, make_membership(plain, ends.data(), static_cast<int>(ends.size())));
         }

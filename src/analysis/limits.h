@@ -6,14 +6,11 @@
 
 namespace strata::analysis {
 
-// For a guarded body.
-Const* make_time(core::TimeKey key, core::TimeType type);
-
 // What a range that has no upper end does with the value 'infinity'.
 enum class Infinity { admitted, excluded };
 
-// A condition that a time lies in one of the ranges of keys, or null if that excludes nothing. An
-// index or partition pruning can use the outermost two ends.
+// A condition that a time, or an integer, lies in one of the ranges of keys, or null if that
+// excludes nothing. An index or partition pruning can use the outermost two ends.
 Node* make_limits(Node* value, const core::RangeSet& keys, Infinity infinity);
 
 // A condition that a value of the time column lies in one of the intervals.

@@ -152,7 +152,7 @@ Window Prover::output(Query* query, AttrNumber column) {
     std::ranges::copy(terms_.comparisons(query, query->havingQual), std::back_inserter(passed));
     Facts facts;
     deduce(facts, query, passed);
-    return known->second = possible(facts, terms_.of(query, expression));
+    return known->second = possible(facts, terms_.of_output(query, expression));
 }
 
 // Dates and timestamps need no conversion between them, so at most one level has to convert.

@@ -1,6 +1,7 @@
 #include "analysis/stages.h"
 
 #include "analysis/builtin.h"
+#include "pg/time.h"
 
 extern "C" {
 #include <optimizer/optimizer.h>
@@ -28,6 +29,13 @@ std::vector<SortGroupClause*> common_keys(Query* query) {
     return keys;
 }
 
+// Expressions of other types than times have no terms to compare.
+bool may_be_same(Prover& prover, Query* query, Node* a, Node* b) {
+    const Oid type = base_type_of(b);
+    return pg::time_type_of(type) ? prover.terms().of(query, a) == prover.terms().of(query, b)
+                                  : base_type_of(a) == type;
+}
+
 // A grouping set puts NULL in place of each key that it lacks. So after GROUP BY day, ROLLUP
 // (month), knowing a row's day says nothing of an expression that contains its month.
 bool may_be_rolled_up(Prover& prover, Query* query, SortGroupClause* key) {
@@ -39,31 +47,38 @@ bool may_be_rolled_up(Prover& prover, Query* query, SortGroupClause* key) {
         return false;
     }
     const std::vector<Node*> parts =
-        find_nodes(expression_of(query, key), Depth::this_query, [](Node*) { return true; });
+        find_nodes(expression_of(query, key), Depth::this_query, [](Node* node) {
+            return IsA(node, Var) || IsA(node, FuncExpr) || IsA(node, OpExpr) ||
+                   IsA(node, CoerceViaIO) || IsA(node, CoalesceExpr);
+        });
     return std::ranges::any_of(elements<SortGroupClause>(query->groupClause), [&](auto* grouped) {
-        const Term* term = prover.terms().of(query, expression_of(query, grouped));
         return std::ranges::count(common, grouped) == 0 &&
-               std::ranges::any_of(
-                   parts, [&](Node* part) { return prover.terms().of(query, part) == term; });
+               std::ranges::any_of(parts, [&](Node* part) {
+                   return may_be_same(prover, query, part, expression_of(query, grouped));
+               });
     });
-}
-
-// Null if nothing can be concluded about the key.
-const Term* key_of(Prover& prover, Query* query, SortGroupClause* key) {
-    return may_be_rolled_up(prover, query, key)
-               ? nullptr
-               : prover.terms().of(query, expression_of(query, key));
 }
 
 // For a stage that combines rows with equal keys. The rows that a result depends on have its keys,
 // so facts about the keys hold for them too. All other facts are dropped.
 Facts about_keys(Prover& prover, Query* query, const std::vector<SortGroupClause*>& keys,
                  const Facts& after, Facts facts) {
+    std::vector<const Term*> terms;
+    std::vector<Node*> others;
     for (SortGroupClause* key : keys) {
         // An operator class of the user's may take different times for equal.
-        if (const Term* term = time_operator(key->eqop) ? key_of(prover, query, key) : nullptr) {
-            prover.learn(facts, query, term, prover.required(after, term));
+        if (!comparison_kind(key->eqop) || may_be_rolled_up(prover, query, key)) {
+            continue;
         }
+        if (time_operator(key->eqop)) {
+            terms.push_back(prover.terms().of(query, expression_of(query, key)));
+        } else {
+            others.push_back(expression_of(query, key));
+        }
+    }
+    std::ranges::copy(prover.terms().fixed_by(query, others), std::back_inserter(terms));
+    for (const Term* term : terms) {
+        prover.learn(facts, query, term, prover.required(after, term));
     }
     return facts;
 }
@@ -87,10 +102,10 @@ void learn_frame(Prover& prover, Query* query, const WindowClause* clause, const
     }
     auto* order = linitial_node(SortGroupClause, clause->orderClause);
     const auto sort = time_operator(order->sortop);
-    const Term* key = sort ? key_of(prover, query, order) : nullptr;
-    if (key == nullptr) {
+    if (!sort || may_be_rolled_up(prover, query, order)) {
         return;
     }
+    const Term* key = prover.terms().of(query, expression_of(query, order));
     const int forward = sort->kind == TimeOperator::Kind::less ? 1 : -1;
 
     // The frame lies between its two ends, and the row itself is needed even if it is outside.

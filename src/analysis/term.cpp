@@ -13,21 +13,6 @@ namespace {
 
 using core::TimeType;
 
-// In the order of the function's parameters, with null for those left to their defaults.
-std::vector<Node*> in_position(const List* arguments) {
-    std::vector<Node*> placed;
-    for (Node* argument : elements<Node>(arguments)) {
-        std::size_t position = placed.size();
-        if (IsA(argument, NamedArgExpr)) {
-            position = castNode(NamedArgExpr, argument)->argnumber;
-            argument = as_node(castNode(NamedArgExpr, argument)->arg);
-        }
-        placed.resize(std::max(placed.size(), position + 1));
-        placed[position] = argument;
-    }
-    return placed;
-}
-
 bool is_positive(std::optional<core::Span> span) {
     return span && !span->is_zero() && !span->has_negative_part();
 }
@@ -77,10 +62,102 @@ const Term* Terms::of(Query* scope, Node* expression) {
     default:
         break;
     }
+    if (term == nullptr && knows_other_spellings_) {
+        term = of_other_spelling(scope, expression);
+    }
     if (term == nullptr) {
         term = intern({.kind = Term::Kind::opaque, .scope = scope, .node = expression});
     }
     return by_expression_[expression] = term;
+}
+
+const Term* Terms::of_other_spelling(Query* scope, Node* expression) {
+    if (!(IsA(expression, FuncExpr) || IsA(expression, OpExpr) || IsA(expression, CoerceViaIO)) ||
+        !pg::time_type_of(base_type_of(expression))) {
+        return nullptr;
+    }
+    if (IsA(expression, FuncExpr) && is_time_bucket(castNode(FuncExpr, expression)->funcid)) {
+        return of_time_bucket(scope, castNode(FuncExpr, expression));
+    }
+    const Term* term = from_epoch(scope, expression);
+    return term != nullptr ? term : from_calendar(scope, expression);
+}
+
+const Term* Terms::of_output(Query* scope, Node* expression) {
+    const Term* term = nullptr;
+    if (const auto unit = output_units_.find(expression); unit != output_units_.end()) {
+        term = unit->second == kCalendar ? of_calendar_output(scope, expression)
+                                         : of_count(scope, expression, unit->second);
+    }
+    return term != nullptr ? term : of(scope, expression);
+}
+
+std::vector<const Term*> Terms::fixed_by(Query* scope, const std::vector<Node*>& keys) {
+    std::vector<const Term*> terms;
+    for (Node* key : keys) {
+        const std::optional<std::int64_t> unit = unit_of(scope, key);
+        terms.push_back(unit ? of_count(scope, key, *unit) : of_text(scope, key));
+    }
+
+    // A month fixes a time only along with its year, and so on.
+    std::vector<std::vector<Node*>> chains{{}};
+    for (std::size_t n = 0; n < chains.size(); ++n) {
+        for (Node* key : keys) {
+            std::vector<Node*> fields = chains[n];
+            fields.push_back(key);
+            if (const Term* term = of_fields(scope, fields)) {
+                terms.push_back(term);
+                chains.push_back(fields);
+            }
+        }
+    }
+    std::erase(terms, nullptr);
+    return terms;
+}
+
+Placed Terms::resolved(Query* scope, Node* expression) const {
+    while (IsA(expression, Var) && castNode(Var, expression)->varattno > 0) {
+        const Var* var = castNode(Var, expression);
+        scope = tree_.ancestor(scope, var->varlevelsup);
+        Node* alias = alias_of(entry_at(scope, var->varno), var->varattno);
+        if (alias == nullptr) {
+            break;
+        }
+        expression = alias;
+    }
+    return {scope, expression};
+}
+
+std::vector<Placed> Terms::outputs_behind(Query* scope, const Var* var) const {
+    if (var->varattno <= 0) {
+        return {};
+    }
+    const RangeTblEntry* entry = entry_at(scope, var->varno);
+    const CommonTableExpr* cte = tree_.cte_of(scope, entry);
+    Query* body = tree_.body_of(scope, entry);
+    return body == nullptr || (cte != nullptr && cte->cterecursive)
+               ? std::vector<Placed>{}
+               : outputs_of(body, var->varattno);
+}
+
+const Term* Terms::of_encoded_column(Query* scope, const Var* var, std::int64_t unit) {
+    const std::vector<Placed> outputs = outputs_behind(scope, var);
+    for (const Placed& output : outputs) {
+        const auto [known, is_new] = output_units_.try_emplace(output.expression, unit);
+        if (known->second != unit) {
+            return nullptr;
+        }
+        if (is_new) {
+            of_output(output.scope, output.expression); // so that the unit reaches the tables
+        }
+    }
+    return outputs.empty()
+               ? nullptr
+               : intern({.kind = Term::Kind::column,
+                         .scope = scope,
+                         .type = unit == kCalendar ? TimeType::wall_clock : TimeType::instant,
+                         .entry = static_cast<int>(var->varno),
+                         .column = var->varattno});
 }
 
 const Term* Terms::of_var(Query* scope, Var* var) {
@@ -250,8 +327,9 @@ const Term* Terms::of_bucket(Query* scope, Node* call, const std::vector<Node*>&
         return apply(term, {.kind = Step::Kind::floor, .span = *grain, .origin = grid.origin()});
     }
 
-    // The bucket is a plain floor of the wall-clock reading, unless a boundary can fall within a clock
-// change, or on a day that some months lack.
+    // The bucket is a plain floor of the wall-clock reading, unless a boundary can fall within a
+    // clock
+    // change, or on a day that some months lack.
     const core::WallClock reading = grid.key(0, TimeType::wall_clock);
     if (!clock->disturbs(reading, reading) && (grain->months == 0 || is_start_of_month(reading))) {
         return on_clock(term, clock,
@@ -262,6 +340,46 @@ const Term* Terms::of_bucket(Query* scope, Node* call, const std::vector<Node*>&
                              core::is_multiple_of(model.grain(), *grain) &&
                              model.key(0, TimeType::wall_clock) == reading;
     return apply(term, floor);
+}
+
+// time_bucket(width, time [, origin | offset | zone]). Without a zone it counts in UTC, from Monday
+// 2000-01-03, or for months from 2000-01-01.
+const Term* Terms::of_time_bucket(Query* scope, const FuncExpr* call) {
+    const std::vector<Node*> arguments = in_position(call->args);
+    const auto width = arguments.size() == 2 || (arguments.size() == 3 && arguments[2] != nullptr)
+                           ? constant_interval(arguments[0])
+                           : std::nullopt;
+    if (!is_positive(width) ||
+        (width->months != 0 && *width != core::Span{.months = width->months})) {
+        return nullptr;
+    }
+    Step floor{.kind = Step::Kind::floor,
+               .span = *width,
+               .origin = width->months != 0 ? 0 : 2 * core::kDay};
+    const Clock* clock = call->funcresulttype == TIMESTAMPTZOID && width->months != 0
+                             ? axis_.clocks().fixed(0)
+                             : nullptr;
+    if (arguments.size() == 3) {
+        const Oid type = base_type_of(arguments[2]);
+        if (type == TEXTOID) {
+            clock = clock_of(arguments[2]);
+        } else if (const auto offset = constant_interval(arguments[2]);
+                   offset && offset->months == 0) {
+            *floor.origin += offset->days * core::kDay + offset->micros;
+        } else {
+            floor.origin = type == TIMESTAMPOID || type == TIMESTAMPTZOID
+                               ? constant_timestamp(arguments[2])
+                               : std::nullopt;
+        }
+        const bool is_known =
+            type == TEXTOID ? clock != nullptr
+                            : floor.origin && width->months == 0 && call->funcresulttype != DATEOID;
+        if (!is_known) {
+            return nullptr;
+        }
+    }
+    const Term* time = of(scope, arguments[1]);
+    return clock != nullptr ? on_clock(time, clock, floor) : apply(time, floor);
 }
 
 // date_trunc of an instant by the given clock, or of a reading if there is none.
@@ -341,6 +459,28 @@ const Term* Terms::intern(const Term& term) {
     return &terms_.emplace(key, term)->second;
 }
 
+// The two sides as times of one kind, or null for a comparison of anything else.
+std::pair<const Term*, const Term*> Terms::operands_of(Query* scope, const OpExpr* comparison) {
+    const std::vector<Node*> sides = elements<Node>(comparison->args);
+    if (const auto op = time_operator(comparison->opno)) {
+        const bool on_instants = op->left == TimeType::instant || op->right == TimeType::instant;
+        const TimeType common = on_instants ? TimeType::instant : TimeType::wall_clock;
+        return {cast(of(scope, sides[0]), op->left, common),
+                cast(of(scope, sides[1]), op->right, common)};
+    }
+    if (comparison->opfuncid == F_TEXTEQ) {
+        const bool is_alike = picture_of(scope, sides[0]) == picture_of(scope, sides[1]);
+        return {is_alike ? of_text(scope, sides[0]) : nullptr,
+                is_alike ? of_text(scope, sides[1]) : nullptr};
+    }
+    for (Node* side : sides) {
+        if (const std::optional<std::int64_t> unit = unit_of(scope, side)) {
+            return {of_count(scope, sides[0], *unit), of_count(scope, sides[1], *unit)};
+        }
+    }
+    return {};
+}
+
 const std::vector<Comparison>& Terms::comparisons(Query* scope, Node* qual) {
     const auto [place, is_new] = by_qual_.try_emplace(qual);
     std::vector<Comparison>& found = place->second;
@@ -353,23 +493,22 @@ const std::vector<Comparison>& Terms::comparisons(Query* scope, Node* qual) {
             std::ranges::copy(comparisons(scope, conjunct), std::back_inserter(found));
         }
     }
-    const auto op = IsA(qual, OpExpr) ? time_operator(castNode(OpExpr, qual)->opno) : std::nullopt;
-    if (!op) {
+    const auto kind =
+        IsA(qual, OpExpr) ? comparison_kind(castNode(OpExpr, qual)->opno) : std::nullopt;
+    if (!kind) {
+        return found;
+    }
+    const auto [left, right] = operands_of(scope, castNode(OpExpr, qual));
+    if (left == nullptr || right == nullptr) {
         return found;
     }
 
-    const bool on_instants = op->left == TimeType::instant || op->right == TimeType::instant;
-    const TimeType common = on_instants ? TimeType::instant : TimeType::wall_clock;
-    const std::vector<Node*> sides = elements<Node>(castNode(OpExpr, qual)->args);
-    const Term* left = cast(of(scope, sides[0]), op->left, common);
-    const Term* right = cast(of(scope, sides[1]), op->right, common);
-
     using enum TimeOperator::Kind;
-    if (op->kind != at_least && op->kind != greater) {
-        found.push_back({left, right, op->kind == less, op->kind == equal, qual});
+    if (kind != at_least && kind != greater) {
+        found.push_back({left, right, kind == less, kind == equal, qual});
     }
-    if (op->kind != at_most && op->kind != less) {
-        found.push_back({right, left, op->kind == greater, op->kind == equal, qual});
+    if (kind != at_most && kind != less) {
+        found.push_back({right, left, kind == greater, kind == equal, qual});
     }
     return found;
 }

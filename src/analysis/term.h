@@ -1,5 +1,9 @@
 // Time-valued expressions, taken apart into steps. Expressions that must have the same value in a
 // row become the same object, however they are spelled and whichever joins lie between them.
+//
+// A time may pass through another type on its way: a number of seconds (epoch.cpp), or a text or
+// the year and month of a date (calendar_fields.cpp). The term of such a value is the time it
+// stands for.
 #pragma once
 
 #include <tuple>
@@ -50,6 +54,19 @@ public:
 
     const Term* of(Query* scope, Node* expression);
 
+    // The same for a column of a subquery's output, which the query above may have read as a time
+    // although it has another type.
+    const Term* of_output(Query* scope, Node* expression);
+
+    // Times that are equal in any two rows in which these expressions, none of them a time, are.
+    std::vector<const Term*> fixed_by(Query* scope, const std::vector<Node*>& keys);
+
+    // For an integer column of a table that has a term, the microseconds that one stands for.
+    std::optional<std::int64_t> unit_of(Oid relid, AttrNumber column) const;
+
+    // From here on, a time that is made from another type, or by time_bucket(), is opaque.
+    void ignore_other_spellings() { knows_other_spellings_ = false; }
+
     // The comparisons of times among the conjuncts of a qual.
     const std::vector<Comparison>& comparisons(Query* scope, Node* qual);
 
@@ -67,6 +84,36 @@ private:
     const Term* truncated(Node* call, const Term* term, Node* unit, const Clock* clock);
     const Clock* clock_of(Node* zone);
 
+    const Term* of_other_spelling(Query* scope, Node* expression);
+    const Term* of_time_bucket(Query* scope, const FuncExpr* call);
+    std::pair<const Term*, const Term*> operands_of(Query* scope, const OpExpr* comparison);
+
+    // In epoch.cpp. A count is a number of units of so many microseconds since 1970.
+    const Term* from_epoch(Query* scope, Node* expression);
+    const Term* of_count(Query* scope, Node* number, std::int64_t unit);
+    const Term* of_counting_column(Query* scope, const Var* var, std::int64_t unit);
+    const Term* toward_zero(const Term* term, Node* call, std::int64_t unit, std::int64_t bias);
+    std::optional<std::int64_t> unit_of(Query* scope, Node* number);
+
+    // In calendar_fields.cpp. Fields are a year, then perhaps its month, and so on.
+    const Term* from_calendar(Query* scope, Node* expression);
+    const Term* of_text(Query* scope, Node* text);
+    const Term* of_fields(Query* scope, std::vector<Node*> fields);
+    const Term* of_calendar_output(Query* scope, Node* expression);
+    const Term* reading_of(Query* scope, Node* time);
+    std::optional<std::string> picture_of(Query* scope, Node* text);
+
+    // The Var, or what it is another name for, and the query whose relation that belongs to.
+    Placed resolved(Query* scope, Node* expression) const;
+
+    // What computes the Var's column, if that is one of a subquery or of a CTE that is not
+    // recursive.
+    std::vector<Placed> outputs_behind(Query* scope, const Var* var) const;
+
+    // The term of a subquery's column that is read in this unit. Null if it is also read in
+    // another.
+    const Term* of_encoded_column(Query* scope, const Var* var, std::int64_t unit);
+
     const Term* apply(const Term* term, const Step& step);
     const Term* on_clock(const Term* term, const Clock* clock, const Step& step);
     const Term* intern(const Term& term);
@@ -79,6 +126,12 @@ private:
     std::multimap<Key, Term> terms_;
     std::map<Node*, const Term*> by_expression_;
     std::map<Node*, std::vector<Comparison>> by_qual_;
+
+    // The units in which outputs of subqueries, and columns of tables, are read.
+    static constexpr std::int64_t kCalendar = 0; // no count, but a text or a field
+    std::map<Node*, std::int64_t> output_units_;
+    std::map<std::pair<Oid, AttrNumber>, std::int64_t> column_units_;
+    bool knows_other_spellings_ = true;
 };
 
 } // namespace strata::analysis

@@ -3,6 +3,7 @@
 #include "pg/locks.h"
 #include "query/auditor.h"
 #include "read/history_reader.h"
+#include "read/live_call.h"
 #include "read/live_view.h"
 
 extern "C" {

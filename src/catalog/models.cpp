@@ -27,8 +27,8 @@ Definition with_later_options(Definition definition, SnapshotMode snapshot) {
         load_one<LaterOptions>({definition.model, snapshot}).value_or(LaterOptions{});
     definition.upkeep = options.upkeep;
     definition.lag = options.lag;
-definition.seal_after = options.seal_after;
-definition.key = options.key;
+    definition.seal_after = options.seal_after;
+    definition.key = options.key;
     return definition;
 }
 
@@ -52,6 +52,18 @@ void revise(pg::FunctionRef<bool(const Record&)> is_affected, pg::FunctionRef<bo
             store(found.model, rows);
         }
     }
+}
+
+std::vector<Input> load_inputs(const Search& search) {
+    std::vector<Input> inputs = load<Input>(search);
+    for (Input& input : inputs) {
+        if (input.time_column) {
+            for (const InputUnit& row : load<InputUnit>({input.model, search.snapshot})) {
+                input.unit = row.input == input.input ? row.unit : input.unit;
+            }
+        }
+    }
+    return inputs;
 }
 
 } // namespace
@@ -95,11 +107,11 @@ std::optional<Progress> find_progress(Oid relid, SnapshotMode snapshot) {
 }
 
 std::vector<Input> inputs_of(Oid model, SnapshotMode snapshot) {
-    return load<Input>({model, snapshot});
+    return load_inputs({model, snapshot});
 }
 
 std::vector<Input> all_inputs() {
-    return load<Input>({});
+    return load_inputs({});
 }
 
 std::vector<InputName> input_names_of(Oid model) {
@@ -119,7 +131,7 @@ std::vector<LiveView> live_views_of(Oid model) {
 }
 
 std::vector<Input> readers_of(Oid relid, SnapshotMode snapshot) {
-    return load<Input>({.relation = relid, .snapshot = snapshot, .column = 1});
+    return load_inputs({.relation = relid, .snapshot = snapshot, .column = 1});
 }
 
 Frontier declared_frontier(Oid source, SnapshotMode snapshot) {
@@ -128,7 +140,8 @@ Frontier declared_frontier(Oid source, SnapshotMode snapshot) {
 
 void save_definition(const Definition& definition) {
     store_locked(definition.model, std::vector{definition});
-    const LaterOptions options{definition.model, definition.upkeep, definition.lag, definition.seal_after, definition.key};
+    const LaterOptions options{definition.model, definition.upkeep, definition.lag,
+                               definition.seal_after, definition.key};
     store(definition.model, options == LaterOptions{definition.model} ? std::vector<LaterOptions>{}
                                                                       : std::vector{options});
 }
@@ -138,7 +151,18 @@ void save_progress(const Progress& progress) {
 }
 
 void save_inputs(Oid model, const std::vector<Input>& inputs) {
+    std::vector<InputUnit> units;
+    for (const Input& input : inputs) {
+        if (input.time_column && input.unit) {
+            units.push_back({model, input.input, *input.unit});
+        }
+    }
     store_locked(model, inputs);
+    store_locked(model, units);
+}
+
+bool can_save_units() {
+    return find_own_table(InputUnit::kTable) != InvalidOid;
 }
 
 void save_input_names(Oid model, const std::vector<InputName>& names) {
@@ -162,8 +186,8 @@ void add_live_view(Oid model, Oid view) {
 void erase_model(Oid model) {
     pg::assume(pg::holds_lock(model, pg::ModelLock::work), "holding the work lock");
     take_changes(model);
-    erase<Definition, LaterOptions, InputColumns, BuildEntry, Progress, Mark, Input, InputName,
-          Timing, Audit, Version, LiveView, LogEntry, Setting>(model);
+    erase<Definition, LaterOptions, InputColumns, BuildEntry, Progress, Mark, Input, InputUnit,
+          InputName, Timing, Audit, Version, LiveView, LogEntry, Setting>(model);
 }
 
 void forget_relations(const std::set<Oid>& dropped) {
@@ -173,6 +197,8 @@ void forget_relations(const std::set<Oid>& dropped) {
     };
     revise<Input>([&](const auto& row) { return is_dropped(row.input); },
                   [](auto&) { return false; });
+    revise<InputUnit>([&](const auto& row) { return is_dropped(row.input); },
+                      [](auto&) { return false; });
     revise<LiveView>([&](const auto& row) { return is_dropped(row.view); },
                      [](auto&) { return false; });
 

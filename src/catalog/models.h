@@ -44,6 +44,9 @@ void save_inputs(Oid model, const std::vector<Input>& inputs);
 void save_input_names(Oid model, const std::vector<InputName>& names);
 void save_audits(Oid model, const std::vector<Audit>& audits);
 void save_frontier(const Frontier& frontier);
+// Whether an input may have a unit. It may not until the extension is updated from 0.1.0.
+bool can_save_units();
+
 void add_live_view(Oid model, Oid view);
 
 // Deletes every row about the model.

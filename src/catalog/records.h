@@ -47,9 +47,9 @@ struct Definition {
 
     // These are stored in catalog_options, since a released table gains no column.
     std::string upkeep = "whole";
-std::optional<Span> lag{};
-std::optional<Span> seal_after{};
-std::vector<std::int64_t> key{}; // found by analysis, and kept for strata.options
+    std::optional<Span> lag{};
+    std::optional<Span> seal_after{};
+    std::vector<std::int64_t> key{}; // found by analysis, and kept for strata.options
 
     bool operator==(const Definition&) const = default;
 
@@ -91,17 +91,17 @@ struct LaterOptions {
 
     Oid model = InvalidOid;
     std::string upkeep = "whole";
-std::optional<Span> lag{};
-std::optional<Span> seal_after{};
-std::vector<std::int64_t> key{};
+    std::optional<Span> lag{};
+    std::optional<Span> seal_after{};
+    std::vector<std::int64_t> key{};
 
-bool operator==(const LaterOptions&) const = default;
+    bool operator==(const LaterOptions&) const = default;
 
     void each_column(auto&& visit) {
         visit("model", model);
         visit("upkeep", upkeep);
-visit("lag", lag);
-visit("seal_after", seal_after);
+        visit("lag", lag);
+        visit("seal_after", seal_after);
         visit("key", key);
     }
 };
@@ -174,6 +174,10 @@ struct Input {
     std::optional<bool> track{};
     bool tracked = false;
 
+    // If the time column is an integer that counts from 1970, what one stands for. It is stored as
+    // an InputUnit.
+    std::optional<Span> unit{};
+
     bool operator==(const Input&) const = default;
 
     void each_column(auto&& visit) {
@@ -186,6 +190,21 @@ struct Input {
         visit("declared", declared);
         visit("track", track);
         visit("tracked", tracked);
+    }
+};
+
+struct InputUnit {
+    static constexpr const char* kTable = "catalog_input_units";
+    static constexpr int kKeyColumns = 2;
+
+    Oid model = InvalidOid;
+    Oid input = InvalidOid;
+    Span unit{};
+
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("input", input);
+        visit("unit", unit);
     }
 };
 

@@ -19,7 +19,8 @@ void vouch_for_default_rows(Oid source, Instant earlier, Instant since) {
         return;
     }
     const std::optional<DefaultRows> rows =
-        core::is_finite(since) ? find_default_rows(source) : std::nullopt;
+        core::is_finite(since) ? find_default_rows(source, catalog::readers_of(source))
+                               : std::nullopt;
     catalog::store_default_rows(source, rows ? std::optional(rows->end) : std::nullopt);
 }
 

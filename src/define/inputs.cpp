@@ -7,6 +7,7 @@
 #include "keys/exactness.h"
 #include "keys/writers.h"
 #include "model/access.h"
+#include "model/input_mapping.h"
 #include "model/lock_order.h"
 #include "model/options.h"
 #include "pg/locks.h"
@@ -16,6 +17,7 @@
 #include "pg/sql.h"
 #include "plan/graph.h"
 #include "plan/input_notices.h"
+#include "query/stored_query.h"
 #include "tracking/tracking.h"
 
 extern "C" {
@@ -93,7 +95,7 @@ void allow_for_earlier_changes(const Model& model) {
 
 bool is_marked_alike(const Input& a, const Input& b) {
     return a.input == b.input && a.tracked == b.tracked && a.time_column == b.time_column &&
-           a.before == b.before && a.after == b.after;
+           a.unit == b.unit && a.before == b.before && a.after == b.after;
 }
 
 // If `only` one input has been set, the others stay as they are.
@@ -210,6 +212,20 @@ void require_may_read(const Model& model, Oid source, const std::string& column)
     }
 }
 
+// Only the query can say whether an integer counts seconds or milliseconds.
+std::optional<core::Span> unit_for(const Model& model, const Input& input,
+                                   const std::string& column) {
+    std::optional<core::Span> unit = input.time_column == column ? input.unit : std::nullopt;
+    if (!unit) {
+        as_owner(model.definition, [&] {
+            check_stored_query(model);
+            unit = analysis::epoch_unit(load_query(*model.definition.stored_query), input.input,
+                                        column);
+        });
+    }
+    return unit;
+}
+
 void apply(const Model& model, Input& input, const InputOptions& options) {
     if (options.time_column) {
         TupleDesc columns = pg::columns_of(input.input);
@@ -217,7 +233,9 @@ void apply(const Model& model, Input& input, const InputOptions& options) {
             pg::find_column(columns, *options.time_column, fmt("\"{}\"", pg::name_of(input.input)));
         const std::string name = pg::column_name(columns, position);
         const Oid type = pg::column_type(input.input, position);
-        if (!pg::time_type_of(type)) {
+        const std::optional<core::Span> unit =
+            pg::is_integer_type(type) ? unit_for(model, input, name) : std::nullopt;
+        if (!pg::TimeEncoding::of(type, unit)) {
             pg::raise({.code = ERRCODE_DATATYPE_MISMATCH,
                        .message = fmt("time column \"{}\" has type {}", name, pg::type_name(type)),
                        .hint = "Name a column of type timestamptz, timestamp or date."});
@@ -226,6 +244,7 @@ void apply(const Model& model, Input& input, const InputOptions& options) {
             require_may_read(model, input.input, name);
             input.time_column = name;
             input.time_zone = std::nullopt;
+            input.unit = unit;
             input.before = input.after = {};
         }
     }
@@ -260,14 +279,15 @@ void derive_inputs(Model& model, Query* query, Occasion occasion) {
         const Input* was = find_input(model.inputs, use.relid);
         Input input = was != nullptr ? *was : Input{.model = model.id(), .input = use.relid};
         if (!input.declared) {
-            input.time_column = use.time_column;
-            input.time_zone = use.time_zone;
-            input.before = use.margins.before;
-            input.after = use.margins.after;
+            take_proof(input, use);
+        } else if (input.unit) {
+            const std::optional<core::Span> unit =
+                analysis::epoch_unit(query, input.input, *input.time_column);
+            input.unit = unit ? unit : input.unit;
         }
         inputs.push_back(std::move(input));
     }
-    inherit_declarations(model, inputs);
+    inherit_declarations(model, query, inputs);
     model.definition.self_contained = !analysis::outside_dependency(query);
 
     const bool gains_upstream = std::any_of(inputs.begin(), inputs.end(), [&](const Input& input) {

@@ -31,12 +31,18 @@ void detach(InputName& row) {
 
 // These two return whether there was anything to inherit.
 
-bool inherit_options(const Model& model, const InputName& old, Input& input) {
+bool inherit_options(const Model& model, Query* query, const InputName& old, Input& input) {
     Input heir = input;
     heir.time_column = old.time_column;
+    if (old.time_column != input.time_column) {
+        heir.unit = old.time_column && catalog::can_save_units()
+                        ? analysis::epoch_unit(query, input.input, *old.time_column)
+                        : std::nullopt;
+    }
     if (InputMapping(model.time_axis, model.zone(), heir).column() != 0) {
         input.time_zone = input.time_column == old.time_column ? input.time_zone : std::nullopt;
         input.time_column = old.time_column;
+        input.unit = heir.unit;
         input.before = old.before;
         input.after = old.after;
         input.declared = true;
@@ -93,7 +99,7 @@ void keep_declarations(const std::set<Oid>& dropped) {
     }
 }
 
-void inherit_declarations(const Model& model, std::vector<Input>& inputs) {
+void inherit_declarations(const Model& model, Query* query, std::vector<Input>& inputs) {
     std::vector<InputName> earlier = catalog::input_names_of(model.id());
     std::vector<InputName> names;
     for (Input& input : inputs) {
@@ -110,7 +116,7 @@ void inherit_declarations(const Model& model, std::vector<Input>& inputs) {
         if (old->input) {
             detach(*old);
         }
-        const bool has_options = inherit_options(model, *old, input);
+        const bool has_options = inherit_options(model, query, *old, input);
         if (inherit_frontier(*old, input.input) || has_options) {
             pg::notice({.message = fmt("\"{}\" takes over what was declared for the table that it "
                                        "replaces",

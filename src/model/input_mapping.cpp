@@ -1,5 +1,6 @@
 #include "model/input_mapping.h"
 
+#include "catalog/models.h"
 #include "pg/relation.h"
 
 namespace strata {
@@ -14,7 +15,8 @@ InputMapping::InputMapping(const std::optional<TimeAxis>& reader, const core::Zo
         const AttrNumber column =
             pg::call([&] { return get_attnum(input.input, input.time_column->c_str()); });
         const auto type =
-            column > 0 ? pg::time_type_of(pg::column_type(input.input, column)) : std::nullopt;
+            column > 0 ? pg::TimeEncoding::of(pg::column_type(input.input, column), input.unit)
+                       : std::nullopt;
         if (type) {
             column_ = column;
             type_ = *type;
@@ -27,7 +29,7 @@ Range InputMapping::touched_by(core::TimeKey key) {
     if (!core::is_finite(time)) {
         return {};
     }
-    if (type_ == core::TimeType::wall_clock) {
+    if (type_.type == core::TimeType::wall_clock) {
         // PostgreSQL takes a reading that a clock change repeats for its second occurrence.
         const Instant later = key - zone_->offset_at(time + core::kDay);
         if (later > time && zone_->wall_clock(later) == key) {
@@ -57,15 +59,15 @@ RangeSet InputMapping::touched_by(const Model& upstream, const RangeSet& interva
     const core::Grid& grid = upstream.time_axis->grid;
     RangeSet touched;
     for (const Range range : intervals.ranges()) {
-        touched.add(reach_->touched_by(
-            {instant(grid.key(range.first, type_)), instant(grid.key(range.end, type_))}));
+        touched.add(reach_->touched_by({instant(grid.key(range.first, type_.type)),
+                                        instant(grid.key(range.end, type_.type))}));
     }
     return touched;
 }
 
 RangeSet InputMapping::read_by(const Model& upstream, const RangeSet& intervals) const {
     // Two zones take the same timestamp or date for instants that are less than two days apart.
-    const bool is_agreed = type_ == core::TimeType::instant || zone_ == &upstream.zone();
+    const bool is_agreed = type_.type == core::TimeType::instant || zone_ == &upstream.zone();
     const core::Span slack{.days = is_agreed ? 0 : 2};
     RangeSet read;
     for (const Range range : intervals.ranges()) {
@@ -78,7 +80,7 @@ RangeSet InputMapping::read_by(const Model& upstream, const RangeSet& intervals)
 
 Instant InputMapping::first_read(const Model& upstream, IntervalNo interval) const {
     const Instant from = reach_->reads(core::only(interval)).from;
-    const bool is_reading = follows(upstream) && type_ != core::TimeType::instant;
+    const bool is_reading = follows(upstream) && type_.type != core::TimeType::instant;
     return is_reading ? upstream.zone().instant(zone_->wall_clock(from)) : from;
 }
 
@@ -88,6 +90,16 @@ InputMapping load_input_mapping(const catalog::Input& input) {
         return {std::nullopt, pg::TimeZone::of_session(), input};
     }
     return {time_axis_of(*reader), pg::TimeZone::named(reader->time_zone), input};
+}
+
+void take_proof(catalog::Input& input, const analysis::InputUse& use) {
+    const analysis::InputUse kept =
+        use.unit && !catalog::can_save_units() ? analysis::InputUse{} : use;
+    input.time_column = kept.time_column;
+    input.time_zone = kept.time_zone;
+    input.unit = kept.unit;
+    input.before = kept.margins.before;
+    input.after = kept.margins.after;
 }
 
 } // namespace strata

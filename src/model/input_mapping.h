@@ -13,7 +13,7 @@ public:
 
     // The input's time column, or 0 if none is known.
     AttrNumber column() const { return column_; }
-    core::TimeType type() const { return type_; }
+    pg::TimeEncoding type() const { return type_; }
 
     // Whether a change to a row touches only the intervals near its time, and not all of them.
     bool is_timed() const { return reach_ && column_ != 0; }
@@ -22,7 +22,7 @@ public:
     const std::optional<core::Reach>& reach() const { return reach_; }
 
     // A value of the time column, as the reader understands it.
-    Instant instant(core::TimeKey key) const { return core::instant_of(key, type_, *zone_); }
+    Instant instant(core::TimeKey key) const { return core::instant_of(key, type_.type, *zone_); }
 
     // The intervals that read a row with this time. Quick if it lies near one of the last few
     // asked for.
@@ -46,7 +46,7 @@ private:
     std::optional<core::Reach> reach_;
     const core::Zone* zone_;
     AttrNumber column_ = 0;
-    core::TimeType type_ = core::TimeType::instant;
+    pg::TimeEncoding type_ = core::TimeType::instant;
 
     // Every time in the period touches these intervals. A load often mixes a month's days.
     struct Answer {
@@ -60,5 +60,8 @@ private:
 // The mapping for a row of the catalog's inputs, for a caller that has not loaded the reading
 // model.
 InputMapping load_input_mapping(const catalog::Input& input);
+
+// Gives an input the time column and margins that are proved for it.
+void take_proof(catalog::Input& input, const analysis::InputUse& use);
 
 } // namespace strata

@@ -4,13 +4,13 @@
 #include "pg/time.h"
 
 extern "C" {
-#include <utils/partcache.h>
 #include <catalog/partition.h>
 #include <catalog/pg_inherits.h>
 #include <catalog/pg_partitioned_table.h>
 #include <partitioning/partbounds.h>
 #include <partitioning/partdesc.h>
 #include <storage/lmgr.h>
+#include <utils/partcache.h>
 #include <utils/ruleutils.h>
 #include <utils/syscache.h>
 }
@@ -18,7 +18,7 @@ extern "C" {
 namespace strata::pg {
 namespace {
 
-core::TimeKey key_of(PartitionRangeDatumKind kind, Datum value, core::TimeType type) {
+core::TimeKey key_of(PartitionRangeDatumKind kind, Datum value, TimeEncoding type) {
     if (kind == PARTITION_RANGE_DATUM_VALUE) {
         return time_key(value, type);
     }
@@ -30,7 +30,7 @@ std::vector<Oid> children_of(Oid relid) {
 }
 
 // Quick, since the relation cache keeps the bounds sorted.
-std::vector<Partition> from_cache(Oid relid, core::TimeType type) {
+std::vector<Partition> from_cache(Oid relid, TimeEncoding type) {
     std::vector<Partition> partitions;
     with_relation(relid, AccessShareLock, [&](Relation table) {
         const PartitionDescData* members = RelationGetPartitionDesc(table, true);
@@ -49,7 +49,7 @@ std::vector<Partition> from_cache(Oid relid, core::TimeType type) {
 }
 
 // Needs no lock. A partition that is dropped meanwhile has no bound.
-std::vector<Partition> from_catalogs(Oid relid, core::TimeType type) {
+std::vector<Partition> from_catalogs(Oid relid, TimeEncoding type) {
     std::vector<Partition> partitions;
     for (const Oid child : children_of(relid)) {
         const std::optional<std::string> bound = partition_bound(child);
@@ -95,7 +95,7 @@ std::optional<std::string> partition_bound(Oid relid) {
     return bound == nullptr ? std::nullopt : std::optional<std::string>(bound);
 }
 
-std::optional<Keys> keys_of(const std::string& bound, core::TimeType type) {
+std::optional<Keys> keys_of(const std::string& bound, TimeEncoding type) {
     std::optional<Keys> keys;
     call([&] {
         const auto* spec = castNode(PartitionBoundSpec, stringToNode(bound.c_str()));
@@ -146,7 +146,8 @@ bool was_lowest(Oid relid, const std::string& bound) {
             order = gone->kind - rest->kind[0][i];
             if (order == 0 && gone->kind == PARTITION_RANGE_DATUM_VALUE) {
                 order = DatumGetInt32(FunctionCall2Coll(&key->partsupfunc[i], key->partcollation[i],
-                    castNode(Const, gone->value)->constvalue, rest->datums[0][i]));
+                                                        castNode(Const, gone->value)->constvalue,
+                                                        rest->datums[0][i]));
             }
         }
         is_lowest = order < 0;
@@ -163,14 +164,14 @@ std::optional<std::string> lower_bound_text(Oid partition) {
     return text == nullptr ? std::nullopt : std::optional<std::string>(text);
 }
 
-std::vector<Partition> range_partitions(Oid relid, int column, core::TimeType type) {
+std::vector<Partition> range_partitions(Oid relid, int column, TimeEncoding type) {
     if (range_key(relid) != std::vector{column}) {
         return {};
     }
     return from_cache(relid, type);
 }
 
-std::vector<Partition> peek_at_partitions(Oid relid, int column, core::TimeType type) {
+std::vector<Partition> peek_at_partitions(Oid relid, int column, TimeEncoding type) {
     if (call([&] { return ConditionalLockRelationOid(relid, AccessShareLock); })) {
         return range_partitions(relid, column, type);
     }

@@ -1,8 +1,7 @@
 // How a table is cut into partitions by time.
 #pragma once
 
-#include "core/grid.h"
-#include "pg/guard.h"
+#include "pg/time.h"
 
 namespace strata::pg {
 
@@ -25,7 +24,7 @@ std::vector<int> range_key(Oid relid);
 std::optional<std::string> partition_bound(Oid relid);
 
 // What a range bound says of the key's first column. Nothing for the default partition.
-std::optional<Keys> keys_of(const std::string& bound, core::TimeType type);
+std::optional<Keys> keys_of(const std::string& bound, TimeEncoding type);
 
 bool has_partitions(Oid relid);
 
@@ -44,9 +43,9 @@ std::optional<std::string> lower_bound_text(Oid partition);
 
 // The partitions of a table that is range-partitioned on just that column, in order and without
 // the default one. Nothing for any other table. Takes ACCESS SHARE, and keeps it.
-std::vector<Partition> range_partitions(Oid relid, int column, core::TimeType type);
+std::vector<Partition> range_partitions(Oid relid, int column, TimeEncoding type);
 
 // The same without waiting: if the table is locked, as it was at the last commit.
-std::vector<Partition> peek_at_partitions(Oid relid, int column, core::TimeType type);
+std::vector<Partition> peek_at_partitions(Oid relid, int column, TimeEncoding type);
 
 } // namespace strata::pg

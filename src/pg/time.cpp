@@ -17,8 +17,7 @@ namespace {
 const TimeZone* known_zones = nullptr;
 
 pg_time_t unix_seconds(core::Instant time) {
-    constexpr pg_time_t kEpoch = pg_time_t{POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE} * SECS_PER_DAY;
-    return core::floor_div(time, core::kSecond) + kEpoch;
+    return core::floor_div(time, core::kSecond) - kUnixEpoch / core::kSecond;
 }
 
 bool is_bare_offset(const std::string& name) {
@@ -102,6 +101,32 @@ std::optional<core::TimeType> time_type_of(Oid type) {
     }
 }
 
+bool is_integer_type(Oid type) {
+    const Oid base = call([&] { return getBaseType(type); });
+    return base == INT2OID || base == INT4OID || base == INT8OID;
+}
+
+std::optional<TimeEncoding> TimeEncoding::of(Oid column_type, std::optional<core::Span> unit) {
+    if (const std::optional<core::TimeType> type = time_type_of(column_type)) {
+        return *type;
+    }
+    if (!unit || unit->micros <= 0 || !is_integer_type(column_type)) {
+        return std::nullopt;
+    }
+    TimeEncoding encoding(core::TimeType::instant);
+    encoding.unit = unit->micros;
+    encoding.width = call([&] { return get_typlen(column_type); });
+    return encoding;
+}
+
+std::int64_t TimeEncoding::count_from(core::Instant time) const {
+    if (!core::is_finite(time)) {
+        return time;
+    }
+    const core::Wide count = -core::floor_div(core::Wide{kUnixEpoch} - time, unit);
+    return static_cast<std::int64_t>(std::min<core::Wide>(count, core::kDistantFuture));
+}
+
 Oid type_oid(core::TimeType type) {
     if (type == core::TimeType::date) {
         return DATEOID;
@@ -118,6 +143,16 @@ core::TimeKey time_key(Datum value, core::TimeType type) {
         return date < 0 ? core::kDistantPast : core::kDistantFuture;
     }
     return date;
+}
+
+core::TimeKey time_key(Datum value, TimeEncoding encoding) {
+    if (encoding.unit == 0) {
+        return time_key(value, encoding.type);
+    }
+    const std::int64_t count = encoding.width == sizeof(int64)   ? DatumGetInt64(value)
+                               : encoding.width == sizeof(int32) ? DatumGetInt32(value)
+                                                                 : DatumGetInt16(value);
+    return core::advance(kUnixEpoch, {.micros = encoding.unit}, count);
 }
 
 Datum time_datum(core::TimeKey key, core::TimeType type) {

@@ -32,8 +32,31 @@ private:
 std::optional<core::TimeType> time_type_of(Oid type);
 Oid type_oid(core::TimeType type);
 
-// These two never raise, and so may be used in a guarded body.
+constexpr core::Instant kUnixEpoch = -10'957 * core::kDay;
+
+// Whether it is smallint, integer or bigint, or a domain over one.
+bool is_integer_type(Oid type);
+
+// How a column's values become keys. The keys of an integer that counts from 1970 are instants.
+struct TimeEncoding {
+    TimeEncoding(core::TimeType time_type)
+        : type(time_type) {} // NOLINT(google-explicit-constructor)
+
+    // Nothing, unless it is a time type, or an integer type and there is a unit.
+    static std::optional<TimeEncoding> of(Oid column_type, std::optional<core::Span> unit);
+
+    // For an integer: the least value that stands for this time or a later one. An infinity stays
+    // what it is.
+    std::int64_t count_from(core::Instant time) const;
+
+    core::TimeType type;
+    std::int64_t unit = 0; // of an integer, in microseconds
+    int width = 0;         // of an integer, in bytes
+};
+
+// These never raise, and so may be used in a guarded body.
 core::TimeKey time_key(Datum value, core::TimeType type);
+core::TimeKey time_key(Datum value, TimeEncoding encoding);
 Datum time_datum(core::TimeKey key, core::TimeType type);
 
 core::Span span_of(Datum interval);

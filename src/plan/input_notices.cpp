@@ -55,7 +55,7 @@ void explain_expiring_input(const Model& model, const catalog::Input& input) {
 
 void explain_default_rows(const Model& model, const catalog::Input& input) {
     const std::optional<DefaultRows> rows =
-        catalog::is_model(input.input) ? std::nullopt : find_default_rows(input.input);
+        catalog::is_model(input.input) ? std::nullopt : find_default_rows(input.input, {input});
     if (!rows || core::is_finite(catalog::declared_frontier(input.input).since)) {
         return;
     }
@@ -80,11 +80,9 @@ Model with_inputs_of(Model model, Query* query) {
     for (const analysis::InputUse& use :
          analysis::find_inputs(query, model.time_axis ? &*model.time_axis : nullptr)) {
         const auto was = std::ranges::find(earlier, use.relid, &catalog::Input::input);
-        model.inputs.push_back(was != earlier.end() && was->declared
-                                   ? *was
-                                   : catalog::Input{model.id(), use.relid, use.time_column,
-                                                    use.time_zone, use.margins.before,
-                                                    use.margins.after});
+        catalog::Input proved{model.id(), use.relid};
+        take_proof(proved, use);
+        model.inputs.push_back(was != earlier.end() && was->declared ? *was : proved);
     }
     model.ledger.pasts.clear();
     return model;

@@ -16,7 +16,7 @@ namespace {
 
 // The lowest value that the table's partitions have room for, if it is cut by that column alone. A
 // default partition does not count.
-core::TimeKey lowest_key(Oid table, const std::string& column, core::TimeType type,
+core::TimeKey lowest_key(Oid table, const std::string& column, pg::TimeEncoding type,
                          IfLocked if_locked) {
     const std::vector<int> key = pg::range_key(table);
     if (key.size() != 1 || key.front() == 0 || pg::column_name(table, key.front()) != column) {
@@ -69,16 +69,21 @@ bool may_query(Oid table, AttrNumber column) {
            });
 }
 
-std::optional<core::TimeKey> least_value(Oid table, AttrNumber column, core::TimeKey below) {
-    const auto type = pg::time_type_of(pg::column_type(table, column));
+std::optional<core::TimeKey> least_value(Oid table, AttrNumber column,
+                                         std::optional<core::Span> unit, core::TimeKey below) {
+    const auto type = pg::TimeEncoding::of(pg::column_type(table, column), unit);
     if (!type || !may_query(table, column)) {
         return std::nullopt;
     }
+    const auto value = [&](core::TimeKey key) -> pg::Arg {
+        return type->unit == 0 ? pg::Arg{pg::type_oid(type->type), pg::time_datum(key, type->type)}
+                               : pg::Arg{INT8OID, Int64GetDatum(type->count_from(key))};
+    };
     const std::string name = pg::quoted(pg::column_name(table, column));
     core::TimeKey least = core::kDistantFuture;
-    pg::stream({.text = fmt("SELECT min({}) FROM {} WHERE {} > '-infinity' AND {} < $1", name,
+    pg::stream({.text = fmt("SELECT min({}) FROM {} WHERE {} > $1 AND {} < $2", name,
                             pg::sql_name(table), name, name),
-                .args = {{pg::type_oid(*type), pg::time_datum(below, *type)}}},
+                .args = {value(core::kDistantPast), value(below)}},
                [&](TupleTableSlot* row) {
                    least = row->tts_isnull[0] ? least : pg::time_key(row->tts_values[0], *type);
                    return true;
@@ -99,24 +104,30 @@ catalog::Frontier source_frontier(const catalog::Input& input, SnapshotMode snap
     return frontier;
 }
 
-std::optional<DefaultRows> find_default_rows(Oid source) {
+std::optional<DefaultRows> find_default_rows(Oid source,
+                                             const std::vector<catalog::Input>& readers) {
     const std::vector<int> key = pg::range_key(source);
     if (key.size() != 1 || key.front() == 0 || pg::default_partition(source) == InvalidOid) {
         return std::nullopt;
     }
     const auto column = static_cast<AttrNumber>(key.front());
-    const auto type = pg::time_type_of(pg::column_type(source, column));
+    std::optional<core::Span> unit;
+    for (const catalog::Input& reader : readers) {
+        unit = reader.time_column == pg::column_name(source, column) ? reader.unit : unit;
+    }
+    const auto type = pg::TimeEncoding::of(pg::column_type(source, column), unit);
     if (!type) {
         return std::nullopt;
     }
     const core::TimeKey end =
         lowest_key(source, pg::column_name(source, column), *type, IfLocked::wait);
-    const core::TimeKey oldest = least_value(source, column, end).value_or(end);
-    return oldest < end ? std::optional(DefaultRows{oldest, end, *type}) : std::nullopt;
+    const core::TimeKey oldest = least_value(source, column, unit, end).value_or(end);
+    return oldest < end ? std::optional(DefaultRows{oldest, end, type->type}) : std::nullopt;
 }
 
-std::optional<core::TimeKey> oldest_key(Oid table, AttrNumber column) {
-    return least_value(table, column, core::kDistantFuture);
+std::optional<core::TimeKey> oldest_key(Oid table, AttrNumber column,
+                                        std::optional<core::Span> unit) {
+    return least_value(table, column, unit, core::kDistantFuture);
 }
 
 } // namespace strata

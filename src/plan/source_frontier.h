@@ -22,10 +22,13 @@ struct DefaultRows {
 };
 
 // Nothing, unless the source is cut by a time column and the current user can read such rows.
-std::optional<DefaultRows> find_default_rows(Oid source);
+// For an integer column, it takes one of the readers to know the unit.
+std::optional<DefaultRows> find_default_rows(Oid source,
+                                             const std::vector<catalog::Input>& readers);
 
 // The least value of a time column. Nothing if the column is no time, or if the current user may
 // not read it; kDistantFuture if there is no row.
-std::optional<core::TimeKey> oldest_key(Oid table, AttrNumber column);
+std::optional<core::TimeKey> oldest_key(Oid table, AttrNumber column,
+                                        std::optional<core::Span> unit = std::nullopt);
 
 } // namespace strata

@@ -41,15 +41,18 @@ FuncExpr* live_call_of(const RangeTblEntry* entry) {
     return is_ours ? castNode(FuncExpr, call) : nullptr;
 }
 
-// The quals stay on the scan, so the function may return more rows than they admit.
-void pass_condition(FuncExpr* call, List* restrictions) {
-    const std::vector<int> key = pg::range_key(model_of(call));
+// Takes the call's locks and gives it the reader's condition. The quals stay on the scan, so the
+// function may return more rows than they admit.
+void finish_planning(FuncExpr* call, List* restrictions) {
+    const Oid model = model_of(call);
+    const std::vector<int> key = pg::range_key(model);
     if (key.empty()) {
         return;
     }
     const analysis::Condition condition = analysis::condition_on(
         pg::call([&] { return extract_actual_clauses(restrictions, false); }),
         static_cast<AttrNumber>(key.front()), FUNC_MAX_ARGS - kFirstValueArgument);
+    lock_live_sources(model, {.condition = condition.values == NIL ? condition.shape : nullptr});
     if (condition.shape != nullptr) {
         pg::call([&] {
             Const* text =
@@ -68,7 +71,7 @@ void on_relation_planned(PlannerInfo* planner, RelOptInfo* relation, Index index
         next_pathlist_hook(planner, relation, index, entry);
     }
     if (FuncExpr* call = live_call_of(entry)) {
-        pg::entry([&] { pass_condition(call, relation->baserestrictinfo); });
+        pg::entry([&] { finish_planning(call, relation->baserestrictinfo); });
     }
 }
 

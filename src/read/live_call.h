@@ -9,21 +9,11 @@
 // it was made.
 #pragma once
 
-#include "model/model.h"
+#include "read/live_view.h"
 
 struct PlannerInfo;
 
 namespace strata {
-
-// What live_rows() is told by the planner.
-struct LivePlan {
-    // The partitions that the view's other half was planned with.
-    std::optional<std::vector<Oid>> partitions{};
-
-    // The reader's condition on the time column, or null. See analysis/condition.h.
-    Node* condition = nullptr;
-    const NullableDatum* values = nullptr;
-};
 
 // What the support function of live_rows() does: the call to plan in its place, or null.
 FuncExpr* plan_live_call(PlannerInfo* planner, const FuncExpr* call);

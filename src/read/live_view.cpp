@@ -6,6 +6,7 @@
 #include "pg/compat.h"
 #include "pg/locks.h"
 #include "pg/new_partitions.h"
+#include "pg/privileges.h"
 #include "pg/relation.h"
 #include "pg/row_security.h"
 #include "plan/limits.h"
@@ -94,25 +95,29 @@ RangeSet stale_upstream(Staleness& staleness, const Model& model, const RangeSet
     }
     // What set_input() declares does not limit what the query reads, so this goes by the proof.
     catalog::Input input{.model = model.id(), .input = use.relid};
-    input.time_column = use.time_column;
-    input.time_zone = use.time_zone;
-    input.before = use.margins.before;
-    input.after = use.margins.after;
+    take_proof(input, use);
     const InputMapping mapping(model.time_axis, model.zone(), input);
     return staleness.of(use.relid) &
            (mapping.follows(upstream) ? mapping.read_by(upstream, intervals) : core::kAllIntervals);
 }
 
+// One call can cover all the future. One for each interval must stop at the open one.
+RangeSet computable(const Model& model, const RangeQuery& query, const RangeSet& intervals) {
+    const IntervalNo open = model.time_axis->grid.floor(pg::transaction_start());
+    return query.is_batchable() ? intervals : intervals - Range{open + 1, core::kAfterAll};
+}
+
 // Fills the spool with the query's rows for the intervals, reading upstream models live as well.
 void compute_live(Staleness& staleness, const Model& model, RangeSet intervals, pg::Spool rows) {
+    if (const std::optional<pg::Report>& cut_off = staleness.state(model.id()).cut_off) {
+        pg::raise(*cut_off);
+    }
     as_owner(model.definition, [&] {
         check_stored_query(model);
         RangeQuery query(model);
 
-        // One call can cover all the future. One for each interval must stop at the open one.
+        intervals = computable(model, query, intervals);
         if (!query.is_batchable()) {
-            intervals -=
-                Range{model.time_axis->grid.floor(pg::transaction_start()) + 1, core::kAfterAll};
             check_interval_count(model, intervals);
         }
 
@@ -137,6 +142,29 @@ void compute_live(Staleness& staleness, const Model& model, RangeSet intervals, 
         rows.fill([&](pg::RowSink keep) {
             query.run(intervals, SnapshotMode::statement, read_live, keep);
         });
+    });
+}
+
+void lock_sources(Staleness& staleness, const Model& model, RangeSet intervals) {
+    if (intervals.empty()) {
+        return;
+    }
+    as_owner(model.definition, [&] {
+        check_stored_query(model);
+        const RangeQuery query(model);
+        intervals = computable(model, query, intervals);
+        if (intervals.empty()) {
+            return;
+        }
+        pg::check_privileges(query.tree());
+        pg::lock_what_is_read(query.bound(intervals.hull()), {.snapshot = SnapshotMode::statement});
+        for (const analysis::InputUse& use :
+             analysis::find_inputs(query.tree(), &*model.time_axis)) {
+            if (const RangeSet stale = stale_upstream(staleness, model, intervals, use);
+                !stale.empty()) {
+                lock_sources(staleness, staleness.state(use.relid).model, stale);
+            }
+        }
     });
 }
 
@@ -216,6 +244,23 @@ Datum stale_times(Oid relid, Oid multirange_type) {
         return PointerGetDatum(make_multirange(multirange_type, range_type,
                                                static_cast<int>(ranges.size()), ranges.data()));
     });
+}
+
+void lock_live_sources(Oid relid, const LivePlan& plan) {
+    if (!pg::has_privilege(relid, ACL_SELECT) ||
+        !catalog::is_model(relid, SnapshotMode::statement)) {
+        return;
+    }
+    Staleness staleness;
+    const Model& model = staleness.state(relid).model;
+    if (!model.time_axis) {
+        return;
+    }
+    RangeSet stale = staleness.of(relid);
+    if (plan.condition != nullptr) {
+        stale = stale & analysis::intervals_meeting(plan.condition, plan.values, *model.time_axis);
+    }
+    pg::with_scratch([&] { lock_sources(staleness, model, stale); });
 }
 
 void read_live_rows(Oid relid, const LivePlan& plan, pg::RowSink sink) {

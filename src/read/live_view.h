@@ -6,7 +6,6 @@
 
 #include "model/model.h"
 #include "pg/rows.h"
-#include "read/live_call.h"
 
 namespace strata {
 
@@ -17,6 +16,21 @@ void widen_live_views(const Model& model);
 
 // The stale intervals, as a multirange of the given type.
 Datum stale_times(Oid relid, Oid multirange_type);
+
+// What live_rows() is told by the planner.
+struct LivePlan {
+    // The partitions that the view's other half was planned with.
+    std::optional<std::vector<Oid>> partitions{};
+
+    // The reader's condition on the time column, or null. See analysis/condition.h.
+    Node* condition = nullptr;
+    const NullableDatum* values = nullptr;
+};
+
+// Locks what read_live_rows() would read now. TRUNCATE empties a table for older snapshots too, so
+// this must come before the reader's snapshot, as the locks of a plain query do. Does nothing for a
+// user who may not read the model.
+void lock_live_sources(Oid relid, const LivePlan& plan);
 
 // The query's rows for the stale intervals, as far as the current user may see them. The plan adds
 // the intervals of partitions that are newer than it, and leaves out those that it has no use for.

@@ -5,6 +5,7 @@
 #include "pg/relation.h"
 #include "plan/limits.h"
 #include "publish/diff.h"
+#include "query/range_query.h"
 #include "query/stored_query.h"
 #include "refresh/refresh.h"
 
@@ -48,9 +49,8 @@ void compare(const Model& model, Range range, std::vector<Discrepancy>& found) {
     }
 }
 
-} // namespace
-
-std::vector<Discrepancy> verify(Oid relid, std::optional<Instant> from, std::optional<Instant> to) {
+std::vector<Discrepancy> find_discrepancies(Oid relid, std::optional<Instant> from,
+                                            std::optional<Instant> to) {
     const ModelState state = open_to_run(relid);
     const Model& model = state.model;
     if (state.cut_off) {
@@ -68,6 +68,34 @@ std::vector<Discrepancy> verify(Oid relid, std::optional<Instant> from, std::opt
                              [&] { pg::with_scratch([&] { compare(model, range, found); }); });
         }
     });
+    return found;
+}
+
+void lock_verified_sources(const Model& model, std::optional<Instant> from,
+                           std::optional<Instant> to) {
+    const RangeSet intervals = model.ledger.built & intervals_in(model, from, to);
+    if (intervals.empty()) {
+        return;
+    }
+    as_owner(model.definition, [&] {
+        check_stored_query(model);
+        pg::lock_what_is_read(model.time_axis ? RangeQuery(model).bound(intervals.hull())
+                                              : load_query(*model.definition.stored_query),
+                              {.snapshot = SnapshotMode::statement});
+    });
+}
+
+} // namespace
+
+// TRUNCATE empties a table for older snapshots too. So under READ COMMITTED the comparison has a
+// snapshot of its own, which is taken once the sources are locked.
+std::vector<Discrepancy> verify(Oid relid, std::optional<Instant> from, std::optional<Instant> to) {
+    if (IsolationUsesXactSnapshot()) {
+        return find_discrepancies(relid, from, to);
+    }
+    lock_verified_sources(open_to_run(relid).model, from, to);
+    std::vector<Discrepancy> found;
+    pg::with_snapshot(SnapshotMode::latest, [&] { found = find_discrepancies(relid, from, to); });
     return found;
 }
 

@@ -15,7 +15,7 @@ namespace {
 using pg::Keys;
 
 // The values of the column that the bound admits.
-Keys admitted(const Membership& membership, const std::string& column, core::TimeType type) {
+Keys admitted(const Membership& membership, const std::string& column, pg::TimeEncoding type) {
     const std::vector<int> key = pg::range_key(membership.parent);
     if (!membership.bound || key.empty() || key.front() == 0 ||
         pg::column_name(membership.parent, key.front()) != column) {
@@ -31,7 +31,7 @@ Keys admitted(const Membership& membership, const std::string& column, core::Tim
 }
 
 // The same under all the bounds from there up.
-Keys extent(Membership membership, const std::string& column, core::TimeType type) {
+Keys extent(Membership membership, const std::string& column, pg::TimeEncoding type) {
     Keys keys;
     while (membership.parent != InvalidOid) {
         const Keys level = admitted(membership, column, type);

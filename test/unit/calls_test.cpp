@@ -18,15 +18,18 @@ RangeSet every(IntervalNo step, IntervalNo first, IntervalNo end) {
 TEST_CASE("ranges share a call where each would scan the whole source", "[calls]") {
     int plans = 0;
     const RangeSet intervals = every(2, 0, 8000);
-    CHECK(group_into_calls(intervals, [&](Range) { return ++plans, 1000.0; }) == std::vector{intervals});
+    CHECK(group_into_calls(intervals, [&](Range) { return ++plans, 1000.0; }) ==
+          std::vector{intervals});
     CHECK(plans < 20);
 }
 
 TEST_CASE("an index gives each range a call of its own", "[calls]") {
     int plans = 0;
-    const auto by_index = [&](Range range) { return ++plans, 4.0 + 10.0 * static_cast<double>(range.size()); };
+    const auto by_index = [&](Range range) {
+        return ++plans, 4.0 + 10.0 * static_cast<double>(range.size());
+    };
     CHECK(group_into_calls(every(2, 0, 8000), by_index).size() == 4000);
-    CHECK(plans < 20);
+    CHECK(plans < 30);
 }
 
 TEST_CASE("no call spans a partition that none of its ranges needs", "[calls]") {

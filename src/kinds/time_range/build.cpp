@@ -7,7 +7,6 @@
 #include "query/range_query.h"
 
 extern "C" {
-#include <tcop/tcopprot.h>
 #include <utils/guc.h>
 }
 
@@ -25,10 +24,7 @@ struct Portion {
 // for each interval.
 std::vector<RangeSet> cut_into_batches(const Build& build, const RangeQuery& query) {
     const auto estimate = [&](Range range) {
-        Query* tree = query.bound(range);
-        const Plan* plan = pg::call(
-            [&] { return pg_plan_query(tree, "", CURSOR_OPT_PARALLEL_OK, nullptr)->planTree; });
-        return core::Estimate{plan->total_cost, plan->plan_rows};
+        return pg::estimate(query.bound(range), {.parallel = true});
     };
     const auto planning = [&](Range range, pg::Body body) {
         pg::with_context("refreshing " + build.model.describe(range),

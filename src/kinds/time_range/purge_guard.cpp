@@ -14,7 +14,8 @@ bool inputs_have_rows(const Model& model, Range intervals);
 bool has_rows_for(const Model& model, const catalog::Input& input, Range intervals) {
     const InputMapping mapping(model.time_axis, model.zone(), input);
     const core::Period period = model.time_axis->grid.period(intervals);
-    const std::optional<core::TimeKey> oldest = oldest_key(input.input, mapping.column());
+    const std::optional<core::TimeKey> oldest =
+        oldest_key(input.input, mapping.column(), input.unit);
     if (oldest && mapping.instant(*oldest) < period.to) {
         return true;
     }
