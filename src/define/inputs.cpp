@@ -236,9 +236,13 @@ void apply(const Model& model, Input& input, const InputOptions& options) {
         const std::optional<core::Span> unit =
             pg::is_integer_type(type) ? unit_for(model, input, name) : std::nullopt;
         if (!pg::TimeEncoding::of(type, unit)) {
-            pg::raise({.code = ERRCODE_DATATYPE_MISMATCH,
-                       .message = fmt("time column \"{}\" has type {}", name, pg::type_name(type)),
-                       .hint = "Name a column of type timestamptz, timestamp or date."});
+            pg::raise(
+                {.code = ERRCODE_DATATYPE_MISMATCH,
+                 .message = fmt("time column \"{}\" has type {}", name, pg::type_name(type)),
+                 .hint =
+                     pg::is_integer_type(type)
+                         ? "An integer column serves only if the query makes a time of it, as with to_timestamp()."
+                         : "Name a column of type timestamptz, timestamp or date."});
         }
         if (input.time_column != name) {
             require_may_read(model, input.input, name);
