@@ -44,6 +44,10 @@ SELECT * FROM marked();
 ALTER TABLE people ENABLE ROW LEVEL SECURITY;
 ALTER TABLE births ENABLE ROW LEVEL SECURITY;
 SELECT * FROM marked();
+ALTER ROLE regress_times_reader BYPASSRLS;
+SELECT * FROM marked();
+ALTER ROLE regress_times_reader NOBYPASSRLS;
+SELECT * FROM marked();
 
 DROP TABLE of_people, of_births, people;
 DROP SCHEMA hidden_times CASCADE;

@@ -1,6 +1,7 @@
 #include "keys/exactness.h"
 
 #include "pg/relation.h"
+#include "tracking/triggers.h"
 
 extern "C" {
 #include <access/genam.h>
@@ -24,26 +25,42 @@ std::vector<Oid> with_all_parts(Oid table) {
     return pg::to_vector(pg::call([&] { return find_all_inheritors(table, NoLock, nullptr); }));
 }
 
-// A partition may have triggers of its own. The catalog tells without a lock on any of them.
-bool has_before_row_trigger(const Model& model) {
-    const std::vector<Oid> tables = with_all_parts(model.id());
+// Counts the table's triggers that pass the guarded test. The catalog tells without a lock on it.
+int count_triggers(Oid table, bool (*test)(const FormData_pg_trigger&)) {
     return pg::call([&] {
         Relation triggers = table_open(TriggerRelationId, AccessShareLock);
-        bool found = false;
-        for (const Oid table : tables) {
-            ScanKeyData key;
-            ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
-                        ObjectIdGetDatum(table));
-            SysScanDesc scan =
-                systable_beginscan(triggers, TriggerRelidNameIndexId, true, nullptr, 1, &key);
-            while (HeapTuple row = systable_getnext(scan)) {
-                const int16 type = reinterpret_cast<Form_pg_trigger>(GETSTRUCT(row))->tgtype;
-                found = found || (TRIGGER_FOR_ROW(type) && TRIGGER_FOR_BEFORE(type));
-            }
-            systable_endscan(scan);
+        ScanKeyData key;
+        ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
+                    ObjectIdGetDatum(table));
+        SysScanDesc scan =
+            systable_beginscan(triggers, TriggerRelidNameIndexId, true, nullptr, 1, &key);
+        int count = 0;
+        while (HeapTuple row = systable_getnext(scan)) {
+            count += test(*reinterpret_cast<Form_pg_trigger>(GETSTRUCT(row))) ? 1 : 0;
         }
+        systable_endscan(scan);
         table_close(triggers, AccessShareLock);
-        return found;
+        return count;
+    });
+}
+
+// A partition may have triggers of its own.
+bool has_before_row_trigger(const Model& model) {
+    const auto is_before_row = [](const FormData_pg_trigger& trigger) {
+        return TRIGGER_FOR_ROW(trigger.tgtype) && TRIGGER_FOR_BEFORE(trigger.tgtype);
+    };
+    return std::ranges::any_of(with_all_parts(model.id()),
+                               [&](Oid table) { return count_triggers(table, is_before_row) > 0; });
+}
+
+// Under strata.allow_writes, either of a table's two tracking triggers may be disabled or dropped.
+bool lacks_tracking_trigger(Oid input) {
+    const auto is_armed = [](const FormData_pg_trigger& trigger) {
+        return tracking::is_tracking_trigger(NameStr(trigger.tgname)) &&
+               trigger.tgenabled == TRIGGER_FIRES_ALWAYS;
+    };
+    return !catalog::is_model(input) && std::ranges::any_of(with_all_parts(input), [&](Oid table) {
+        return pg::relation_kind(table) == RELKIND_RELATION && count_triggers(table, is_armed) < 2;
     });
 }
 
@@ -90,6 +107,14 @@ Obstacle obstacle_to_exactness(const Model& model, Query* query) {
                         ? fmt("SELECT strata.set_input({}, {}, track => true)", name,
                               pg::regclass_literal(input.input))
                         : fmt("SELECT strata.alter_model({}, track => true)", name)};
+        }
+        if (lacks_tracking_trigger(input.input)) {
+            const std::string source = pg::regclass_literal(input.input);
+            return {fmt("a trigger that tracks \"{}\" is disabled or dropped",
+                        pg::name_of(input.input)),
+                    fmt("SELECT strata.set_input({}, {}, track => false), "
+                        "strata.set_input({}, {}, track => true)",
+                        name, source, name, source)};
         }
     }
     if (!model.hears_every_change()) {
