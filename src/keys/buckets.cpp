@@ -7,6 +7,7 @@
 #include "pg/time.h"
 
 extern "C" {
+#include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
 #include <rewrite/rewriteManip.h>
 #include <utils/fmgroids.h>
@@ -73,6 +74,12 @@ std::optional<Spelling> spelling_of(Node* value) {
     if (!text) {
         return std::nullopt;
     }
+    // In a format, "Mm" is no month but two letters.
+    for (const char* mixed : {"Yy", "yY", "Mm", "mM", "Dd", "dD"}) {
+        if (is_format && text->find(mixed) != std::string::npos) {
+            return std::nullopt;
+        }
+    }
     std::ranges::transform(*text, text->begin(), pg_ascii_tolower);
     return Spelling{arguments[is_format ? 0 : 1], *text, is_format};
 }
@@ -98,7 +105,10 @@ std::optional<Bucket> find_spelled_bucket(const std::vector<Node*>& values) {
             if (is_given) {
                 bucket = bucket.value_or(Bucket{spelling->time, {}, {}});
                 bucket->width = kWidths[field];
-                bucket->keys.push_back(n);
+                if (std::ranges::count(bucket->keys, n) == 0) {
+                    bucket->keys.push_back(n);
+                    bucket->format += spelling->is_format ? spelling->text : "";
+                }
             }
         }
         if (!is_given) {
@@ -136,6 +146,16 @@ Node* limits_for(const Lineage& lineage, Node* time, const analysis::TimeAxis& g
     return castNode(Query,
                     pg::find_nodes(pg::as_node(bound), pg::Depth::all_queries, reads_table).at(0))
         ->jointree->quals;
+}
+
+Node* or_before_christ(Node* limits, const Lineage& lineage, Node* time,
+                       const analysis::TimeAxis& grid) {
+    constexpr core::Instant kYearOne = -730'119 * core::kDay;
+    Node* ancient = limits_for(lineage, time, grid,
+                               core::Range{core::kAllIntervals.first, grid.grid.floor(kYearOne)});
+    return limits == nullptr || ancient == nullptr ? nullptr : pg::as_node(pg::call([&] {
+        return make_orclause(lappend(lappend(NIL, limits), ancient));
+    }));
 }
 
 } // namespace strata

@@ -14,6 +14,7 @@ struct Bucket {
     Node* time;
     core::Span width;
     std::vector<std::size_t> keys; // which of the route's values it decides
+    std::string format{};          // of to_char(), since two formats can spell two days alike
 };
 
 // Nothing, unless one of the values is a bucket of time, or spells one with to_char() or extract().
@@ -24,5 +25,9 @@ std::optional<Bucket> find_bucket(const Lineage& lineage, const std::vector<Node
 // intervals, with the table as range table entry 1. Null if none is proved.
 Node* limits_for(const Lineage& lineage, Node* time, const analysis::TimeAxis& grid,
                  const core::RangeSet& intervals);
+
+// Widens such conditions to the years BC, since to_char() spells 2024 BC as it does 2024.
+Node* or_before_christ(Node* limits, const Lineage& lineage, Node* time,
+                       const analysis::TimeAxis& grid);
 
 } // namespace strata

@@ -62,13 +62,20 @@ Stage grouping_stage(const Query* query) {
     if (query->groupingSets != NIL) {
         const std::vector<List*> sets = elements<List>(
             pg::call([&] { return expand_grouping_sets(query->groupingSets, false, -1); }));
-        std::erase_if(clauses, [&](const SortGroupClause* key) {
-            return !std::ranges::all_of(sets, [&](const List* set) {
+        std::vector<Node*> omitted;
+        std::erase_if(clauses, [&](SortGroupClause* key) {
+            const bool is_in_all = std::ranges::all_of(sets, [&](const List* set) {
                 return list_member_int(set, static_cast<int>(key->tleSortGroupRef));
             });
+            if (!is_in_all) {
+                omitted.push_back(
+                    pg::call([&] { return get_sortgroupclause_expr(key, query->targetList); }));
+            }
+            return !is_in_all;
         });
         return {.keys = keys_of(query, clauses),
                 .invents_rows = clauses.empty(),
+                .omitted = omitted,
                 .obstacle = "ROLLUP, CUBE or GROUPING SETS has a set without the key"};
     }
     if (clauses.empty()) {
@@ -129,8 +136,8 @@ std::vector<Stage> stages_of(const Query* query) {
 }
 
 // Guarded.
-bool is_key_of(const Stage& stage, Node* expression) {
-    return std::ranges::any_of(stage.keys, [&](Node* key) { return equal(key, expression); });
+bool is_among(const std::vector<Node*>& keys, Node* expression) {
+    return std::ranges::any_of(keys, [&](Node* key) { return equal(key, expression); });
 }
 
 // Guarded. Whether the expression can differ between two rows that meet at the stage.
@@ -138,8 +145,11 @@ bool varies_within(Node* node, void* stage) {
     if (node == nullptr) {
         return false;
     }
+    if (is_among(static_cast<Stage*>(stage)->omitted, node)) {
+        return true;
+    }
     const bool is_column = IsA(node, Var) && castNode(Var, node)->varlevelsup == 0;
-    if (is_key_of(*static_cast<Stage*>(stage), node) ||
+    if (is_among(static_cast<Stage*>(stage)->keys, node) ||
         (is_column && static_cast<Stage*>(stage)->is_plain_grouping)) {
         return !equal_means_same(node);
     }
@@ -197,7 +207,9 @@ Part& Lineage::add_query(Query* query, Part* parent) {
     add_from_item(reinterpret_cast<Node**>(&query->jointree), join);
 
     // Above a grouping set, a subquery may see NULL for a column that the rows below do have.
-    if (query->groupingSets == NIL) {
+    // Above an aggregate without GROUP BY, it is run even if no row satisfies the join's
+    // equalities.
+    if (query->groupingSets == NIL && std::ranges::none_of(part.stages, &Stage::invents_rows)) {
         add_sublinks(as_node(query->targetList), join, false);
         add_sublinks(query->havingQual, join, false);
     }
@@ -280,7 +292,7 @@ Following how_it_follows(const Part& select, Node* output, std::string* obstacle
         if (!pg::call([&] { return varies_within(output, const_cast<Stage*>(&stage)); })) {
             continue;
         }
-        if (!pg::call([&] { return is_key_of(stage, output); })) {
+        if (!pg::call([&] { return is_among(stage.keys, output); })) {
             if (obstacle != nullptr) {
                 *obstacle = stage.obstacle;
             }

@@ -16,6 +16,7 @@ struct Stage {
     std::vector<Node*> keys{};
     bool is_plain_grouping = false; // every column that may follow it is the same in all of a group
     bool invents_rows = false;      // it can give a row that comes from none
+    std::vector<Node*> omitted{};   // what some grouping set lacks, and so gives as NULL
     std::string obstacle{};         // what to tell a user about a column that is not among the keys
 };
 

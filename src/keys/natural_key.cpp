@@ -1,9 +1,9 @@
 #include "keys/natural_key.h"
 
+#include "catalog/models.h"
 #include "keys/routes.h"
 #include "keys/trees.h"
 #include "pg/relation.h"
-#include "catalog/models.h"
 
 extern "C" {
 #include <access/genam.h>
@@ -41,10 +41,10 @@ std::vector<Positions> unique_keys(Oid table) {
             index_close(index, NoLock);
         }
     });
-if (const auto model = catalog::find_definition(table); model && !model->key.empty()) {
-keys.emplace_back(model->key.begin(), model->key.end());
-}
-return keys;
+    if (const auto model = catalog::find_definition(table); model && !model->key.empty()) {
+        keys.emplace_back(model->key.begin(), model->key.end());
+    }
+    return keys;
 }
 
 // Finds the key of a select that only joins and filters among the keys of what it joins.
@@ -157,12 +157,19 @@ private:
     std::multimap<Source, Source> equals_;
 };
 
+bool is_of_many_rows(Node* output) {
+    return !pg::find_nodes(output, pg::Depth::this_query, [](Node* node) {
+                return IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, GroupingFunc) ||
+                       IsA(node, SubLink);
+            }).empty();
+}
+
 // The outputs that every stage keeps apart, and that are not merely decided by such outputs.
 Positions key_of_stages(const Part& select) {
     Positions key;
     for (const TargetEntry* target : pg::elements<TargetEntry>(select.query->targetList)) {
         Node* output = pg::as_node(target->expr);
-        if (!target->resjunk && !columns_in(output).empty() &&
+        if (!target->resjunk && !columns_in(output).empty() && !is_of_many_rows(output) &&
             how_it_follows(select, output) != Following::not_at_all) {
             key.push_back(target->resno);
         }

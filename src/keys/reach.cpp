@@ -240,15 +240,20 @@ using KeysByRange = std::map<std::pair<IntervalNo, IntervalNo>, KeyValues>;
 // Cuts ranges that overlap into pieces that do not, and joins neighbours that have the same keys.
 std::vector<KeyedIntervals> make_disjoint(const KeysByRange& found, const Split& split,
                                           const RangeSet& within) {
+    // A key that lies on no grid is looked for at all times, and the others may as well go along.
+    if (found.contains({Range{}.first, Range{}.end})) {
+        KeyValues all(split.key().size());
+        for (const auto& [range, keys] : found) {
+            all.add(keys);
+        }
+        return {{{}, all}};
+    }
     std::map<IntervalNo, std::optional<KeyValues>> pieces; // each goes on to the next
     for (const auto& [range, keys] : found) {
         pieces.insert({{range.first, std::nullopt}, {range.second, std::nullopt}});
     }
     std::vector<KeyedIntervals> keyed;
     for (const auto& [range, keys] : found) {
-        if (range.first == range.second) {
-            keyed.push_back({{}, keys});
-        }
         for (auto piece = pieces.find(range.first); piece->first < range.second; ++piece) {
             pg::check_for_interrupts();
             (piece->second ? *piece->second : piece->second.emplace(split.key().size())).add(keys);
@@ -268,7 +273,9 @@ std::vector<KeyedIntervals> make_disjoint(const KeysByRange& found, const Split&
         if (intervals.empty()) {
             continue;
         }
-        if (!keyed.empty() && !keyed.back().intervals.empty() &&
+        // An index on a bucket's time would be read across the gap between two pieces.
+        if (!keyed.empty() &&
+            (!split.buckets() || keyed.back().intervals.hull().end == piece->first) &&
             differs_only_in_time(keyed.back().keys, *piece->second)) {
             keyed.back().intervals |= intervals;
             keyed.back().keys.add(*piece->second);

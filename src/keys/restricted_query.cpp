@@ -196,13 +196,18 @@ void RestrictedQuery::filter(Query* select) const {
 }
 
 Query* RestrictedQuery::bound(const RangeSet& intervals) const {
+    // The keys stand for every combination of their years and months, and so for further buckets.
+    const bool are_all_buckets =
+        split_.bucket_keys().size() == 1 ? !intervals.empty() : intervals.size() == 1;
     for (const auto& [scan, from, conditions] : filtered_) {
-        Node* time = split_.buckets() && !intervals.empty()
-                         ? own_value(*scan, outputs_.size()).value
-                         : nullptr;
+        Node* time =
+            split_.buckets() && are_all_buckets ? own_value(*scan, outputs_.size()).value : nullptr;
         Node* limits = time == nullptr
                            ? nullptr
                            : limits_for(split_.lineage(), time, *split_.buckets(), intervals);
+        if (limits != nullptr && split_.are_buckets_formatted()) {
+            limits = or_before_christ(limits, split_.lineage(), time, *split_.buckets());
+        }
         from->quals = pg::call([&, index = index_of(*scan->table), conditions = conditions] {
             ChangeVarNodes(limits, 1, index, 0);
             return make_and_qual(conditions, limits);

@@ -208,6 +208,7 @@ void Split::find_buckets() {
             const std::optional<Bucket> bucket = find_bucket(lineage_, route.values, model_.zone());
             const auto differs = [&] {
                 return bucket->width != agreed->width || bucket->keys != agreed->keys ||
+                       bucket->format != agreed->format ||
                        exprType(bucket->time) != exprType(agreed->time);
             };
             if (bucket && agreed && pg::call(differs)) {
@@ -237,6 +238,7 @@ void Split::find_buckets() {
     buckets_ = TimeAxis{core::Grid(agreed->width, model_.zone()), 1,
                         *pg::time_type_of(pg::call([&] { return exprType(agreed->time); }))};
     bucket_keys_ = agreed->keys;
+    are_buckets_formatted_ = !agreed->format.empty();
 }
 
 InputExtent Split::assess(const catalog::Input& input) const {

@@ -69,6 +69,7 @@ public:
     // columns tell them.
     const std::optional<TimeAxis>& buckets() const { return buckets_; }
     const std::vector<std::size_t>& bucket_keys() const { return bucket_keys_; }
+    bool are_buckets_formatted() const { return are_buckets_formatted_; } // by to_char()
 
 private:
     Obstacle obstacle_to_reading(const Part& table, const std::set<AttrNumber>& columns) const;
@@ -88,6 +89,7 @@ private:
     Obstacle lack_of_key_;
     std::optional<TimeAxis> buckets_;
     std::vector<std::size_t> bucket_keys_;
+    bool are_buckets_formatted_ = false;
     std::map<Oid, InputExtent> extents_;
 };
 
