@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "workload.h"
+#include "cases.h"
 
 namespace strata::bench {
 namespace {
@@ -12,18 +12,31 @@ struct Case {
     void (*run)(Bench&);
 };
 
-constexpr Case kCases[] = {
-    {"wide_late", wide_late},           {"wide_all", wide_all},
-    {"narrow_late", narrow_late},       {"first_build", first_build},
-    {"tracked_ends", tracked_ends},     {"bloat_and_readers", bloat_and_readers},
-    {"many_intervals", many_intervals}, {"long_history", long_history},
-    {"many_rows", many_rows},           {"cursor_source", cursor_source},
-    {"idle_tick", idle_tick},           {"tracked_writes", tracked_writes}};
+constexpr Case kCases[] = {{"wide", wide},
+                           {"narrow", narrow},
+                           {"averages", averages},
+                           {"lifetime", lifetime},
+                           {"star", star},
+                           {"first_build", first_build},
+                           {"sweep", sweep},
+                           {"larger_source", larger_source},
+                           {"open_day", open_day},
+                           {"long_history", long_history},
+                           {"many_rows", many_rows},
+                           {"many_intervals", many_intervals},
+                           {"cursor_source", cursor_source},
+                           {"idle_tick", idle_tick},
+                           {"bloat_and_readers", bloat_and_readers},
+                           {"fixed_cost", fixed_cost},
+                           {"scattered_days", scattered_days},
+                           {"many_ranges", many_ranges},
+                           {"tracked_writes", tracked_writes},
+                           {"rollbacks", rollbacks},
+                           {"old_snapshot", old_snapshot},
+                           {"two_phase", two_phase},
+                           {"many_models", many_models}};
 
-struct Options {
-    double scale = 1;
-    int rounds = 5;
-    std::string chart;
+struct Options : Bench::Options {
     std::vector<Case> cases;
 };
 
@@ -60,38 +73,48 @@ Options parse(const std::vector<std::string>& words) {
     if (options.cases.empty()) {
         options.cases.assign(std::begin(kCases), std::end(kCases));
     }
+    if (!options.chart.empty() && std::none_of(options.cases.begin(), options.cases.end(),
+                                               [](const Case& c) { return c.run == sweep; })) {
+        throw std::invalid_argument("--chart draws the case \"sweep\", so name that too");
+    }
     return options;
 }
 
 void run(const Options& options) {
-    // PostgreSQL's defaults, except that nothing runs in the background of a measurement.
+    // Nothing runs in the background of a measurement, and the planner knows that the data is
+    // cached.
     test::Cluster cluster({.settings = {"fsync = on", "autovacuum = off", "max_wal_size = 8GB",
-                                        "checkpoint_timeout = 1h"}});
-    if (cluster.connect().number(
-            "SELECT count(*) FROM pg_available_extensions WHERE name = 'timescaledb'") > 0) {
-        cluster.configure({"shared_preload_libraries = timescaledb",
-                           "timescaledb.telemetry_level = off",
-                           "timescaledb.max_background_workers = 0"});
-        cluster.restart();
-    }
-    std::cout << "PostgreSQL " << cluster.connect().value("SHOW server_version") << ", scale "
-              << options.scale << ", medians of " << options.rounds << ".\n";
+                                        "checkpoint_timeout = 1h", "random_page_cost = 1.1",
+                                        "max_prepared_transactions = 1"}});
+    const std::string libraries = cluster.connect().value(
+        "SELECT coalesce(string_agg(name, ','), '') FROM pg_available_extensions WHERE name IN ('timescaledb', 'pg_ivm')");
+    cluster.configure({"shared_preload_libraries = '" + libraries + "'",
+                       "timescaledb.telemetry_level = off",
+                       "timescaledb.max_background_workers = 0"});
+    cluster.restart();
+    std::cout
+        << cluster.connect().value(
+               "SELECT 'PostgreSQL ' || current_setting('server_version') || string_agg(', ' || name || ' ' || default_version, '' ORDER BY name) "
+               "FROM pg_available_extensions WHERE name IN ('pg_strata', 'timescaledb', 'pg_ivm')")
+        << ", scale " << options.scale << ".\n";
 
+    // One case's failure does not cost the figures of the rest.
+    std::string failed;
     Report report;
     for (const Case& chosen : options.cases) {
-        {
-            test::Database db(cluster, chosen.name);
-            db.set_timeout(3600);
-            create_generator(db);
-            Bench bench{db, report, options.scale, options.rounds};
-            chosen.run(bench);
+        Bench bench(cluster, options, report);
+        try {
+            const double seconds = seconds_of([&] { chosen.run(bench); });
+            std::cerr << chosen.name << " took " << duration(seconds) << '\n';
+        } catch (const std::exception& error) {
+            std::cerr << chosen.name << ": " << error.what() << '\n';
+            failed.append(" ").append(chosen.name);
         }
-        cluster.connect().exec(std::string("DROP DATABASE IF EXISTS ") + chosen.name +
-                               " WITH (FORCE)");
+        bench.drop_databases();
     }
     report.print_targets();
-    if (!options.chart.empty()) {
-        report.write_chart(options.chart);
+    if (!failed.empty()) {
+        throw std::runtime_error("failed:" + failed);
     }
 }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <fstream>
+#include <map>
 #include <thread>
 
 namespace strata::bench {
@@ -20,17 +21,17 @@ double private_memory(int pid) {
     return kilobytes * 1024;
 }
 
-Cost measure(Connection& db, Connection& own, const std::string& sql) {
+Cost measure(Connection& db, const std::string& sql) {
     Cost cost;
     std::atomic<bool> done = false;
     std::thread sampler([&] {
         for (; !done; std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
-            cost.peak_bytes = std::max(cost.peak_bytes, private_memory(own.pid()));
+            cost.peak_bytes = std::max(cost.peak_bytes, private_memory(db.pid()));
         }
     });
     const std::string position = db.value("SELECT pg_current_wal_insert_lsn()");
     try {
-        cost.seconds = seconds_of([&] { own.exec(sql); });
+        cost.seconds = seconds_of([&] { db.exec(sql); });
     } catch (...) {
         done = true;
         sampler.join();
@@ -53,20 +54,42 @@ double median(const std::vector<Cost>& costs, double Cost::*figure) {
     return values.at(values.size() / 2);
 }
 
-void require_same_rows(Connection& db, const std::vector<Contender>& contenders) {
+std::string digest(Connection& db, const std::string& query) {
+    return db.value("SELECT count(*) || ' ' || sum(hash_record_extended(t, 0)) FROM (" + query +
+                    ") t");
+}
+
+Connection& database_of(const Contender& contender, Connection& db) {
+    return contender.db != nullptr ? *contender.db : db;
+}
+
+void require_same_rows(Connection& db, const Contest& contest) {
     std::string expected;
-    for (const Contender& contender : contenders) {
+    for (const Contender& contender : contest.contenders) {
         if (contender.table.empty()) {
             continue;
         }
-        const std::string digest =
-            db.value("SELECT count(*) || ' ' || sum(hash_record_extended(t, 0)) FROM " +
-                     contender.table + " t");
-        if (!expected.empty() && digest != expected) {
+        const std::string found = digest(database_of(contender, db),
+                                         "SELECT " + contest.columns + " FROM " + contender.table);
+        if (!expected.empty() && found != expected) {
             throw std::runtime_error(contender.name + " ended with other rows than the rest");
         }
-        expected = digest;
+        expected = found;
     }
+}
+
+Cost measure_change(Connection& writer, const Contest& contest, int round) {
+    if (!contest.change) {
+        return {};
+    }
+    if (contest.checkpoint) {
+        writer.exec("CHECKPOINT");
+    }
+    const Cost cost = measure(writer, contest.change(round));
+    if (!contest.settle.empty()) {
+        writer.exec(contest.settle);
+    }
+    return cost;
 }
 
 } // namespace
@@ -88,38 +111,62 @@ double size_of(Connection& db, const std::string& table) {
                               {table}));
 }
 
+void require_rows(Connection& db, const std::string& table, const std::string& query) {
+    if (digest(db, "TABLE " + table) != digest(db, query)) {
+        throw std::runtime_error(table + " ended with other rows than its query");
+    }
+}
+
 std::vector<Cost> hold(Connection& db, const Contest& contest) {
     const std::size_t count = contest.contenders.size();
     std::vector<Connection> connections;
-    for (std::size_t i = 0; i < count; ++i) {
-        connections.push_back(db.connect());
-        connections.back().set_timeout(3600);
+    for (const Contender& contender : contest.contenders) {
+        connections.push_back(database_of(contender, db).connect());
+        connections.back().set_timeout(kTimeoutSeconds);
     }
 
     std::vector<std::vector<Cost>> samples(count);
-    for (int round = 1; round <= contest.rounds; ++round) {
-        contest.change(round);
+    const int first = contest.warm_up ? 2 : 1;
+    const int last = first + contest.rounds - 1;
+    for (int round = 1; round <= last; ++round) {
+        std::map<Connection*, Cost> changes;
         for (std::size_t turn = 0; turn < count; ++turn) {
             const std::size_t i = (turn + round) % count;
             const Contender& contender = contest.contenders[i];
+            Connection& writer = database_of(contender, db);
+            if (!changes.contains(&writer)) {
+                changes[&writer] = measure_change(writer, contest, round);
+            }
+            if (last - round >= contender.most_rounds) {
+                continue;
+            }
+            Cost cost = changes[&writer];
+            cost.seconds = 0;
             if (!contender.before.empty()) {
                 connections[i].exec(contender.before);
             }
-            if (contest.checkpoint) {
-                db.exec("CHECKPOINT");
+            if (!contender.timed.empty()) {
+                if (contest.checkpoint) {
+                    db.exec("CHECKPOINT");
+                }
+                cost = measure(connections[i], contender.timed);
             }
-            samples[i].push_back(measure(db, connections[i], contender.timed));
+            cost.write_seconds = changes[&writer].seconds;
+            if (round >= first) {
+                samples[i].push_back(cost);
+            }
         }
     }
-    require_same_rows(db, contest.contenders);
+    require_same_rows(db, contest);
 
     std::vector<Cost> costs;
     for (std::size_t i = 0; i < count; ++i) {
         const Contender& contender = contest.contenders[i];
-        costs.push_back({contender.name, median(samples[i], &Cost::seconds),
-                         median(samples[i], &Cost::wal_bytes),
-                         median(samples[i], &Cost::peak_bytes),
-                         contender.table.empty() ? 0 : size_of(db, contender.table)});
+        costs.push_back(
+            {contender.name, median(samples[i], &Cost::seconds),
+             median(samples[i], &Cost::write_seconds), median(samples[i], &Cost::wal_bytes),
+             median(samples[i], &Cost::peak_bytes),
+             contender.table.empty() ? 0 : size_of(database_of(contender, db), contender.table)});
     }
     return costs;
 }

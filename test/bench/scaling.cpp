@@ -1,5 +1,7 @@
 // The cases that grow one thing and watch the cost.
-#include "workload.h"
+#include <thread>
+
+#include "cases.h"
 
 namespace strata::bench {
 namespace {
@@ -28,8 +30,9 @@ void read_many_intervals(Bench& bench, const std::string& unit, int years, int r
         const std::string read = "SELECT count(*), sum(total) FROM " + table;
         return Contender{label, read, read, table};
     };
-    const std::vector<Cost> costs = hold(
-        db, {{reading("pg_strata", name), reading("plain table", "plain_" + name)}, bench.rounds});
+    const std::vector<Cost> costs =
+        hold(db, {{reading("pg_strata", name), reading("plain table", "plain_" + name)},
+                  bench.rounds()});
     Report::table(title + ", a full read", costs);
     bench.report.at_most(title + ": full read over a plain table's",
                          costs[0].seconds / costs[1].seconds, 1.5);
@@ -37,10 +40,24 @@ void read_many_intervals(Bench& bench, const std::string& unit, int years, int r
 
 // A contender for one of two sizes, whose rows are not to be compared with the other's.
 Contender sized(Connection& db, const Rollup& rollup, const std::string& label) {
-    Contender contender = rollup.by_model(db, rollup.source + "_model");
+    Contender contender = rollup.by_model(db, "model");
     contender.name = label;
     contender.table.clear();
     return contender;
+}
+
+// The same change to a source, and to one with ten times the users and so ten times the rows.
+std::vector<Cost> hold_tenfold(Bench& bench, const Rollup& rollup, int per_day, Contest contest) {
+    for (const int copies : {1, 10}) {
+        Connection& db = bench.new_database();
+        create_events(db, "events", rollup.end - 1, per_day, copies);
+        if (!rollup.daily) {
+            index_by_user(db, "events");
+        }
+        contest.contenders.push_back(
+            sized(db, rollup, std::to_string((rollup.end - 1) * per_day * copies) + " rows"));
+    }
+    return hold(*contest.contenders[0].db, contest);
 }
 
 } // namespace
@@ -50,39 +67,67 @@ void many_intervals(Bench& bench) {
     read_many_intervals(bench, "day", 10, 20);
 }
 
+void larger_source(Bench& bench) {
+    const std::vector<Cost> costs = hold_tenfold(bench, kLifetime, bench.scaled(3000),
+                                                 {.rounds = bench.many_rounds(),
+                                                  .change = new_events("events", 1, 30, 10),
+                                                  .checkpoint = false});
+    Report::table("lifetime, scattered, by size of source", costs);
+    bench.report.at_most("ten times the source, same change: time",
+                         costs[1].seconds / costs[0].seconds, 1.5);
+}
+
+void open_day(Bench& bench) {
+    Contest contest{.rounds = bench.many_rounds(),
+                    .change = new_events("events", 1, 1, 100),
+                    .checkpoint = false};
+    const std::string refresh =
+        "SELECT count(*) FROM strata.refresh('model', day(2) - interval '1 microsecond')";
+    for (const int rows : {bench.scaled(10'000), bench.scaled(1'000'000)}) {
+        Connection& db = bench.new_database();
+        create_events(db, "events", 1, rows);
+        db.exec(kNarrow.define("model", ", track => true, allow_partial => true"));
+        db.exec(refresh);
+        contest.contenders.push_back(
+            {.name = std::to_string(rows) + " rows", .timed = refresh, .db = &db});
+    }
+    const std::vector<Cost> costs = hold(*contest.contenders[0].db, contest);
+    for (const Contender& contender : contest.contenders) {
+        require_rows(*contender.db, "model", kNarrow.query());
+    }
+    Report::table("narrow, 100 new rows, by size of the open day", costs);
+    bench.report.at_most("a hundred times the open day: time", costs[1].seconds / costs[0].seconds,
+                         2);
+}
+
 void long_history(Bench& bench) {
-    Connection& db = bench.db;
-    const int per_day = bench.scaled(kEventsPerDay * 3 / 10);
-    create_events(db, "short", 30, per_day);
-    create_events(db, "long", 300, per_day);
-    const std::vector<Cost> costs = hold(db, {{sized(db, {"user_id", "short", 31}, "30 days"),
-                                               sized(db, {"user_id", "long", 301}, "300 days")},
-                                              bench.rounds,
-                                              [&](int round) {
-                                                  add_late_events(db, "short", 31, per_day, round);
-                                                  add_late_events(db, "long", 301, per_day, round);
-                                              }});
+    const int per_day = bench.scaled(2000);
+    Contest contest{.rounds = bench.many_rounds(),
+                    .change = new_events("events", 28, 30, bench.scaled(20)),
+                    .checkpoint = false};
+    for (const int days : {30, 300}) {
+        Connection& db = bench.new_database();
+        create_events(db, "events", days, per_day);
+        contest.contenders.push_back(
+            sized(db, {"user_id", "events", days + 1}, std::to_string(days) + " days"));
+    }
+    const std::vector<Cost> costs = hold(*contest.contenders[0].db, contest);
     Report::table("wide, late, by length of history", costs);
     bench.report.at_most("ten times the history: time", costs[1].seconds / costs[0].seconds, 1.3);
 }
 
 void many_rows(Bench& bench) {
-    Connection& db = bench.db;
-    create_events(db, "few", 3, bench.scaled(kEventsPerDay));
-    create_events(db, "many", 3, bench.scaled(kEventsPerDay), 10);
     const std::vector<Cost> costs =
-        hold(db, {{sized(db, {"user_id", "few", 4}, "the usual rows"),
-                   sized(db, {"user_id", "many", 4}, "ten times the rows")},
-                  bench.rounds,
-                  [&](int) {
-                      change_all_events(db, "few", 4);
-                      change_all_events(db, "many", 4);
-                  }});
+        hold_tenfold(bench, {"user_id", "events", 2}, bench.scaled(40'000),
+                     {.rounds = bench.few_rounds(),
+                      .change = all_events_from("events", 1),
+                      .settle = "VACUUM events",
+                      .warm_up = false});
     Report::table("wide, all, by number of rows", costs);
     bench.report.at_most("ten times the rows: time", costs[1].seconds / costs[0].seconds, 12);
 
     // The query's hash table, the comparison's, three spools, and the sort for an index.
-    const double allowed = std::stod(db.value(
+    const double allowed = std::stod(bench.db.value(
         "SELECT pg_size_bytes(current_setting('work_mem')) * (2 * current_setting('hash_mem_multiplier')::float + 3) "
         "+ pg_size_bytes(current_setting('maintenance_work_mem'))"));
     bench.report.at_most("ten times the rows: peak memory, in MB", costs[1].peak_bytes / (1 << 20),
@@ -103,9 +148,9 @@ void cursor_source(Bench& bench) {
         return Contender{std::to_string(rows) + " rows", refresh, add + "1000)"};
     };
     const std::vector<Cost> costs =
-        hold(db, {.contenders = {copying("small", bench.scaled(1'000'000)),
-                                 copying("large", bench.scaled(10'000'000))},
-                  .rounds = bench.rounds,
+        hold(db, {.contenders = {copying("small", bench.scaled(200'000)),
+                                 copying("large", bench.scaled(2'000'000))},
+                  .rounds = bench.many_rounds(),
                   .checkpoint = false});
     Report::table("cursor model, 1,000 new rows, by source size", costs);
     bench.report.at_most("cursor model, ten times the source: time",
@@ -118,13 +163,13 @@ void idle_tick(Bench& bench) {
     const std::string tick = "CALL strata.run(until => day(31))";
     std::vector<Cost> costs;
     int models = 0;
-    for (const int wanted : {100, 1000}) {
+    for (const int wanted : {bench.scaled(50), bench.scaled(500)}) {
         for (; models < wanted; ++models) {
             db.exec(kNarrow.define("model_" + std::to_string(models), ", lookback => 2"));
         }
         db.exec(tick);
-        costs.push_back(hold(db, {.contenders = {{std::to_string(models) + " models", tick, tick}},
-                                  .rounds = bench.rounds,
+        costs.push_back(hold(db, {.contenders = {{std::to_string(models) + " models", tick}},
+                                  .rounds = bench.many_rounds(),
                                   .checkpoint = false})
                             .front());
     }
@@ -132,38 +177,34 @@ void idle_tick(Bench& bench) {
     bench.report.at_most("idle run(): ms a model", costs[1].seconds * 1000 / models, 0.1);
 }
 
-void tracked_writes(Bench& bench) {
+void bloat_and_readers(Bench& bench) {
     Connection& db = bench.db;
-    for (const char* table : {"untracked", "tracked"}) {
-        create_events(db, table, 0, 1);
-    }
-    db.exec(Rollup{"kind", "tracked"}.define("model", ", track => true"));
-    const auto compare = [&](const std::string& title, double target, const auto& write) {
-        const auto writing = [&](const std::string& table) {
-            return Contender{table, write(table), "TRUNCATE " + table};
-        };
-        const std::vector<Cost> costs =
-            hold(db, {{writing("untracked"), writing("tracked")}, bench.rounds});
-        Report::table(title, costs);
-        bench.report.at_least(title + ": % of untracked throughput",
-                              100 * costs[0].seconds / costs[1].seconds, target);
-    };
+    const Rollup rollup{"user_id", "events", 4};
+    create_events(db, "events", 3, bench.scaled(20'000));
+    const Contender model = rollup.by_model(db, "model");
 
-    // Each is parsed, planned and committed, but waits for neither a client nor a disk, which would
-    // hide what tracking costs.
-    db.exec("ALTER DATABASE " + db.value("SELECT current_database()") +
-            " SET synchronous_commit = off");
-    compare("single-row inserts", 85, [&](const std::string& table) {
-        std::string statements;
-        for (int i = 0; i < bench.scaled(20'000); ++i) {
-            statements += "BEGIN; INSERT INTO " + table + " VALUES (now(), 1, 1, 1); COMMIT;";
+    const double model_size = size_of(db, "model");
+
+    // The reader's slowest query, planning and all, bounds its longest wait for a lock.
+    Connection reader = db.connect();
+    const std::string read = "SELECT n FROM model WHERE day = day(2) AND user_id = 1";
+    reader.exec(read);
+    double slowest = 0;
+    for (int round = 0; round < 20; ++round) {
+        db.exec(all_events_from("events", 1)(round));
+        db.exec("VACUUM events");
+        for (db.send(model.timed); db.busy();
+             std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+            slowest = std::max(slowest, seconds_of([&] { reader.exec(read); }));
         }
-        return statements;
-    });
-
-    create_events(db, "batch", 5, bench.scaled(kEventsPerDay));
-    compare("bulk load", 80,
-            [](const std::string& table) { return "INSERT INTO " + table + " TABLE batch"; });
+        db.wait();
+    }
+    Report::remark("Of 20 refreshes beside a reader, " +
+                   db.value("SELECT count(*) - 1 FROM strata.log WHERE method = 'swap'") +
+                   " were by swap.");
+    bench.report.at_most("20 refreshes of all: size over the first",
+                         size_of(db, "model") / model_size, 1.1);
+    bench.report.at_most("a reader's slowest query meanwhile, in ms", slowest * 1000, 50);
 }
 
 } // namespace strata::bench

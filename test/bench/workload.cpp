@@ -7,8 +7,6 @@ std::string day(int number) {
     return "day(" + std::to_string(number) + ")";
 }
 
-} // namespace
-
 void create_generator(Connection& db) {
     db.exec(R"(
         CREATE FUNCTION day(number int) RETURNS timestamptz IMMUTABLE
@@ -24,80 +22,145 @@ void create_generator(Connection& db) {
         END)");
 }
 
-void create_events(Connection& db, const std::string& table, int days, int per_day, int copies) {
+void create_table(Connection& db, const std::string& table) {
     db.exec(
         "CREATE TABLE " + table +
         " (ts timestamptz NOT NULL, user_id int NOT NULL, kind int NOT NULL, amount bigint NOT NULL)");
-    // A day at a time, so that the table is in the order of arrival whatever the plan.
+}
+
+// A day at a time, so that the table is in the order of arrival whatever the plan.
+void load_events(Connection& db, const std::string& table, int days, int per_day, int copies) {
     for (int number = 1; number <= days; ++number) {
         db.exec(
             "INSERT INTO " + table +
                 " SELECT ts, user_id + 89000 * generate_series(0, $3 - 1), kind, amount FROM events_of($1, $2, 0)",
             {number, per_day, copies});
     }
+}
+
+} // namespace
+
+Connection Bench::copy_database(const std::string& name, const std::string& original) const {
+    cluster_.connect().exec("CREATE DATABASE " + name + " TEMPLATE " + original +
+                            " STRATEGY file_copy");
+    Connection db = cluster_.connect(name);
+    db.set_timeout(kTimeoutSeconds);
+    return db;
+}
+
+std::string Bench::template_of(Source source) {
+    std::string name = "source_" + std::to_string(static_cast<int>(source));
+    if (cluster_.connect().number("SELECT count(*) FROM pg_database WHERE datname = $1", {name}) >
+        0) {
+        return name;
+    }
+    if (source == Source::kNone) {
+        Connection db = copy_database(name, "template0");
+        db.exec("CREATE EXTENSION pg_strata");
+        create_generator(db);
+    } else if (source == Source::kEvents) {
+        Connection db = copy_database(name, template_of(Source::kNone));
+        create_events(db, "events", 30, scaled(kEventsPerDay));
+        index_by_user(db, "events");
+        db.exec(
+            "CREATE TABLE users AS SELECT i AS id, i % 50 AS country, now() AS last_login "
+            "FROM generate_series(0, 88999) i; ALTER TABLE users ADD PRIMARY KEY (id); CREATE INDEX ON users (country)");
+        db.exec("VACUUM ANALYZE users");
+    } else {
+        Connection db = copy_database(name, template_of(Source::kNone));
+        db.exec("CREATE EXTENSION timescaledb");
+        create_table(db, "events");
+        db.exec(
+            "SELECT create_hypertable('events', 'ts', chunk_time_interval => interval '1 day')");
+        load_events(db, "events", 30, scaled(kEventsPerDay), 1);
+        index_by_user(db, "events");
+        db.exec("VACUUM ANALYZE events");
+    }
+    return name;
+}
+
+Connection& Bench::new_database(Source source) {
+    return databases_.emplace_back(
+        copy_database("case_" + std::to_string(databases_.size()), template_of(source)));
+}
+
+void Bench::drop_databases() {
+    while (!databases_.empty()) {
+        databases_.pop_back();
+        cluster_.connect().exec("DROP DATABASE case_" + std::to_string(databases_.size()) +
+                                " WITH (FORCE)");
+    }
+}
+
+bool Bench::has_extension(const std::string& name) const {
+    return cluster_.connect().number("SELECT count(*) FROM pg_available_extensions WHERE name = $1",
+                                     {name}) > 0;
+}
+
+void create_events(Connection& db, const std::string& table, int days, int per_day, int copies) {
+    create_table(db, table);
+    load_events(db, table, days, per_day, copies);
     db.exec("CREATE INDEX ON " + table + " (ts)");
     db.exec("VACUUM ANALYZE " + table);
 }
 
-void add_late_events(Connection& db, const std::string& table, int end, int per_day, int round) {
-    db.exec("INSERT INTO " + table +
-                " SELECT e.* FROM generate_series($1 - 3, $1 - 1) d, events_of(d, $2, $3) e",
-            {end, std::max(1, per_day / 100), round});
-    db.exec("VACUUM " + table);
+void index_by_user(Connection& db, const std::string& table) {
+    db.exec("CREATE INDEX ON " + table + " (user_id, ts)");
 }
 
-// Vacuumed, so that no contender pays for setting hint bits or skipping dead rows for the others.
-void change_all_events(Connection& db, const std::string& table, int end) {
-    db.exec("UPDATE " + table + " SET amount = amount + 1 WHERE ts >= " + day(end - 3));
-    db.exec("VACUUM " + table);
+Change new_events(const std::string& table, int first, int last, int per_day) {
+    return [=](int round) {
+        return "INSERT INTO " + table + " SELECT e.* FROM generate_series(" +
+               std::to_string(first) + ", " + std::to_string(last) + ") d, events_of(d, " +
+               std::to_string(per_day) + ", " + std::to_string(round) + ") e";
+    };
 }
 
-std::string Rollup::query(const std::string& condition) const {
-    return "SELECT date_trunc('day', ts) AS day, " + key +
-           ", count(*) AS n, sum(amount) AS total FROM " + source + " WHERE " + condition +
-           " GROUP BY 1, 2";
+Change all_events_from(const std::string& table, int first) {
+    return [=](int) {
+        return "UPDATE " + table + " SET amount = amount + 1 WHERE ts >= " + day(first);
+    };
+}
+
+std::string Rollup::query(const std::string& condition, const std::string& bucket) const {
+    return "SELECT " + (daily ? bucket + " AS day, " : "") + key +
+           ", count(*) AS n, sum(amount) AS total" + more_aggregates + " FROM " + source +
+           " WHERE " + condition + (daily ? " GROUP BY 1, 2" : " GROUP BY 1");
 }
 
 std::string Rollup::indexes(const std::string& table) const {
-    return "CREATE UNIQUE INDEX ON " + table + " (day, " + key + ");" +
-           (key == "user_id" ? "CREATE INDEX ON " + table + " (user_id);" : "");
-}
-
-std::string Rollup::define(const std::string& model, const std::string& options) const {
-    return "SELECT strata.create_model('" + model + "', $$" + query("ts >= $1 AND ts < $2") +
-           "$$, 'day', '1 day', day(1)" + options + ");" + indexes(model);
-}
-
-std::string Rollup::refresh(const std::string& model) const {
-    return "SELECT count(*) FROM strata.refresh('" + model + "', " + day(end) + ")";
+    return "CREATE UNIQUE INDEX ON " + table + (daily ? " (day, " : " (") + key + ");" +
+           (daily && key == "user_id" ? "CREATE INDEX ON " + table + " (user_id);" : "");
 }
 
 std::string Rollup::last_three_days() const {
     return "ts >= " + day(end - 3) + " AND ts < " + day(end);
 }
 
-Contender Rollup::by_model(Connection& db, const std::string& model) const {
-    db.exec(define(model));
+std::string Rollup::define(const std::string& model, const std::string& options) const {
+    if (!daily) {
+        return "SELECT strata.create_full_model('" + model + "', $$" + query() + "$$" + options +
+               ");" + indexes(model);
+    }
+    return "SELECT strata.create_model('" + model + "', $$" + query("ts >= $1 AND ts < $2") +
+           "$$, 'day', '1 day', day(1)" + options + ");" + indexes(model);
+}
+
+std::string Rollup::define_tracked(const std::string& model, const std::string& upkeep) const {
+    return define(model) + "SELECT strata.alter_model('" + model +
+           "', track => true); SELECT strata.set_upkeep('" + model + "', '" + upkeep + "');";
+}
+
+std::string Rollup::refresh(const std::string& model) const {
+    return "SELECT count(*) FROM strata.refresh('" + model + "', " + day(end) + ")";
+}
+
+Contender Rollup::by_model(Connection& db, const std::string& model,
+                           const std::string& upkeep) const {
+    db.exec(define_tracked(model, upkeep));
     db.exec(refresh(model));
-    return {"pg_strata", refresh(model),
-            "SELECT strata.restate('" + model + "', " + day(end - 3) + ")", model};
-}
-
-Contender Rollup::by_delete_and_insert(Connection& db) const {
-    db.exec("CREATE TABLE plain AS " + query("true") + " ORDER BY 1;" + indexes("plain"));
-    db.exec("VACUUM ANALYZE plain");
-    return {"DELETE + INSERT",
-            "DELETE FROM plain WHERE day >= " + day(end - 3) + " AND day < " + day(end) +
-                "; INSERT INTO plain " + query(last_three_days()),
-            "", "plain"};
-}
-
-Contender Rollup::by_materialized_view(Connection& db, bool concurrently) const {
-    const std::string view = concurrently ? "concurrent_view" : "plain_view";
-    db.exec("CREATE MATERIALIZED VIEW " + view + " AS " + query("true") + ";" + indexes(view));
-    db.exec("VACUUM ANALYZE " + view);
-    const std::string how = concurrently ? " CONCURRENTLY" : "";
-    return {"REFRESH" + how, "REFRESH MATERIALIZED VIEW" + how + " " + view, "", view};
+    return {upkeep == "auto" ? "pg_strata" : "pg_strata, '" + upkeep + "'", refresh(model), "",
+            model, &db};
 }
 
 Contender Rollup::select(const std::string& condition) const {

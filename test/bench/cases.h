@@ -1,0 +1,41 @@
+// The cases, each of which can be run alone by its name.
+#pragma once
+
+#include "workload.h"
+
+namespace strata::bench {
+
+// alternatives.cpp: pg_strata beside other ways to do the same.
+void wide(Bench& bench);
+void narrow(Bench& bench);
+void averages(Bench& bench);
+void lifetime(Bench& bench);
+void star(Bench& bench);
+void first_build(Bench& bench);
+
+// sweep.cpp: from one changed row to all.
+void sweep(Bench& bench);
+
+// scaling.cpp: grow one thing and watch the cost.
+void larger_source(Bench& bench);
+void open_day(Bench& bench);
+void long_history(Bench& bench);
+void many_rows(Bench& bench);
+void many_intervals(Bench& bench);
+void cursor_source(Bench& bench);
+void idle_tick(Bench& bench);
+void bloat_and_readers(Bench& bench);
+
+// backlogs.cpp: work that is owed in an awkward pattern.
+void fixed_cost(Bench& bench);
+void scattered_days(Bench& bench);
+void many_ranges(Bench& bench);
+
+// writers.cpp: what tracking costs those who write to a source.
+void tracked_writes(Bench& bench);
+void rollbacks(Bench& bench);
+void old_snapshot(Bench& bench);
+void two_phase(Bench& bench);
+void many_models(Bench& bench);
+
+} // namespace strata::bench
