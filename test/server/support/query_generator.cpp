@@ -420,7 +420,16 @@ private:
     }
 
     void add_keys(Select& select, int percent_without) {
-        if (!dice_.percent(percent_without)) {
+        if (dice_.percent(percent_without)) {
+            return;
+        }
+        if (!of_type(select.scope, Type::time).empty() && dice_.percent(5)) {
+            const std::string time = column(select.scope, Type::time).sql;
+            for (const char* field : {"year", "month", "day"}) {
+                select.keys.push_back(
+                    {filled("extract({} FROM {})", {field, time}), Type::integer});
+            }
+        } else {
             append(select.keys, expressions(select.scope, dice_.percent(75) ? 1 : 2));
         }
     }
@@ -450,7 +459,7 @@ private:
             select.outputs.pop_back();
         }
         if (!select.keys.empty() && !request.is_mergeable && dice_.percent(15)) {
-            const Value last = expression(select.scope);
+            const Value last = expression(dice_.percent(70) ? select.scope : select.keys);
             select.rest = any_filled({" GROUP BY {}, ROLLUP ({})", " GROUP BY {}, CUBE ({})"},
                                      {listed(select.keys), last.sql});
             if (fixed.empty() && dice_.percent(50)) {
