@@ -64,3 +64,46 @@ TEST_CASE("a tracked model of the flights needs no lookback", "[tracking][flight
                   "ORDER BY 1, 2") ==
           db.rows("SELECT day, origin, flights, miles FROM expected ORDER BY 1, 2"));
 }
+
+TEST_CASE("totals by carrier follow the flights while carriers are renamed",
+          "[tracking][flights]") {
+    SKIP_WITHOUT_DATA("flights.csv.gz");
+    Database db;
+    db.exec(R"(
+        CREATE UNLOGGED TABLE feed (id int, scheduled_at timestamptz, reported_at timestamptz,
+            carrier text, flight int, origin text, dest text, dep_delay int, arr_delay int,
+            distance int);
+        CREATE TABLE flights (LIKE feed);
+        CREATE INDEX ON flights (carrier);
+        CREATE TABLE airlines (carrier text PRIMARY KEY, name text))");
+    db.copy_csv("feed", data_path("flights.csv.gz"));
+    db.copy_csv("airlines", data_path("airlines.csv"));
+    db.exec("CREATE INDEX ON feed (reported_at); ANALYZE feed, airlines");
+
+    const std::string query = R"(
+        SELECT name, count(*) AS flights, sum(distance) AS miles, max(arr_delay) AS worst_delay
+        FROM flights JOIN airlines USING (carrier) GROUP BY 1)";
+    db.exec("SELECT strata.alter_model(strata.create_full_model('carriers', $1), track => true)",
+            {query});
+    db.exec("SELECT strata.set_upkeep('carriers', 'finest'), strata.refresh('carriers')");
+    const Rows carriers = db.column("SELECT carrier FROM airlines ORDER BY 1");
+
+    // Every other month, a carrier takes one of two names, so that some come to share a group.
+    for (int month = 0; month <= 12; ++month) {
+        INFO("month " << month);
+        db.exec(R"(
+            INSERT INTO flights SELECT * FROM feed
+            WHERE reported_at >= date '2013-01-01' + $1::int * interval '1 month'
+              AND reported_at < date '2013-02-01' + $1::int * interval '1 month')",
+                {month});
+        if (month % 2 == 0) {
+            db.exec("UPDATE airlines SET name = 'Merged ' || $1::int % 4 WHERE carrier = $2",
+                    {month, carriers.at(month)});
+        }
+        db.exec("SELECT strata.refresh('carriers')");
+        REQUIRE(db.value("SELECT scope FROM strata.builds ORDER BY started_at DESC LIMIT 1") !=
+                "whole");
+        REQUIRE(db.rows("TABLE carriers ORDER BY 1") == db.rows(query + " ORDER BY 1"));
+    }
+    CHECK(db.number("SELECT sum(flights) FROM carriers") == 336776);
+}
