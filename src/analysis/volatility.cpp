@@ -3,6 +3,7 @@
 #include <set>
 
 #include "analysis/builtin.h"
+#include "analysis/previous_rows.h"
 #include "analysis/tree.h"
 #include "pg/time.h"
 
@@ -72,7 +73,8 @@ struct Function {
 };
 
 // The functions that a node calls. A user's aggregate is always marked immutable, so its parts are
-// listed too. The extension's own functions depend on their arguments or stand for constants.
+// listed too. The extension's own functions depend on their arguments, or stand for constants or
+// for the model's own rows.
 std::vector<Function> functions_of(Node* node) {
     const List* oids = pg::call([&] {
         List* found = NIL;
@@ -80,7 +82,7 @@ std::vector<Function> functions_of(Node* node) {
             *static_cast<List**>(list) = lappend_oid(*static_cast<List**>(list), function);
             return false;
         };
-        if (parameter_of(node) == Parameter::none) {
+        if (parameter_of(node) == Parameter::none && !is_previous_rows(node)) {
             check_functions_in_node(node, add, static_cast<void*>(&found));
         }
         if (found != NIL && linitial_oid(found) >= FirstNormalObjectId) {

@@ -72,6 +72,12 @@ StoredLedger load_ledger(Oid model, SnapshotMode snapshot) {
             ledger.pasts[row.message.value_or("")] = {row.value, row.end};
         } else if (row.mark == "may_lose_past") {
             ledger.may_lose_past = true;
+        } else if (row.mark == "closed") {
+            ledger.closed.add(range);
+        } else if (row.mark == "chained") {
+            ledger.is_chained = true;
+        } else if (row.mark == "chain_start") {
+            ledger.chain_starts.add(range);
         }
     }
     load_lowest_partitions(rows, ledger);
@@ -90,6 +96,8 @@ void store_ledger(Oid model, const core::Ledger& ledger) {
     add("restated", 0, ledger.restated);
     add("discardable", 0, ledger.discardable);
     add("changed", 0, ledger.changed);
+    add("closed", 0, ledger.closed);
+    add("chain_start", 0, ledger.chain_starts);
     for (const auto& [range, digest] : ledger.exact.entries()) {
         add("exact", digest, range);
     }
@@ -125,6 +133,9 @@ void store_ledger(Oid model, const core::Ledger& ledger) {
     }
     if (ledger.may_lose_past) {
         rows.push_back({.model = model, .mark = "may_lose_past"});
+    }
+    if (ledger.is_chained) {
+        rows.push_back({.model = model, .mark = "chained"});
     }
     store(model, rows);
 }

@@ -174,6 +174,7 @@ void Ledger::settle(std::int64_t lookback) {
 void Ledger::forget(const RangeSet& intervals) {
     clear_debts(intervals);
     built -= intervals;
+    closed -= intervals;
     exact.erase(intervals);
     provisional.erase(intervals);
     query_versions.erase(intervals);

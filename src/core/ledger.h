@@ -123,6 +123,15 @@ struct Ledger {
     // Whether the next build may go on from whatever is left of those pasts.
     bool may_lose_past = false;
 
+    // Intervals that seal_after has sealed. They go on collecting debts, which show what they
+    // ignore.
+    RangeSet closed;
+
+    // Whether the query reads previous_rows(), and the intervals that were built with no interval
+    // before them. Retention leaves those on record. See core/chain.h.
+    bool is_chained = false;
+    RangeSet chain_starts;
+
     bool operator==(const Ledger&) const = default;
 
     Debt owed(const Outlook& outlook) const;

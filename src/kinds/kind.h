@@ -40,6 +40,9 @@ struct Build {
     Publisher publisher;
     std::int64_t query_micros = 0; // spent in calls of the query
 
+    // For a chained model, whose scope is known only once it is computed: the rows of that scope.
+    std::optional<pg::Spool> computed{};
+
     // Runs a body that calls the query.
     void timed(pg::Body body);
 };

@@ -1,9 +1,11 @@
 #include "plan/assessor.h"
 
+#include "core/chain.h"
 #include "core/graph.h"
 #include "keys/foresight.h"
 #include "model/input_mapping.h"
 #include "pg/relation.h"
+#include "pg/text.h"
 #include "plan/graph.h"
 #include "plan/whole_past.h"
 
@@ -27,18 +29,20 @@ struct Demands {
     RangeSet blocked{};
     RangeSet may_change{};
     RangeSet stalled{};
+    RangeSet behind{};
 };
 
 Demands interval_by_interval(const InputMapping& mapping, const ModelState& upstream) {
     const Model& model = upstream.model;
     const RangeSet lost = upstream.uncovered - model.ledger.built;
-    const RangeSet due = upstream.overdue() - upstream.early;
+    const RangeSet due = (upstream.overdue() | upstream.in_wake) - upstream.early;
     const RangeSet unbuilt = RangeSet(core::kAllIntervals) - model.ledger.built;
     return {.uncovered = mapping.touched_by(model, lost),
             .early = mapping.touched_by(model, (unbuilt | upstream.overdue()) - due - lost),
             .blocked = mapping.touched_by(model, due),
             .may_change = mapping.touched_by(model, upstream.may_change),
-            .stalled = mapping.touched_by(model, upstream.failed() | upstream.stalled)};
+            .stalled = mapping.touched_by(model, upstream.failed() | upstream.stalled),
+            .behind = mapping.touched_by(model, upstream.behind - upstream.early)};
 }
 
 Demands as_a_whole(const ModelState& upstream) {
@@ -54,7 +58,8 @@ Demands as_a_whole(const ModelState& upstream) {
             .upper = upstream.watermark,
             .blocked = current ? Range{} : core::kAllIntervals,
             .stalled =
-                (upstream.failed() | upstream.stalled).empty() ? Range{} : core::kAllIntervals};
+                (upstream.failed() | upstream.stalled).empty() ? Range{} : core::kAllIntervals,
+            .behind = (upstream.behind - upstream.early).empty() ? Range{} : core::kAllIntervals};
 }
 
 // Why the model can build nothing more, if that is for want of the input's rows before `since`.
@@ -112,7 +117,74 @@ IntervalNo first_exposed(const Model& model, Instant time) {
     return first;
 }
 
+pg::Report broken_chain(const Model& model, IntervalNo first, IntervalNo first_kept) {
+    const core::Grid& grid = model.time_axis->grid;
+    const Instant new_start = grid.boundary(std::max(first, first_kept + 1));
+    return {
+        .message = fmt(
+            "no new interval can be built: the previous rows for {} are gone, or can never be built",
+            pg::describe(grid.boundary(first), model.zone())),
+        .hint = fmt(
+            "Bring back the input's rows and lower its since, or begin again from no rows with strata.alter_model({}, start => {}).",
+            pg::regclass_literal(model.id()), pg::literal(pg::describe(new_start, model.zone())))};
+}
+
+// In a chained model, whatever keeps one interval from being right does so for all later ones.
+void weigh_chain(ModelState& state) {
+    const Model& model = state.model;
+    const core::Ledger& ledger = model.ledger;
+    const Range life = state.outlook.lifetime;
+    const IntervalNo first_kept = model.time_axis->grid.ceil(model.progress.since);
+    const RangeSet unreachable = core::unreachable_links(ledger, life, state.uncovered, first_kept);
+    if (!state.starved && (unreachable - ledger.built).contains(life.end - 1)) {
+        state.starved = broken_chain(model, unreachable.ranges().back().first, first_kept);
+    }
+    state.uncovered |= unreachable;
+
+    state.held = RangeSet(core::from_first_of(state.waiting())) |
+                 core::beyond_first_gap(ledger, life, state.uncovered, state.ready());
+    const RangeSet open = ledger.built - state.uncovered;
+    state.in_wake = (open & core::from_first_of(state.overdue())) - state.overdue();
+    state.stalled =
+        open & core::from_first_of((state.stalled & open) |
+                                   (state.in_wake & core::from_first_of(state.failed())));
+    state.may_change = core::from_first_of((state.may_change & life) - state.uncovered);
+    state.behind = core::from_first_of(((state.behind & life) - state.uncovered) | state.overdue());
+}
+
+// A lookback that is yet to come does not delay the seal. A transaction that may still commit rows
+// of the interval does.
+RangeSet find_sealable(const ModelState& state, Instant until) {
+    const Model& model = state.model;
+    const core::Ledger& ledger = model.ledger;
+    if (!model.definition.seal_after || !model.definition.stored_query || state.cut_off) {
+        return {};
+    }
+    const core::Grid& grid = model.time_axis->grid;
+    const Range old =
+        before(grid.floor(core::advance(until, grid.zone(), *model.definition.seal_after, -1)));
+    RangeSet unsure = state.behind | state.early | state.stalled | ledger.restated |
+                      ledger.changed | ledger.refined;
+    for (const auto& [transaction, intervals] : ledger.awaiting) {
+        unsure |= intervals;
+    }
+    unsure -= state.uncovered;
+    if (ledger.is_chained) {
+        unsure = core::from_first_of(unsure);
+    }
+    return (ledger.built & old & state.outlook.ended()) - ledger.closed - unsure;
+}
+
 } // namespace
+
+RangeSet ModelState::within_reach() const {
+    return ready() | ((in_wake & outlook.ended()) - held);
+}
+
+std::vector<Range> ModelState::order_of_work(const RangeSet& intervals) const {
+    return model.ledger.is_chained ? intervals.ranges()
+                                   : core::order_of_work(intervals, model.ledger.failures);
+}
 
 RangeSet ModelState::overdue() const {
     RangeSet result;
@@ -249,6 +321,7 @@ void Assessor::weigh_input(ModelState& state, const catalog::Input& input) {
     state.early |= demands.early;
     state.blocked |= demands.blocked;
     state.may_change |= demands.may_change;
+    state.behind |= demands.behind;
 
     const RangeSet stalled = (demands.stalled & state.model.ledger.built) - state.uncovered;
     if (input.tracked || !state.model.time_axis) {
@@ -284,7 +357,8 @@ const ModelState& Assessor::assess(Model model) {
     const Range life = state.outlook.lifetime;
     if (subject.time_axis) {
         const IntervalNo cut = subject.time_axis->grid.ceil(subject.progress.since);
-        state.uncovered = before(std::max(life.first, cut)) | (ledger.built & from(life.end));
+        state.uncovered = before(std::max(life.first, cut)) | (ledger.built & from(life.end)) |
+                          (ledger.built & ledger.closed);
     }
     {
         std::set<Oid> path = assessing_;
@@ -296,6 +370,9 @@ const ModelState& Assessor::assess(Model model) {
     }
 
     state.may_change |= ledger.unfinished() | (RangeSet(life) - ledger.built);
+    if (subject.time_axis && ledger.is_chained) {
+        weigh_chain(state);
+    }
     state.may_change = (state.may_change & life) - state.uncovered;
     state.stalled -= state.uncovered;
     if (state.may_change.empty() || ledger.may_lose_past) {
@@ -315,6 +392,10 @@ const ModelState& Assessor::assess(Model model) {
             state.debt.empty()) {
             state.debt.set(kWhole, core::Reason::changed);
         }
+    }
+    state.behind = ((state.behind & life) - state.uncovered) | state.overdue();
+    if (subject.time_axis) {
+        state.sealable = find_sealable(state, until_);
     }
     if (state.waiting().empty() && state.stalled.empty()) {
         state.waits_for = InvalidOid;

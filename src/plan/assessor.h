@@ -27,10 +27,21 @@ struct ModelState {
     // Intervals that read what an upstream model has failed to build, directly or through others.
     RangeSet stalled{};
 
+    // In a chained model: intervals that must wait because an earlier one does, and built ones that
+    // a rebuild of an earlier one may yet change.
+    RangeSet held{};
+    RangeSet in_wake{};
+
+    // Intervals that are overdue, or read what is, directly or through other models.
+    RangeSet behind{};
+
+    // Intervals that are old enough for seal_after, and up to date.
+    RangeSet sealable{};
+
     // Set if the model depends on the whole past of an input that has lost some of it.
     std::optional<pg::Report> cut_off{};
 
-    // Set if an input's `since` keeps the model from building anything more.
+    // Set if an input's `since`, or a broken chain, keeps the model from building anything more.
     std::optional<pg::Report> starved{};
 
     // Not built, or liable to be rebuilt for reasons already known here or upstream.
@@ -48,10 +59,16 @@ struct ModelState {
     RangeSet owed() const { return debt.keys() - uncovered; }
 
     // An open interval waits for nothing.
-    RangeSet waiting() const { return owed() & (early | blocked) & outlook.ended(); }
+    RangeSet waiting() const { return owed() & (early | blocked | held) & outlook.ended(); }
 
     // What a refresh would build now.
-    RangeSet ready() const { return owed() - waiting(); }
+    RangeSet ready() const { return owed() - waiting() - held; }
+
+    // Those, and the intervals that building them may make ready in turn.
+    RangeSet within_reach() const;
+
+    // The order in which to build some of those.
+    std::vector<Range> order_of_work(const RangeSet& intervals) const;
 
     // What is owed, less what always is: the open interval, and a look at untracked inputs.
     RangeSet overdue() const;

@@ -39,7 +39,7 @@ void explain_expiring_input(const Model& model, const catalog::Input& input) {
              .detail =
                  "A retention waits for such a model. Any other loss of old rows makes it fail, and keep what it has built.",
              .hint =
-                 "Compute it from a model that keeps its history, such as daily sums with no retention."});
+                 "Carry the result forward with strata.previous_rows(), or compute it from a model that keeps its history, such as daily sums with no retention."});
     } else {
         pg::warn(
             {.code = ERRCODE_WARNING,

@@ -65,7 +65,7 @@ pg::Report lost_past(const Model& model, Oid input) {
         .hint = fmt(
             "Bring the rows back and lower any since that was declared. Or keep the model as it is: "
             "strata.alter_model({}, paused => true). Or compute it from the rows that are left: "
-            "strata.restate({}, discard => true).",
+            "strata.restate({}, discard => true). strata.previous_rows() needs no old rows.",
             self, self)};
 }
 

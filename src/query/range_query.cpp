@@ -3,13 +3,15 @@
 #include "core/calls.h"
 #include "model/access.h"
 #include "pg/reading_cost.h"
+#include "query/previous_rows.h"
 #include "query/stored_query.h"
+#include "storage/partitions.h"
 
 namespace strata {
 
 RangeQuery::RangeQuery(const Model& model)
     : model_(model), tree_(load_query(*model.definition.stored_query)),
-      batchable_(analysis::is_batchable(tree_, *model.time_axis)) {
+      batchable_(!model.ledger.is_chained && analysis::is_batchable(tree_, *model.time_axis)) {
     assume_owner(model);
 }
 
@@ -21,7 +23,8 @@ std::vector<RangeSet> RangeQuery::calls(const RangeSet& intervals) const {
     if (!batchable_) {
         return {intervals.ranges().begin(), intervals.ranges().end()};
     }
-    return core::group_into_calls(intervals, [&](Range call) { double cost = 0;
+    return core::group_into_calls(intervals, [&](Range call) {
+        double cost = 0;
         pg::with_scratch([&] { cost = pg::reading_cost(bound(call)); });
         return cost;
     });
@@ -47,9 +50,35 @@ void RangeQuery::run_call(const RangeSet& call, SnapshotMode snapshot, Adapter a
     }
     for (const Range range : call.ranges()) {
         for (IntervalNo n = range.first; n < range.end; ++n) {
-            run_batch(core::only(n), snapshot, adapt, sink);
+            if (model_.ledger.is_chained) {
+                pg::with_scratch(
+                    [&] { run_after(stored_before(n, snapshot), n, snapshot, adapt, sink); });
+            } else {
+                run_batch(core::only(n), snapshot, adapt, sink);
+            }
         }
     }
+}
+
+void RangeQuery::run_after(pg::Spool previous, IntervalNo interval, SnapshotMode snapshot,
+                           Adapter adapt, pg::RowSink sink) const {
+    RangeQuery call = *this;
+    call.provide(kPreviousRows, previous);
+    const auto adapt_further = [&](Query* tree) {
+        substitute_previous_rows(model_, tree, previous);
+        adapt(tree);
+    };
+    call.run_batch(core::only(interval), snapshot, adapt_further, sink);
+}
+
+pg::Spool RangeQuery::stored_before(IntervalNo interval, SnapshotMode snapshot) const {
+    const pg::Spool rows(model_.columns().row());
+    if (model_.ledger.built.contains(interval - 1)) {
+        rows.fill([&](pg::RowSink sink) {
+            read_stored(model_, core::only(interval - 1), snapshot, sink);
+        });
+    }
+    return rows;
 }
 
 // A stray row can raise an error that the query as written would not. So where there may be such

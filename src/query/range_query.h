@@ -30,6 +30,14 @@ public:
     void run_call(const RangeSet& call, SnapshotMode snapshot, Adapter adapt,
                   pg::RowSink sink) const;
 
+    // For a query that reads previous_rows(). The calls above give each interval the stored rows of
+    // the one before; this gives it others.
+    void run_after(pg::Spool previous, IntervalNo interval, SnapshotMode snapshot, Adapter adapt,
+                   pg::RowSink sink) const;
+
+    // Those stored rows. There are none unless the interval before is built.
+    pg::Spool stored_before(IntervalNo interval, SnapshotMode snapshot) const;
+
     // Lets an adapted tree read the spool, as a table of that name. Both must outlive the calls.
     void provide(const char* name, pg::Spool rows) { tables_.emplace_back(name, rows); }
 

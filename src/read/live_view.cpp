@@ -1,6 +1,7 @@
 #include "read/live_view.h"
 
 #include "analysis/condition.h"
+#include "core/chain.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/compat.h"
@@ -10,6 +11,7 @@
 #include "pg/relation.h"
 #include "pg/row_security.h"
 #include "plan/limits.h"
+#include "query/chain.h"
 #include "query/range_query.h"
 #include "query/stored_query.h"
 #include "read/live_input.h"
@@ -74,6 +76,9 @@ public:
                          ? mapping.touched_by(upstream->model, of(input.input))
                          : core::kAllIntervals;
         }
+        if (ledger.is_chained) {
+            stale = core::from_first_of((stale & life) - subject.uncovered);
+        }
         return known_[relid] = (stale & life) - subject.uncovered;
     }
 
@@ -107,8 +112,15 @@ RangeSet computable(const Model& model, const RangeQuery& query, const RangeSet&
     return query.is_batchable() ? intervals : intervals - Range{open + 1, core::kAfterAll};
 }
 
+// A chained model gets to an interval only by way of all the stale ones before it.
+RangeSet with_stale_links(Staleness& staleness, const Model& model, const RangeSet& intervals) {
+    const Range earlier{core::kBeforeAll, intervals.hull().end};
+    return model.ledger.is_chained ? intervals | (staleness.of(model.id()) & earlier) : intervals;
+}
+
 // Fills the spool with the query's rows for the intervals, reading upstream models live as well.
-void compute_live(Staleness& staleness, const Model& model, RangeSet intervals, pg::Spool rows) {
+void compute_live(Staleness& staleness, const Model& model, const RangeSet& wanted,
+                  pg::Spool rows) {
     if (const std::optional<pg::Report>& cut_off = staleness.state(model.id()).cut_off) {
         pg::raise(*cut_off);
     }
@@ -116,7 +128,8 @@ void compute_live(Staleness& staleness, const Model& model, RangeSet intervals, 
         check_stored_query(model);
         RangeQuery query(model);
 
-        intervals = computable(model, query, intervals);
+        const RangeSet intervals =
+            with_stale_links(staleness, model, computable(model, query, wanted));
         if (!query.is_batchable()) {
             check_interval_count(model, intervals);
         }
@@ -139,9 +152,21 @@ void compute_live(Staleness& staleness, const Model& model, RangeSet intervals, 
                 input.substitute_in(tree);
             }
         };
-        rows.fill([&](pg::RowSink keep) {
-            query.run(intervals, SnapshotMode::statement, read_live, keep);
-        });
+        if (!model.ledger.is_chained) {
+            rows.fill([&](pg::RowSink keep) {
+                query.run(intervals, SnapshotMode::statement, read_live, keep);
+            });
+            return;
+        }
+        Chain chain(model, query, SnapshotMode::statement);
+        for (const Range range : intervals.ranges()) {
+            for (IntervalNo n = range.first; n < range.end; ++n) {
+                const pg::Spool link = chain.compute(n, read_live);
+                if (wanted.contains(n)) {
+                    rows.fill(link);
+                }
+            }
+        }
     });
 }
 
@@ -152,7 +177,7 @@ void lock_sources(Staleness& staleness, const Model& model, RangeSet intervals) 
     as_owner(model.definition, [&] {
         check_stored_query(model);
         const RangeQuery query(model);
-        intervals = computable(model, query, intervals);
+        intervals = with_stale_links(staleness, model, computable(model, query, intervals));
         if (intervals.empty()) {
             return;
         }

@@ -57,7 +57,8 @@ RangeSet waiting_for(const ModelState& reader, const catalog::Input& input,
 
 // The models downstream that wait, directly or through others, for what this one owes.
 std::vector<Oid> held_up_by(Assessor& assessor, Oid relid) {
-    std::map<Oid, RangeSet> stuck{{relid, assessor.of(relid).overdue()}};
+    std::map<Oid, RangeSet> stuck{
+        {relid, assessor.of(relid).overdue() | assessor.of(relid).in_wake}};
     std::vector<Oid> held;
     for (std::vector<Oid> pending{relid}; !pending.empty();) {
         const Oid upstream = pending.back();
@@ -81,6 +82,17 @@ std::vector<Oid> held_up_by(Assessor& assessor, Oid relid) {
         }
     }
     return held;
+}
+
+// In a chained model, the failed interval that all later ones wait for.
+std::optional<IntervalNo> failed_link(const ModelState& state) {
+    const RangeSet failed = state.owed() & state.model.ledger.failures.keys();
+    return state.model.ledger.is_chained && !failed.empty() ? std::optional(failed.hull().first)
+                                                            : std::nullopt;
+}
+
+std::string describe_start(const Model& model, IntervalNo interval) {
+    return pg::describe(model.time_axis->grid.boundary(interval), model.zone());
 }
 
 ModelState read_state(Oid relid) {
@@ -116,6 +128,10 @@ Status status_of(Assessor& assessor, Oid relid) {
         status.next_refresh = schedule.next(assessor.until());
         status.retry_at = schedule.is_spent() ? std::nullopt : model.progress.retry_at;
     }
+    if (const std::optional<IntervalNo> link = failed_link(state); link && status.last_error) {
+        status.last_error = fmt("the interval from {} holds back all later ones: {}",
+                                describe_start(model, *link), *status.last_error);
+    }
     if (const auto& cause = state.cut_off ? state.cut_off : state.starved;
         cause && !status.last_error) {
         status.last_error = fmt("{}. {}", cause->message, cause->hint);
@@ -134,6 +150,12 @@ Status status_of(Assessor& assessor, Oid relid) {
 void list_intervals(const ModelState& subject, pg::FunctionRef<void(const IntervalStatus&)> visit) {
     const core::Ledger& ledger = subject.model.ledger;
     const auto states = states_of(subject);
+    core::RangeMap<core::Failure> failures = ledger.failures;
+    if (const std::optional<IntervalNo> link = failed_link(subject)) {
+        failures.set(RangeSet({*link, core::kAfterAll}) - failures.keys() - subject.uncovered,
+                     {0, fmt("held back by the failed interval from {}",
+                             describe_start(subject.model, *link))});
+    }
     for (const auto& [range, state] : states.entries()) {
         if (state == core::IntervalState::unavailable) {
             continue;
@@ -144,7 +166,7 @@ void list_intervals(const ModelState& subject, pg::FunctionRef<void(const Interv
                    state,
                    state == core::IntervalState::built ? std::nullopt : subject.debt.at(n),
                    ledger.query_versions.at(n),
-                   ledger.failures.at(n)});
+                   failures.at(n)});
         }
     }
 }

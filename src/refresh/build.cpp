@@ -1,23 +1,29 @@
 #include "refresh/build.h"
 
 #include "catalog/log.h"
+#include "core/chain.h"
 #include "model/access.h"
 #include "pg/locks.h"
 #include "pg/wait_point.h"
 #include "plan/limits.h"
 #include "publish/history_writer.h"
 #include "query/stored_query.h"
+#include "refresh/links.h"
 #include "refresh/log_entries.h"
 #include "refresh/scope_choice.h"
+#include "tracking/readers.h"
 
 namespace strata {
 namespace {
 
-void record(Build& build, ScopeChoice& choice) {
+void record(Build& build, ScopeChoice& choice, const std::optional<Links>& links) {
     core::Ledger& ledger = build.model.ledger;
     ledger.record_success(build.scope.all(), build.outlook, build.model.definition.query_version);
     if (build.result.is_unfinished) {
         ledger.built -= build.scope.all();
+    }
+    if (links) {
+        core::record_links(ledger, links->scope.whole, links->outdated);
     }
     choice.record();
     build.model.save();
@@ -97,14 +103,14 @@ void log_builds(Build& build, const core::Debt& debt, const core::Changes& cause
     catalog::append_builds(build.model.id(), std::move(entries));
 }
 
-std::vector<Work> work_of(Build& build, const ModelState& before) {
+std::vector<Work> work_of(Build& build, const ModelState& before, const core::Debt& debt) {
     const std::vector<Slice> slices = build.publisher.outcomes();
     std::vector<Work> work;
-    for (const Range range : core::order_of_work(build.scope.all(), before.model.ledger.failures)) {
+    for (const Range range : before.order_of_work(build.scope.all())) {
         for (auto slice = std::ranges::lower_bound(slices, range.first, {}, &Slice::number);
              slice != slices.end() && slice->number < range.end; ++slice) {
             work.push_back({build.model.id(), build.model.period(core::only(slice->number)),
-                            *before.debt.at(slice->number), slice->method(), slice->written()});
+                            *debt.at(slice->number), slice->method(), slice->written()});
         }
     }
     return work;
@@ -112,7 +118,8 @@ std::vector<Work> work_of(Build& build, const ModelState& before) {
 
 // Compute, audit, publish, record; and the swap last of all. Returns false if the inputs no longer
 // cover the intervals, and then has changed nothing.
-bool build_once(Build& build, ScopeChoice& choice, const ModelState& before, Instant started_at) {
+bool build_once(Build& build, ScopeChoice& choice, const std::optional<Links>& links,
+                const core::Debt& debt, Instant started_at) {
     assume_owner_and_work_lock(build.model);
     Model& model = build.model;
     bool covered = true;
@@ -128,12 +135,12 @@ bool build_once(Build& build, ScopeChoice& choice, const ModelState& before, Ins
         build.publisher.announce();
         pg::wait_point("record");
         const core::Changes causes = model.ledger.causes;
-        record(build, choice);
+        record(build, choice, links);
         compact_history(model);
         build.publisher.swap();
         pg::wait_point("swapped");
-        log(build, choice, before.debt, started_at);
-        log_builds(build, before.debt, causes, started_at);
+        log(build, choice, debt, started_at);
+        log_builds(build, debt, causes, started_at);
     }
     return covered;
 }
@@ -144,7 +151,9 @@ bool build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOpt
                  BuildResult& result, WorkSink sink) {
     for (bool built = false;;) {
         const ModelState& before = assessor.of(relid);
-        const RangeSet intervals = before.ready() & wanted;
+        const bool is_chained = before.model.ledger.is_chained;
+        const RangeSet intervals =
+            is_chained ? owed_links(before, wanted) : before.ready() & wanted;
         if (intervals.empty()) {
             return false;
         }
@@ -158,17 +167,26 @@ bool build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOpt
             const Instant started_at = pg::clock_now();
             check_stored_query(model);
             ScopeChoice choice(model, assessor, before.outlook, intervals);
+            const std::optional<Links> links =
+                is_chained ? std::optional(compute_links(before, wanted, result)) : std::nullopt;
+            const Scope& scope = links ? links->scope : choice.scope();
             Build build{model,
                         assessor,
-                        choice.scope(),
+                        scope,
                         options,
                         result,
                         before.outlook,
                         auditor,
-                        Publisher(model, choice.scope(), options.is_last),
+                        Publisher(model, scope, options.is_last),
                         choice.query_micros()};
-            built = build_once(build, choice, before, started_at);
-            work = built ? work_of(build, before) : std::vector<Work>{};
+            core::Debt debt = before.debt;
+            if (links) {
+                build.computed = links->rows;
+                build.query_micros += links->query_micros;
+                debt.set(scope.whole - debt.keys(), core::Reason::changed);
+            }
+            built = build_once(build, choice, links, debt, started_at);
+            work = built ? work_of(build, before, debt) : std::vector<Work>{};
         };
         pg::with_scratch([&] {
             pg::with_snapshot(SnapshotMode::latest,
@@ -180,9 +198,27 @@ bool build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOpt
         }
         assessor.assess(std::move(model));
         if (built) {
+            seal_old_intervals(assessor, relid);
             return true;
         }
     }
+}
+
+void seal_old_intervals(Assessor& assessor, Oid relid) {
+    const ModelState& state = assessor.of(relid);
+    if (state.sealable.empty()) {
+        return;
+    }
+    Model model = state.model;
+    core::Ledger& ledger = model.ledger;
+    const Range captured = ledger.exact.keys().hull();
+    ledger.closed |= state.sealable;
+    ledger.exact.erase(state.sealable);
+    model.save();
+    if (ledger.exact.keys().hull() != captured) {
+        tracking::invalidate_readers(model.definition);
+    }
+    assessor.assess(std::move(model));
 }
 
 void conclude(Assessor& assessor, Oid relid, bool has_built) {

@@ -23,6 +23,9 @@ using WorkSink = pg::FunctionRef<void(const Work&)>;
 bool build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOptions options,
                  BuildResult& result, WorkSink sink);
 
+// Seals what seal_after asks for. A build does so too, before any further change can come in.
+void seal_old_intervals(Assessor& assessor, Oid relid);
+
 // Notes that the model has done all it could: its schedule is served and its failures are over.
 void conclude(Assessor& assessor, Oid relid, bool has_built);
 

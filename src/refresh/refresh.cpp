@@ -18,7 +18,7 @@ void plan(Oid target, Instant until, WorkSink sink) {
         const Model& model = state.model;
         check_interval_count(model, ready);
         if (may_see(relid) || may_refresh(relid)) {
-            for (const Range range : core::order_of_work(ready, model.ledger.failures)) {
+            for (const Range range : state.order_of_work(ready)) {
                 for (IntervalNo n = range.first; n < range.end; ++n) {
                     sink({relid, model.period(core::only(n)), *state.debt.at(n)});
                 }
@@ -48,6 +48,7 @@ void refresh(Oid target, Instant until, bool upstream, WorkSink sink) {
         conclude(assessor, relid,
                  build_ready(assessor, relid, core::kAllIntervals, {.is_last = relid == target},
                              result, sink));
+        seal_old_intervals(assessor, relid);
     }
 }
 

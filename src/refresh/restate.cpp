@@ -19,7 +19,16 @@ Seal explain_seal(Assessor& assessor, const Model& model, IntervalNo sealed) {
     if (!model.lifetime().contains(sealed)) {
         return {"outside its start and stop", "Move start or stop with strata.alter_model()."};
     }
+    if (model.ledger.closed.contains(sealed)) {
+        return {"closed by seal_after",
+                fmt("To reopen all that it has sealed, call strata.seal_after({}, NULL).",
+                    pg::regclass_literal(model.id()))};
+    }
     Seal seal{"a model that it reads has a gap there", "strata.gaps() of that model shows it."};
+    if (model.ledger.is_chained && !model.ledger.built.contains(sealed - 1) &&
+        !model.ledger.chain_starts.contains(sealed)) {
+        seal = {"the rows of the interval before are gone", "Restate from the next interval on."};
+    }
     IntervalNo furthest = sealed;
     for (const catalog::Input& input : model.inputs) {
         const Instant since = frontier_of(assessor, input).since;

@@ -3,6 +3,7 @@
 #include "capture/marks.h"
 #include "catalog/change_log.h"
 #include "catalog/log.h"
+#include "core/chain.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/locks.h"
@@ -84,6 +85,10 @@ Expiry plan_expiry(const Assessor& assessor, const Model& model) {
         return {};
     }
     Assessor now = assessor.afresh();
+    if (model.ledger.is_chained) {
+        cut = std::min(cut, core::first_link_needed(model.ledger, model.lifetime(),
+                                                    now.assess(model).may_change));
+    }
     ReaderWalk walk;
     cut = std::min(cut, grid.floor(first_needed(now, model, walk)));
     if (walk.needs_whole_past == InvalidOid) {

@@ -23,6 +23,9 @@ struct Portion {
 // The batches of the build, last first. Each is one call of the query, unless that must be called
 // for each interval.
 std::vector<RangeSet> cut_into_batches(const Build& build, const RangeQuery& query) {
+    if (build.computed) {
+        return {build.scope.whole};
+    }
     const auto estimate = [&](Range range) {
         return pg::estimate(query.bound(range), {.parallel = true});
     };
@@ -87,8 +90,13 @@ void compute(Build& build, const RangeQuery& query, const RangeSet& batch, pg::S
         return true;
     };
     const auto run = [&](pg::RowSink sink) {
-        query.run_call(
-            batch, SnapshotMode::latest, [](Query*) {}, sink);
+        if (build.computed) {
+            (*build.computed)(sink);
+            build.computed->release();
+        } else {
+            query.run_call(
+                batch, SnapshotMode::latest, [](Query*) {}, sink);
+        }
     };
     if (!build.auditor.has_audits()) {
         run(keep);

@@ -70,6 +70,30 @@ Range reach_of_purge(const Model& model, Range emptied) {
     return {emptied.first, end};
 }
 
+// Whether the interval is rebuilt for a reason that an undeclared purge could be behind.
+bool may_follow_purge(const Build& build, IntervalNo interval) {
+    const core::Ledger& ledger = build.model.ledger;
+    const auto has_removed = [&](const auto& cause) {
+        return cause.first.may_remove_rows() && cause.second.contains(interval);
+    };
+    Assessor assessor = build.assessor.afresh();
+    const auto has_frontier = [&](const catalog::Input& input) {
+        return core::is_finite(frontier_of(assessor, input).since);
+    };
+    return std::ranges::any_of(ledger.causes, has_removed) ||
+           (ledger.restated.contains(interval) &&
+            std::ranges::none_of(build.model.inputs, has_frontier));
+}
+
+std::string hint_after_purge(const Model& model, core::Period purged) {
+    return fmt("To keep that history, say from when the source is complete: "
+               "strata.set_frontier(source, since => ...). To let it go: "
+               "strata.restate({}, {}, {}, discard => true).",
+               pg::regclass_literal(model.id()),
+               pg::literal(pg::describe(purged.from, model.zone())),
+               pg::literal(pg::describe(purged.to, model.zone())));
+}
+
 } // namespace
 
 void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet& uncovered) {
@@ -97,8 +121,6 @@ void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet&
 
     const Range stretch{*oldest, (RangeSet({*oldest, core::kAfterAll}) - emptied).hull().first};
     const core::Period purged = model.time_axis->grid.period(stretch);
-    const std::string from = pg::literal(pg::describe(purged.from, model.zone()));
-    const std::string to = pg::literal(pg::describe(purged.to, model.zone()));
     // Set twice, so that no later interval is rebuilt if the query fails in between.
     build.result.held_back = model.ledger.built;
     build.result.held_back = reach_of_purge(model, stretch);
@@ -108,10 +130,39 @@ void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet&
          .detail =
              fmt("The query now gives no rows for {}, which looks like a purge of its source.",
                  pg::describe(purged, model.zone())),
-         .hint = fmt("To keep that history, say from when the source is complete: "
-                     "strata.set_frontier(source, since => ...). To let it go: "
-                     "strata.restate({}, {}, {}, discard => true).",
-                     pg::regclass_literal(model.id()), from, to)});
+         .hint = hint_after_purge(model, purged)});
+}
+
+void guard_carried_rows(Build& build) {
+    const Model& model = build.model;
+    const core::Ledger& ledger = model.ledger;
+    const std::vector<Slice> slices = build.publisher.outcomes();
+    const auto changed = std::ranges::find_if(slices, [&](const Slice& slice) {
+        return slice.changed() && !ledger.discardable.contains(slice.number);
+    });
+    if (changed == slices.end()) {
+        return;
+    }
+    const Range interval = core::only(changed->number);
+    std::vector<catalog::Input> timed = model.inputs;
+    std::erase_if(timed, [](const catalog::Input& input) { return !input.time_column; });
+    if (timed.empty() || !ledger.built.contains(interval.first) ||
+        !ledger.built.contains(interval.first - 1) || !may_follow_purge(build, interval.first) ||
+        std::ranges::any_of(timed, [&](const catalog::Input& input) {
+            return has_rows_for(model, input, interval);
+        })) {
+        return;
+    }
+    const core::Period purged = model.time_axis->grid.period(interval);
+    build.result.held_back = interval;
+    pg::raise(
+        {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+         .message =
+             fmt("a rebuild would change what model \"{}\" has carried forward", model.name()),
+         .detail = fmt("Its inputs now have no rows for {} or earlier, which looks like a purge.",
+                       pg::describe(purged, model.zone())),
+         .hint = hint_after_purge(
+             model, {purged.from, model.time_axis->grid.boundary(ledger.built.hull().end)})});
 }
 
 std::optional<IntervalNo> interval_to_check_first(const ModelState& state) {

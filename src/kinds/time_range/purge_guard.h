@@ -10,6 +10,10 @@ namespace strata {
 // Called once the intervals are computed, and before they are published.
 void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet& uncovered);
 
+// The same for a chained model, where the carried rows keep a purged interval from coming out
+// empty. Called once the rows are compared.
+void guard_carried_rows(Build& build);
+
 // Of the intervals that are ready, the one whose rebuild would reveal a purge. Whoever builds in
 // batches must build it first. To be called as the model's owner.
 std::optional<IntervalNo> interval_to_check_first(const ModelState& state);

@@ -2,6 +2,7 @@
 #include "analysis/past.h"
 #include "kinds/time_range/build.h"
 #include "kinds/time_range/expiry_guard.h"
+#include "kinds/time_range/purge_guard.h"
 #include "model/options.h"
 #include "pg/relation.h"
 #include "plan/input_notices.h"
@@ -170,6 +171,9 @@ public:
         }
         guard_whole_past(build);
         guard_lowest_partitions(build);
+        if (build.model.ledger.is_chained) {
+            guard_carried_rows(build);
+        }
         build.model.ledger.may_lose_past = false;
         return true;
     }

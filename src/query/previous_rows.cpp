@@ -1,0 +1,133 @@
+#include "query/previous_rows.h"
+
+#include "analysis/previous_rows.h"
+#include "pg/compat.h"
+#include "pg/nodes.h"
+#include "pg/sql.h"
+
+extern "C" {
+#include <nodes/makefuncs.h>
+}
+
+namespace strata {
+namespace {
+
+constexpr const char* kPreviousRowsUsage =
+    "Name it in the FROM clause of a time-range model's query, as in \"FROM strata.previous_rows() AS p(account int, balance numeric)\".";
+
+// The column definition list of a call.
+TupleDesc listed_columns(const RangeTblEntry* entry) {
+    const auto* call = linitial_node(RangeTblFunction, entry->functions);
+    return pg::call([&] {
+        return BuildDescFromLists(call->funccolnames, call->funccoltypes, call->funccoltypmods,
+                                  call->funccolcollations);
+    });
+}
+
+// The query's own names come first, so that renaming a column of the table breaks nothing.
+int position_of_listed(const Model& model, const std::string& name) {
+    for (const Oid relid : {*model.definition.stored_query, model.id()}) {
+        TupleDesc columns = pg::columns_of(relid);
+        for (int position = 1; position <= columns->natts; ++position) {
+            if (pg::column_name(columns, position) == name) {
+                return position;
+            }
+        }
+    }
+    pg::raise(
+        {.code = ERRCODE_UNDEFINED_COLUMN,
+         .message = fmt("previous_rows() lists column \"{}\", which model \"{}\" does not have",
+                        name, model.name()),
+         .hint =
+             fmt("List some of the columns that the query returns: {}.", model.columns().list())});
+}
+
+// The model's column for each listed one.
+std::vector<int> match_listed_columns(const Model& model, TupleDesc listed) {
+    TupleDesc held = model.columns().row();
+    std::vector<int> positions;
+    for (int n = 1; n <= listed->natts; ++n) {
+        const std::string name = pg::column_name(listed, n);
+        const int position = positions.emplace_back(position_of_listed(model, name));
+        const auto* wanted = TupleDescAttr(listed, n - 1);
+        const auto* actual = TupleDescAttr(held, position - 1);
+        if (wanted->atttypid != actual->atttypid ||
+            (wanted->atttypmod >= 0 && wanted->atttypmod != actual->atttypmod)) {
+            pg::raise(
+                {.code = ERRCODE_DATATYPE_MISMATCH,
+                 .message =
+                     fmt("previous_rows() lists column \"{}\" as {}, but in model \"{}\" it is {}",
+                         name, pg::column_type_sql(listed, n), model.name(),
+                         pg::column_type_sql(held, position)),
+                 .hint = fmt("Cast the query's column to {}, or list it as {}.",
+                             pg::column_type_sql(listed, n), pg::column_type_sql(held, position))});
+        }
+    }
+    return positions;
+}
+
+} // namespace
+
+void check_previous_rows(const Model& model, Query* query) {
+    if (analysis::count_previous_rows(query) == 0) {
+        return;
+    }
+    if (!model.time_axis || !analysis::has_parameters(query)) {
+        pg::raise(
+            {.code = ERRCODE_INVALID_OBJECT_DEFINITION,
+             .message = "previous_rows() needs a time-range model whose query has $1 and $2",
+             .hint =
+                 "Use strata.create_model(), select $1 as the time column, and filter the source with \"time >= $1 AND time < $2\"."});
+    }
+    const std::vector<RangeTblEntry*> entries = analysis::find_previous_rows(query);
+    if (entries.size() != analysis::count_previous_rows(query)) {
+        pg::raise({.code = ERRCODE_INVALID_OBJECT_DEFINITION,
+                   .message = "previous_rows() must be an item of FROM by itself",
+                   .hint = kPreviousRowsUsage});
+    }
+    for (const RangeTblEntry* entry : entries) {
+        match_listed_columns(model, listed_columns(entry));
+    }
+}
+
+void derive_chaining(Model& model, Query* query) {
+    const bool is_chained = model.time_axis && analysis::count_previous_rows(query) > 0;
+    if (std::exchange(model.ledger.is_chained, is_chained) != is_chained) {
+        model.ledger.chain_starts = {};
+        catalog::store_ledger(model.id(), model.ledger);
+    }
+}
+
+void substitute_previous_rows(const Model& model, Query* tree, pg::Spool rows) {
+    for (RangeTblEntry* entry : analysis::find_previous_rows(tree)) {
+        TupleDesc listed = listed_columns(entry);
+        std::vector<std::string> names;
+        for (const int position : match_listed_columns(model, listed)) {
+            names.push_back(pg::quoted(pg::column_name(rows.columns(), position)));
+        }
+        Query* select =
+            pg::prepare({.text = fmt("SELECT {} FROM {}", join(names, ", "), kPreviousRows),
+                         .tables = {{kPreviousRows, rows}}});
+        pg::call([&] {
+            // The rest of the query was parsed with the list's modifiers and collations.
+            for (int n = 0; n < listed->natts; ++n) {
+                const auto* column = TupleDescAttr(listed, n);
+                auto* target = list_nth_node(TargetEntry, select->targetList, n);
+                target->expr = reinterpret_cast<Expr*>(
+                    makeRelabelType(target->expr, column->atttypid, column->atttypmod,
+                                    column->attcollation, COERCE_IMPLICIT_CAST));
+            }
+            entry->functions = NIL;
+            pg::compat::replace_with_subquery(entry, select);
+        });
+    }
+}
+
+void refuse_previous_rows() {
+    pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+               .message = "previous_rows() has rows only in the query of a model",
+               .detail = "It cannot be called directly, from a function or from an audit.",
+               .hint = kPreviousRowsUsage});
+}
+
+} // namespace strata
