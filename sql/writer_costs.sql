@@ -56,9 +56,7 @@ TABLE marks;
 INSERT INTO ticks SELECT second(n), 3 FROM generate_series(0, 19999, 2) n;
 INSERT INTO ticks SELECT second(n), 4 FROM generate_series(0, 19999, 2) n;
 TABLE marks;
-SELECT count(*) FROM strata.refresh('by_second');
-TABLE marks;
-SELECT (SELECT sum(count) FROM by_second) = (SELECT count(*) FROM ticks) AS complete;
+SELECT count(*) AS lost FROM (SELECT at FROM ticks EXCEPT SELECT lower(period) FROM strata.plan('by_second')) t;
 DROP TABLE by_second;
 
 -- Models that share a grid share the work on each row, and one capture.
