@@ -108,6 +108,22 @@ COMMENT ON FUNCTION strata.advise IS
 GRANT EXECUTE ON FUNCTION strata.set_upkeep, strata.advise TO PUBLIC;
 
 --
+-- History that outlives its source
+--
+
+CREATE FUNCTION strata.previous_rows() RETURNS SETOF record
+    LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'strata_previous_rows';
+COMMENT ON FUNCTION strata.previous_rows IS
+    'in the query of a time-range model, gives its own rows of the interval before';
+
+CREATE FUNCTION strata.seal_after(model regclass, age interval) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'strata_seal_after';
+COMMENT ON FUNCTION strata.seal_after IS
+    'seals each interval of a model once it is this long past its end; NULL reopens them';
+
+GRANT EXECUTE ON FUNCTION strata.previous_rows, strata.seal_after TO PUBLIC;
+
+--
 -- The views
 --
 

@@ -17,6 +17,7 @@
 #include "pg/sql.h"
 #include "plan/graph.h"
 #include "plan/input_notices.h"
+#include "query/previous_rows.h"
 #include "query/stored_query.h"
 #include "tracking/tracking.h"
 
@@ -276,7 +277,9 @@ void derive_inputs(Model& model, Query* query, Occasion occasion) {
     // The right to read a model is the right to hear of its changes and to hold back its retention.
     if (occasion == Occasion::definition) {
         pg::check_privileges(query);
+        check_previous_rows(model, query);
     }
+    derive_chaining(model, query);
     std::vector<Input> inputs;
     for (const analysis::InputUse& use :
          analysis::find_inputs(query, model.time_axis ? &*model.time_axis : nullptr)) {

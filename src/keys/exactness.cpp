@@ -93,6 +93,10 @@ core::Upkeep upkeep_of(const catalog::Definition& definition) {
 }
 
 Obstacle obstacle_to_exactness(const Model& model, Query* query) {
+    if (model.ledger.is_chained) {
+        return {"previous_rows() makes each interval depend on all of the one before",
+                "To make each rebuild cheap, read a model that sums up each interval."};
+    }
     const std::string name = pg::regclass_literal(model.id());
     if (const std::optional<std::string> outside =
             model.definition.self_contained ? std::nullopt : analysis::outside_dependency(query)) {

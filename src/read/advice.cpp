@@ -36,8 +36,8 @@ std::vector<Advice> advise_as_owner(const Model& model) {
         const core::Extent plain = is_timed ? core::Extent::whole : core::Extent::everything;
 
         // A setting is not worth changing while the query's shape is in the way too.
-        const bool is_shape_first =
-            best.extent >= plain && !best.obstacle.empty() && model.hears_every_change();
+        const bool is_shape_first = best.extent >= plain && !best.obstacle.empty() &&
+                                    model.hears_every_change() && !model.ledger.is_chained;
         advice.push_back(general.empty() || is_shape_first
                              ? Advice{input.input, best.extent, best.obstacle}
                              : Advice{input.input, plain, general});

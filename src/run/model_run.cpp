@@ -2,6 +2,7 @@
 
 #include "catalog/log.h"
 #include "core/batches.h"
+#include "core/chain.h"
 #include "kinds/time_range/purge_guard.h"
 #include "model/access.h"
 #include "model/lock_order.h"
@@ -62,12 +63,15 @@ public:
         }
         const ModelState& state = assessor_.of(id_);
         const RangeSet ready = state.ready();
-        core::Batches batches(order_of(state), state.model.ledger.failures.keys(),
+        is_chained_ = state.model.ledger.is_chained;
+        core::Batches batches(order_of(state),
+                              is_chained_ ? RangeSet() : state.model.ledger.failures.keys(),
                               state.model.time_axis ? state.model.definition.batch_size : 1,
                               [this](Range range) { return planned_cost(range); });
-        total_ = ready.size();
-        owed_ = state.owed();
-        const RangeSet outstanding = state.model.ledger.changed | state.model.ledger.refined;
+        total_ = state.within_reach().size();
+        owed_ = state.owed() | state.in_wake;
+        const RangeSet outstanding =
+            state.model.ledger.changed | state.model.ledger.refined | state.in_wake;
         if (const std::optional<pg::Report> error = check(state.model, ready)) {
             fail(ready, *error, ready);
             return;
@@ -81,6 +85,7 @@ public:
         if (!error_) {
             step([&] { conclude(assessor_, id_, !done_.empty()); });
         }
+        step([&] { seal_old_intervals(assessor_, id_); });
         ignore_later_changes(outstanding - done_);
     }
 
@@ -133,6 +138,9 @@ private:
     // the purge guard can hold back others before they are published.
     static std::vector<Range> order_of(const ModelState& state) {
         const Model& model = state.model;
+        if (model.ledger.is_chained) {
+            return state.within_reach().ranges();
+        }
         const RangeSet ready = state.ready();
         std::optional<IntervalNo> oldest;
         try_step(
@@ -196,12 +204,9 @@ private:
                     core::Batches& batches) {
         const RangeSet held = (owed_ - done_) & held_back;
         const RangeSet culprits = batch & held;
-        if (culprits.empty()) {
-            fail(batch, error, batch.size() == 1 ? batch | held : held);
-        } else {
-            fail(culprits, error, held);
-        }
-        batches.held_back(held);
+        const RangeSet given_up = culprits.empty() && batch.size() == 1 ? batch | held : held;
+        fail(culprits.empty() ? batch : culprits, error, given_up);
+        batches.held_back(is_chained_ ? core::from_first_of(given_up) : held);
     }
 
     // Logs the error for the intervals that were tried, and records it for those that are given up.
@@ -257,6 +262,7 @@ private:
     RangeSet done_;
     std::int64_t rows_ = 0;
     bool is_worth_telling_ = false;
+    bool is_chained_ = false;
 };
 
 } // namespace

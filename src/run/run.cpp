@@ -191,8 +191,8 @@ private:
         if (by_schedule_ && (model.definition.paused || is_resting || !(is_due || is_retried))) {
             return false;
         }
-        return !state->ready().empty() || model.has_logged_changes || is_failing ||
-               (is_due && !schedule.entries().empty());
+        return !state->ready().empty() || !state->sealable.empty() || model.has_logged_changes ||
+               is_failing || (is_due && !schedule.entries().empty());
     }
 
     Assessor assessor_;
