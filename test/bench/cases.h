@@ -26,6 +26,9 @@ void cursor_source(Bench& bench);
 void idle_tick(Bench& bench);
 void bloat_and_readers(Bench& bench);
 
+// carried.cpp: a running balance, after a short history and a long one.
+void carried_balance(Bench& bench);
+
 // backlogs.cpp: work that is owed in an awkward pattern.
 void fixed_cost(Bench& bench);
 void scattered_days(Bench& bench);
