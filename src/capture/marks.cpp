@@ -2,6 +2,8 @@
 
 #include "catalog/captures.h"
 #include "catalog/change_log.h"
+#include "catalog/change_times.h"
+#include "catalog/lags.h"
 #include "catalog/models.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
@@ -122,6 +124,7 @@ public:
     void before_end(bool is_prepared) override {
         is_ending_ = true;
         for (const auto& [key, intervals] : draft_.marks()) {
+            catalog::call_worker_for(key.model);
             // A plain mark stands in for a refined one, so a load that overflowed writes no
             // capture.
             const RangeSet refined =

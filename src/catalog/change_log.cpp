@@ -1,6 +1,8 @@
 #include "catalog/change_log.h"
 
+#include "catalog/change_times.h"
 #include "catalog/entries.h"
+#include "catalog/lags.h"
 #include "catalog/records.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
@@ -108,7 +110,8 @@ public:
     void before_end(bool is_prepared) override {
         is_ending_ = true;
         for (auto& [key, intervals] : std::exchange(draft_, {}).marks()) {
-            if (is_prepared || !rely_on_written(key, intervals)) {
+            call_worker_for(key.model);
+            if (is_prepared || is_backdated(key.model) || !rely_on_written(key, intervals)) {
                 core::coarsen(intervals, kMostLoggedRanges);
                 write(key, intervals, is_prepared);
             }
@@ -162,6 +165,7 @@ private:
             for (const Range range : intervals.ranges()) {
                 add_entry(table, key.model, range, Cause::decode(key.tag));
             }
+            add_change_times(key.model, intervals);
         });
         unmerged_[key.model] += intervals.ranges().size();
         if (!is_prepared) {
@@ -183,6 +187,7 @@ private:
         }
         with_log_of(model, [&](const Table& table) {
             for (bool more = pg::try_lock(table_, pg::ModelLock::change_log); more; count *= 4) {
+                merge_change_times(model, count);
                 more = merge_newest(table, model, count);
             }
         });
@@ -240,13 +245,21 @@ core::Changes peek_changes(Oid model, SnapshotMode snapshot) {
 }
 
 // Merging may go on as soon as the entries are marked as deleted.
-core::Changes take_changes(Oid model) {
+core::Changes take_changes(Oid model, core::ChangeTimes* times) {
     const Oid table = find_own_table(Change::kTable);
     pg::lock(model, pg::ModelLock::change_log);
     pg::lock(table, pg::ModelLock::change_log);
     pg::call([&] { CacheInvalidateRelcacheByRelid(table); });
-    core::Changes changes =
-        with_drafted(changes_of(take<Change>({model})), model, Draft::kAfterEveryCommand);
+    core::Changes changes;
+    core::ChangeTimes taken_times;
+    pg::with_snapshot(SnapshotMode::latest, [&] {
+        changes = with_drafted(changes_of(take<Change>({model, SnapshotMode::statement})), model,
+                               Draft::kAfterEveryCommand);
+        taken_times = take_change_times(model, SnapshotMode::statement);
+    });
+    if (times != nullptr) {
+        core::note_times(*times, taken_times);
+    }
     pg::unlock(table, pg::ModelLock::change_log, ExclusiveLock);
     writer().forget_drafted(model);
     return changes;

@@ -22,6 +22,7 @@
 #pragma once
 
 #include "core/cause.h"
+#include "core/change_times.h"
 #include "pg/session.h"
 
 namespace strata::catalog {
@@ -39,6 +40,7 @@ core::Changes drafted_changes(Oid model);
 core::Changes peek_changes(Oid model, pg::SnapshotMode snapshot);
 
 // Removes the entries. The caller holds the model's work lock, and stores them in its ledger.
-core::Changes take_changes(Oid model);
+// Their times are added to `times`.
+core::Changes take_changes(Oid model, core::ChangeTimes* times = nullptr);
 
 } // namespace strata::catalog

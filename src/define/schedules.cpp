@@ -2,6 +2,7 @@
 
 #include "model/access.h"
 #include "model/options.h"
+#include "pg/relation.h"
 
 namespace strata {
 
@@ -24,6 +25,13 @@ void add_schedule(Oid relid, std::optional<core::Span> every, std::optional<Inst
     require_finite("aligned_to", aligned_to);
 
     const Model model = lock_own_model(relid, "add_schedule");
+    if (model.definition.lag) {
+        pg::raise(
+            {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+             .message = fmt("model \"{}\" has a lag, and so cannot have a schedule", model.name()),
+             .hint = fmt("Clear it first, with strata.set_lag({}, NULL).",
+                         pg::regclass_literal(relid))});
+    }
     core::Schedule schedule = catalog::load_schedule(relid, model.zone());
     if (every && !aligned_to && schedule.repeats_every(*every)) {
         return;

@@ -118,6 +118,23 @@ bool in_callers_block() {
     return !has_transaction_control && IsTransactionBlock();
 }
 
+// SPI keeps what must outlast a commit in the portal's memory.
+void with_own_transaction(Body body) {
+    call([] {
+        SetCurrentStatementStartTimestamp();
+        StartTransactionCommand();
+        PortalContext =
+            AllocSetContextCreate(TopMemoryContext, "pg_strata worker", ALLOCSET_DEFAULT_SIZES);
+        MemoryContextSwitchTo(PortalContext);
+    });
+    body();
+    call([] {
+        CommitTransactionCommand();
+        MemoryContextSwitchTo(TopMemoryContext);
+        MemoryContextDelete(std::exchange(PortalContext, nullptr));
+    });
+}
+
 void with_transaction_control(Body body) {
     const Override<bool> in_control(has_transaction_control, true);
     call([] { SPI_connect_ext(SPI_OPT_NONATOMIC); });

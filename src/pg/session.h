@@ -39,6 +39,10 @@ void require_writable(const char* function);
 // Refuses REPEATABLE READ and SERIALIZABLE.
 void require_read_committed(const char* function);
 
+// For a background worker, which has no statement to run in: begins a transaction, runs the body,
+// commits, and frees the body's memory. The body may use with_transaction_control().
+void with_own_transaction(Body body);
+
 // For a procedure that may commit: runs the body, within which commit() may be called.
 void with_transaction_control(Body body);
 void commit();

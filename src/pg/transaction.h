@@ -11,7 +11,7 @@ public:
     // The last chance to write, before a commit or a PREPARE TRANSACTION.
     virtual void before_end(bool is_prepared) = 0;
 
-    // These two must not call the backend.
+    // These two must not raise an error, or read the database.
     virtual void after_end(bool is_aborted) = 0;
     virtual void roll_back(SubTransactionId subtransaction) = 0;
 

@@ -134,8 +134,7 @@ private:
     }
 
     // If the source has been purged, the oldest interval shows it. That interval goes first, so
-    // that
-    // the purge guard can hold back others before they are published.
+    // that the purge guard can hold back others before they are published.
     static std::vector<Range> order_of(const ModelState& state) {
         const Model& model = state.model;
         if (model.ledger.is_chained) {

@@ -1,5 +1,6 @@
 #include "run/run.h"
 
+#include "catalog/lags.h"
 #include "catalog/log.h"
 #include "model/access.h"
 #include "model/lasting_warning.h"
@@ -37,11 +38,19 @@ void warn_of_overdue_retention(const Model& model) {
                  "waits longer for such a moment. pg_locks shows who has it open."});
 }
 
+enum class Caller {
+    user,   // has named a model
+    tick,   // obeys schedules, pauses, and the rest after a failure
+    worker, // has picked the models that are due
+};
+
 class Run {
 public:
-    Run(Instant until, bool by_schedule)
+    Run(Instant until, Caller caller)
         : assessor_(until, SnapshotMode::latest, pg::open_transactions(), IfLocked::peek),
-          by_schedule_(by_schedule) {}
+          caller_(caller) {}
+
+    const std::vector<RunError>& errors() const { return errors_; }
 
     void refresh(Oid relid) {
         if (!needs_run(relid)) {
@@ -61,7 +70,7 @@ public:
                 }
             }
         });
-        if (!is_free && !by_schedule_) {
+        if (!is_free && caller_ == Caller::user) {
             pg::notice({.message = fmt("skipping model \"{}\", which another connection is "
                                        "refreshing or changing",
                                        pg::name_of(relid)),
@@ -138,8 +147,7 @@ public:
 
 private:
     // Runs a step for one model, outside its batches. An error is logged and kept for the end of
-    // the
-    // run. A busy lock is not an error: the next tick tries again. Returns whether it met one.
+    // the run. A busy lock is not an error: the next tick tries again. Returns whether it met one.
     bool guarded(Oid relid, const char* verb, pg::Body body) {
         const std::optional<pg::Report> error = try_step(body);
         if (!error || pg::relation_kind(relid) == '\0') {
@@ -188,7 +196,8 @@ private:
         const bool is_failing = progress.failures > 0;
         const bool is_retried = is_failing && !schedule.is_spent();
         const bool is_resting = progress.retry_at > assessor_.until();
-        if (by_schedule_ && (model.definition.paused || is_resting || !(is_due || is_retried))) {
+        if ((caller_ != Caller::user && model.definition.paused) ||
+            (caller_ == Caller::tick && (is_resting || !(is_due || is_retried)))) {
             return false;
         }
         return !state->ready().empty() || !state->sealable.empty() || model.has_logged_changes ||
@@ -196,7 +205,7 @@ private:
     }
 
     Assessor assessor_;
-    bool by_schedule_;
+    Caller caller_;
     std::vector<RunError> errors_;
 };
 
@@ -216,7 +225,7 @@ void run(std::optional<Oid> target, Instant until) {
     }
 
     pg::with_transaction_control([&] {
-        Run run(until, !target);
+        Run run(until, target ? Caller::user : Caller::tick);
         for (const Oid relid : models) {
             run.refresh(relid);
         }
@@ -228,8 +237,21 @@ void run(std::optional<Oid> target, Instant until) {
         if (!target) {
             try_step([] { prune_cron_history(); });
         }
+        catalog::call_worker();
         run.finish();
     });
+}
+
+std::vector<RunError> run_for_worker(const std::vector<Oid>& models) {
+    std::vector<RunError> errors;
+    pg::with_transaction_control([&] {
+        Run run(pg::clock_now(), Caller::worker);
+        for (const Oid relid : models) {
+            run.refresh(relid);
+        }
+        errors = run.errors();
+    });
+    return errors;
 }
 
 } // namespace strata

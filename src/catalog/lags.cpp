@@ -1,0 +1,120 @@
+#include "catalog/lags.h"
+
+#include "catalog/models.h"
+#include "catalog/table.h"
+#include "pg/dismantling.h"
+#include "pg/transaction.h"
+#include "pg/workers.h"
+
+extern "C" {
+#include <utils/inval.h>
+}
+
+namespace strata::catalog {
+namespace {
+
+class WorkerCaller final : public pg::TransactionWatcher {
+public:
+    void invalidate(Oid relid) {
+        if (relid == InvalidOid || relid == signal_) {
+            is_valid_ = is_loading_ = false;
+        }
+    }
+
+    // A restore is no change, and must not start a refresh of what it has only half loaded.
+    void call_for(std::optional<Oid> model) {
+        if (is_calling_ && is_valid_) {
+            return;
+        }
+        pg::call([] { AcceptInvalidationMessages(); });
+        if (!is_valid_) {
+            load_lags();
+        }
+        is_calling_ |= lagging_ > 0 && (!model || !has_reached_ || awaited_.contains(*model)) &&
+                       !pg::is_restoring() && pg::workers::prepare_to_call();
+    }
+
+    void before_end(bool /*is_prepared*/) override {}
+
+    // Others can see the commit by now, so the worker's next look does.
+    void after_end(bool is_aborted) override {
+        if (std::exchange(is_calling_, false) && !is_aborted) {
+            has_reached_ = pg::workers::summon(std::max(lagging_, 1));
+        }
+    }
+
+    void roll_back(SubTransactionId /*subtransaction*/) override {}
+
+private:
+    // An invalidation that arrives meanwhile makes the result invalid for the next commit.
+    void load_lags() {
+        signal_ = find_own_table(Input::kTable);
+        is_valid_ = false;
+        is_loading_ = true;
+        std::vector<Oid> pending = lagging_models();
+        lagging_ = static_cast<int>(pending.size());
+        awaited_.clear();
+        while (!pending.empty()) {
+            const Oid relid = pending.back();
+            pending.pop_back();
+            if (awaited_.insert(relid).second) {
+                std::ranges::transform(inputs_of(relid), std::back_inserter(pending),
+                                       &Input::input);
+            }
+        }
+        is_valid_ = std::exchange(is_loading_, false) && signal_ != InvalidOid;
+    }
+
+    Oid signal_ = InvalidOid; // the table whose invalidation stands for a change to the lags
+    bool is_valid_ = false;
+    bool is_loading_ = false;
+    int lagging_ = 0;
+    std::set<Oid> awaited_;
+
+    bool is_calling_ = false;
+    bool has_reached_ = false;
+};
+
+WorkerCaller* worker_caller = nullptr;
+
+WorkerCaller& caller() {
+    if (worker_caller == nullptr) {
+        worker_caller = new WorkerCaller;
+        pg::watch_transactions(*worker_caller);
+        pg::call([] {
+            CacheRegisterRelcacheCallback(
+                [](Datum, Oid relid) { worker_caller->invalidate(relid); }, 0);
+        });
+    }
+    return *worker_caller;
+}
+
+} // namespace
+
+std::vector<Oid> lagging_models() {
+    std::vector<Oid> models;
+    for (const LaterOptions& options : load<LaterOptions>({})) {
+        if (options.lag) {
+            models.push_back(options.model);
+        }
+    }
+    return models;
+}
+
+void call_worker_for(Oid model) {
+    caller().call_for(model);
+}
+
+void call_worker() {
+    caller().call_for(std::nullopt);
+}
+
+void invalidate_lags() {
+    const Oid table = find_own_table(Input::kTable);
+    pg::call([&] {
+        CacheInvalidateRelcacheByRelid(table);
+        CommandCounterIncrement();
+    });
+}
+
+} // namespace strata::catalog

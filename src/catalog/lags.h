@@ -1,0 +1,23 @@
+// Which commits call the background worker: those that log a change for a model with a lag, or for
+// a model upstream of one.
+#pragma once
+
+#include "catalog/records.h"
+
+namespace strata::catalog {
+
+// The models that have a lag.
+std::vector<Oid> lagging_models();
+
+// The transaction has changes for the model. Once it has committed or prepared, it calls the worker
+// if any lag depends on them. It does so for any model until this backend has reached a worker, so
+// that lags resume after a restart or a lack of slots.
+void call_worker_for(Oid model);
+
+// The same, if any model has a lag.
+void call_worker();
+
+// For a transaction that changes a lag, or a model's inputs. Every backend looks them up again.
+void invalidate_lags();
+
+} // namespace strata::catalog
