@@ -51,6 +51,16 @@ CREATE TABLE strata.catalog_input_columns (
     PRIMARY KEY (model, input)
 );
 
+-- See src/catalog/change_times.h.
+CREATE TABLE strata.catalog_change_times (
+    model regclass,
+    id bigint,
+    first_interval bigint NOT NULL,
+    end_interval bigint NOT NULL,
+    changed_at timestamptz NOT NULL,
+    PRIMARY KEY (model, id)
+);
+
 -- See src/capture/marks.h for these two.
 CREATE TABLE strata.catalog_refined_marks (
     model regclass,
@@ -60,6 +70,7 @@ CREATE TABLE strata.catalog_refined_marks (
     input regclass,
     capture bigint NOT NULL,
     bytes integer NOT NULL,
+    changed_at timestamptz NOT NULL,
     PRIMARY KEY (model, id)
 );
 
@@ -122,6 +133,33 @@ COMMENT ON FUNCTION strata.seal_after IS
     'seals each interval of a model once it is this long past its end; NULL reopens them';
 
 GRANT EXECUTE ON FUNCTION strata.previous_rows, strata.seal_after TO PUBLIC;
+
+--
+-- Fresh on commit, and saying when it is not
+--
+
+CREATE FUNCTION strata.set_lag(model regclass, lag interval) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'strata_set_lag';
+COMMENT ON FUNCTION strata.set_lag IS
+    'has a background worker refresh a model within this time of a commit; NULL clears';
+
+CREATE FUNCTION strata.monitored_models() RETURNS SETOF regclass
+    LANGUAGE c STABLE ROWS 10 AS 'MODULE_PATHNAME', 'strata_monitored_models';
+COMMENT ON FUNCTION strata.monitored_models IS 'internal: the models that strata.freshness shows';
+
+CREATE FUNCTION strata.describe_freshness(relation regclass)
+    RETURNS TABLE (state text, stale_since timestamptz, lag interval)
+    LANGUAGE c STABLE ROWS 1 AS 'MODULE_PATHNAME', 'strata_describe_freshness';
+COMMENT ON FUNCTION strata.describe_freshness IS 'internal: a model''s row of strata.freshness';
+
+CREATE VIEW strata.freshness AS
+    SELECT * FROM strata.monitored_models() AS model, strata.describe_freshness(model);
+COMMENT ON VIEW strata.freshness IS
+    'since when each model has been out of date; members of pg_monitor see every model';
+
+GRANT EXECUTE ON FUNCTION strata.set_lag, strata.monitored_models, strata.describe_freshness
+    TO PUBLIC;
+GRANT SELECT ON strata.freshness TO PUBLIC;
 
 --
 -- The views

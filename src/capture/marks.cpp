@@ -56,6 +56,7 @@ void make_plain_if_too_heavy(Oid model) {
          catalog::take_refined_marks_if_over(model, kMostWeight, kWeightOfMark)) {
         if (row.input) {
             catalog::log_change(model, {row.first, row.end}, Cause::decode(row.id));
+            catalog::backdate_changes(model, row.changed_at);
             inputs.insert(*row.input);
         } else {
             doubted.add({row.first, row.end});
@@ -197,7 +198,8 @@ private:
 
     // A capture's id is random, since a mark that outlived its capture must never find another.
     void write(Draft::Key key, const RangeSet& intervals) {
-        catalog::RefinedMark row{.model = key.model};
+        catalog::RefinedMark row{.model = key.model,
+                                 .changed_at = catalog::time_of_changes(key.model)};
         if (key.tag != kDoubt) {
             Capture& capture = captures_[key.tag / 2];
             if (!capture.id) {
@@ -266,6 +268,7 @@ std::vector<Mark> marks_of(Oid model) {
         marks.back().intervals.add(core::overlap({row.first, row.end}, core::kAllIntervals));
         marks.back().bytes = std::max(marks.back().bytes, row.bytes);
         marks.back().rows.push_back(row.id);
+        marks.back().changed_at = row.changed_at;
     }
     writer().add_drafted_marks(model, GetActiveSnapshot()->curcid, marks);
     return marks;
@@ -289,6 +292,17 @@ RangeSet doubted(const std::vector<Mark>& marks) {
         }
     }
     return intervals;
+}
+
+core::ChangeTimes times_of(const std::vector<Mark>& marks) {
+    core::ChangeTimes times;
+    for (const Mark& mark : marks) {
+        if (mark.input != InvalidOid && !mark.is_drafted) {
+            core::note_time(times, mark.intervals, mark.changed_at);
+            core::coarsen(times, catalog::kMostDatedRanges);
+        }
+    }
+    return times;
 }
 
 std::optional<std::string> rows_of(const Mark& mark) {
@@ -315,9 +329,12 @@ void consume(Oid model, const std::vector<Mark>& marks, const RangeSet& keep) {
         }
         ids.insert(mark.rows.begin(), mark.rows.end());
         inputs.insert(mark.input);
-        add_rows_of_mark(
-            {.model = model, .input = mark.input, .capture = mark.capture, .bytes = mark.bytes},
-            left, mark.cause);
+        add_rows_of_mark({.model = model,
+                          .input = mark.input,
+                          .capture = mark.capture,
+                          .bytes = mark.bytes,
+                          .changed_at = mark.changed_at},
+                         left, mark.cause);
     }
     if (!ids.empty()) {
         catalog::delete_refined_marks(model, ids);

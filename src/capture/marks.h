@@ -17,6 +17,7 @@
 
 #include "capture/rows.h"
 #include "core/cause.h"
+#include "core/change_times.h"
 
 namespace strata::capture {
 
@@ -39,6 +40,7 @@ struct Mark {
     int bytes;
     bool is_drafted;                  // by this transaction, and so not in the tables
     std::vector<std::int64_t> rows{}; // the ids of the rows that hold it
+    core::Instant changed_at = core::kDistantFuture; // once it is committed
 };
 
 // The marks that the active snapshot sees, this transaction's included.
@@ -47,6 +49,8 @@ std::vector<Mark> marks_of(Oid model);
 // The intervals that the marks say have changed, and those that they doubt.
 core::Changes changes_in(const std::vector<Mark>& marks);
 core::RangeSet doubted(const std::vector<Mark>& marks);
+
+core::ChangeTimes times_of(const std::vector<Mark>& marks);
 
 // The capture that a mark names, as the active snapshot sees it. Nothing if it is gone.
 std::optional<std::string> rows_of(const Mark& mark);

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "core/calendar.h"
 #include "core/cause.h"
 #include "pg/session.h"
 
@@ -20,6 +21,7 @@ struct RefinedMark {
     std::optional<Oid> input{};
     std::int64_t capture = 0;
     int bytes = 0;
+    core::Instant changed_at = 0;
 
     void each_column(auto&& visit) {
         visit("model", model);
@@ -29,6 +31,7 @@ struct RefinedMark {
         visit("input", input);
         visit("capture", capture);
         visit("bytes", bytes);
+        visit("changed_at", changed_at);
     }
 };
 

@@ -1,6 +1,7 @@
 #include "catalog/ledger.h"
 
 #include "catalog/table.h"
+#include "pg/time.h"
 
 namespace strata::catalog {
 namespace {
@@ -9,6 +10,7 @@ namespace {
 //
 //   mark              value   first_interval  end_interval  message
 //   last_look         at      oldest_running
+//   empty_since       a time
 //   undated           key     earliest start
 //   past              since   a number        oldest_row    the input's name
 //   lowest_partition  since   a number                      the table's name
@@ -51,6 +53,10 @@ StoredLedger load_ledger(Oid model, SnapshotMode snapshot) {
             ledger.discardable.add(range);
         } else if (row.mark == "changed") {
             ledger.changed.add(range);
+        } else if (row.mark == "changed_at") {
+            ledger.changed_at.set(range, row.value);
+        } else if (row.mark == "empty_since") {
+            ledger.empty_since = row.value;
         } else if (row.mark == "exact") {
             ledger.exact.set(range, row.value);
         } else if (row.mark == "caused_by") {
@@ -98,6 +104,14 @@ void store_ledger(Oid model, const core::Ledger& ledger) {
     add("changed", 0, ledger.changed);
     add("closed", 0, ledger.closed);
     add("chain_start", 0, ledger.chain_starts);
+    const core::ChangeTimes times = ledger.times_to_store(pg::transaction_start());
+    for (const auto& [range, time] : times.entries()) {
+        add("changed_at", time, range);
+    }
+    if (ledger.built.empty()) {
+        rows.push_back(
+            {model, "empty_since", ledger.empty_since.value_or(pg::transaction_start())});
+    }
     for (const auto& [range, digest] : ledger.exact.entries()) {
         add("exact", digest, range);
     }

@@ -3,6 +3,7 @@
 #include "catalog/captures.h"
 #include "catalog/change_log.h"
 #include "catalog/input_columns.h"
+#include "catalog/lags.h"
 #include "catalog/settings.h"
 #include "catalog/table.h"
 #include "pg/locks.h"
@@ -158,6 +159,7 @@ void save_inputs(Oid model, const std::vector<Input>& inputs) {
         }
     }
     store_locked(model, inputs);
+    invalidate_lags();
     store_locked(model, units);
 }
 

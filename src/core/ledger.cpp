@@ -55,6 +55,14 @@ RangeSet Ledger::unfinished() const {
     return result;
 }
 
+ChangeTimes Ledger::times_to_store(Instant now) const {
+    const RangeSet stale = restated | changed;
+    ChangeTimes times = changed_at;
+    times.erase(times.keys() - stale - (query_versions.keys() - built));
+    times.set(stale - times.keys(), now);
+    return times;
+}
+
 void Ledger::record_success(const RangeSet& intervals, const Outlook& outlook,
                             std::int64_t query_version) {
     const RangeSet whole = intervals & outlook.ended();
@@ -114,7 +122,7 @@ void Ledger::note_refined(const Changes& changes) {
 }
 
 void Ledger::note_causes(const Changes& changes) {
-    const RangeSet known = changes.empty() ? RangeSet() : built | query_versions.keys();
+    const RangeSet known = changes.empty() ? RangeSet() : filled();
     for (const auto& [cause, intervals] : changes) {
         if (const RangeSet concerned = intervals & known; !concerned.empty()) {
             causes[cause] |= concerned;
@@ -184,6 +192,7 @@ void Ledger::clear_debts(const RangeSet& intervals) {
     restated -= intervals;
     discardable -= intervals;
     changed -= intervals;
+    changed_at.erase(intervals);
     dismiss(intervals);
     failures.erase(intervals);
     for (auto& [table, lowest] : lowest_partitions) {

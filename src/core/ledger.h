@@ -11,6 +11,7 @@
 
 #include "core/calendar.h"
 #include "core/cause.h"
+#include "core/change_times.h"
 #include "core/ranges.h"
 
 namespace strata::core {
@@ -105,6 +106,12 @@ struct Ledger {
     // What has changed since each interval was last built.
     Changes causes;
 
+    // When each of those intervals first changed, or was restated.
+    ChangeTimes changed_at;
+
+    // Since when nothing has been built, if that is so.
+    std::optional<Instant> empty_since;
+
     // For built intervals that still await a lookback: the horizon at which each was last built.
     RangeMap<IntervalNo> provisional;
 
@@ -138,6 +145,12 @@ struct Ledger {
 
     // Built intervals that are owed, or will be without anything further happening to the inputs.
     RangeSet unfinished() const;
+
+    // The intervals that hold the result of a build: the built ones, and perhaps the open one.
+    RangeSet filled() const { return built | query_versions.keys(); }
+
+    // The times that are worth storing. A debt that has none began now.
+    ChangeTimes times_to_store(Instant now) const;
 
     // Of the given intervals, only those that have ended are recorded as whole.
     void record_success(const RangeSet& intervals, const Outlook& outlook,

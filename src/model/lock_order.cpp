@@ -38,7 +38,7 @@ Model lock_to_change(Oid relid) {
         }
     }
     if (model.has_logged_changes) {
-        model.ledger.note_changes(catalog::take_changes(relid));
+        model.ledger.note_changes(catalog::take_changes(relid, &model.ledger.changed_at));
         catalog::store_ledger(relid, model.ledger);
     }
     model.intact = true;

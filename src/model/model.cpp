@@ -2,6 +2,7 @@
 
 #include "capture/marks.h"
 #include "catalog/change_log.h"
+#include "catalog/change_times.h"
 #include "model/lost_inputs.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
@@ -96,7 +97,13 @@ std::optional<Model> find_model(Oid relid, SnapshotMode snapshot) {
                                          ? catalog::peek_changes(relid, SnapshotMode::statement)
                                          : core::Changes{{{}, core::kAllIntervals}};
         ledger.note_changes(logged);
-        ledger.note_refined(capture::changes_in(capture::marks_of(relid)));
+        const std::vector<capture::Mark> marks = capture::marks_of(relid);
+        ledger.note_refined(capture::changes_in(marks));
+        core::note_times(ledger.changed_at, capture::times_of(marks));
+        if (!logged.empty()) {
+            core::note_times(ledger.changed_at,
+                             catalog::peek_change_times(relid, SnapshotMode::statement));
+        }
         check_positions(*definition);
         const std::optional<TimeAxis> time_axis = time_axis_of(*definition);
         found = Model{std::move(*definition),

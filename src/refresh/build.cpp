@@ -1,5 +1,7 @@
 #include "refresh/build.h"
 
+#include "catalog/change_times.h"
+#include "catalog/lags.h"
 #include "catalog/log.h"
 #include "core/chain.h"
 #include "model/access.h"
@@ -16,7 +18,18 @@
 namespace strata {
 namespace {
 
+// To the models that read this one, what it has written is as old as the change that caused it.
+// They may also have been waiting for this build, even if it has written nothing.
+void pass_on_times(const Model& model, const RangeSet& intervals) {
+    const Instant time = core::earliest(model.ledger.changed_at, intervals & model.ledger.filled());
+    for (const catalog::Input& reader : catalog::readers_of(model.id())) {
+        catalog::backdate_changes(reader.model, time);
+        catalog::call_worker_for(reader.model);
+    }
+}
+
 void record(Build& build, ScopeChoice& choice, const std::optional<Links>& links) {
+    pass_on_times(build.model, build.scope.all());
     core::Ledger& ledger = build.model.ledger;
     ledger.record_success(build.scope.all(), build.outlook, build.model.definition.query_version);
     if (build.result.is_unfinished) {
