@@ -19,7 +19,7 @@ namespace {
 constexpr const char* kUseAlterModel =
     "Its columns are those of its query. Change that with strata.alter_model().";
 constexpr const char* kColumnsStay =
-    "A model keeps its columns and their types. Create another model, or select the columns that you want in a view of it.";
+    "Its columns are those of its query. To drop or retype one, give strata.reshape() a new query.";
 constexpr const char* kPartitionsAreManaged =
     "Its partitions are made by refreshes, and dropped by its retention.";
 constexpr const char* kPartsFollow = "Change the model's, and its parts follow.";

@@ -1,15 +1,13 @@
 // Keeping the catalog in step with what has been dropped.
 #include <set>
 
-#include "capture/marks.h"
 #include "catalog/versions.h"
 #include "ddl/ddl.h"
+#include "define/forget.h"
 #include "define/replaced_inputs.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
-#include "pg/storage.h"
-#include "tracking/tracking.h"
 
 namespace strata {
 namespace {
@@ -37,12 +35,6 @@ Dropped dropped_objects() {
     return dropped;
 }
 
-void drop_if_exists(const std::optional<Oid>& relid) {
-    if (relid && pg::relation_kind(*relid) != '\0') {
-        pg::drop_relation(*relid);
-    }
-}
-
 // The lock was taken at the start of the statement, unless that was DROP OWNED.
 catalog::Definition locked_definition(Oid model) {
     pg::lock(model, pg::ModelLock::work);
@@ -51,23 +43,6 @@ catalog::Definition locked_definition(Oid model) {
         not_a_model(model);
     }
     return std::move(*definition);
-}
-
-void forget_model(const catalog::Definition& definition) {
-    const std::vector<catalog::Input> inputs = catalog::inputs_of(definition.model);
-    for (const catalog::Audit& audit : catalog::audits_of(definition.model)) {
-        drop_if_exists(audit.stored_query);
-    }
-    drop_if_exists(definition.stored_query);
-    drop_if_exists(definition.history_table);
-    capture::forget_marks(definition.model);
-    catalog::erase_model(definition.model);
-
-    for (const catalog::Input& input : inputs) {
-        if (input.tracked && !catalog::is_model(input.input)) {
-            tracking::update(input.input);
-        }
-    }
 }
 
 // A model outlives its query, and says so until it is given another.
@@ -79,6 +54,11 @@ void forget_parts(catalog::Definition definition, const Dropped& dropped) {
     }
     if (dropped.has(definition.stored_query)) {
         definition.stored_query = std::nullopt;
+        if (Model model = load_model(definition.model, SnapshotMode::latest);
+            model.ledger.needs_reshape) {
+            model.ledger.needs_reshape = false; // it needs a query, of whatever shape
+            model.save();
+        }
         pg::warn(
             {.code = ERRCODE_WARNING,
              .message = fmt("model \"{}\" has lost its query", pg::name_of(definition.model)),

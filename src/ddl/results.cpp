@@ -2,6 +2,7 @@
 
 #include "ddl/subjects.h"
 #include "define/outside_changes.h"
+#include "define/rebinding.h"
 #include "model/lock_order.h"
 #include "pg/dismantling.h"
 #include "pg/relation.h"
@@ -18,6 +19,7 @@ namespace {
 struct Noted {
     std::vector<std::pair<Subject, std::optional<std::string>>> fingerprints;
     std::map<Oid, std::string> owners_views; // by model
+    std::vector<UnboundView> unbound;
 };
 
 // By statement, since one may run others. One that fails leaves its entry to the next transaction.
@@ -71,6 +73,17 @@ bool loses_a_part(const catalog::Definition& definition, const pg::Objects& drop
                                 &catalog::LiveView::view));
 }
 
+// PostgreSQL refuses to retype a column that a view reads. The views that hold models' queries and
+// audits step aside for the statement; nobody else's do.
+std::set<Oid> own_views_on(const pg::Objects& columns) {
+    std::set<Oid> views;
+    for (const pg::Object& column : columns) {
+        std::ranges::copy_if(views_on(column.id, column.column), std::inserter(views, views.end()),
+                             [](Oid view) { return model_of_view(view) != InvalidOid; });
+    }
+    return views;
+}
+
 Effect effect_of(Subject::Aspect aspect) {
     return aspect == Subject::Aspect::name   ? Effect::names
            : aspect == Subject::Aspect::code ? Effect::code
@@ -114,6 +127,8 @@ void note_subjects(Node* statement) {
             .insert(reached.begin(), reached.end());
     }
     models.insert(guarded.begin(), guarded.end());
+    std::ranges::transform(own_views_on(subjects.retyped), std::inserter(models, models.end()),
+                           model_of_view);
     lock_models(models);
 
     Noted noted;
@@ -128,6 +143,8 @@ void note_subjects(Node* statement) {
             noted.owners_views[model] = *view;
         }
     }
+    std::ranges::transform(own_views_on(subjects.retyped), std::back_inserter(noted.unbound),
+                           unbind);
     statements_under_way()[statement] = std::move(noted);
 }
 
@@ -136,6 +153,9 @@ void follow_subjects(const Node* statement) {
     const auto entry = statements_under_way().extract(statement);
     if (entry.empty()) {
         return;
+    }
+    for (const UnboundView& view : entry.mapped().unbound) {
+        rebind(view, true);
     }
     std::map<Oid, std::pair<Effect, std::string>> changes;
     const std::vector<catalog::Definition> definitions = catalog::all_definitions();

@@ -1,11 +1,13 @@
 #include "ddl/subjects.h"
 
 #include "ddl/ddl.h"
+#include "pg/compat.h"
 #include "pg/dismantling.h"
 #include "pg/nodes.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
+#include "storage/parts.h"
 #include "tracking/inheritance.h"
 
 extern "C" {
@@ -246,6 +248,11 @@ private:
                 change_shape(member, false);
             } else if (command->subtype != AT_DropColumn) {
                 rewrite_column(member, command->name);
+                if (const auto column = column_of(member, command->name);
+                    column && command->subtype == AT_AlterColumnType &&
+                    model_of_table(member) == InvalidOid) {
+                    found_.retyped.insert(*column);
+                }
             } else if (const std::optional<pg::Object> column = column_of(member, command->name)) {
                 found_.dropped.insert(*column);
             }
@@ -281,7 +288,7 @@ private:
                 change_access(pg::relation_kind(table) == RELKIND_VIEW ? table : InvalidOid);
                 break;
             default:
-                if (is_set_expression(command)) {
+                if (pg::compat::is_set_expression(command)) {
                     alter_column(table, command);
                     for (const Oid parent : tracking::with_ancestors(table)) {
                         rewrite_column(parent, command->name);
@@ -289,14 +296,6 @@ private:
                 }
             }
         }
-    }
-
-    static bool is_set_expression([[maybe_unused]] const AlterTableCmd* command) {
-#if PG_VERSION_NUM >= 170000
-        return command->subtype == AT_SetExpression;
-#else
-        return false;
-#endif
     }
 
     void rename(const RenameStmt* statement) {

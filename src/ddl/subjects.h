@@ -27,6 +27,7 @@ struct Subject {
 struct Subjects {
     std::vector<Subject> changed;
     pg::Objects dropped;  // what it may drop, by CASCADE too
+    pg::Objects retyped;  // columns of tables that are no models
     std::set<Oid> locked; // the tables that it locks against a refresh's writes
 };
 

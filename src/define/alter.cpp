@@ -51,13 +51,15 @@ void require_same_columns(const Model& model, TupleDesc given) {
                 {.code = ERRCODE_INVALID_TABLE_DEFINITION,
                  .message = fmt("the new query drops or moves column \"{}\" of model \"{}\"", name,
                                 model.name()),
-                 .hint = fmt("Keep it as column {}{}, and put new columns last. To "
-                             "rename it use ALTER TABLE; for another shape create another model.",
-                             position,
-                             may_be_null(model, position)
-                                 ? fmt(", if need be as NULL::{} AS {}",
-                                       pg::column_type_sql(held, position), pg::quoted(name))
-                                 : "")});
+                 .hint =
+                     fmt("Keep it as column {}{}, and put new columns last. To "
+                         "rename it use ALTER TABLE; for another shape, strata.reshape({}, query).",
+                         position,
+                         may_be_null(model, position)
+                             ? fmt(", if need be as NULL::{} AS {}",
+                                   pg::column_type_sql(held, position), pg::quoted(name))
+                             : "",
+                         pg::regclass_literal(model.id()))});
         }
         if (pg::column_type_sql(given, position) != pg::column_type_sql(held, position)) {
             pg::raise(
@@ -66,8 +68,9 @@ void require_same_columns(const Model& model, TupleDesc given) {
                      "the new query changes the type of column \"{}\" of model \"{}\" from {} to {}",
                      name, model.name(), pg::column_type_sql(held, position),
                      pg::column_type_sql(given, position)),
-                 .hint = fmt("Cast it to {}, or add it as a new last column.",
-                             pg::column_type_sql(held, position))});
+                 .hint =
+                     fmt("Cast it to {}, or change the type with strata.reshape({}, query).",
+                         pg::column_type_sql(held, position), pg::regclass_literal(model.id()))});
         }
     }
 }
@@ -174,6 +177,7 @@ bool replace_query(Model& model, const std::string& text) {
     }
     definition.search_path = pg::effective_search_path();
     definition.query_version += 1;
+    model.ledger.needs_reshape = false;
     pin_settings(model.id());
     return true;
 }
@@ -246,7 +250,8 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
         // No other option asks anything of the query, so a model can be paused whatever ails it.
         const bool needs_inputs = is_new_query || regains_inputs || wanted.track != before.track ||
                                   wanted.start < before.start;
-        if (model.definition.stored_query && (needs_inputs || wanted.overlap != before.overlap)) {
+        if (model.definition.stored_query && !model.ledger.needs_reshape &&
+            (needs_inputs || wanted.overlap != before.overlap)) {
             Query* tree = load_query(*model.definition.stored_query);
             kind.check_query(model, tree, is_new_query);
             if (needs_inputs) {
@@ -298,6 +303,11 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     if (wanted.retention && !before.retention) {
         explain_expiry(model.id());
     }
+}
+
+void fit_columns(const Model& model, TupleDesc given) {
+    require_same_columns(model, given);
+    add_columns(model, given);
 }
 
 void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Definition&)> edit) {

@@ -13,6 +13,9 @@ struct Redefinition {
 // Gives a locked model the wanted options and query. What is already so changes nothing.
 void redefine(Model& model, catalog::Definition wanted, Redefinition how);
 
+// Refuses columns that do not begin with the model's own, and adds the further ones to its table.
+void fit_columns(const Model& model, TupleDesc given);
+
 // `edit` turns the model's definition into the wanted one.
 void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Definition&)> edit);
 

@@ -3,6 +3,7 @@
 #include "catalog/captures.h"
 #include "define/alter.h"
 #include "define/inputs.h"
+#include "define/leftovers.h"
 #include "model/access.h"
 #include "model/option_table.h"
 #include "model/options.h"
@@ -13,6 +14,7 @@
 #include "publish/history_writer.h"
 #include "query/parse.h"
 #include "query/stored_query.h"
+#include "storage/parts.h"
 #include "storage/write_guard.h"
 
 extern "C" {
@@ -26,22 +28,6 @@ Query* parse(catalog::Definition& definition, const ColumnNames& columns) {
     Query* query = nullptr;
     as_definer(definition, [&] { query = Kind::of(definition).parse(definition, columns); });
     return query;
-}
-
-// That of the first model that it reads, for choice one with intervals; else the connection's.
-std::string default_zone(const Request& request) {
-    catalog::Definition trial = request.definition;
-    trial.time_zone = pg::TimeZone::of_session().name();
-    std::optional<catalog::Definition> chosen;
-    for (const auto& input :
-         analysis::find_inputs(pg::rewrite(parse(trial, request.columns)), nullptr)) {
-        const auto upstream = catalog::find_definition(input.relid);
-        if (upstream && (!chosen || (traits_of(*upstream).has_intervals &&
-                                     !traits_of(*chosen).has_intervals))) {
-            chosen = upstream;
-        }
-    }
-    return chosen.value_or(trial).time_zone;
 }
 
 // A partition's bounds are rounded to the precision of the column, and must still be boundaries.
@@ -194,6 +180,53 @@ void replace_model(Oid relid, const Request& request) {
 
 } // namespace
 
+std::string default_zone(const Request& request) {
+    catalog::Definition trial = request.definition;
+    trial.time_zone = pg::TimeZone::of_session().name();
+    std::optional<catalog::Definition> chosen;
+    for (const auto& input :
+         analysis::find_inputs(pg::rewrite(parse(trial, request.columns)), nullptr)) {
+        const auto upstream = catalog::find_definition(input.relid);
+        if (upstream && (!chosen || (traits_of(*upstream).has_intervals &&
+                                     !traits_of(*chosen).has_intervals))) {
+            chosen = upstream;
+        }
+    }
+    return chosen.value_or(trial).time_zone;
+}
+
+Model create_bare_model(const pg::NewName& place, catalog::Definition definition,
+                        const ColumnNames& names) {
+    definition.search_path = pg::effective_search_path();
+    Query* parsed = parse(definition, names);
+    TupleDesc columns = output_columns(parsed);
+    check_common_options(definition);
+    Kind::of(definition).check_options(definition, columns);
+    check_precision(definition, columns);
+
+    const Oid table =
+        place.existing != InvalidOid ? place.existing : create_table(place, definition, columns);
+    if (definition.model != InvalidOid) {
+        give_to_owner_of(table, definition.model);
+    }
+    definition.model = table;
+    pg::lock(table, pg::ModelLock::work);
+    if (place.existing != InvalidOid) {
+        reclaim_leftover(definition);
+    }
+    Model model{definition, {.model = table}, {}, {}, time_axis_of(definition)};
+    if (place.existing != InvalidOid) {
+        fit_columns(model, columns);
+    }
+    model.definition.stored_query = store_query(table, "query", parsed);
+
+    // Tracking, and the check for depth, find the model by its rows.
+    catalog::save_definition(model.definition);
+    pin_settings(table);
+    model.save();
+    return model;
+}
+
 Oid create_model(Request request) {
     catalog::Definition& definition = request.definition;
     pg::require_writable(traits_of(definition).creator);
@@ -201,7 +234,11 @@ Oid create_model(Request request) {
         request.time_zone = pg::TimeZone::named(*request.time_zone).name();
     }
     const pg::NewName place = pg::place_new_relation(request.name);
-    if (place.existing != InvalidOid) {
+    const bool is_reclaimed = request.or_replace && is_leftover_model(place.existing);
+    if (is_reclaimed) {
+        pg::require_owner(place.existing);
+        definition.model = place.existing;
+    } else if (place.existing != InvalidOid) {
         const bool is_model = catalog::is_model(place.existing);
         if (!is_model || !request.or_replace) {
             pg::raise(
@@ -218,28 +255,15 @@ Oid create_model(Request request) {
     const Kind& kind = Kind::of(definition);
     const std::optional<Instant> asked_start = definition.start;
     definition.time_zone = request.time_zone ? *request.time_zone : default_zone(request);
-    definition.search_path = pg::effective_search_path();
     definition.upkeep = catalog::has_captures() ? "auto" : "whole";
-    Query* parsed = parse(definition, request.columns);
-    TupleDesc columns = output_columns(parsed);
-    check_common_options(definition);
-    kind.check_options(definition, columns);
-    check_precision(definition, columns);
-
-    definition.model = create_table(place, definition, columns);
-    Model model{definition, {.model = definition.model}, {}, {}, time_axis_of(definition)};
-    model.definition.stored_query = store_query(model.id(), "query", parsed);
-
-    // Tracking, and the check for depth, find the model by its rows.
-    pg::lock(model.id(), pg::ModelLock::work);
-    catalog::save_definition(model.definition);
-    pin_settings(model.id());
-    model.save();
+    Model model = create_bare_model(place, definition, request.columns);
     as_owner(model.definition, [&] {
         Query* query = load_query(*model.definition.stored_query);
         kind.check_query(model, query, true);
         derive_inputs(model, query, Occasion::definition);
-        kind.create_indexes(model);
+        if (!is_reclaimed) {
+            kind.create_indexes(model);
+        }
         fit_history(model);
     });
     catalog::save_definition(model.definition);

@@ -3,6 +3,7 @@
 
 #include "kinds/kind.h"
 #include "model/option_table.h"
+#include "pg/relation.h"
 
 namespace strata {
 
@@ -16,5 +17,14 @@ struct Request {
 };
 
 Oid create_model(Request request);
+
+// The zone of the first model that the query reads, for choice one with intervals. If it reads
+// none, the connection's.
+std::string default_zone(const Request& request);
+
+// Makes the table, the stored query and the catalog's rows, but finds no inputs. If the definition
+// names a relation as its model, the new one gets that relation's owner.
+Model create_bare_model(const pg::NewName& place, catalog::Definition definition,
+                        const ColumnNames& names);
 
 } // namespace strata

@@ -29,7 +29,7 @@ bool is_rebuilt_for(const Model& model, Effect effect) {
 void follow_outside_change(Oid relid, Effect effect, const std::string& cause) {
     pg::lock(relid, pg::ModelLock::work);
     const std::optional<Model> found = find_model(relid, SnapshotMode::latest);
-    if (!found || !found->definition.stored_query) {
+    if (!found || !found->definition.stored_query || found->ledger.needs_reshape) {
         return;
     }
     Model model = lock_to_change(relid);

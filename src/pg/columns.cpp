@@ -87,6 +87,10 @@ int find_column(TupleDesc columns, const std::string& name, const std::string& o
     return position;
 }
 
+int position_named(TupleDesc columns, const std::string& name) {
+    return position_of(columns, name.c_str());
+}
+
 bool is_stored_column(Oid relid, const std::string& name) {
     return call([&] {
         const AttrNumber number = get_attnum(relid, name.c_str());

@@ -23,6 +23,9 @@ std::string column_list(TupleDesc columns, const std::string& prefix = "");
 // be in SQL. Raises an error that lists the columns if there is none.
 int find_column(TupleDesc columns, const std::string& name, const std::string& of_what);
 
+// The position of the column with just that name; 0 if there is none.
+int position_named(TupleDesc columns, const std::string& name);
+
 // False for a virtual generated column, whose value a trigger is not given, and for a missing one.
 bool is_stored_column(Oid relid, const std::string& name);
 

@@ -42,6 +42,14 @@ inline bool owns_relation(Oid relid, Oid role) {
 #endif
 }
 
+inline bool is_set_expression([[maybe_unused]] const AlterTableCmd* command) {
+#if PG_VERSION_NUM >= 170000
+    return command->subtype == AT_SetExpression;
+#else
+    return false;
+#endif
+}
+
 inline void check_range_table(Query* query) {
 #if PG_VERSION_NUM >= 160000
     ExecCheckPermissions(query->rtable, query->rteperminfos, true);

@@ -5,13 +5,16 @@
 #include "pg/sql.h"
 
 extern "C" {
+#include <access/table.h>
 #include <access/toast_compression.h>
+#include <catalog/indexing.h>
 #include <catalog/pg_authid.h>
 #include <catalog/toasting.h>
 #include <commands/tablecmds.h>
 #include <commands/tablespace.h>
 #include <commands/view.h>
 #include <nodes/makefuncs.h>
+#include <utils/syscache.h>
 }
 
 namespace strata::pg {
@@ -80,8 +83,26 @@ Oid create_table_like(Oid table, const std::string& name) {
             NewRelationCreateToastTable(created, 0);
         });
     });
+    if (like.relrewrite != InvalidOid) {
+        mark_as_rewrite_of(created, like.relrewrite);
+    }
     copy_constraints(table, created);
     return created;
+}
+
+void mark_as_rewrite_of(Oid table, Oid original) {
+    for (const Oid relid : {table, class_row(table).reltoastrelid}) {
+        call([&] {
+            HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+            if (HeapTupleIsValid(row)) {
+                Relation classes = table_open(RelationRelationId, RowExclusiveLock);
+                reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->relrewrite = original;
+                CatalogTupleUpdate(classes, &row->t_self, row);
+                table_close(classes, RowExclusiveLock);
+                CommandCounterIncrement();
+            }
+        });
+    }
 }
 
 } // namespace strata::pg

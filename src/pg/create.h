@@ -12,4 +12,8 @@ Oid create_view_beside(Oid table, const std::string& name, TupleDesc columns, Qu
 // no right to the schema: an owner who has none may still add rows, and so partitions for them.
 Oid create_table_like(Oid table, const std::string& name);
 
+// Marks a new table as the transient copy of another, as a table rewrite does, so that logical
+// decoding passes over its rows. create_table_like() hands the mark on. InvalidOid removes it.
+void mark_as_rewrite_of(Oid table, Oid original);
+
 } // namespace strata::pg

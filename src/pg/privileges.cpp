@@ -1,13 +1,56 @@
 #include "pg/privileges.h"
 
+#include "pg/columns.h"
 #include "pg/compat.h"
 #include "pg/relation.h"
 
 extern "C" {
+#include <access/table.h>
+#include <catalog/dependency.h>
+#include <catalog/indexing.h>
 #include <utils/acl.h>
+#include <utils/syscache.h>
 }
 
 namespace strata::pg {
+namespace {
+
+// Guarded. Column 0 is the relation itself.
+HeapTuple row_with_acl(Oid relid, AttrNumber column) {
+    HeapTuple row =
+        column == 0 ? SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid))
+                    : SearchSysCacheCopy2(ATTNUM, ObjectIdGetDatum(relid), Int16GetDatum(column));
+    if (!HeapTupleIsValid(row)) {
+        elog(ERROR, "cache lookup failed for column %d of relation %u", column, relid);
+    }
+    return row;
+}
+
+// Guarded. GRANT could not do this: only a grantor can grant in its own name.
+void copy_acl(Oid from, AttrNumber from_column, Oid to, AttrNumber to_column, Oid owner) {
+    Relation catalog =
+        table_open(to_column == 0 ? RelationRelationId : AttributeRelationId, RowExclusiveLock);
+    TupleDesc shape = RelationGetDescr(catalog);
+    int field = to_column == 0 ? Anum_pg_class_relacl : Anum_pg_attribute_attacl;
+    HeapTuple row = row_with_acl(to, to_column);
+    bool had_none = false;
+    bool gets_none = false;
+    const Datum had = heap_getattr(row, field, shape, &had_none);
+    Datum gets = heap_getattr(row_with_acl(from, from_column), field, shape, &gets_none);
+
+    Oid* old_roles = nullptr;
+    Oid* new_roles = nullptr;
+    const int old_count = aclmembers(had_none ? nullptr : DatumGetAclP(had), &old_roles);
+    const int new_count = aclmembers(gets_none ? nullptr : DatumGetAclP(gets), &new_roles);
+    CatalogTupleUpdate(catalog, &row->t_self,
+                       heap_modify_tuple_by_cols(row, shape, 1, &field, &gets, &gets_none));
+    updateAclDependencies(RelationRelationId, to, to_column, owner, old_count, old_roles, new_count,
+                          new_roles);
+    table_close(catalog, RowExclusiveLock);
+    CommandCounterIncrement();
+}
+
+} // namespace
 
 bool is_owner(Oid relid) {
     return relation_kind(relid) != '\0' &&
@@ -31,6 +74,20 @@ void require_owner(Oid relid) {
                .message = fmt("must be owner of table {}", name_of(relid)),
                .hint = "Run this as the owner, or as a member of the owning role."});
     }
+}
+
+void copy_privileges(Oid from, Oid to) {
+    const Oid owner = owner_of(to);
+    TupleDesc columns = columns_of(to);
+    call([&] {
+        copy_acl(from, 0, to, 0, owner);
+        for (int i = 0; i < columns->natts; ++i) {
+            const auto* column = TupleDescAttr(columns, i);
+            if (const AttrNumber source = get_attnum(from, NameStr(column->attname)); source > 0) {
+                copy_acl(from, source, to, column->attnum, owner);
+            }
+        }
+    });
 }
 
 bool role_has_privilege(Oid relid, Oid role, AclMode privilege) {

@@ -10,6 +10,10 @@ bool has_privilege(Oid relid, AclMode privilege);
 bool may_read_any_column(Oid relid);
 void require_owner(Oid relid);
 
+// Gives `to` exactly the privileges that `from` has, with their grantors; its columns by name. The
+// two must have one owner.
+void copy_privileges(Oid from, Oid to);
+
 // The rest is about any role. None of it raises an error if the relation is gone.
 
 bool role_has_privilege(Oid relid, Oid role, AclMode privilege);

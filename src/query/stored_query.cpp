@@ -43,12 +43,26 @@ std::string stored_text(Oid view) {
         .value_or("");
 }
 
+pg::Report need_of_reshape(const Model& model) {
+    return {
+        .code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+        .message = fmt("model \"{}\" needs a reshape", model.name()),
+        .detail =
+            "What its query reads has changed shape. It keeps its rows, but cannot be refreshed.",
+        .hint = fmt(
+            "Run SELECT strata.reshape(model, query) FROM strata.models WHERE model = {}::regclass, or give strata.reshape() another query.",
+            pg::regclass_literal(model.id()))};
+}
+
 void check_stored_query(const Model& model) {
     assume_owner(model);
     const Oid view = model.definition.stored_query.value_or(InvalidOid);
     const std::string remedy = fmt(
         "Define it again with strata.alter_model({}, query => ...), or with or_replace => true.",
         pg::regclass_literal(model.id()));
+    if (model.ledger.needs_reshape) {
+        pg::raise(need_of_reshape(model));
+    }
     if (view != InvalidOid) {
         pg::lock_relation(view, AccessShareLock);
     }

@@ -16,6 +16,9 @@ Oid store_query(Oid model, const std::string& purpose, Query* parsed);
 // The stored query as SQL, to compare two of them by.
 std::string stored_text(Oid view);
 
+// Says that the model's query no longer gives its table's columns, and what to call.
+pg::Report need_of_reshape(const Model& model);
+
 // The rest is to be called as the model's owner.
 
 // Refuses a model whose query is gone, is someone else's, or no longer fits its table.

@@ -1,0 +1,162 @@
+#include "define/materialize.h"
+
+#include "define/create.h"
+#include "define/forget.h"
+#include "model/access.h"
+#include "model/lock_order.h"
+#include "pg/compat.h"
+#include "pg/storage.h"
+#include "plan/graph.h"
+#include "read/advice.h"
+#include "refresh/refresh.h"
+
+namespace strata {
+namespace {
+
+bool has_index_on_key(const Model& model) {
+    return std::ranges::any_of(model.definition.key, [&](std::int64_t position) {
+        const AttrNumber column = model.columns().attribute(static_cast<int>(position));
+        return pg::select_value(
+                   {.text =
+                        "SELECT true FROM pg_index WHERE indrelid = $1 AND indkey[0] = $2 AND indisvalid AND indpred IS NULL",
+                    .args = {{OIDOID, model.id()}, {INT2OID, Int16GetDatum(column)}}})
+            .has_value();
+    });
+}
+
+// The model works without it, so a key that no btree can hold is no reason to fail.
+void index_key(const Model& model) {
+    if (model.time_axis || model.definition.key.empty() || has_index_on_key(model)) {
+        return;
+    }
+    std::vector<std::string> columns;
+    for (const std::int64_t position : model.definition.key) {
+        columns.push_back(model.columns().quoted(static_cast<int>(position)));
+    }
+    const std::string command =
+        fmt("CREATE INDEX ON {} ({})", pg::sql_name(model.id()), join(columns, ", "));
+    if (const std::optional<pg::Report> error = pg::attempt([&] { pg::execute_ddl(command); })) {
+        pg::warn(
+            {.code = ERRCODE_WARNING,
+             .message =
+                 fmt("could not index the key of model \"{}\": {}", model.name(), error->message),
+             .hint =
+                 "A refresh reads all its stored rows. An index on a part of the key would spare that."});
+    }
+}
+
+std::string describe_cost(const Model& model, const Advice& advice) {
+    const char* cost = advice.extent <= core::Extent::keys ? "the rows that it reaches"
+                       : advice.extent == core::Extent::whole && model.time_axis ? "its intervals"
+                                                                                 : "everything";
+    const bool is_explained = advice.extent > core::Extent::keys && !advice.obstacle.empty();
+    return fmt("A change to \"{}\" recomputes {}{}.", pg::name_of(advice.relation), cost,
+               is_explained ? ": " + advice.obstacle.what : "");
+}
+
+bool holds_writers_off(const Model& model) {
+    return std::ranges::any_of(model.inputs, [](const catalog::Input& input) {
+        return input.tracked && !catalog::is_model(input.input) && pg::call([&] {
+                   LOCKTAG tag;
+                   SET_LOCKTAG_RELATION(tag, MyDatabaseId, input.input);
+                   return pg::compat::holds_lock(&tag, ShareRowExclusiveLock);
+               });
+    });
+}
+
+void explain_costs(const Model& model) {
+    std::vector<std::string> lines;
+    std::set<Oid> described{model.id()};
+    bool has_remedy = false;
+    for (const Advice& advice : advise(model.id())) {
+        if (described.insert(advice.relation).second) {
+            lines.push_back(describe_cost(model, advice));
+        }
+        has_remedy = has_remedy || !advice.obstacle.remedy.empty();
+    }
+    if (holds_writers_off(model)) {
+        lines.emplace_back("Writers of its sources wait until this transaction ends.");
+    }
+    pg::notice({.message = fmt("model \"{}\" {}", model.name(),
+                               model.ledger.built.empty() && !model.time_axis
+                                   ? "is empty, and waits for its inputs"
+                               : model.definition.lag ? "follows its inputs within " +
+                                                            pg::describe(*model.definition.lag)
+                                                      : "follows its inputs at each refresh"),
+                .detail = join(lines, "\n"),
+                .hint = has_remedy ? fmt("strata.advise({}) says how to make a change cost less.",
+                                         pg::regclass_literal(model.id()))
+                                   : ""});
+}
+
+// A model that was committed before its query failed is taken away again.
+void fill_or_drop(Oid relid) {
+    const std::optional<pg::Report> error = pg::attempt([&] { refresh_now(relid); });
+    if (!error) {
+        return;
+    }
+    pg::with_snapshot(SnapshotMode::latest, [&] {
+        forget_model(lock_to_change(relid).definition);
+        pg::drop_relation(relid);
+    });
+    pg::commit();
+    pg::raise(*error);
+}
+
+} // namespace
+
+void define_and_fill(const char* procedure, Commits commits, pg::Body define, pg::Body fill) {
+    pg::require_writable(procedure);
+    pg::require_read_committed(procedure);
+    if (commits == Commits::no) {
+        define();
+        fill();
+        return;
+    }
+    pg::with_transaction_control([&] {
+        pg::with_snapshot(SnapshotMode::latest, define);
+        pg::commit();
+        fill();
+    });
+}
+
+void refresh_now(Oid model) {
+    pg::with_snapshot(SnapshotMode::latest, [&] {
+        const bool upstream =
+            std::ranges::all_of(with_upstream(model, SnapshotMode::latest), may_refresh);
+        refresh(model, pg::transaction_start(), upstream, [](const Work&) {});
+    });
+}
+
+void finish_moving_in(Oid model) {
+    pg::with_snapshot(SnapshotMode::latest,
+                      [&] { index_key(load_model(model, SnapshotMode::latest)); });
+    pg::with_snapshot(SnapshotMode::latest,
+                      [&] { explain_costs(load_model(model, SnapshotMode::latest)); });
+}
+
+void materialize(const std::string& name, const std::string& query, std::optional<core::Span> lag,
+                 bool or_replace, Commits commits) {
+    Oid model = InvalidOid;
+    bool is_new = false;
+    const auto define = [&] {
+        is_new = pg::place_new_relation(name).existing == InvalidOid;
+        pg::with_settings({{"client_min_messages", "warning"}}, [&] {
+            model = create_model({.name = name,
+                                  .definition = {.kind = kFull.name, .query = query, .track = true},
+                                  .or_replace = or_replace,
+                                  .arguments = {find_option("track")}});
+            if (lag) {
+                pg::raise({.code = ERRCODE_FEATURE_NOT_SUPPORTED,
+                           .message = "lag is not supported",
+                           .hint = "Leave it out."});
+            }
+        });
+    };
+    define_and_fill("materialize", commits, define, [&] {
+        is_new&& commits == Commits::yes ? fill_or_drop(model) : refresh_now(model);
+        finish_moving_in(model);
+    });
+}
+
+} // namespace strata

@@ -1,0 +1,26 @@
+// A tracked full model in one call: defined, filled and indexed.
+#pragma once
+
+#include "model/model.h"
+
+namespace strata {
+
+// Whether a procedure may commit, or is inside a transaction block or a function.
+enum class Commits { no, yes };
+
+void materialize(const std::string& name, const std::string& query, std::optional<core::Span> lag,
+                 bool or_replace, Commits commits);
+
+// The rest is shared with adopt.
+
+// Runs `define`, and then `fill`. If it may commit, it does so in between: putting triggers on a
+// source keeps its writers out until then.
+void define_and_fill(const char* procedure, Commits commits, pg::Body define, pg::Body fill);
+
+// Refreshes the model, and those that it reads if the caller may refresh them all.
+void refresh_now(Oid model);
+
+// Indexes the model's key unless an index begins with a part of it, and says what a change costs.
+void finish_moving_in(Oid model);
+
+} // namespace strata

@@ -1,0 +1,215 @@
+#include "define/rebinding.h"
+
+#include "define/belongings.h"
+#include "kinds/kind.h"
+#include "model/access.h"
+#include "model/lock_order.h"
+#include "pg/locks.h"
+#include "pg/printed_sql.h"
+#include "pg/relation.h"
+#include "pg/storage.h"
+#include "query/stored_query.h"
+
+extern "C" {
+#include <commands/view.h>
+#include <executor/executor.h>
+#include <nodes/makefuncs.h>
+#include <parser/analyze.h>
+#include <tcop/tcopprot.h>
+#include <utils/ruleutils.h>
+}
+
+namespace strata {
+namespace {
+
+// As the view's owner, like all that may run the code of a type that the view names.
+void as_owner_of_view(Oid view, pg::Body body) {
+    pg::as_role(pg::owner_of(view), pg::settings_for_printed_sql(), body);
+}
+
+Query* parse_printed(const UnboundView& unbound) {
+    Query* query = nullptr;
+    as_owner_of_view(unbound.view, [&] {
+        query = pg::call([&] {
+            const char* text = unbound.text.c_str();
+            return parse_analyze_fixedparams(linitial_node(RawStmt, pg_parse_query(text)), text,
+                                             nullptr, 0, nullptr);
+        });
+    });
+    return query;
+}
+
+Query* parse_as_typed(catalog::Definition definition) {
+    Query* query = nullptr;
+    as_owner(definition, [&] { query = Kind::of(definition).parse(definition, {}); });
+    return query;
+}
+
+// A rename, or a new column under SELECT *, makes the text mean something else.
+bool still_means(const catalog::Definition& definition, const UnboundView& unbound) {
+    const auto print = [](Query* query) {
+        return std::string(pg::call([&] { return pg_get_querydef(query, false); }));
+    };
+    bool is_same = false;
+    pg::attempt(
+        [&] { is_same = print(parse_as_typed(definition)) == print(parse_printed(unbound)); });
+    return is_same;
+}
+
+void store_in(Oid view, Query* query) {
+    as_owner_of_view(view, [&] {
+        pg::call([&] {
+            StoreViewQuery(view, query, true);
+            CommandCounterIncrement();
+        });
+    });
+}
+
+// Guarded.
+Query* select_nulls(TupleDesc columns) {
+    Query* query = makeNode(Query);
+    query->commandType = CMD_SELECT;
+    query->canSetTag = true;
+    query->jointree = makeFromExpr(NIL, nullptr);
+    for (int i = 0; i < columns->natts; ++i) {
+        const auto* column = TupleDescAttr(columns, i);
+        Const* null = makeNullConst(column->atttypid, column->atttypmod, column->attcollation);
+        query->targetList =
+            lappend(query->targetList, makeTargetEntry(&null->xpr, column->attnum,
+                                                       pstrdup(NameStr(column->attname)), false));
+    }
+    return query;
+}
+
+void require_columns_of(Oid view, Query* query) {
+    TupleDesc held = pg::columns_of(view);
+    TupleDesc given = pg::call([&] { return ExecCleanTypeFromTL(query->targetList); });
+    for (int position = 1; position <= std::min(held->natts, given->natts); ++position) {
+        if (pg::column_type_sql(held, position) != pg::column_type_sql(given, position)) {
+            pg::raise({.code = ERRCODE_DATATYPE_MISMATCH,
+                       .message =
+                           fmt("its column \"{}\" would change from {} to {}",
+                               pg::column_name(held, position), pg::column_type_sql(held, position),
+                               pg::column_type_sql(given, position))});
+        }
+    }
+}
+
+// Guarded. Selects NULLs from the query, so that the view keeps its columns and still depends on
+// what the query reads.
+Query* select_nulls_from(Query* inner, TupleDesc columns) {
+    Query* outer = analysis::select_all_from(inner);
+    outer->targetList = select_nulls(columns)->targetList;
+    return outer;
+}
+
+// `query` is null if it could not even be parsed.
+void demand_reshape(Oid relid, Query* query) {
+    Model model = lock_to_change(relid);
+    const Oid view = *model.definition.stored_query;
+    if (query != nullptr) {
+        TupleDesc columns = pg::columns_of(view);
+        store_in(view, pg::call([&] { return select_nulls_from(query, columns); }));
+    } else {
+        pg::drop_relation(view);
+        model.definition.stored_query = std::nullopt;
+        catalog::save_definition(model.definition);
+    }
+    model.ledger.needs_reshape = true;
+    model.ledger.exact = {};
+    model.save();
+
+    pg::Report warning = need_of_reshape(model);
+    warning.code = ERRCODE_WARNING;
+    pg::warn(warning);
+}
+
+void lose_audit(const UnboundView& unbound, const pg::Report& error) {
+    const std::vector<catalog::Audit> audits = catalog::audits_of(unbound.model);
+    const auto audit = std::ranges::find(audits, unbound.view, &catalog::Audit::stored_query);
+    pg::drop_relation(unbound.view);
+    catalog::forget_relations({unbound.view});
+    pg::warn(
+        {.code = ERRCODE_WARNING,
+         .message = fmt("audit \"{}\" of model \"{}\" has lost its query: {}", audit->name,
+                        pg::name_of(unbound.model), error.message),
+         .hint =
+             "Define it again with strata.add_audit(), or remove it with strata.drop_audit()."});
+}
+
+} // namespace
+
+std::vector<Oid> views_on(Oid relid, std::optional<int> column) {
+    std::vector<Oid> views;
+    pg::stream({.text = R"(
+        SELECT DISTINCT r.ev_class FROM pg_class c JOIN pg_type t ON t.oid = c.reltype,
+        LATERAL (VALUES (c.tableoid, c.oid), (t.tableoid, t.oid), (t.tableoid, t.typarray)) o(catalog, id)
+        JOIN pg_depend d ON d.refclassid = o.catalog AND d.refobjid = o.id
+        JOIN pg_rewrite r ON d.classid = r.tableoid AND d.objid = r.oid
+        WHERE c.oid = $1 AND r.rulename = '_RETURN' AND r.ev_class <> $1
+          AND ($2 IS NULL OR d.refobjsubid = $2) ORDER BY 1)",
+                .args = {{OIDOID, relid}, {INT4OID, Int32GetDatum(column.value_or(0)), !column}}},
+               [&](TupleTableSlot* row) {
+                   views.push_back(DatumGetObjectId(row->tts_values[0]));
+                   return true;
+               });
+    return views;
+}
+
+Oid model_of_view(Oid view) {
+    for (const catalog::Definition& definition : catalog::all_definitions()) {
+        if (definition.stored_query == view ||
+            std::ranges::count(catalog::audits_of(definition.model), view,
+                               &catalog::Audit::stored_query) != 0) {
+            return definition.model;
+        }
+    }
+    return InvalidOid;
+}
+
+UnboundView unbind(Oid view) {
+    UnboundView unbound{view, "", model_of_view(view)};
+    if (unbound.model != InvalidOid) {
+        pg::lock(unbound.model, pg::ModelLock::work);
+    }
+    pg::lock_relation(view, AccessExclusiveLock);
+    as_owner_of_view(view, [&] { unbound.text = stored_text(view); });
+    if (const auto definition = catalog::find_definition(unbound.model);
+        definition && definition->stored_query == view) {
+        unbound.is_as_typed = still_means(*definition, unbound);
+    }
+    TupleDesc columns = pg::columns_of(view);
+    store_in(view, pg::call([&] { return select_nulls(columns); }));
+    return unbound;
+}
+
+// The printed text spells out the casts that the old types needed. One to bigint, say, would round
+// a column that has become numeric. So after a change of type, the typed text is the better one.
+void rebind(const UnboundView& unbound, bool has_retyped) {
+    const std::optional<catalog::Definition> definition = catalog::find_definition(unbound.model);
+    Query* query = nullptr;
+    std::optional<pg::Report> error = pg::attempt([&] {
+        query = has_retyped && unbound.is_as_typed ? parse_as_typed(*definition)
+                                                   : parse_printed(unbound);
+    });
+
+    // By itself, since an attempt that fails frees what it has made.
+    if (!error) {
+        error = pg::attempt([&] {
+            require_columns_of(unbound.view, query);
+            store_in(unbound.view,
+                     static_cast<Query*>(pg::call([&] { return copyObjectImpl(query); })));
+        });
+    }
+    if (!error) {
+        return;
+    }
+    raise_if_transient(*error);
+    if (!definition) {
+        refuse_to_carry(pg::describe_object({RelationRelationId, unbound.view}), error->message);
+    }
+    definition->stored_query == unbound.view ? demand_reshape(unbound.model, query)
+                                             : lose_audit(unbound, *error);
+}
+
+} // namespace strata
