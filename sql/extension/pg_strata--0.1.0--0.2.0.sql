@@ -162,6 +162,35 @@ GRANT EXECUTE ON FUNCTION strata.set_lag, strata.monitored_models, strata.descri
 GRANT SELECT ON strata.freshness TO PUBLIC;
 
 --
+-- Moving in, and changing shape
+--
+
+CREATE PROCEDURE strata.materialize(name text, query text, lag interval DEFAULT NULL,
+    or_replace boolean DEFAULT false)
+    LANGUAGE c AS 'MODULE_PATHNAME', 'strata_materialize';
+COMMENT ON PROCEDURE strata.materialize IS
+    'creates and fills a table that follows every change to what its query reads';
+
+CREATE PROCEDURE strata.adopt(relation regclass, query text DEFAULT NULL,
+    time_column name DEFAULT NULL, grain interval DEFAULT NULL, time_zone text DEFAULT NULL)
+    LANGUAGE c AS 'MODULE_PATHNAME', 'strata_adopt';
+COMMENT ON PROCEDURE strata.adopt IS
+    'makes a model of a materialized view, or of a table and its query, under the same name';
+
+CREATE FUNCTION strata.reshape(model regclass, query text, time_column name DEFAULT NULL,
+    grain interval DEFAULT NULL, time_zone text DEFAULT NULL, origin timestamptz DEFAULT NULL,
+    discard boolean DEFAULT false) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'strata_reshape';
+COMMENT ON FUNCTION strata.reshape IS 'rebuilds a model with other columns or on another grid';
+
+CREATE FUNCTION strata.preview(model regclass, query text, from_time timestamptz DEFAULT NULL,
+    to_time timestamptz DEFAULT NULL) RETURNS TABLE (diff bigint, data jsonb)
+    LANGUAGE c AS 'MODULE_PATHNAME', 'strata_preview';
+COMMENT ON FUNCTION strata.preview IS 'lists the rows that another query would remove and add';
+
+GRANT EXECUTE ON ROUTINE strata.materialize, strata.adopt, strata.reshape, strata.preview TO PUBLIC;
+
+--
 -- The views
 --
 

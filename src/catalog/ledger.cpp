@@ -57,6 +57,8 @@ StoredLedger load_ledger(Oid model, SnapshotMode snapshot) {
             ledger.changed_at.set(range, row.value);
         } else if (row.mark == "empty_since") {
             ledger.empty_since = row.value;
+        } else if (row.mark == "sealed") {
+            ledger.sealed.add(range);
         } else if (row.mark == "exact") {
             ledger.exact.set(range, row.value);
         } else if (row.mark == "caused_by") {
@@ -84,6 +86,8 @@ StoredLedger load_ledger(Oid model, SnapshotMode snapshot) {
             ledger.is_chained = true;
         } else if (row.mark == "chain_start") {
             ledger.chain_starts.add(range);
+        } else if (row.mark == "needs_reshape") {
+            ledger.needs_reshape = true;
         }
     }
     load_lowest_partitions(rows, ledger);
@@ -112,6 +116,7 @@ void store_ledger(Oid model, const core::Ledger& ledger) {
         rows.push_back(
             {model, "empty_since", ledger.empty_since.value_or(pg::transaction_start())});
     }
+    add("sealed", 0, ledger.sealed);
     for (const auto& [range, digest] : ledger.exact.entries()) {
         add("exact", digest, range);
     }
@@ -150,6 +155,9 @@ void store_ledger(Oid model, const core::Ledger& ledger) {
     }
     if (ledger.is_chained) {
         rows.push_back({.model = model, .mark = "chained"});
+    }
+    if (ledger.needs_reshape) {
+        rows.push_back({.model = model, .mark = "needs_reshape"});
     }
     store(model, rows);
 }

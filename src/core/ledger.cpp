@@ -183,6 +183,7 @@ void Ledger::forget(const RangeSet& intervals) {
     clear_debts(intervals);
     built -= intervals;
     closed -= intervals;
+    sealed -= intervals;
     exact.erase(intervals);
     provisional.erase(intervals);
     query_versions.erase(intervals);

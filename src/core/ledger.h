@@ -94,6 +94,10 @@ struct Ledger {
     RangeSet discardable; // restated with discard => true
     RangeSet changed;
 
+    // Built intervals that are sealed whatever the inputs' frontiers say. adopt() puts here those
+    // whose source rows are gone.
+    RangeSet sealed;
+
     // Intervals that equalled their query at their last build, and have had no plain mark since,
     // each with a digest of what the query then meant. The open interval may be one. See
     // keys/exactness.h.
@@ -138,6 +142,9 @@ struct Ledger {
     // before them. Retention leaves those on record. See core/chain.h.
     bool is_chained = false;
     RangeSet chain_starts;
+
+    // The query has ceased to give the table's columns. What is stored of it must not be run.
+    bool needs_reshape = false;
 
     bool operator==(const Ledger&) const = default;
 

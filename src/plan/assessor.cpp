@@ -199,8 +199,9 @@ RangeSet ModelState::overdue() const {
 }
 
 RangeSet ModelState::failed() const {
-    return cut_off || !model.definition.stored_query ? overdue()
-                                                     : overdue() & model.ledger.failures.keys();
+    return cut_off || !model.definition.stored_query || model.ledger.needs_reshape
+               ? overdue()
+               : overdue() & model.ledger.failures.keys();
 }
 
 const ModelState* Assessor::known(Oid relid) const {
@@ -358,7 +359,7 @@ const ModelState& Assessor::assess(Model model) {
     if (subject.time_axis) {
         const IntervalNo cut = subject.time_axis->grid.ceil(subject.progress.since);
         state.uncovered = before(std::max(life.first, cut)) | (ledger.built & from(life.end)) |
-                          (ledger.built & ledger.closed);
+                          (ledger.built & ledger.closed) | ledger.sealed;
     }
     {
         std::set<Oid> path = assessing_;

@@ -27,8 +27,8 @@ const char* state_name(const ModelState& state) {
     if (model.definition.paused) {
         return "paused";
     }
-    if (model.progress.failures > 0 || !model.definition.stored_query || state.cut_off ||
-        state.starved) {
+    if (model.progress.failures > 0 || !model.definition.stored_query ||
+        model.ledger.needs_reshape || state.cut_off || state.starved) {
         return "failing";
     }
     if (model.ledger.built.empty() && model.ledger.query_versions.empty()) {
@@ -136,7 +136,9 @@ Status status_of(Assessor& assessor, Oid relid) {
         cause && !status.last_error) {
         status.last_error = fmt("{}. {}", cause->message, cause->hint);
     }
-    if (!model.definition.stored_query) {
+    if (model.ledger.needs_reshape) {
+        status.last_error = fmt("model \"{}\" needs a reshape", model.name());
+    } else if (!model.definition.stored_query) {
         status.last_error =
             fmt("the query of model \"{}\" has been dropped, with something that it read",
                 model.name());

@@ -24,6 +24,10 @@ Seal explain_seal(Assessor& assessor, const Model& model, IntervalNo sealed) {
                 fmt("To reopen all that it has sealed, call strata.seal_after({}, NULL).",
                     pg::regclass_literal(model.id()))};
     }
+    if (model.ledger.sealed.contains(sealed)) {
+        return {"the seal does not depend on its inputs",
+                "To correct them, the owner can SET strata.allow_writes = on and write to it."};
+    }
     Seal seal{"a model that it reads has a gap there", "strata.gaps() of that model shows it."};
     if (model.ledger.is_chained && !model.ledger.built.contains(sealed - 1) &&
         !model.ledger.chain_starts.contains(sealed)) {
