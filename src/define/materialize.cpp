@@ -2,6 +2,7 @@
 
 #include "define/create.h"
 #include "define/forget.h"
+#include "define/lag.h"
 #include "model/access.h"
 #include "model/lock_order.h"
 #include "pg/compat.h"
@@ -146,10 +147,8 @@ void materialize(const std::string& name, const std::string& query, std::optiona
                                   .definition = {.kind = kFull.name, .query = query, .track = true},
                                   .or_replace = or_replace,
                                   .arguments = {find_option("track")}});
-            if (lag) {
-                pg::raise({.code = ERRCODE_FEATURE_NOT_SUPPORTED,
-                           .message = "lag is not supported",
-                           .hint = "Leave it out."});
+            if (lag != catalog::find_definition(model)->lag) {
+                set_lag(model, lag);
             }
         });
     };

@@ -1,5 +1,6 @@
 #include "define/successor.h"
 
+#include "catalog/lags.h"
 #include "define/create.h"
 #include "define/forget.h"
 #include "define/inputs.h"
@@ -14,6 +15,7 @@
 #include "pg/wait_point.h"
 #include "plan/graph.h"
 #include "publish/history_writer.h"
+#include "query/previous_rows.h"
 #include "query/stored_query.h"
 #include "read/live_view.h"
 #include "storage/parts.h"
@@ -133,6 +135,7 @@ void Successor::find_inputs() {
     // What the owner should know is said at the end, under the model's own name.
     Query* query = load_query(*model_.definition.stored_query);
     pg::check_privileges(query);
+    check_previous_rows(model_, query);
     Kind::of(wanted_).check_query(model_, query, false);
     pg::with_settings({{"client_min_messages", "warning"}},
                       [&] { derive_inputs(model_, query, Occasion::side_effect); });
@@ -228,6 +231,8 @@ void Successor::take_over() {
     for (const catalog::Input& reader : readers) {
         follow_outside_change(reader.model, Effect::rows, fmt("\"{}\"", model_.name()));
     }
+    catalog::invalidate_lags();
+    catalog::call_worker();
     pg::wait_point("taken over");
 }
 

@@ -175,6 +175,18 @@ TEST_CASE("writers do not wait for the first fill of materialize") {
     CHECK(db.value("SELECT sum(total) FROM takings") == "120");
 }
 
+TEST_CASE("the lag of materialize outlives a reshape") {
+    Database db;
+    create_tills(db);
+    db.exec("CALL strata.materialize('takings', " + quote_literal(kTakings) + ", lag => '0')");
+    db.exec("INSERT INTO tills VALUES ('2020-01-05', 7, 100)");
+    db.wait_until_true("SELECT sum(total) = 120 FROM takings");
+    db.exec(kReshapeTakings);
+    db.exec("INSERT INTO tills VALUES ('2020-01-05', 7, 100)");
+    db.wait_until_true("SELECT sum(total) = 220 FROM takings");
+    CHECK(db.value("SELECT lag FROM strata.freshness") == "00:00:00");
+}
+
 TEST_CASE("logical decoding sees nothing of a model that is built aside") {
     Database db;
     create_takings(db);
