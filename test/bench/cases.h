@@ -41,4 +41,7 @@ void old_snapshot(Bench& bench);
 void two_phase(Bench& bench);
 void many_models(Bench& bench);
 
+// lag.cpp: how soon a commit shows in a model with a lag.
+void lag(Bench& bench);
+
 } // namespace strata::bench

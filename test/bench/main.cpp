@@ -35,7 +35,8 @@ constexpr Case kCases[] = {{"wide", wide},
                            {"rollbacks", rollbacks},
                            {"old_snapshot", old_snapshot},
                            {"two_phase", two_phase},
-                           {"many_models", many_models}};
+                           {"many_models", many_models},
+                           {"lag", lag}};
 
 struct Options : Bench::Options {
     std::vector<Case> cases;
@@ -73,6 +74,9 @@ Options parse(const std::vector<std::string>& words) {
     }
     if (options.cases.empty()) {
         options.cases.assign(std::begin(kCases), std::end(kCases));
+
+        // It writes for ten minutes, so it runs only by name.
+        std::erase_if(options.cases, [](const Case& c) { return c.run == lag; });
     }
     if (!options.chart.empty() && std::none_of(options.cases.begin(), options.cases.end(),
                                                [](const Case& c) { return c.run == sweep; })) {
