@@ -85,6 +85,16 @@ CREATE UNLOGGED TABLE strata.catalog_captures (
 ALTER TABLE strata.catalog_captures ENABLE ROW LEVEL SECURITY,
     ADD data bytea NOT NULL, ALTER data SET STORAGE PLAIN, ALTER data SET STATISTICS 0;
 
+-- The partial aggregates of an interval's groups: a cache, shut off in the same way.
+CREATE UNLOGGED TABLE strata.catalog_partials (
+    model regclass,
+    id bigint,  -- the interval
+    part integer,
+    PRIMARY KEY (model, id, part)
+);
+ALTER TABLE strata.catalog_partials ENABLE ROW LEVEL SECURITY,
+    ADD data bytea NOT NULL, ALTER data SET STORAGE PLAIN, ALTER data SET STATISTICS 0;
+
 CREATE TABLE strata.catalog_builds (
     model regclass,
     id bigint,
@@ -221,7 +231,7 @@ GRANT SELECT ON strata.options, strata.builds TO PUBLIC;
 
 DO $$
 DECLARE
-    not_dumped constant name[] := '{catalog_builds, catalog_captures}';
+    not_dumped constant name[] := '{catalog_builds, catalog_captures, catalog_partials}';
     is_live constant text := '(%I::oid IN (SELECT oid FROM pg_catalog.pg_class)) IS NOT FALSE';
     catalog regclass;
     name name;

@@ -1,5 +1,6 @@
 #include "capture/marks.h"
 
+#include "catalog/blobs.h"
 #include "catalog/captures.h"
 #include "catalog/change_log.h"
 #include "catalog/change_times.h"
@@ -69,18 +70,20 @@ void make_plain_if_too_heavy(Oid model) {
 // What a transaction has captured and not yet written.
 class CaptureWriter final : public pg::TransactionWatcher {
 public:
-    std::optional<int> add_row(const Shape& shape, TupleTableSlot* row, bool is_added) {
+    std::optional<int> add_row(const Shape& shape, TupleTableSlot* old_row,
+                               TupleTableSlot* new_row) {
         if (is_ending_ || bytes_ >= std::size_t{1024} * pg::settings::max_capture) {
             return std::nullopt;
         }
-        const int number = open_capture(shape, row->tts_tupleDescriptor);
+        const int number =
+            open_capture(shape, (old_row != nullptr ? old_row : new_row)->tts_tupleDescriptor);
         Capture& capture = captures_[number];
         const std::size_t size = capture.bytes.size();
         if (const Draft::Moment now = pg::moment_of_write(); capture.last_growth != now) {
             growth_.push_back({now, number, size});
             capture.last_growth = now;
         }
-        if (!append_row(capture.bytes, shape, row, is_added)) {
+        if (!append_change(capture.bytes, shape, old_row, new_row)) {
             return std::nullopt;
         }
         bytes_ += capture.bytes.size() - size;
@@ -115,10 +118,11 @@ public:
         return captures_[number].bytes.substr(0, size);
     }
 
-    // Later rows go to another capture, so that no row is consumed twice.
+    // Later rows go to other captures, so that a later mark names no row that a build has seen.
+    void close_captures() { first_open_ = captures_.size(); }
+
     void consume(Oid model, const Mark& mark, const RangeSet& intervals) {
         draft_.remove({model, mark.rows.front()}, intervals, pg::moment_of_write());
-        first_open_ = captures_.size();
         pg::end_draft_epoch();
     }
 
@@ -204,7 +208,7 @@ private:
             Capture& capture = captures_[key.tag / 2];
             if (!capture.id) {
                 capture.id = pg_prng_int64(&pg_global_prng_state);
-                catalog::add_capture(capture.shape.input, *capture.id, capture.bytes);
+                catalog::kCaptures.add(capture.shape.input, *capture.id, capture.bytes);
             }
             row.input = capture.shape.input;
             row.capture = *capture.id;
@@ -241,8 +245,8 @@ CaptureWriter& writer() {
 
 } // namespace
 
-std::optional<int> add_row(const Shape& shape, TupleTableSlot* row, bool is_added) {
-    return writer().add_row(shape, row, is_added);
+std::optional<int> add_row(const Shape& shape, TupleTableSlot* old_row, TupleTableSlot* new_row) {
+    return writer().add_row(shape, old_row, new_row);
 }
 
 void add_mark(Oid model, Range intervals, int capture, bool removes) {
@@ -308,10 +312,11 @@ core::ChangeTimes times_of(const std::vector<Mark>& marks) {
 std::optional<std::string> rows_of(const Mark& mark) {
     return mark.is_drafted
                ? writer().bytes_of(mark.capture, GetActiveSnapshot()->curcid)
-               : catalog::find_capture(mark.input, mark.capture, pg::SnapshotMode::statement);
+               : catalog::kCaptures.find(mark.input, mark.capture, pg::SnapshotMode::statement);
 }
 
 void prepare_to_consume(Oid model) {
+    writer().close_captures();
     pg::lock(model, pg::ModelLock::change_log);
 }
 

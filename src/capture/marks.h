@@ -23,9 +23,10 @@ namespace strata::capture {
 
 // For writers.
 
-// Adds a row to this transaction's capture of that shape, and returns the capture's number. Nothing
-// if it does not fit.
-std::optional<int> add_row(const Shape& shape, TupleTableSlot* row, bool is_added);
+// Adds the versions of a changed row, of which one may be null, to this transaction's capture of
+// that shape, and returns the capture's number. Nothing if they do not both fit: a reader that an
+// UPDATE does not concern counts on the two to cancel.
+std::optional<int> add_row(const Shape& shape, TupleTableSlot* old_row, TupleTableSlot* new_row);
 
 void add_mark(Oid model, core::Range intervals, int capture, bool removes);
 void add_doubt(Oid model, core::Range intervals);

@@ -24,6 +24,21 @@ Word word_at(std::string_view bytes, std::size_t n) {
     return word;
 }
 
+// Guarded.
+bool append_version(std::string& bytes, const Shape& shape, TupleTableSlot* row, char sign) {
+    bytes.push_back(sign);
+    for (const AttrNumber column : shape.columns) {
+        const pg::Storage storage = pg::Storage::of(row->tts_tupleDescriptor, column - 1);
+        bool is_null = false;
+        const Datum value = slot_getattr(row, column, &is_null);
+        if (!is_null && !storage.by_value && pg::size_of_value(value, storage) > kLargestValue) {
+            return false;
+        }
+        pg::append_image(bytes, value, is_null, storage);
+    }
+    return true;
+}
+
 bool is_part_of(Oid table, Oid input) {
     return table == input || std::ranges::any_of(pg::parents_of(table), [&](Oid parent) {
                return is_part_of(parent, input);
@@ -43,23 +58,14 @@ std::string header_for(const Shape& shape, TupleDesc columns) {
     return header;
 }
 
-bool append_row(std::string& bytes, const Shape& shape, TupleTableSlot* row, bool is_added) {
+bool append_change(std::string& bytes, const Shape& shape, TupleTableSlot* old_row,
+                   TupleTableSlot* new_row) {
     const std::size_t start = bytes.size();
     bool fits = false;
     try {
-        bytes.push_back(is_added ? '+' : '-');
         fits = pg::call([&] {
-            for (const AttrNumber column : shape.columns) {
-                const pg::Storage storage = pg::Storage::of(row->tts_tupleDescriptor, column - 1);
-                bool is_null = false;
-                const Datum value = slot_getattr(row, column, &is_null);
-                if (!is_null && !storage.by_value &&
-                    pg::size_of_value(value, storage) > kLargestValue) {
-                    return false;
-                }
-                pg::append_image(bytes, value, is_null, storage);
-            }
-            return true;
+            return (old_row == nullptr || append_version(bytes, shape, old_row, '-')) &&
+                   (new_row == nullptr || append_version(bytes, shape, new_row, '+'));
         });
     } catch (...) {
         bytes.resize(start);

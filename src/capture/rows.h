@@ -17,8 +17,10 @@ struct Shape {
 
 std::string header_for(const Shape& shape, TupleDesc columns);
 
-// Returns false, and appends nothing, if the row's values are too large to be worth keeping.
-bool append_row(std::string& bytes, const Shape& shape, TupleTableSlot* row, bool is_added);
+// One of the two versions may be null. Returns false, and appends nothing, if a value is too large
+// to be worth keeping.
+bool append_change(std::string& bytes, const Shape& shape, TupleTableSlot* old_row,
+                   TupleTableSlot* new_row);
 
 // The shape of the rows that a RowReader gives: these columns of the input, and then an integer
 // that is 1 for a row that came and -1 for one that went.

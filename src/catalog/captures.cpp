@@ -1,43 +1,10 @@
 #include "catalog/captures.h"
 
+#include "catalog/blobs.h"
 #include "catalog/entries.h"
 #include "pg/locks.h"
 
-extern "C" {
-#include <access/xlog.h>
-}
-
 namespace strata::catalog {
-namespace {
-
-// A part fits in a page. So there is no TOAST table, which pg_read_all_data could read.
-constexpr std::size_t kBytesPerPart = 8'000;
-
-struct CapturePartKey {
-    static constexpr const char* kTable = "catalog_captures";
-    static constexpr int kKeyColumns = 3;
-
-    Oid input = InvalidOid;
-    std::int64_t id = 0;
-    int part = 0;
-
-    void each_column(auto&& visit) {
-        visit("input", input);
-        visit("id", id);
-        visit("part", part);
-    }
-};
-
-struct CapturePart : CapturePartKey {
-    std::string data{};
-
-    void each_column(auto&& visit) {
-        CapturePartKey::each_column(visit);
-        visit("data", data);
-    }
-};
-
-} // namespace
 
 bool has_captures() {
     return find_own_table(RefinedMark::kTable) != InvalidOid;
@@ -80,25 +47,6 @@ std::vector<RefinedMark> take_refined_marks_if_over(Oid model, std::int64_t limi
     return taken;
 }
 
-void add_capture(Oid input, std::int64_t id, std::string_view bytes) {
-    for (int part = 0; part * kBytesPerPart < bytes.size(); ++part) {
-        append(CapturePart{{input, id, part},
-                           std::string(bytes.substr(part * kBytesPerPart, kBytesPerPart))});
-    }
-}
-
-std::optional<std::string> find_capture(Oid input, std::int64_t id, SnapshotMode snapshot) {
-    if (pg::call([] { return RecoveryInProgress(); })) {
-        return std::nullopt;
-    }
-    std::string bytes;
-    for (const CapturePart& part :
-         load<CapturePart>({.relation = input, .snapshot = snapshot, .from = id, .up_to = id})) {
-        bytes += part.data;
-    }
-    return bytes.empty() ? std::nullopt : std::optional(std::move(bytes));
-}
-
 // A capture commits with the marks that name it, so one snapshot sees both or neither. A mark that
 // another transaction is deleting still counts, and its capture is left for the next time.
 void delete_unnamed_captures(Oid input, const std::vector<Oid>& readers) {
@@ -112,16 +60,9 @@ void delete_unnamed_captures(Oid input, const std::vector<Oid>& readers) {
                 named.insert(mark.capture);
             }
         }
-        erase_rows_if(
-            layout_of<CapturePartKey>(), {input, SnapshotMode::statement},
-            [&](const Row& row) { return !named.contains(to_record<CapturePartKey>(row).id); });
+        kCaptures.erase_if(input, INT64_MIN, INT64_MAX, SnapshotMode::statement,
+                           [&](std::int64_t id) { return !named.contains(id); });
     });
-}
-
-void delete_captures_of(const std::set<Oid>& inputs) {
-    for (const Oid input : inputs) {
-        take<CapturePartKey>({input});
-    }
 }
 
 } // namespace strata::catalog

@@ -51,15 +51,7 @@ void delete_refined_marks(Oid model, const std::set<std::int64_t>& ids);
 std::vector<RefinedMark> take_refined_marks_if_over(Oid model, std::int64_t limit,
                                                     std::int64_t weight_of_mark);
 
-void add_capture(Oid input, std::int64_t id, std::string_view bytes);
-
-// Nothing if a crash has emptied the table, the mark is from a dump, or this is a standby.
-std::optional<std::string> find_capture(Oid input, std::int64_t id, pg::SnapshotMode snapshot);
-
 // Deletes the input's captures that no mark of its readers names, unless someone else is doing so.
 void delete_unnamed_captures(Oid input, const std::vector<Oid>& readers);
-
-// For inputs that are dropped.
-void delete_captures_of(const std::set<Oid>& inputs);
 
 } // namespace strata::catalog

@@ -59,6 +59,8 @@ StoredLedger load_ledger(Oid model, SnapshotMode snapshot) {
             ledger.empty_since = row.value;
         } else if (row.mark == "sealed") {
             ledger.sealed.add(range);
+        } else if (row.mark == "ahead_of_marks") {
+            ledger.ahead_of_marks.add(range);
         } else if (row.mark == "exact") {
             ledger.exact.set(range, row.value);
         } else if (row.mark == "caused_by") {
@@ -117,6 +119,7 @@ void store_ledger(Oid model, const core::Ledger& ledger) {
             {model, "empty_since", ledger.empty_since.value_or(pg::transaction_start())});
     }
     add("sealed", 0, ledger.sealed);
+    add("ahead_of_marks", 0, ledger.ahead_of_marks);
     for (const auto& [range, digest] : ledger.exact.entries()) {
         add("exact", digest, range);
     }

@@ -1,6 +1,6 @@
 #include "catalog/models.h"
 
-#include "catalog/captures.h"
+#include "catalog/blobs.h"
 #include "catalog/change_log.h"
 #include "catalog/input_columns.h"
 #include "catalog/lags.h"
@@ -193,7 +193,10 @@ void erase_model(Oid model) {
 }
 
 void forget_relations(const std::set<Oid>& dropped) {
-    delete_captures_of(dropped);
+    for (const Oid relid : dropped) {
+        kCaptures.erase_all(relid);
+        kPartials.erase_all(relid);
+    }
     const auto is_dropped = [&](std::optional<Oid> relid) {
         return relid && dropped.contains(*relid);
     };

@@ -132,6 +132,7 @@ void Ledger::note_causes(const Changes& changes) {
 
 void Ledger::dismiss(const RangeSet& intervals) {
     refined -= intervals;
+    ahead_of_marks -= intervals;
     for (auto& [cause, concerned] : causes) {
         concerned -= intervals;
     }

@@ -16,6 +16,9 @@ constexpr std::int64_t kFewRows = 5'000;
 constexpr double kLargestShareOfRows = 0.2;
 constexpr double kLargestShareOfKeys = 0.15;
 
+// Reading so many rows takes longer than keeping a group's partial aggregates does.
+constexpr std::int64_t kLargeGroup = 100;
+
 // Planning a call and setting it up, in the planner's units.
 constexpr double kCostOfCall = 100;
 
@@ -53,6 +56,15 @@ KeyPlan choose_key_plan(Upkeep upkeep, const KeyCosts& costs) {
         return KeyPlan::whole;
     }
     return separate <= costs.one_call_for_all ? KeyPlan::separate_calls : KeyPlan::one_call;
+}
+
+bool earns_partials(Upkeep upkeep, std::int64_t rows) {
+    return upkeep == Upkeep::finest || rows >= kLargeGroup;
+}
+
+bool are_few_groups(double groups, std::int64_t intervals) {
+    return groups <= std::min<double>(kFewRows, static_cast<double>(kMostCachedGroups) *
+                                                    static_cast<double>(intervals));
 }
 
 } // namespace strata::core

@@ -23,6 +23,16 @@ bool reaches_too_far(Upkeep upkeep, std::int64_t reached, double table_rows);
 // swap.
 bool are_too_many_keys(Upkeep upkeep, std::int64_t keys, double stored_rows);
 
+// The most groups of one interval whose partial aggregates are kept. They are read and written
+// together.
+constexpr std::size_t kMostCachedGroups = 2'000;
+
+// Whether a group of so many rows is worth keeping them for.
+bool earns_partials(Upkeep upkeep, std::int64_t rows);
+
+// Whether the intervals' groups are few enough to be computed in one go and all be kept.
+bool are_few_groups(double groups, std::int64_t intervals);
+
 // What a whole rebuild spends on each stored row besides its query, in the planner's units.
 constexpr double kCostOfComparing = 0.05;
 

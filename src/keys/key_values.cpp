@@ -34,16 +34,26 @@ Oid compared_type(Node* output) {
 
 } // namespace
 
+void KeyValues::add(std::size_t column, TupleTableSlot* row, int index) {
+    if (row->tts_isnull[index]) {
+        columns_[column].has_null = true;
+        return;
+    }
+    image_.clear();
+    pg::append_image(image_, row->tts_values[index], false,
+                     pg::Storage::of(row->tts_tupleDescriptor, index));
+    columns_[column].images.insert(image_);
+}
+
 void KeyValues::add(TupleTableSlot* row) {
     for (std::size_t n = 0; n < columns_.size(); ++n) {
-        if (row->tts_isnull[n]) {
-            columns_[n].has_null = true;
-            continue;
-        }
-        image_.clear();
-        pg::append_image(image_, row->tts_values[n], false,
-                         pg::Storage::of(row->tts_tupleDescriptor, static_cast<int>(n)));
-        columns_[n].images.insert(image_);
+        add(n, row, static_cast<int>(n));
+    }
+}
+
+void KeyValues::add(TupleTableSlot* row, const std::vector<AttrNumber>& positions) {
+    for (std::size_t n = 0; n < columns_.size(); ++n) {
+        add(n, row, positions[n] - 1);
     }
 }
 

@@ -18,6 +18,14 @@ public:
     void add(TupleTableSlot* row);
     void add(const KeyValues& other);
 
+    // The same for the given columns of a row.
+    void add(TupleTableSlot* row, const std::vector<AttrNumber>& positions);
+
+    // Takes the image of a value, as pg/images.h makes it.
+    bool contains(std::size_t column, const std::string& image, bool is_null) const {
+        return is_null ? columns_[column].has_null : columns_[column].images.contains(image);
+    }
+
     // The number of values of the column that has the most.
     std::int64_t size() const;
 
@@ -29,6 +37,8 @@ public:
     std::vector<pg::Arg> as_args(const std::vector<Node*>& outputs) const;
 
 private:
+    void add(std::size_t column, TupleTableSlot* row, int index);
+
     struct Column {
         std::unordered_set<std::string> images{};
         bool has_null = false;

@@ -196,6 +196,11 @@ void RestrictedQuery::filter(Query* select) const {
 }
 
 Query* RestrictedQuery::bound(const RangeSet& intervals) const {
+    return bound(intervals, [](Query* query) { return query; });
+}
+
+Query* RestrictedQuery::bound(const RangeSet& intervals,
+                              pg::FunctionRef<Query*(Query*)> reshape) const {
     // The keys stand for every combination of their years and months, and so for further buckets.
     const bool are_all_buckets =
         split_.bucket_keys().size() == 1 ? !intervals.empty() : intervals.size() == 1;
@@ -213,9 +218,10 @@ Query* RestrictedQuery::bound(const RangeSet& intervals) const {
             return make_and_qual(conditions, limits);
         });
     }
-    Query* query = split_.lineage().query();
-    query = model_.time_axis ? analysis::bind_ranges(query, *model_.time_axis, intervals).query
-                             : pg::call([&] { return copy_of(query); });
+    Query* query = reshape(pg::call([&] { return copy_of(split_.lineage().query()); }));
+    if (model_.time_axis) {
+        query = analysis::bind_ranges(query, *model_.time_axis, intervals).query;
+    }
 
     // Pushed down to tables that are filtered, the filter would make the planner count it twice.
     Query* select = pg::call([&] {

@@ -33,6 +33,10 @@ public:
     // The intervals must be such as one call of the query can compute.
     Query* bound(const RangeSet& intervals) const;
 
+    // The same for a query that `reshape` makes of a copy, with the time and the key in their
+    // places.
+    Query* bound(const RangeSet& intervals, pg::FunctionRef<Query*(Query*)> reshape) const;
+
     // Adds the filter to a query whose first columns are the model's.
     void filter(Query* select) const;
 

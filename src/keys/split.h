@@ -71,8 +71,10 @@ public:
     const std::vector<std::size_t>& bucket_keys() const { return bucket_keys_; }
     bool are_buckets_formatted() const { return are_buckets_formatted_; } // by to_char()
 
-private:
+    // Why the owner may not be given these columns of the table's changed rows, if that is so.
     Obstacle obstacle_to_reading(const Part& table, const std::set<AttrNumber>& columns) const;
+
+private:
     Obstacle try_routes(const Part& table, const std::vector<Target>& targets,
                         std::vector<Route>& routes) const;
     void choose_key();

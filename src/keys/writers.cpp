@@ -25,7 +25,8 @@ std::vector<std::string> names_of(Oid table, const auto& columns) {
 }
 
 // A declared time column decides which intervals read a row, though the query may not name it.
-std::vector<InputColumns> columns_for(const Model& model, const Split& split) {
+std::vector<InputColumns> columns_for(const Model& model, const Split& split,
+                                      const std::optional<Merge>& merge) {
     ReadColumns read = find_read_columns(split.lineage());
     std::vector<InputColumns> all;
     for (const catalog::Input& input : model.inputs) {
@@ -38,12 +39,21 @@ std::vector<InputColumns> columns_for(const Model& model, const Split& split) {
         if (!watched.contains(0)) {
             columns.read = names_of(input.input, watched);
         }
-        if (const auto& captured = split.extent_of(input.input).captured) {
-            columns.captured = names_of(input.input, *captured);
+        std::set<AttrNumber> captured;
+        for (const auto& wanted : {split.extent_of(input.input).captured,
+                                   merge ? merge->columns_of(input.input) : std::nullopt}) {
+            if (wanted) {
+                captured.insert(wanted->begin(), wanted->end());
+                columns.captured = names_of(input.input, captured);
+            }
         }
     }
     std::ranges::sort(all, {}, &InputColumns::input);
     return all;
+}
+
+bool is_refined(const Model& model) {
+    return upkeep_of(model.definition) != core::Upkeep::whole && model.hears_every_change();
 }
 
 bool watches_too_few(const InputColumns& told, const std::vector<InputColumns>& needed) {
@@ -71,20 +81,20 @@ std::vector<std::int64_t> key_of(const Model& model, const Split& split) {
 
 } // namespace
 
-bool tell_writers(Model& model, const Split* split) {
-    assume_owner_and_work_lock(model);
-    catalog::Definition& definition = model.definition;
-    const bool is_refined =
-        upkeep_of(definition) != core::Upkeep::whole && model.hears_every_change();
-    const std::vector<InputColumns> told = catalog::input_columns_of(model.id());
-    if (!definition.stored_query || (!is_refined && told.empty())) {
+bool tell_writers(Model& model) {
+    if (!model.definition.stored_query ||
+        (!is_refined(model) && catalog::input_columns_of(model.id()).empty())) {
         return false;
     }
-    std::optional<Split> own;
-    if (split == nullptr) {
-        split = &own.emplace(model, load_query(*definition.stored_query));
-    }
-    std::vector<InputColumns> needed = columns_for(model, *split);
+    const Split split(model, load_query(*model.definition.stored_query));
+    return tell_writers(model, split, Merge::of(model, split));
+}
+
+bool tell_writers(Model& model, const Split& split, const std::optional<Merge>& merge) {
+    assume_owner_and_work_lock(model);
+    catalog::Definition& definition = model.definition;
+    const std::vector<InputColumns> told = catalog::input_columns_of(model.id());
+    std::vector<InputColumns> needed = columns_for(model, split, merge);
     bool were_too_few = false;
     for (const InputColumns& columns : told) {
         if (watches_too_few(columns, needed)) {
@@ -92,12 +102,12 @@ bool tell_writers(Model& model, const Split* split) {
             were_too_few = true;
         }
     }
-    needed.resize(is_refined ? needed.size() : 0);
+    needed.resize(is_refined(model) ? needed.size() : 0);
     if (needed != told) {
         catalog::save_input_columns(model.id(), needed);
         tracking::invalidate_readers(definition);
     }
-    if (const auto key = is_refined ? key_of(model, *split) : std::vector<std::int64_t>{};
+    if (const auto key = is_refined(model) ? key_of(model, split) : std::vector<std::int64_t>{};
         key != definition.key) {
         definition.key = key;
         catalog::save_definition(definition);

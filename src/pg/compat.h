@@ -12,6 +12,7 @@ extern "C" {
 #include <commands/vacuum.h>
 #include <executor/executor.h>
 #include <nodes/nodeFuncs.h>
+#include <optimizer/optimizer.h>
 #include <rewrite/rewriteManip.h>
 #include <storage/lock.h>
 #include <storage/proc.h>
@@ -177,6 +178,20 @@ inline Node* replace_vars(Node* node, RangeTblEntry* table, List* targets) {
 #else
     return ReplaceVarsFromTargetList(node, 1, 0, table, targets, REPLACEVARS_REPORT_ERROR, 0,
                                      &has_sublinks);
+#endif
+}
+
+// Version 18 makes a query's output and HAVING refer to its grouping step. This puts the grouped
+// expressions in their place, as earlier versions have them.
+inline void expand_grouped_columns([[maybe_unused]] Query* query) {
+#if PG_VERSION_NUM >= 180000
+    if (query->hasGroupRTE) {
+        query->targetList = castNode(
+            List, flatten_group_exprs(nullptr, query, reinterpret_cast<Node*>(query->targetList)));
+        query->havingQual = flatten_group_exprs(nullptr, query, query->havingQual);
+        query->rtable = list_delete_last(query->rtable);
+        query->hasGroupRTE = false;
+    }
 #endif
 }
 

@@ -20,9 +20,16 @@ struct Scope {
     RangeSet patched{};
     std::vector<Patch> patches{};
 
+    // Of those, the ones that changed rows were merged into, and the ones whose every key was
+    // computed.
+    RangeSet merged{};
+    RangeSet recomputed{};
+
     RangeSet all() const { return whole | patched; }
     core::Extent extent_at(IntervalNo n) const {
-        return whole.contains(n) ? core::Extent::whole : core::Extent::keys;
+        return whole.contains(n) || recomputed.contains(n) ? core::Extent::whole
+               : merged.contains(n)                        ? core::Extent::delta
+                                                           : core::Extent::keys;
     }
 };
 

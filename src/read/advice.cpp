@@ -2,6 +2,7 @@
 
 #include "keys/exactness.h"
 #include "keys/indexes.h"
+#include "keys/merge.h"
 #include "model/access.h"
 #include "pg/relation.h"
 #include "query/stored_query.h"
@@ -29,9 +30,12 @@ std::vector<Advice> advise_as_owner(const Model& model) {
     Query* query = load_query(*model.definition.stored_query);
     const Obstacle general = obstacle_to_keys(model, query);
     const Split split(model, query);
+    const std::optional<Merge> merge = Merge::of(model, split);
     std::vector<Advice> advice;
     for (const catalog::Input& input : model.inputs) {
-        const InputExtent& best = split.extent_of(input.input);
+        const InputExtent best = merge && merge->columns_of(input.input)
+                                     ? InputExtent{core::Extent::delta}
+                                     : split.extent_of(input.input);
         const bool is_timed = model.time_axis && input.tracked && may_learn_times(input);
         const core::Extent plain = is_timed ? core::Extent::whole : core::Extent::everything;
 
@@ -45,11 +49,12 @@ std::vector<Advice> advise_as_owner(const Model& model) {
     for (const MissingIndex& index :
          general.empty() ? find_missing_indexes(model, split) : std::vector<MissingIndex>{}) {
         const std::string columns = join(index.columns, ", ");
-        advice.push_back(
-            {index.table,
-             index.table == model.id() ? core::Extent::keys : split.extent_of(index.table).extent,
-             {fmt("no index finds its rows by {}", columns),
-              fmt("CREATE INDEX ON {} ({})", pg::sql_name(index.table), columns)}});
+        advice.push_back({index.table,
+                          index.table == model.id()
+                              ? core::Extent::keys
+                              : std::ranges::find(advice, index.table, &Advice::relation)->extent,
+                          {fmt("no index finds its rows by {}", columns),
+                           fmt("CREATE INDEX ON {} ({})", pg::sql_name(index.table), columns)}});
     }
     return advice;
 }

@@ -5,9 +5,8 @@
 // exact, it has a plain mark, its captured rows are gone, or computing its keys raised an error.
 #pragma once
 
-#include "keys/reach.h"
 #include "plan/assessor.h"
-#include "publish/scope.h"
+#include "refresh/patches.h"
 
 namespace strata {
 
@@ -29,8 +28,11 @@ public:
     void record();
 
 private:
-    void refine(const Split& split, const RangeSet& patchable);
+    void refine(const RangeSet& patchable);
+    void recompute(Patcher& patcher, Reached reached, const RangeSet& intervals);
+    bool keeps_partials() const;
     RangeSet overtaken() const;
+    RangeSet marked_since() const;
 
     Model& model_;
     const Assessor& assessor_;
@@ -38,6 +40,10 @@ private:
     Range captured_before_;
     Scope scope_;
     std::optional<std::int64_t> digest_; // if what is built will be exact
+    std::optional<Split> split_;
+    std::optional<Merge> merge_;
+    std::optional<PartialsCache> cache_;
+    RangeSet cached_; // the patched intervals whose entries are up to date
     std::vector<capture::Mark> marks_;
     RangeSet dismissed_;
     std::int64_t query_micros_ = 0;

@@ -44,6 +44,15 @@ Range intervals_to_capture(const catalog::Definition& definition) {
     return definition.paused || hull.empty() ? Range{} : hull;
 }
 
+Range touched_by_row(InputMapping& mapping, TupleTableSlot* row) {
+    if (row == nullptr || !mapping.is_timed()) {
+        return row == nullptr ? Range{} : core::kAllIntervals;
+    }
+    bool is_null = false;
+    const Datum time = pg::call([&] { return slot_getattr(row, mapping.column(), &is_null); });
+    return is_null ? Range{} : mapping.touched_by_value(time);
+}
+
 std::string identity_of(const catalog::Input& input, const catalog::Definition& definition,
                         Range captured) {
     const auto text = [](core::Span span) {
@@ -141,12 +150,15 @@ void Readers::find_concerned(TupleTableSlot* old_row, TupleTableSlot* new_row) {
 }
 
 void Readers::mark(Group& group, Range intervals, std::optional<int> capture, bool removes) {
+    if (intervals.empty()) {
+        return;
+    }
     Marked& marked = group.marked[capture ? 1 : 0][removes ? 1 : 0];
     if (marked.epoch != pg::draft_epoch() || marked.capture != capture.value_or(-1) ||
         marked.intervals.ranges().size() > kMostRememberedRanges) {
         marked = {pg::draft_epoch(), capture.value_or(-1)};
     }
-    if (intervals.empty() || core::covers(marked.intervals, intervals)) {
+    if (core::covers(marked.intervals, intervals)) {
         return;
     }
     for (const Oid model : group.concerned) {
@@ -161,7 +173,21 @@ void Readers::mark(Group& group, Range intervals, std::optional<int> capture, bo
     }
 }
 
-void Readers::note_version(TupleTableSlot* row, bool is_added, bool removes) {
+void Readers::mark_version(Group& group, Range touched, std::optional<int> capture, bool removes) {
+    const Range refined = core::overlap(touched, group.captured);
+    if (refined.empty() || !capture) {
+        mark(group, touched, std::nullopt, removes);
+        return;
+    }
+    mark(group, refined, capture, removes);
+    if (group.mapping.reach() && refined != touched) {
+        mark(group, {touched.first, refined.first}, std::nullopt, removes);
+        mark(group, {refined.end, touched.end}, std::nullopt, removes);
+    }
+}
+
+void Readers::note(TupleTableSlot* old_row, TupleTableSlot* new_row) {
+    find_concerned(old_row, new_row);
     for (std::size_t shape = 0; shape < shapes_.size(); ++shape) {
         std::optional<int> capture;
         bool has_tried = false;
@@ -169,37 +195,16 @@ void Readers::note_version(TupleTableSlot* row, bool is_added, bool removes) {
             if (group.shape != shape || group.concerned.empty()) {
                 continue;
             }
-            Range touched = core::kAllIntervals;
-            if (group.mapping.is_timed()) {
-                bool is_null = false;
-                const Datum time =
-                    pg::call([&] { return slot_getattr(row, group.mapping.column(), &is_null); });
-                touched = is_null ? Range{} : group.mapping.touched_by_value(time);
+            const Range was = touched_by_row(group.mapping, old_row);
+            const Range is = touched_by_row(group.mapping, new_row);
+            const bool is_wanted = !core::overlap(was, group.captured).empty() ||
+                                   !core::overlap(is, group.captured).empty();
+            if (is_wanted && !std::exchange(has_tried, true)) {
+                capture = capture::add_row(shapes_[shape], old_row, new_row);
             }
-            const Range refined = core::overlap(touched, group.captured);
-            if (!refined.empty() && !std::exchange(has_tried, true)) {
-                capture = capture::add_row(shapes_[shape], row, is_added);
-            }
-            if (refined.empty() || !capture) {
-                mark(group, touched, std::nullopt, removes);
-                continue;
-            }
-            mark(group, refined, capture, removes);
-            if (group.mapping.reach()) {
-                mark(group, {touched.first, refined.first}, std::nullopt, removes);
-                mark(group, {refined.end, touched.end}, std::nullopt, removes);
-            }
+            mark_version(group, was, capture, new_row == nullptr);
+            mark_version(group, is, capture, false);
         }
-    }
-}
-
-void Readers::note(TupleTableSlot* old_row, TupleTableSlot* new_row) {
-    find_concerned(old_row, new_row);
-    if (old_row != nullptr) {
-        note_version(old_row, false, new_row == nullptr);
-    }
-    if (new_row != nullptr) {
-        note_version(new_row, true, false);
     }
 }
 

@@ -47,7 +47,7 @@ private:
 
     void add(const catalog::Input& input);
     void find_concerned(TupleTableSlot* old_row, TupleTableSlot* new_row);
-    void note_version(TupleTableSlot* row, bool is_added, bool removes);
+    void mark_version(Group& group, Range touched, std::optional<int> capture, bool removes);
     void mark(Group& group, Range intervals, std::optional<int> capture, bool removes);
 
     Oid table_;

@@ -1,0 +1,60 @@
+#include "catalog/blobs.h"
+
+#include "catalog/table.h"
+
+extern "C" {
+#include <access/xlog.h>
+}
+
+namespace strata::catalog {
+namespace {
+
+constexpr std::size_t kBytesPerPart = 8'000;
+
+Layout layout_of_blobs(const char* table, const char* relation_column, bool with_data) {
+    Layout layout{
+        table,
+        3,
+        {{relation_column, REGCLASSOID, false}, {"id", INT8OID, false}, {"part", INT4OID, false}}};
+    if (with_data) {
+        layout.columns.push_back({"data", TEXTOID, false});
+    }
+    return layout;
+}
+
+} // namespace
+
+void Blobs::add(Oid relation, std::int64_t id, std::string_view bytes) const {
+    const Layout layout = layout_of_blobs(table_, relation_column_, true);
+    for (std::int64_t part = 0; part * kBytesPerPart < bytes.size(); ++part) {
+        append_row(layout, {std::int64_t{relation}, id, part,
+                            std::string(bytes.substr(part * kBytesPerPart, kBytesPerPart))});
+    }
+}
+
+std::optional<std::string> Blobs::find(Oid relation, std::int64_t id, SnapshotMode snapshot) const {
+    if (pg::call([] { return RecoveryInProgress(); })) {
+        return std::nullopt;
+    }
+    std::string bytes;
+    for (const Row& part :
+         read_rows(layout_of_blobs(table_, relation_column_, true),
+                   {.relation = relation, .snapshot = snapshot, .from = id, .up_to = id})) {
+        bytes += std::get<std::string>(part.back());
+    }
+    return bytes.empty() ? std::nullopt : std::optional(std::move(bytes));
+}
+
+void Blobs::erase_if(Oid relation, std::int64_t from, std::int64_t up_to, SnapshotMode snapshot,
+                     pg::FunctionRef<bool(std::int64_t)> is_unwanted) const {
+    erase_rows_if(layout_of_blobs(table_, relation_column_, false),
+                  {.relation = relation, .snapshot = snapshot, .from = from, .up_to = up_to},
+                  [&](const Row& part) { return is_unwanted(std::get<std::int64_t>(part[1])); });
+}
+
+void Blobs::erase_all(Oid relation) const {
+    erase_if(relation, INT64_MIN, INT64_MAX, SnapshotMode::latest,
+             [](std::int64_t) { return true; });
+}
+
+} // namespace strata::catalog
