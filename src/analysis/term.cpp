@@ -328,8 +328,7 @@ const Term* Terms::of_bucket(Query* scope, Node* call, const std::vector<Node*>&
     }
 
     // The bucket is a plain floor of the wall-clock reading, unless a boundary can fall within a
-    // clock
-    // change, or on a day that some months lack.
+    // clock change, or on a day that some months lack.
     const core::WallClock reading = grid.key(0, TimeType::wall_clock);
     if (!clock->disturbs(reading, reading) && (grain->months == 0 || is_start_of_month(reading))) {
         return on_clock(term, clock,
@@ -346,9 +345,10 @@ const Term* Terms::of_bucket(Query* scope, Node* call, const std::vector<Node*>&
 // 2000-01-03, or for months from 2000-01-01.
 const Term* Terms::of_time_bucket(Query* scope, const FuncExpr* call) {
     const std::vector<Node*> arguments = in_position(call->args);
-    const auto width = arguments.size() == 2 || (arguments.size() == 3 && arguments[2] != nullptr)
-                           ? constant_interval(arguments[0])
-                           : std::nullopt;
+    if (arguments.size() != 2 && (arguments.size() != 3 || arguments[2] == nullptr)) {
+        return nullptr;
+    }
+    const auto width = constant_interval(arguments[0]);
     if (!is_positive(width) ||
         (width->months != 0 && *width != core::Span{.months = width->months})) {
         return nullptr;

@@ -1,6 +1,5 @@
 #include "catalog/lags.h"
 
-#include "catalog/models.h"
 #include "catalog/table.h"
 #include "pg/dismantling.h"
 #include "pg/transaction.h"
@@ -58,7 +57,7 @@ private:
             const Oid relid = pending.back();
             pending.pop_back();
             if (awaited_.insert(relid).second) {
-                std::ranges::transform(inputs_of(relid), std::back_inserter(pending),
+                std::ranges::transform(load<Input>({relid}), std::back_inserter(pending),
                                        &Input::input);
             }
         }

@@ -108,8 +108,8 @@ struct Ledger {
     RangeSet refined;
 
     // Intervals whose last build was whole, and may have seen changes whose marks it left.
-    // Recomputing
-    // those keys does no harm, but adding those rows to the stored ones would count them twice.
+    // Recomputing those keys does no harm, but adding those rows to the stored ones would count
+    // them twice.
     RangeSet ahead_of_marks;
 
     // What has changed since each interval was last built.

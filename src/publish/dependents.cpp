@@ -41,7 +41,7 @@ bool Dependents::differ_for(const Reader& reader, pg::Spool removed, pg::Spool a
     for (int n = 0; n < columns->natts; ++n) {
         is_read[n] = std::ranges::count(*names, model_.columns().name(n + 1)) != 0;
     }
-    const auto nulls = std::make_unique<bool[]>(columns->natts);
+    const auto nulls = std::make_unique<bool[]>(is_read.size());
     const auto as_read = [&](pg::Spool rows) {
         const pg::Spool blanked(columns);
         rows([&](TupleTableSlot* row) {

@@ -59,8 +59,8 @@ std::string identity_of(const catalog::Input& input, const catalog::Definition& 
         return fmt("{} {} {}", span.months, span.days, span.micros);
     };
     return join({to_text(input.input), input.time_column.value_or(""), input.time_zone.value_or(""),
-                 text(input.before), text(input.after), definition.time_zone,
-                 text(definition.grain.value_or(core::Span{})),
+                 text(input.before), text(input.after), text(input.unit.value_or(core::Span{})),
+                 definition.time_zone, text(definition.grain.value_or(core::Span{})),
                  to_text(definition.origin.value_or(core::kDistantPast)), to_text(captured.first),
                  to_text(captured.end)},
                 "\n");
