@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <future>
+#include <iostream>
 #include <random>
 #include <sys/resource.h>
 
@@ -23,11 +24,20 @@ int from_environment(const char* name, int otherwise) {
 // Each of ten days has 50 accounts, whose entries always sum to zero.
 constexpr const char* kBooks = R"(
     CREATE EXTENSION amcheck;
-    CREATE TABLE entries (id bigserial PRIMARY KEY, day date, account int, amount int);
-    INSERT INTO entries (day, account, amount)
-        SELECT date '2024-01-01' + n / 50, n % 50, 0 FROM generate_series(0, 499) n;
+    CREATE TABLE accounts AS SELECT n AS id, 0 AS rating FROM generate_series(0, 49) n;
+    CREATE TABLE entries (writer int, day date, account int, amount numeric(9, 2));
+    CREATE TABLE transfers (id bigserial PRIMARY KEY, amount int);
+    INSERT INTO entries
+        SELECT NULL, date '2024-01-01' + n / 50, n % 50, 0 FROM generate_series(0, 499) n;
     CREATE VIEW balances AS
         SELECT day, account, sum(amount) AS total FROM entries GROUP BY 1, 2;
+    CREATE VIEW rated AS
+        SELECT day, account, rating, sum(amount) AS total, count(DISTINCT amount)
+        FROM entries JOIN accounts ON id = account GROUP BY 1, 2, 3;
+    CREATE VIEW sides AS
+        SELECT day, account % 2 AS side, sum(amount) AS total, avg(amount), count(*),
+               sum(rating) FILTER (WHERE amount > 0) AS ratings
+        FROM entries JOIN accounts ON id = account GROUP BY 1, 2;
     SELECT strata.create_model('swapped', 'TABLE balances', 'day', '1 day', '2024-01-01',
         stop => '2024-01-11', track => true, publish => 'swap', partition_width => '2 days',
         batch_size => 3);
@@ -37,12 +47,38 @@ constexpr const char* kBooks = R"(
         stop => '2024-01-11', publish => 'swap');
     SELECT strata.create_full_model('whole', 'TABLE balances');
     SELECT strata.alter_model('whole', publish => 'swap');
-    SELECT strata.create_cursor_model('journal', 'TABLE entries', 'id');
+    SELECT strata.create_cursor_model('journal', 'TABLE transfers', 'id');
+    SELECT strata.alter_model(strata.create_full_model('keyed', 'TABLE rated'), track => true);
+    SELECT strata.create_model('merged', 'TABLE sides', 'day', '1 day', '2024-01-01',
+        stop => '2024-01-11', track => true, batch_size => 3);
+    SELECT strata.alter_model(strata.create_full_model('lagging', 'TABLE sides'), track => true);
+    SELECT strata.create_full_model('lagging_downstream',
+        'SELECT day, account % 2 AS side, sum(total) AS total FROM keyed GROUP BY 1, 2');
+    SELECT strata.set_upkeep(model, 'finest')
+    FROM unnest('{keyed, merged, lagging, lagging_downstream}'::regclass[]) model;
     CREATE UNIQUE INDEX ON swapped (day, account);
     CREATE UNIQUE INDEX ON in_place (day, account);
-    CREATE UNIQUE INDEX ON whole (day, account))";
+    CREATE UNIQUE INDEX ON whole (day, account);
+    CREATE UNIQUE INDEX ON keyed (day, account);
+    CREATE UNIQUE INDEX ON merged (day, side))";
 
-constexpr std::array kBalanced = {"swapped", "in_place", "downstream", "whole"};
+struct Book {
+    const char* model;
+    const char* query;
+    int rows_in_day;
+    bool is_patched; // by key or by delta
+};
+
+constexpr std::array<Book, 8> kBalanced = {{
+    {"swapped", "TABLE balances", 50, false},
+    {"downstream", "TABLE balances", 50, false},
+    {"whole", "TABLE balances", 50, false},
+    {"in_place", "TABLE balances", 50, true},
+    {"keyed", "TABLE rated", 50, true},
+    {"merged", "TABLE sides", 2, true},
+    {"lagging", "TABLE sides", 2, true},
+    {"lagging_downstream", "SELECT day, side, total FROM sides", 2, true},
+}};
 
 // Connections that each repeat a step until told to stop, whatever is done to them meanwhile.
 class Crowd {
@@ -110,37 +146,74 @@ private:
     std::vector<std::future<void>> members_;
 };
 
-void write_transfer(Connection& db, std::mt19937& random) {
+// A writer changes only its own entries, and whole days of them, so that the days still balance.
+void write_books(Connection& db, std::mt19937& random, int writer) {
     const auto day = random() % 10;
     const auto amount = static_cast<int>(random() % 100);
+    const std::string own = " WHERE writer = $1 AND day = date '2024-01-01' + $2::int";
     db.exec("BEGIN");
-    for (const int sign : {1, -1}) {
-        db.exec("INSERT INTO entries (day, account, amount) "
-                "VALUES (date '2024-01-01' + $1::int, $2, $3)",
-                {day, random() % 50, sign * amount});
-        db.exec("SELECT pg_sleep($1 / 1000.0)", {random() % 10});
+    if (const auto kind = random() % 40; kind == 0) {
+        db.exec("UPDATE accounts SET rating = $1 WHERE id = $2", {amount, random() % 50});
+    } else if (kind < 5) {
+        db.exec("DELETE FROM entries" + own, {writer, day});
+    } else if (kind < 10) {
+        db.exec("UPDATE entries SET amount = -amount, account = (account + 1) % 50" + own,
+                {writer, day});
+    } else {
+        db.exec("INSERT INTO transfers (amount) VALUES ($1)", {amount});
+        for (const int sign : {1, -1}) {
+            db.exec("SELECT pg_sleep($1 / 1000.0)", {random() % 10});
+            db.exec("INSERT INTO entries VALUES ($1, date '2024-01-01' + $2::int, $3, $4)",
+                    {writer, day, random() % 50, sign * amount});
+        }
     }
+    db.exec("SELECT pg_sleep($1 / 1000.0)", {random() % 10});
     db.exec(random() % 8 == 0 ? "ROLLBACK" : "COMMIT");
 }
 
 void read_balances(Connection& db, std::mt19937& random) {
     db.exec(random() % 2 == 0 ? "BEGIN" : "BEGIN ISOLATION LEVEL REPEATABLE READ");
     db.exec("SELECT pg_sleep($1 / 1000.0)", {random() % 20});
-    const std::string model = kBalanced.at(random() % kBalanced.size());
+    const Book& book = kBalanced.at(random() % kBalanced.size());
+    const std::string model = book.model;
     if (db.number("SELECT count(*) FROM (SELECT FROM " + model +
-                  " GROUP BY day HAVING count(*) = 50 AND sum(total) = 0) whole_days") != 10) {
+                      " GROUP BY day HAVING count(*) = $1 AND sum(total) = 0) whole_days",
+                  {book.rows_in_day}) != 10) {
         throw std::runtime_error("a reader saw a hole in " + model);
     }
     db.exec("COMMIT");
 }
 
-void check_books(Connection& db) {
-    for (const std::string model : kBalanced) {
-        INFO(model);
-        CHECK(db.rows("TABLE " + model + " ORDER BY 1, 2") ==
-              db.rows("TABLE balances ORDER BY 1, 2"));
+// The rows, as text, that only the model has or only its query.
+std::string differences_in(const Book& book) {
+    const std::string stored = std::string("(SELECT m::text FROM ") + book.model + " m)";
+    const std::string computed = std::string("(SELECT q::text FROM (") + book.query + ") q)";
+    return "(" + stored + " EXCEPT ALL " + computed + ") UNION ALL (" + computed + " EXCEPT ALL " +
+           stored + ")";
+}
+
+// A transfer that is merged twice still balances, and the whole builds after a crash would mend it.
+// So this looks before each crash, with the writers held off, and leaves the work owed.
+void check_patched_books(Connection& db) {
+    db.exec("BEGIN; LOCK entries, accounts IN SHARE MODE");
+    for (const Book& book : kBalanced) {
+        if (book.is_patched) {
+            INFO(book.model);
+            db.exec("SAVEPOINT s");
+            db.exec("SELECT strata.refresh($1)", {book.model});
+            CHECK(db.rows(differences_in(book)) == kNone);
+            db.exec("ROLLBACK TO s");
+        }
     }
-    CHECK(db.rows("TABLE journal ORDER BY 1") == db.rows("TABLE entries ORDER BY 1"));
+    db.exec("ROLLBACK");
+}
+
+void check_books(Connection& db) {
+    for (const Book& book : kBalanced) {
+        INFO(book.model);
+        CHECK(db.rows(differences_in(book)) == kNone);
+    }
+    CHECK(db.rows("TABLE journal ORDER BY 1") == db.rows("TABLE transfers ORDER BY 1"));
     CHECK(db.rows("SELECT (data).* FROM strata.changes(NULL::in_place) GROUP BY data "
                   "HAVING sum(diff) <> 0 ORDER BY 1, 2") ==
           db.rows("TABLE balances ORDER BY 1, 2"));
@@ -152,6 +225,21 @@ void check_books(Connection& db) {
                   "OFFSET 0) c, verify_heapam(oid, check_toast => true) v") == kNone);
     db.exec("SELECT bt_index_parent_check(oid, true) FROM pg_class WHERE relkind = 'i'");
     CHECK(db.rows("SELECT relname FROM pg_class WHERE relname ~ '_stage|^pg_temp'") == kNone);
+}
+
+// Whole builds alone would be right too.
+void check_scopes(Connection& db) {
+    for (const std::string& count : db.column(
+             "SELECT scope || ': ' || count(*) FROM strata.builds GROUP BY scope ORDER BY 1")) {
+        std::cout << "  builds of scope " << count << "\n";
+    }
+    CHECK(db.rows(R"(
+        VALUES ('keyed', 'keys'), ('merged', 'delta'), ('lagging', 'delta'),
+               ('lagging_downstream', 'delta')
+        EXCEPT SELECT model::text, scope FROM strata.builds)") == kNone);
+    CHECK(db.number("SELECT count(*) FROM strata.log WHERE method = 'swap'") > 6);
+    CHECK(db.rows("SELECT DISTINCT model, message FROM strata.log WHERE sqlstate <> '57014'") ==
+          kNone);
 }
 
 // What the backend has allocated, by palloc and by new alike.
@@ -178,20 +266,27 @@ private:
 
 } // namespace
 
-TEST_CASE("writers, readers and run come through random cancels and crashes", "[fault]") {
+TEST_CASE("writers, readers, run and the worker come through random cancels and crashes",
+          "[fault]") {
     SKIP_WITHOUT_EXTENSION("amcheck");
     const int rounds = from_environment("STRATA_SOAK_ROUNDS", 4);
     const int seed = from_environment("STRATA_SOAK_SEED", 1);
     CAPTURE(rounds, seed);
-    Cluster cluster;
+
+    // A small server recovers sooner.
+    Cluster cluster({.settings = {"shared_buffers = 16MB", "max_connections = 30", "jit = off",
+                                  "strata.log_entries = 100000"}});
     Database db(cluster);
     db.exec(kBooks);
     db.exec("CALL strata.run()");
+    db.exec("SELECT strata.set_lag('lagging', '0'), strata.set_lag('lagging_downstream', '20ms')");
 
     std::atomic<int> runs = 0;
     Crowd crowd(db, 100 * seed);
     for (int i = 0; i < 2; ++i) {
-        crowd.add("writer", write_transfer);
+        crowd.add("writer", [i](Connection& writer, std::mt19937& random) {
+            write_books(writer, random, i);
+        });
         crowd.add("reader", read_balances);
         crowd.add("runner", [&](Connection& runner, std::mt19937& random) {
             runner.exec(random() % 4 == 0 ? "SELECT strata.refresh('downstream')"
@@ -204,27 +299,47 @@ TEST_CASE("writers, readers and run come through random cancels and crashes", "[
 
     // The pauses only scatter the blows. Each round lets some work through, and ends in a crash.
     std::mt19937 random(seed);
-    const std::string victims = " FROM pg_stat_activity WHERE application_name = $1 "
-                                "ORDER BY pid OFFSET $2 LIMIT 1";
+    int cancels = 0;
+    int kills = 0;
+    const auto victim_among = [&](const Rows& names) {
+        Rows pids;
+        db.exec("SELECT pg_sleep($1 / 1000.0)", {random() % 30});
+        wait_until("a victim", [&] {
+            pids = db.column("SELECT pid FROM pg_stat_activity WHERE application_name = $1 "
+                             "AND state = 'active' ORDER BY pid",
+                             {names[random() % names.size()]});
+            return !pids.empty() || crowd.has_broken_up();
+        });
+        return pids.empty() ? 0 : std::stoi(pids[random() % pids.size()]);
+    };
     for (int round = 0; round < rounds && !crowd.has_broken_up(); ++round) {
+        CAPTURE(round);
         for (int blow = 0; blow < 12; ++blow) {
             const int before = runs;
             wait_until("a run", [&] { return runs > before || crowd.has_broken_up(); });
-            db.exec("SELECT pg_sleep($1 / 1000.0)", {random() % 30});
-            db.exec("SELECT pg_cancel_backend(pid)" + victims,
-                    {random() % 3 == 0 ? "writer" : "runner", random() % 2});
+            const int pid = victim_among({"writer", "runner", "runner", "pg_strata worker"});
+            cancels += db.value("SELECT pg_cancel_backend($1)", {pid}) == "t" ? 1 : 0;
         }
-        db.exec("SELECT pg_sleep($1 / 1000.0)", {random() % 30});
-        for (const std::string& pid : db.column("SELECT pid" + victims, {"runner", random() % 2})) {
-            cluster.kill_backend(std::stoi(pid));
+        check_patched_books(db);
+        if (const int pid = victim_among({"runner", "pg_strata worker"})) {
+            cluster.kill_backend(pid);
+            db.reconnect();
+            ++kills;
         }
-        db.reconnect();
     }
     crowd.stop();
+    std::cout << "  cancels: " << cancels << "\n  kills: " << kills << "\n";
 
-    CHECK(db.number("SELECT count(*) FROM strata.log WHERE method = 'swap'") > 6);
+    // One more commit is all that the models with a lag need.
+    db.exec("UPDATE accounts SET rating = rating + 1");
+    for (const Book& book : kBalanced) {
+        if (std::string(book.model).starts_with("lagging")) {
+            db.wait_until_true("SELECT NOT EXISTS (" + differences_in(book) + ")");
+        }
+    }
     db.exec("CALL strata.run()");
     check_books(db);
+    check_scopes(db);
     CHECK(cluster.log().find("signal 11") == std::string::npos);
     CHECK(cluster.log().find("WARNING:") == std::string::npos);
 }
