@@ -13,22 +13,23 @@
 #include <thread>
 
 #include "support/harness.h"
-#include "support/query_generator.h"
+#include "support/random_writer.h"
 
 using namespace strata::test;
 
 namespace {
 
 constexpr int kQueriesInTrial = 40;
-constexpr int kRoundsInTrial = 8;
+constexpr int kRoundsInTrial = 10;
 
 constexpr const char* kSessionSettings = R"(
     SET client_min_messages = warning; SET jit = off; SET max_parallel_workers_per_gather = 0;
     SET plan_cache_mode = force_generic_plan)";
 
 // Some of the tables' times lie outside the models' days.
-constexpr const char* kFirstDay = "timestamptz '2024-12-29'";
-constexpr const char* kEndOfDays = "timestamptz '2025-01-03'";
+constexpr const char* kFirstDay = "2024-12-29";
+constexpr const char* kLastDay = "2025-01-02";
+constexpr const char* kEndOfDays = "2025-01-03";
 
 int generator_setting(const char* name, int otherwise) {
     const char* value = std::getenv(name);
@@ -37,109 +38,11 @@ int generator_setting(const char* name, int otherwise) {
 
 using Tally = std::map<std::string, long long>;
 
-// Changes rows. Two writers that have different ids never wait for each other.
-class RandomWriter {
-public:
-    RandomWriter(Connection connection, Dice& dice, Rows& journal)
-        : connection_(std::move(connection)), dice_(dice), journal_(journal) {}
-
-    Connection& connection() { return connection_; }
-    void keep_to(const std::string& ids) { ids_ = ids; }
-
-    void exec(const std::string& sql) {
-        journal_.push_back(sql + "; -- " + std::to_string(connection_.pid()));
-        connection_.exec(sql);
-    }
-
-    void fill(const std::string& table) {
-        for (int n = 0; n < 8; ++n) {
-            insert(table);
-        }
-    }
-
-    // In a transaction block. An empty name stands for any tables.
-    void write(const std::string& table) {
-        for (int n = 1 + dice_.below(3); n > 0; --n) {
-            const bool has_savepoint = dice_.percent(20);
-            if (has_savepoint) {
-                exec("SAVEPOINT s");
-            }
-            if (table.empty() && dice_.percent(20)) {
-                change_partners();
-            } else {
-                change(table.empty() ? any_table() : table);
-            }
-            if (has_savepoint) {
-                exec(dice_.word({"RELEASE s", "ROLLBACK TO s"}));
-            }
-        }
-    }
-
-    std::string any_table() { return "t" + std::to_string(dice_.below(kGeneratorTables)); }
-
-private:
-    std::string one_id(const std::string& table, const std::string& test) {
-        return "(SELECT id FROM generate_series(1, " + std::to_string(kGeneratorIds) +
-               ") id WHERE " + ids_ + " AND id " + test + " (SELECT id FROM " + table +
-               " WHERE id IS NOT NULL) ORDER BY hashint4(id + " +
-               std::to_string(dice_.below(1000)) + ") LIMIT 1)";
-    }
-
-    std::string assignment() {
-        const std::string column = dice_.percent(30) ? "a" : dice_.pick(generator_columns());
-        return column + " = " + random_literal(dice_, column);
-    }
-
-    void insert(const std::string& table) {
-        Rows values;
-        for (const std::string& column : generator_columns()) {
-            values.push_back(random_literal(dice_, column));
-        }
-        exec("INSERT INTO " + table + " SELECT id, " + joined(values, ", ") + " FROM " +
-             one_id(table, "NOT IN") + " free");
-    }
-
-    void change(const std::string& table) {
-        const std::string row = " WHERE id = " + one_id(table, "IN");
-        const int kind = dice_.below(20);
-        if (kind < 6) {
-            insert(table);
-        } else if (kind < 10) {
-            exec("DELETE FROM " + table + row);
-        } else if (kind < 11) {
-            exec("UPDATE " + table + " SET n = round(n, (scale(n) + 1) % 4)" + row);
-        } else if (kind < 13) {
-            exec("UPDATE " + table + " SET id = coalesce(" + one_id(table, "NOT IN") + ", id)" +
-                 row);
-        } else if (kind < 14) {
-            exec("UPDATE " + table + " SET " + assignment() + " WHERE b = 1 AND " + ids_);
-        } else {
-            exec("UPDATE " + table + " SET " + assignment() + row);
-        }
-    }
-
-    // Rows that are likely to be joined to each other go or move together.
-    void change_partners() {
-        const std::string value = std::to_string(1 + dice_.below(8));
-        for (int n = 0; n < kGeneratorTables; ++n) {
-            const std::string table = "t" + std::to_string(n);
-            const std::string rows =
-                " WHERE " + dice_.word({"id", "a"}) + " = " + value + " AND " + ids_;
-            exec(dice_.percent(50) ? "DELETE FROM " + table + rows
-                                   : "UPDATE " + table + " SET " + assignment() + rows);
-        }
-    }
-
-    Connection connection_;
-    Dice& dice_;
-    Rows& journal_;
-    std::string ids_ = "true";
-};
-
 struct GeneratedModel {
     std::string name;
     GeneratedQuery generated;
     bool has_live_view = false;
+    bool is_read = false;  // by another model
     bool is_wrong = false; // and so has been reported
 };
 
@@ -149,10 +52,11 @@ public:
     Trial(Database& db, unsigned seed, bool is_rough)
         : db_(db), dice_(seed), is_rough_(is_rough), writer_(db.connect(), dice_, journal_),
           straddler_(db.connect(), dice_, journal_),
-          zone_(dice_.word({"UTC", "UTC", "America/New_York", "Asia/Kolkata"})) {
+          zone_(dice_.word({"UTC", "UTC", "America/New_York", "Asia/Kolkata"})),
+          has_open_day_(seed % 2 == 0), end_(has_open_day_ ? kLastDay : kEndOfDays) {
         set_up_sessions();
         db_.exec(kGeneratorSchema);
-        db_.exec("CREATE TABLE alarm ()");
+        db_.exec("CREATE TABLE alarm (day timestamptz)");
         for (int n = 0; n < kGeneratorTables; ++n) {
             writer_.fill("t" + std::to_string(n));
         }
@@ -163,14 +67,17 @@ public:
         while (std::ssize(models_) < queries) {
             add_model();
         }
-        const std::string filled_at = db_.value("SELECT clock_timestamp()");
+        if (dice_.percent(70)) {
+            replace_all_rows();
+        }
         for (int round = 0; round < kRoundsInTrial; ++round) {
             CAPTURE(round);
             journal_.clear();
+            end_ = round < kRoundsInTrial / 2 ? end_ : kEndOfDays;
             play_round();
         }
         check_log();
-        count(filled_at, tally);
+        count(tally);
     }
 
 private:
@@ -178,8 +85,9 @@ private:
         for (Connection* session :
              {static_cast<Connection*>(&db_), &writer_.connection(), &straddler_.connection()}) {
             session->exec(kSessionSettings);
-            session->exec("SET timezone = " + quote_literal(zone_));
+            session->exec("SET timezone = 'Pacific/Auckland'");
         }
+        db_.exec("SET timezone = " + quote_literal(zone_));
     }
 
     // Defining and comparing.
@@ -192,27 +100,41 @@ private:
             shown.push_back(column.is_loose ? "trim_scale(" + column.sql + ")" : column.sql);
         }
         const std::string& time = columns.front().sql;
-        return "SELECT ROW(" + joined(shown, ", ") + ")::text FROM (" + from + ") q" +
-               (model.generated.is_by_day
-                    ? " WHERE " + time + " >= " + kFirstDay + " AND " + time + " < " + kEndOfDays
-                    : "") +
+        return "SELECT ROW(" + joined(shown, ", ") + ")::text FROM (" + from + ") q WHERE " +
+               (model.generated.is_by_day ? time + " >= $1 AND " + time + " < $2"
+                                          : "$1::timestamptz < $2") +
                " ORDER BY 1";
     }
 
-    static bool has_parameters(const GeneratedModel& model) {
-        return model.generated.query.sql.find("$1") != std::string::npos;
-    }
-
     void prepare_query(const GeneratedModel& model) {
-        db_.exec("PREPARE " + model.name +
-                 (has_parameters(model) ? "(timestamptz, timestamptz)" : "") + " AS " +
+        db_.exec("PREPARE " + model.name + "(timestamptz, timestamptz) AS " +
                  text_of(model, model.generated.query.sql));
     }
 
     Rows rows_of_query(const GeneratedModel& model) {
-        return db_.column(
-            "EXECUTE " + model.name +
-            (has_parameters(model) ? std::string("(") + kFirstDay + ", " + kEndOfDays + ")" : ""));
+        return db_.column("EXECUTE " + model.name + "('" + kFirstDay + "', '" + end_ + "')");
+    }
+
+    // An audit of a time-range model fails for one day only, so that a run splits its batch.
+    void define(const GeneratedModel& model) {
+        const Relation& query = model.generated.query;
+        const std::string& time = query.columns.front().sql;
+        if (model.generated.is_by_day) {
+            db_.exec("SELECT strata.create_model($1, $2, $3, '1 day', $4, stop => $5, "
+                     "allow_partial => $6, partition_width => $7, batch_size => $8, track => true)",
+                     {model.name, query.sql, time, kFirstDay, kEndOfDays, has_open_day_,
+                      dice_.percent(85) ? "700 days" : "2 days", 2 + dice_.below(6)});
+        } else {
+            db_.exec("SELECT strata.alter_model(strata.create_full_model($1, $2), track => true)",
+                     {model.name, query.sql});
+        }
+        db_.exec("SELECT strata.set_upkeep($1, 'finest')", {model.name});
+        if (dice_.percent(15)) {
+            db_.exec("SELECT strata.add_audit($1, 'alarm', $2)",
+                     {model.name, model.generated.is_by_day
+                                      ? "SELECT 1 FROM alarm JOIN new_rows ON day = " + time
+                                      : "SELECT 1 FROM alarm"});
+        }
     }
 
     void add_model() {
@@ -235,27 +157,29 @@ private:
             return;
         }
 
-        if (model.generated.is_by_day) {
-            db_.exec(std::string("SELECT strata.create_model($1, $2, $3, '1 day', ") + kFirstDay +
-                         ", stop => " + kEndOfDays + ", partition_width => $4, track => true)",
-                     {model.name, query.sql, query.columns.front().sql,
-                      dice_.percent(85) ? "700 days" : "2 days"});
-        } else {
-            db_.exec("SELECT strata.alter_model(strata.create_full_model($1, $2), track => true)",
-                     {model.name, query.sql});
+        try {
+            define(model);
+        } catch (const SqlError& error) {
+            // Its time may come from a subquery's buckets of a month.
+            REQUIRE_THAT(error.report.message, contains("coarser than the grain"));
+            return;
         }
-        db_.exec("SELECT strata.set_upkeep($1, 'finest')", {model.name});
-        if (dice_.percent(5)) {
-            db_.exec("SELECT strata.add_audit($1, 'alarm', 'SELECT 1 FROM alarm')", {model.name});
-        }
+
+        // A live view reads other time-range models live too, which the query does not.
         model.has_live_view = model.generated.is_by_day;
+        for (GeneratedModel& earlier : models_) {
+            if ((model.generated.views + query.sql).find(earlier.name + " ") != std::string::npos) {
+                earlier.is_read = true;
+                model.has_live_view &= !earlier.generated.is_by_day;
+            }
+        }
         if (model.has_live_view) {
             db_.exec("SELECT strata.create_live_view($1, $2)", {model.name, model.name + "_live"});
         }
         refresh(db_, model);
 
-        // Once a number is stored, it has one spelling. A time-range model would pass its start on.
-        if (rows < 20 && !model.generated.is_by_day) {
+        // Once a number is stored, it has one spelling.
+        if (rows < 20) {
             Relation& stored = upstream_.emplace_back(Relation{model.name, query.columns});
             for (Value& column : stored.columns) {
                 column.is_loose = false;
@@ -265,7 +189,7 @@ private:
     }
 
     void compare(GeneratedModel& model, const std::string& relation, const Rows& expected) {
-        const Rows found = db_.column(text_of(model, "TABLE " + relation));
+        const Rows found = db_.column(text_of(model, "TABLE " + relation), {kFirstDay, end_});
         if (found == expected || model.is_wrong) {
             return;
         }
@@ -291,8 +215,28 @@ private:
         }
     }
 
+    // What its owner may do to a model that has changes waiting.
+    void meddle_with(const GeneratedModel& model) {
+        const int kind = dice_.below(100);
+        if (kind < 1) {
+            db_.exec("SELECT strata.restate($1)", {model.name});
+        } else if (kind < 2) {
+            db_.exec("SELECT strata.set_upkeep($1, 'whole'), strata.set_upkeep($1, 'finest')",
+                     {model.name});
+        } else if (kind < 10 && model.generated.is_by_day) {
+            db_.send("SELECT FROM strata.refresh($1, '2024-12-31', upstream => false)",
+                     {model.name});
+            finish(db_);
+        }
+    }
+
+    // Some models are left to gather the changes of several rounds.
     void refresh_and_check() {
         for (GeneratedModel& model : models_) {
+            if (!model.is_read && dice_.percent(8)) {
+                continue;
+            }
+            meddle_with(model);
             refresh(db_, model);
             const Rows expected = rows_of_query(model);
             compare(model, model.name, expected);
@@ -302,32 +246,38 @@ private:
         }
     }
 
-    // No generated query raises an error, so none of its restricted forms should.
+    // No generated query raises an error, so no build by key or delta should have met one and been
+    // tried again whole. That leaves the purge guard, audits and cancels.
     void check_log() {
         for (const GeneratedModel& model : models_) {
-            const Rows errors = db_.column("SELECT DISTINCT message FROM strata.describe_log($1) "
-                                           "WHERE message LIKE 'could not build by%'",
+            const Rows errors = db_.column(R"(
+                SELECT DISTINCT message FROM strata.describe_log($1)
+                WHERE message LIKE '%built whole%' OR sqlstate NOT IN ('55000', '23514', '57014'))",
                                            {model.name});
             INFO(model.generated.views << model.generated.query.sql);
             CHECK(errors == Rows{});
         }
     }
 
-    // The first build of each model does not count.
-    void count(const std::string& since, Tally& tally) {
+    // Only builds that a change has caused count, and so not a model's first.
+    void count(Tally& tally) {
         tally["queries"] += std::ssize(models_);
         if (is_rough_) {
             tally["kills"] += races_ / 2;
             tally["cancels"] += races_ - races_ / 2;
         }
         const Result counts = db_.exec(R"(
-            WITH later AS MATERIALIZED (SELECT * FROM strata.builds WHERE started_at > $1)
+            WITH later AS MATERIALIZED (SELECT * FROM strata.builds WHERE caused_by <> '{}')
             SELECT 'builds of scope ' || scope, count(*) FROM later GROUP BY scope UNION ALL
             SELECT 'queries with a build of scope ' || scope, count(DISTINCT model) FROM later
             GROUP BY scope UNION ALL
             SELECT 'queries with a build by key or delta', count(DISTINCT model) FROM later
-            WHERE scope <> 'whole')",
-                                       {since});
+            WHERE scope <> 'whole' UNION ALL
+            SELECT 'deltas of ' || what, count(*) FROM later, LATERAL (VALUES
+                ('full models', period IS NULL), ('intervals', period IS NOT NULL),
+                ('open intervals', reason = 'partial'),
+                ('models on models', caused_by::text LIKE '%m%')) kinds (what, is_so)
+            WHERE scope = 'delta' AND is_so GROUP BY what)");
         for (const std::vector<std::string>& row : counts.cells) {
             tally[row[0]] += std::stoll(row[1]);
         }
@@ -335,8 +285,14 @@ private:
 
     // Refreshing.
 
-    static std::string refresh_call(const GeneratedModel& model) {
-        return "SELECT FROM strata.refresh('" + model.name + "', upstream => false)";
+    std::string until() const {
+        return "timestamptz '" + end_ + " " + zone_ +
+               (has_open_day_ ? "' - interval '1 hour'" : "'");
+    }
+
+    std::string refresh_call(const GeneratedModel& model) const {
+        return "SELECT FROM strata.refresh('" + model.name + "', " + until() +
+               ", upstream => false)";
     }
 
     // Random deletions often look like a purge that nobody declared.
@@ -344,7 +300,7 @@ private:
         return error.sqlstate == "55000" && error.hint.find("discard") != std::string::npos;
     }
 
-    static void refresh(Connection& session, const GeneratedModel& model) {
+    void refresh(Connection& session, const GeneratedModel& model) const {
         INFO(model.generated.views << model.generated.query.sql);
         try {
             session.exec(refresh_call(model));
@@ -394,9 +350,9 @@ private:
 
     // Transactions commit at whatever point the run has reached. Audits fail meanwhile.
     void race_with_run(const std::string& table) {
-        db_.exec("INSERT INTO alarm DEFAULT VALUES");
+        db_.exec("INSERT INTO alarm VALUES ($1)", {dice_.word({"2024-12-30", "2025-01-01"})});
         journal_.push_back("-- run begins");
-        db_.send("CALL strata.run()");
+        db_.send("CALL strata.run(until => " + until() + ")");
         for (int n = 0; n < 3; ++n) {
             std::this_thread::sleep_for(std::chrono::milliseconds(dice_.below(25)));
             commit_some(table);
@@ -455,7 +411,7 @@ private:
         const std::string name = quote_literal(db_.name());
         straddler_.keep_to("id % 2 = 0");
         writer_.keep_to("id % 2 = 1");
-        straddler_.exec("BEGIN");
+        straddler_.exec(dice_.word({"BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ"}));
         straddler_.write(table);
         if (is_prepared) {
             straddler_.exec("PREPARE TRANSACTION " + name);
@@ -480,8 +436,16 @@ private:
         refresh_and_check();
     }
 
+    // Every group is then recomputed, and has the partial aggregates that a delta subtracts from.
+    void replace_all_rows() {
+        for (int n = 0; n < kGeneratorTables; ++n) {
+            writer_.replace("t" + std::to_string(n), "true");
+        }
+        refresh_and_check();
+    }
+
     void play_round() {
-        const std::string table = dice_.percent(50) ? writer_.any_table() : "";
+        const std::string table = dice_.percent(60) ? writer_.any_table() : "";
         const int kind = dice_.below(100);
         if (kind < 4) {
             truncate();
@@ -499,6 +463,8 @@ private:
     RandomWriter writer_;
     RandomWriter straddler_;
     std::string zone_;
+    bool has_open_day_; // whether refreshes are as of an hour before end_
+    std::string end_;   // of the days that the models have so far
     int names_ = 0;
     int races_ = 0; // in a rough trial, they end by a cancel and by a kill in turn
     std::vector<GeneratedModel> models_;
@@ -531,16 +497,24 @@ TEST_CASE("random queries stay equal to their models under random writes", "[key
     });
 
     // Whole builds alone would be right too.
-    CHECK(total["queries with a build by key or delta"] > total["queries"] / 3);
+    CHECK(total["queries with a build by key or delta"] > total["queries"] / 2);
+    CHECK(total["queries with a build of scope keys"] > total["queries"] / 3);
+    CHECK(total["queries with a build of scope delta"] > total["queries"] / 6);
+    for (const std::string kind :
+         {"full models", "intervals", "open intervals", "models on models"}) {
+        CAPTURE(kind);
+        CHECK(total["deltas of " + kind] > 0);
+    }
 }
 
 TEST_CASE("random queries stay equal to their models through cancels and crashes", "[keys]") {
     Cluster cluster({.settings = {"max_prepared_transactions = 2"}});
-    Tally total = play_trials(kQueriesInTrial / 2, [&](unsigned seed, Tally& tally) {
+    Tally total = play_trials(kQueriesInTrial, [&](unsigned seed, Tally& tally) {
         Database db(cluster, "trial" + std::to_string(seed));
         Trial(db, seed, true).play(kQueriesInTrial / 2, tally);
     });
-    CHECK(total["queries with a build by key or delta"] > 0);
+    CHECK(total["builds of scope keys"] > 0);
+    CHECK(total["builds of scope delta"] > 0);
     CHECK(total["cancels"] > 0);
     CHECK(total["kills"] > 0);
 }

@@ -1,6 +1,7 @@
 #include "support/query_generator.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace strata::test {
 namespace {
@@ -52,7 +53,7 @@ struct Request {
     Values outer{};            // it is correlated with one of these, if there are any
     std::vector<Type> types{}; // of its output, if they matter
     bool is_by_day = false;
-    bool is_mergeable = false; // simple aggregates over joined tables
+    bool is_mergeable = false; // simple aggregates over a table and its lookups
 };
 
 // A SELECT in the making.
@@ -69,15 +70,20 @@ struct Select {
 class Generator {
 public:
     Generator(Dice& dice, const std::vector<Relation>& models)
-        : dice_(dice), models_(models), tables_left_(2 + dice.below(5)) {}
+        : dice_(dice), models_(models), tables_left_(2 + dice.below(5)),
+          last_table_(dice.below(kGeneratorTables)) {}
 
     GeneratedQuery run() {
         Request request;
-        request.is_by_day = dice_.percent(30);
-        request.is_mergeable = dice_.percent(25);
-        request.depth = request.is_mergeable ? 0 : 1 + dice_.below(3);
+        request.is_by_day = dice_.percent(35);
+        request.is_mergeable = dice_.percent(40);
+        request.depth = request.is_mergeable ? dice_.below(3) / 2 : 1 + dice_.below(3);
         has_parameters_ = dice_.percent(40);
+        avoids_self_joins_ = request.is_mergeable && dice_.percent(90);
         Relation top = query(request);
+        while (request.is_mergeable && dice_.percent(15)) {
+            top = wrapped(top);
+        }
         if (!ctes_.empty()) {
             top.sql = "WITH " + joined(ctes_, ", ") + " " + top.sql;
         }
@@ -163,6 +169,9 @@ private:
 
     std::string filter(const Values& scope) {
         const Value value = column(scope);
+        if (dice_.percent(1)) {
+            return dice_.word({"now() > '2020-01-01'", "random() < 2"});
+        }
         if (dice_.percent(6)) {
             return value.sql + " IS NULL";
         }
@@ -188,8 +197,21 @@ private:
                           dice_.percent(94) ? "=" : dice_.word({"<", "IS NOT DISTINCT FROM"}));
     }
 
+    // A sum is subtracted from only while all its terms have one scale, so many are given one.
+    Value amount(const Values& scope) {
+        const Value number = column(scope, Type::numeric);
+        if (dice_.percent(35)) {
+            return {"round(" + number.sql + ", 2)", Type::numeric};
+        }
+        return {any_filled({"{}", "{}", "{}", "({} * {})"},
+                           {number.sql, column(scope, Type::integer).sql}),
+                Type::numeric, number.is_loose};
+    }
+
     Value aggregate(const Values& scope, bool is_mergeable) {
-        const Value value = dice_.percent(30) ? column(scope, Type::numeric) : expression(scope);
+        const Value value = dice_.percent(30)   ? amount(scope)
+                            : dice_.percent(10) ? Value{"(" + filter(scope) + ")", Type::boolean}
+                                                : expression(scope);
         const bool is_number = value.type == Type::integer || value.type == Type::numeric;
         const bool is_numeric = value.type == Type::numeric;
         Values calls{{"count(*)", Type::integer}, {"count({})", Type::integer}};
@@ -216,6 +238,20 @@ private:
             call.sql += " FILTER (WHERE " + filter(scope) + ")";
         }
         return call;
+    }
+
+    Value expression_of_aggregates(const Values& scope, bool is_mergeable) {
+        const Value a = aggregate(scope, is_mergeable);
+        const Value b = aggregate(scope, is_mergeable);
+        const auto is_number = [](const Value& value) {
+            return value.type == Type::integer || (value.type == Type::numeric && !value.is_loose);
+        };
+        if (is_number(a) && is_number(b)) {
+            return {
+                any_filled({"({} - {})::numeric", "({}::numeric / nullif({}, 0))"}, {a.sql, b.sql}),
+                Type::numeric};
+        }
+        return {filled("CASE WHEN {} THEN {} END", {filter({a}), b.sql}), b.type, b.is_loose};
     }
 
     // Subqueries in expressions.
@@ -268,7 +304,10 @@ private:
 
     Relation table() {
         --tables_left_;
-        return {"t" + std::to_string(dice_.below(kGeneratorTables)),
+        last_table_ = avoids_self_joins_ ? (last_table_ + 1) % kGeneratorTables
+                                         : dice_.below(kGeneratorTables);
+        return {last_table_ == 2 && dice_.percent(15) ? "t2_low"
+                                                      : "t" + std::to_string(last_table_),
                 {{"id", Type::integer},
                  {"a", Type::integer},
                  {"b", Type::integer},
@@ -313,7 +352,7 @@ private:
     Relation item(int depth) {
         if (!may_nest(depth) || dice_.percent(60)) {
             const Relation plain = table();
-            return !models_.empty() && dice_.percent(8) ? dice_.pick(models_) : plain;
+            return !models_.empty() && dice_.percent(12) ? dice_.pick(models_) : plain;
         }
         const int kind = may_name_ ? dice_.below(10) : 9;
         return kind < 1 ? view(depth - 1) : kind < 4 ? cte(depth - 1) : subquery({depth - 1});
@@ -322,12 +361,16 @@ private:
     Relation aliased(Relation relation) {
         const std::string alias = new_name("x");
         const bool has_epoch = relation.sql.starts_with("t");
+        const bool has_primary_key = has_epoch && relation.sql != "t3";
         relation.sql += " " + alias;
         for (Value& value : relation.columns) {
             value.sql = alias + "." + value.sql;
         }
         if (has_epoch && dice_.percent(20)) {
             relation.columns.back().sql = "to_timestamp(" + alias + ".epoch)";
+        }
+        if (has_primary_key) {
+            keyed_tables_.push_back(relation.columns);
         }
         return relation;
     }
@@ -373,8 +416,10 @@ private:
             add_join(right, request, true);
             right.sql = "(" + right.sql + ")";
         }
-        Words conditions{join == "FULL JOIN" ? comparison(left.columns, right.columns)
-                                             : link(left.columns, right.columns)};
+        const bool is_lookup = request.is_mergeable && dice_.percent(60);
+        Words conditions{is_lookup             ? comparison(left.columns, {right.columns.front()})
+                         : join == "FULL JOIN" ? comparison(left.columns, right.columns)
+                                               : link(left.columns, right.columns)};
         if (dice_.percent(8)) {
             conditions.push_back(link(left.columns, right.columns));
         }
@@ -434,6 +479,17 @@ private:
         }
     }
 
+    // Returns a column that may then be shown without being grouped by, if there is such a key.
+    Values add_primary_key(Select& select) {
+        for (const Values& columns : keyed_tables_ | std::views::reverse) {
+            if (std::ranges::count(select.scope, columns.front().sql, &Value::sql) != 0) {
+                select.keys.push_back(columns.front());
+                return {dice_.pick(columns)};
+            }
+        }
+        return {};
+    }
+
     void project(Select& select, const Request& request) {
         select.outputs = select.keys;
         for (const Value& value : select.scope) {
@@ -453,8 +509,11 @@ private:
     void group(Select& select, const Request& request) {
         const Values fixed = select.keys;
         add_keys(select, request.is_mergeable || request.is_by_day ? 25 : 8);
+        const Values decided =
+            request.is_mergeable && dice_.percent(12) ? add_primary_key(select) : Values{};
         loosen(select.keys);
         select.outputs = select.keys;
+        append(select.outputs, decided);
         if (select.keys.size() > fixed.size() && dice_.percent(6)) {
             select.outputs.pop_back();
         }
@@ -476,6 +535,9 @@ private:
         }
         if (dice_.percent(15)) {
             select.outputs.push_back(expression({select.outputs.back()}));
+        }
+        if (dice_.percent(20)) {
+            select.outputs.push_back(expression_of_aggregates(select.scope, request.is_mergeable));
         }
         if (dice_.percent(20)) {
             select.rest += " HAVING " + filter({aggregate(select.scope, request.is_mergeable)});
@@ -588,6 +650,17 @@ private:
         return written(select);
     }
 
+    // Computes and filters above a query, and keeps its first column in its place.
+    Relation wrapped(const Relation& body) {
+        const Relation from = aliased({"(" + body.sql + ")", body.columns});
+        Select select{.from = from.sql, .outputs = from.columns};
+        select.outputs.push_back(expression(from.columns));
+        if (dice_.percent(50)) {
+            select.conditions.push_back(filter(from.columns));
+        }
+        return written(select);
+    }
+
     static std::string positions(const Values& outputs) {
         Words numbers;
         while (numbers.size() < outputs.size()) {
@@ -622,11 +695,14 @@ private:
     Dice& dice_;
     const std::vector<Relation>& models_;
     int tables_left_; // keeps the joins, and so the results, small
+    int last_table_;
+    bool avoids_self_joins_ = false;
     bool has_parameters_ = false;
     bool may_name_ = true; // whether it may make views and CTEs
     int names_ = 0;
     Words ctes_;
     std::vector<Relation> cte_names_;
+    std::vector<Values> keyed_tables_; // the columns of those read so far that have a primary key
     std::string views_;
 };
 
@@ -635,8 +711,9 @@ private:
 // The tables differ in their types, their indexes and their partitions. No query reads "note".
 const char* const kGeneratorSchema = R"(
     CREATE TYPE mood AS ENUM ('sad', 'calm', 'glad', 'wild');
-    CREATE TABLE t0 (id int PRIMARY KEY, a int, b int, n numeric, s text, e mood, f bool,
-                     at timestamptz, epoch bigint, note text);
+    CREATE TABLE t0 (id int PRIMARY KEY, a int, dropped text, b int, n numeric, s text, e mood,
+                     f bool, at timestamptz, epoch bigint, note text);
+    ALTER TABLE t0 DROP dropped;
     CREATE TABLE t1 (id bigint PRIMARY KEY, a int, b smallint, n numeric, s varchar(8), e mood,
                      f bool, at timestamptz, epoch int, note text);
     CREATE TABLE t2 (LIKE t0 INCLUDING ALL) PARTITION BY RANGE (id);
@@ -662,7 +739,7 @@ std::string random_literal(Dice& dice, const std::string& column) {
         return std::to_string(1 + dice.below(column == "a" ? 8 : 5));
     }
     if (column == "n") {
-        return dice.percent(4) ? dice.word({"'NaN'", "'Infinity'", "'-Infinity'"})
+        return dice.percent(6) ? dice.word({"'NaN'", "'Infinity'", "'-Infinity'"})
                                : filled("'{}{}'", {dice.word({"1", "2", "3", "-1"}),
                                                    dice.word({"", ".0", ".00", ".5", ".500"})});
     }
