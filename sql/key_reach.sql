@@ -75,6 +75,19 @@ SELECT try($$ SELECT amount::text, total(n) FROM (
            'INSERT INTO orders VALUES (6, 1, 1.000)');
 SELECT try('SELECT id, amount FROM orders', 'UPDATE orders SET amount = 1.000 WHERE id = 1');
 
+-- Values that are one partition, but that a finer collation or operator then tells apart.
+CREATE COLLATION blind (PROVIDER = icu, LOCALE = '@colStrength=secondary', DETERMINISTIC = false);
+CREATE TYPE price AS (amount numeric);
+CREATE TABLE offers (city text COLLATE blind, price price);
+INSERT INTO offers VALUES ('Oslo', ROW(1.0));
+CREATE VIEW rivals AS SELECT city, price, count(*) OVER (PARTITION BY city, price) AS n FROM offers;
+\set rival 'INSERT INTO offers VALUES (''OSLO'', ROW(1.00))'
+SELECT try('SELECT id, n FROM customers c JOIN rivals r ON r.city = c.city', :'rival');
+SELECT try('SELECT id, n FROM customers c JOIN rivals r ON r.city = c.city COLLATE "C"', :'rival');
+SELECT try('SELECT id, n FROM customers c JOIN rivals r ON r.price *= ROW(c.credit)::price', :'rival');
+SELECT try($$ SELECT city, count(*) OVER (PARTITION BY city) FROM offers
+              UNION ALL SELECT name COLLATE "C", 0 FROM cities $$, :'rival');
+
 -- A grouping set gives NULL for an expression, though it has the column that the expression is of.
 SELECT try($$ SELECT parity, total(n) FROM (
                   SELECT customer, customer % 2 AS parity, count(*) AS n FROM orders

@@ -40,6 +40,24 @@ struct Link {
     Dependence dependence;
 };
 
+// The collation under which a value is compared by its type's own equality, if that is all that is
+// done with it. Then an equal value may serve as well.
+using Comparison = std::optional<Oid>;
+
+// Guarded. An operator such as *= tells apart what its type's own equality does not.
+Comparison comparison_by(const OpExpr* equality, Node* argument) {
+    return equality_ops_are_compatible(equality->opno, default_equality(argument))
+               ? Comparison(equality->inputcollid)
+               : std::nullopt;
+}
+
+// Guarded. Whether two values of the expression that are equal are so in the comparison too.
+bool stay_equal(Node* expression, Comparison comparison) {
+    const Oid own = exprCollation(expression);
+    return comparison &&
+           (own == InvalidOid || own == *comparison || get_collation_isdeterministic(own));
+}
+
 // Guarded. COALESCE of one value with itself or with NULL, as the key of a full join becomes.
 Node* simplified(Node* expression) {
     if (!IsA(expression, CoalesceExpr)) {
@@ -78,13 +96,12 @@ private:
     bool is_present(const Part& part, Dependence& dependence) const;
     bool has_equalities_of(const Part& part, Dependence& dependence) const;
 
-    // These return null for what does not follow from the witness. A value is "bare" if it is only
-    // compared for equality.
-    Node* value_of(Node* expression, Query* scope, const Part& seen_from, bool is_bare,
+    // These return null for what does not follow from the witness.
+    Node* value_of(Node* expression, Query* scope, const Part& seen_from, Comparison comparison,
                    Dependence& dependence);
-    Node* value_of_column(Var* var, Query* scope, const Part& seen_from, bool is_bare,
+    Node* value_of_column(Var* var, Query* scope, const Part& seen_from, Comparison comparison,
                           Dependence& dependence);
-    Node* value_of_output(const Part& select, AttrNumber column, bool is_bare,
+    Node* value_of_output(const Part& select, AttrNumber column, Comparison comparison,
                           Dependence& dependence);
     Node* value_of_target(const Target& target);
     Node* give_up(const std::string& obstacle);
@@ -144,8 +161,8 @@ Node* Witness::give_up(const std::string& obstacle) {
     return nullptr;
 }
 
-Node* Witness::value_of(Node* expression, Query* scope, const Part& seen_from, bool is_bare,
-                        Dependence& dependence) {
+Node* Witness::value_of(Node* expression, Query* scope, const Part& seen_from,
+                        Comparison comparison, Dependence& dependence) {
     pg::call([] { check_stack_depth(); });
     const auto is_leaf = [](Node* node) {
         return IsA(node, Var) || IsA(node, Param) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
@@ -156,14 +173,14 @@ Node* Witness::value_of(Node* expression, Query* scope, const Part& seen_from, b
     };
     std::map<Node*, Node*> values;
     for (Node* leaf : pg::find_nodes(expression, pg::Depth::this_query, is_leaf)) {
-        const bool stays_bare = is_bare && leaf == expression;
+        const Comparison of_leaf = leaf == expression ? comparison : std::nullopt;
         Node*& value = values[leaf];
         if (IsA(leaf, Var)) {
-            value = value_of_column(castNode(Var, leaf), scope, seen_from, stays_bare, dependence);
+            value = value_of_column(castNode(Var, leaf), scope, seen_from, of_leaf, dependence);
         } else if (IsA(leaf, Param) && seen_from.kind == Kind::sublink) {
             value = value_of_output(*seen_from.children.front(),
                                     static_cast<AttrNumber>(castNode(Param, leaf)->paramid),
-                                    stays_bare, dependence);
+                                    of_leaf, dependence);
         } else {
             give_up("the key is computed from more than one row");
         }
@@ -174,7 +191,7 @@ Node* Witness::value_of(Node* expression, Query* scope, const Part& seen_from, b
     return with_replacements(expression, values);
 }
 
-Node* Witness::value_of_column(Var* var, Query* scope, const Part& seen_from, bool is_bare,
+Node* Witness::value_of_column(Var* var, Query* scope, const Part& seen_from, Comparison comparison,
                                Dependence& dependence) {
     scope = lineage_.tree().ancestor(scope, var->varlevelsup);
     const RangeTblEntry* entry = analysis::entry_at(scope, var->varno);
@@ -182,7 +199,7 @@ Node* Witness::value_of_column(Var* var, Query* scope, const Part& seen_from, bo
         return give_up("the key comes from a whole row or a system column");
     }
     if (Node* alias = analysis::alias_of(entry, var->varattno)) {
-        return value_of(alias, scope, seen_from, is_bare, dependence);
+        return value_of(alias, scope, seen_from, comparison, dependence);
     }
     const Part* part = lineage_.part_of(entry);
     if (part == nullptr || part->kind == Kind::opaque) {
@@ -195,7 +212,7 @@ Node* Witness::value_of_column(Var* var, Query* scope, const Part& seen_from, bo
         }
     }
     if (part->kind != Kind::table) {
-        return value_of_output(*part, var->varattno, is_bare, dependence);
+        return value_of_output(*part, var->varattno, comparison, dependence);
     }
     return pg::as_node(pg::call([&] {
         return makeVar(part->id, var->varattno, var->vartype, var->vartypmod, var->varcollid, 0);
@@ -204,7 +221,7 @@ Node* Witness::value_of_column(Var* var, Query* scope, const Part& seen_from, bo
 
 // A change passes through a select only to the rows that share its keys with the changed one. A
 // select that is merely joined has some row below it for each of its own, whatever its stages.
-Node* Witness::value_of_output(const Part& select, AttrNumber column, bool is_bare,
+Node* Witness::value_of_output(const Part& select, AttrNumber column, Comparison comparison,
                                Dependence& dependence) {
     Node* output = analysis::output_at(select.query, column);
     if (holds_change(select) || select.query->groupingSets != NIL) {
@@ -212,12 +229,13 @@ Node* Witness::value_of_output(const Part& select, AttrNumber column, bool is_ba
         if (following == Following::not_at_all) {
             return nullptr;
         }
-        if (following == Following::up_to_equality && !is_bare) {
+        if (following == Following::up_to_equality &&
+            !pg::call([&] { return stay_equal(output, comparison); })) {
             return give_up("the key is computed from a value that has several spellings");
         }
     }
     if (select.kind == Kind::select) {
-        return value_of(output, select.query, select, is_bare, dependence);
+        return value_of(output, select.query, select, comparison, dependence);
     }
     const auto changed_arm =
         std::ranges::find_if(select.children, [&](const Part* arm) { return holds_change(*arm); });
@@ -227,7 +245,7 @@ Node* Witness::value_of_output(const Part& select, AttrNumber column, bool is_ba
     const Oid type = pg::call([&] { return exprType(output); });
     const bool is_cast =
         type != pg::call([&] { return exprType(analysis::output_at(arm.query, column)); });
-    Node* value = value_of_output(arm, column, is_bare && !is_cast, dependence);
+    Node* value = value_of_output(arm, column, is_cast ? std::nullopt : comparison, dependence);
     return value == nullptr || !is_cast
                ? value
                : pg::call([&] { return coerce_to_common_type(nullptr, value, type, "UNION"); });
@@ -235,7 +253,9 @@ Node* Witness::value_of_output(const Part& select, AttrNumber column, bool is_ba
 
 Node* Witness::value_of_target(const Target& target) {
     if (target.table == nullptr) {
-        return value_of_output(lineage_.root(), target.column, true, dependence_);
+        Node* output = analysis::output_at(lineage_.query(), target.column);
+        return value_of_output(lineage_.root(), target.column,
+                               pg::call([&] { return exprCollation(output); }), dependence_);
     }
     if (!is_present(*target.table, dependence_)) {
         return give_up("a row need not have a partner with a time");
@@ -255,8 +275,10 @@ void Witness::gather_links(const Part& part) {
             break;
         }
         for (int side = 0; side < 2; ++side) {
-            link.sides[side] = value_of(static_cast<Node*>(list_nth(equality->args, side)),
-                                        part.query, part, true, link.dependence);
+            auto* argument = static_cast<Node*>(list_nth(equality->args, side));
+            const Comparison comparison =
+                pg::call([&] { return comparison_by(equality, argument); });
+            link.sides[side] = value_of(argument, part.query, part, comparison, link.dependence);
             link.tables[side] = tables_in(link.sides[side]);
         }
         if (link.sides[0] != nullptr && link.sides[1] != nullptr) {
