@@ -226,6 +226,9 @@ BEGIN
     INSERT INTO results SELECT shape.position, input, change,
         (SELECT string_agg(DISTINCT scope, ', ') FROM strata.describe_builds(shape.name)
          WHERE started_at > began), rows_read() - before;
+    IF rows_of(shape, shape.query) IS DISTINCT FROM rows_of(shape, 'TABLE ' || shape.name) THEN
+        RAISE '% has wrong rows after the % of %', shape.name, change, input;
+    END IF;
 END $$;
 
 CREATE FUNCTION try(shape shapes) RETURNS text LANGUAGE plpgsql AS $$
@@ -251,9 +254,6 @@ BEGIN
         CALL measure(shape, input, 'update', format(
             'UPDATE %s SET (%s) = (SELECT %2$s FROM new_%1$s(1131)) WHERE id = 8', source, columns));
         CALL measure(shape, input, 'delete', format('DELETE FROM %s WHERE id = 8', source));
-        IF rows_of(shape, shape.query) <> rows_of(shape, 'TABLE ' || shape.name) THEN
-            RETURN 'wrong rows';
-        END IF;
         CALL measure(shape, input, 'insert',
             format('INSERT INTO %s SELECT * FROM new_%1$s(8)', source));
     END LOOP;
@@ -264,8 +264,6 @@ BEGIN
     RETURN coalesce(faults,
         (SELECT min(message) FROM strata.describe_log(shape.name)),
         (SELECT min(obstacle) FROM strata.advise(shape.name)),
-        CASE WHEN rows_of(shape, shape.query) IS DISTINCT FROM rows_of(shape, 'TABLE ' || shape.name)
-             THEN 'wrong rows' END,
         (SELECT format('ok: %s changes', count(*)) FROM results
          WHERE position = shape.position AND scopes IS NOT NULL));
 END $$;
