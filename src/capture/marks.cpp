@@ -1,5 +1,6 @@
 #include "capture/marks.h"
 
+#include "capture/continuation.h"
 #include "catalog/blobs.h"
 #include "catalog/captures.h"
 #include "catalog/change_log.h"
@@ -13,6 +14,7 @@
 
 extern "C" {
 #include <common/pg_prng.h>
+#include <utils/inval.h>
 }
 
 namespace strata::capture {
@@ -126,8 +128,11 @@ public:
         pg::end_draft_epoch();
     }
 
+    void invalidate(Oid relid) { continuation_.invalidate(relid); }
+
     void before_end(bool is_prepared) override {
         is_ending_ = true;
+        Draft::Marks marks;
         for (const auto& [key, intervals] : draft_.marks()) {
             catalog::call_worker_for(key.model);
             // A plain mark stands in for a refined one, so a load that overflowed writes no
@@ -142,8 +147,11 @@ public:
                 }
             }
             if (!refined.empty() && pg::relation_kind(key.model) != '\0') {
-                write(key, refined);
+                marks.emplace(key, refined);
             }
+        }
+        if (!marks.empty()) {
+            write(marks, is_prepared);
         }
         // As with merging the change log, a prepared transaction leaves this to the next commit.
         if (!is_prepared && !XactReadOnly) {
@@ -155,7 +163,10 @@ public:
         }
     }
 
-    void after_end(bool /*is_aborted*/) override {
+    void after_end(bool is_aborted) override {
+        if (is_aborted && is_ending_) {
+            continuation_.end();
+        }
         draft_ = {};
         captures_ = {};
         growth_ = {};
@@ -200,6 +211,26 @@ private:
         return static_cast<int>(captures_.size() - 1);
     }
 
+    // A prepared transaction takes no lock that a refresh waits for, and may yet be rolled back.
+    void write(const Draft::Marks& marks, bool is_prepared) {
+        const bool is_continuable =
+            !is_prepared && captures_.size() == 1 && first_open_ == 0 &&
+            std::ranges::none_of(marks, [](const auto& mark) {
+                return mark.first.tag == kDoubt || catalog::is_backdated(mark.first.model);
+            });
+        if (is_continuable &&
+            continuation_.add(captures_[0].shape.input, captures_[0].bytes, marks)) {
+            return;
+        }
+        for (const auto& [key, intervals] : marks) {
+            write(key, intervals);
+        }
+        if (is_continuable) {
+            continuation_.begin(captures_[0].shape.input, captures_[0].id.value(),
+                                captures_[0].bytes, marks);
+        }
+    }
+
     // A capture's id is random, since a mark that outlived its capture must never find another.
     void write(Draft::Key key, const RangeSet& intervals) {
         catalog::RefinedMark row{.model = key.model,
@@ -225,6 +256,7 @@ private:
     std::size_t bytes_ = 0;
     std::size_t first_open_ = 0;
     bool is_ending_ = false;
+    Continuation continuation_;
 
     // For each model, the weight that this backend has added since it last had its chance to look.
     std::map<Oid, std::int64_t> unweighed_;
@@ -239,6 +271,10 @@ CaptureWriter& writer() {
         catalog::drafted_changes(InvalidOid);
         capture_writer = new CaptureWriter;
         pg::watch_transactions(*capture_writer);
+        pg::call([] {
+            CacheRegisterRelcacheCallback(
+                [](Datum, Oid relid) { capture_writer->invalidate(relid); }, 0);
+        });
     }
     return *capture_writer;
 }

@@ -58,6 +58,10 @@ std::string header_for(const Shape& shape, TupleDesc columns) {
     return header;
 }
 
+std::string_view header_of(std::string_view bytes) {
+    return bytes.substr(0, (2 + 2 * word_at(bytes, 1)) * sizeof(Word));
+}
+
 bool append_change(std::string& bytes, const Shape& shape, TupleTableSlot* old_row,
                    TupleTableSlot* new_row) {
     const std::size_t start = bytes.size();
@@ -111,7 +115,7 @@ RowReader::Positions RowReader::match(std::string_view header) const {
 }
 
 bool RowReader::read(std::string_view bytes, Sink sink) {
-    const std::string_view header = bytes.substr(0, (2 + 2 * word_at(bytes, 1)) * sizeof(Word));
+    const std::string_view header = header_of(bytes);
     auto known = by_header_.find(header);
     if (known == by_header_.end()) {
         known = by_header_.emplace(header, match(header)).first;

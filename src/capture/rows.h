@@ -16,6 +16,7 @@ struct Shape {
 };
 
 std::string header_for(const Shape& shape, TupleDesc columns);
+std::string_view header_of(std::string_view bytes);
 
 // One of the two versions may be null. Returns false, and appends nothing, if a value is too large
 // to be worth keeping.

@@ -24,10 +24,10 @@ Layout layout_of_blobs(const char* table, const char* relation_column, bool with
 
 } // namespace
 
-void Blobs::add(Oid relation, std::int64_t id, std::string_view bytes) const {
+void Blobs::add(Oid relation, std::int64_t id, std::string_view bytes, int earlier_parts) const {
     const Layout layout = layout_of_blobs(table_, relation_column_, true);
     for (std::int64_t part = 0; part * kBytesPerPart < bytes.size(); ++part) {
-        append_row(layout, {std::int64_t{relation}, id, part,
+        append_row(layout, {std::int64_t{relation}, id, earlier_parts + part,
                             std::string(bytes.substr(part * kBytesPerPart, kBytesPerPart))});
     }
 }
@@ -37,9 +37,13 @@ std::optional<std::string> Blobs::find(Oid relation, std::int64_t id, SnapshotMo
         return std::nullopt;
     }
     std::string bytes;
+    std::int64_t parts = 0;
     for (const Row& part :
          read_rows(layout_of_blobs(table_, relation_column_, true),
                    {.relation = relation, .snapshot = snapshot, .from = id, .up_to = id})) {
+        if (std::get<std::int64_t>(part[2]) != parts++) {
+            return std::nullopt;
+        }
         bytes += std::get<std::string>(part.back());
     }
     return bytes.empty() ? std::nullopt : std::optional(std::move(bytes));

@@ -12,8 +12,9 @@ public:
     explicit constexpr Blobs(const char* table, const char* relation_column)
         : table_(table), relation_column_(relation_column) {}
 
-    // Does nothing if the transaction has dropped the extension.
-    void add(Oid relation, std::int64_t id, std::string_view bytes) const;
+    // Starts a string, or lengthens one that has so many parts. Does nothing if the transaction has
+    // dropped the extension.
+    void add(Oid relation, std::int64_t id, std::string_view bytes, int earlier_parts = 0) const;
 
     // Nothing if there is none, as after a crash or a restore, or on a standby.
     std::optional<std::string> find(Oid relation, std::int64_t id, pg::SnapshotMode snapshot) const;

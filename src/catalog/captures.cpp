@@ -4,10 +4,29 @@
 #include "catalog/entries.h"
 #include "pg/locks.h"
 
+extern "C" {
+#include <utils/inval.h>
+}
+
 namespace strata::catalog {
+namespace {
+
+void announce_deletion() {
+    const Oid table = refined_marks_table();
+    pg::call([&] {
+        CacheInvalidateRelcacheByRelid(table);
+        CommandCounterIncrement();
+    });
+}
+
+} // namespace
 
 bool has_captures() {
-    return find_own_table(RefinedMark::kTable) != InvalidOid;
+    return refined_marks_table() != InvalidOid;
+}
+
+Oid refined_marks_table() {
+    return find_own_table(RefinedMark::kTable);
 }
 
 std::vector<RefinedMark> refined_marks_of(Oid model, SnapshotMode snapshot) {
@@ -22,6 +41,7 @@ void add_refined_mark(RefinedMark mark, core::Cause cause) {
 void delete_refined_marks(Oid model, const std::set<std::int64_t>& ids) {
     erase_rows_if(layout_of<RefinedMark>(), {model},
                   [&](const Row& row) { return ids.contains(to_record<RefinedMark>(row).id); });
+    announce_deletion();
 }
 
 std::vector<RefinedMark> take_refined_marks_if_over(Oid model, std::int64_t limit,
@@ -42,6 +62,7 @@ std::vector<RefinedMark> take_refined_marks_if_over(Oid model, std::int64_t limi
             taken.push_back(to_record<RefinedMark>(entry.row));
             table->erase(entry.place);
         }
+        announce_deletion();
     }
     table->close();
     return taken;

@@ -38,6 +38,9 @@ struct RefinedMark {
 // False in a database that has not been updated to 0.2.0.
 bool has_captures();
 
+// Whoever deletes marks invalidates this table.
+Oid refined_marks_table();
+
 std::vector<RefinedMark> refined_marks_of(Oid model, pg::SnapshotMode snapshot);
 
 // The mark's id is made here. Does nothing if the transaction has dropped the extension.

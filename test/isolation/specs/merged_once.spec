@@ -23,6 +23,7 @@ session writer
 step add_10 { INSERT INTO orders VALUES (1, 10); }
 step add_100 { BEGIN; INSERT INTO orders VALUES (1, 100); }
 step take_1 { DELETE FROM orders WHERE amount = 1; }
+step lose_captures { DELETE FROM strata.catalog_captures; }
 step commit { COMMIT; }
 
 session gate
@@ -39,6 +40,7 @@ session rival
 step refresh_too { SELECT count(*) AS built FROM strata.refresh('takings'); }
 
 session reader
+step count_marks { SELECT count(*) AS marks FROM strata.catalog_refined_marks; }
 step check
 {
     SELECT (SELECT scope FROM strata.builds ORDER BY started_at DESC LIMIT 1),
@@ -57,3 +59,10 @@ permutation restate add_100 stop_at_marks refresh commit go_on check refresh che
 
 # Two refreshes want the same rows.
 permutation add_10 stop_at_record refresh refresh_too go_on check
+
+# A writer adds to the capture of its last commit only while no build has it, or has had it.
+permutation add_10 add_10 count_marks stop_at_marks refresh add_10 go_on check refresh check
+permutation add_10 refresh add_10 count_marks refresh check
+
+# What it adds to a capture that is lost is not taken for the whole of it.
+permutation add_10 lose_captures add_10 refresh check
