@@ -223,6 +223,21 @@ COMMIT;
 SELECT scope FROM strata.builds WHERE model = 'pages'::regclass ORDER BY started_at;
 TABLE pages EXCEPT SELECT date_trunc('day', at), page, count(*), avg(millis) FROM hits GROUP BY 1, 2;
 
+-- While nothing changes, that day leaves no trace in the logs.
+SELECT count(*) FROM strata.refresh('pages', '2020-01-01 12:03');
+SELECT (SELECT count(*) FROM strata.builds WHERE model = 'pages'::regclass),
+    (SELECT count(*) FROM strata.log WHERE model = 'pages'::regclass);
+
+-- A row whose interval only the query can tell is merged into that one, and the others are not owed.
+CREATE TABLE coded AS SELECT 20200101 + n % 4 AS ymd, n FROM generate_series(1, 8) n;
+SET client_min_messages = error;
+SELECT fresh('decoded', $$SELECT make_date(ymd / 10000, ymd / 100 % 100, ymd % 100) AS day, sum(n)
+    FROM coded GROUP BY 1$$, '1 day');
+SET client_min_messages = warning;
+INSERT INTO coded VALUES (20200103, 100);
+SELECT built('decoded');
+SELECT scope FROM strata.builds WHERE model = 'decoded'::regclass ORDER BY started_at DESC LIMIT 1;
+
 \pset tuples_only off
 \pset format aligned
 DROP SCHEMA deltas CASCADE;

@@ -1,4 +1,4 @@
-// Locks. Besides the locks on its table, a model has three of its own, which no reader ever asks
+// Locks. Besides the locks on its table, a model has four of its own, which no reader ever asks
 // for. pg_locks shows them with locktype "object", classid pg_class and the model as objid.
 #pragma once
 

@@ -20,10 +20,11 @@ struct Scope {
     RangeSet patched{};
     std::vector<Patch> patches{};
 
-    // Of those, the ones that changed rows were merged into, and the ones whose every key was
-    // computed.
+    // Of those, the ones that changed rows were merged into, the ones whose every key was computed,
+    // and the ones that no change has reached.
     RangeSet merged{};
     RangeSet recomputed{};
+    RangeSet untouched{};
 
     RangeSet all() const { return whole | patched; }
     core::Extent extent_at(IntervalNo n) const {

@@ -43,10 +43,18 @@ void record(Build& build, ScopeChoice& choice, const std::optional<Links>& links
 }
 
 // Calls `visit` for each stretch of adjacent intervals that are alike, with the rows written in it.
-// A look at untracked inputs that found nothing is not worth an entry in a log.
-void for_each_stretch(const std::vector<Slice>& slices, const core::Debt& debt,
+// A look that found nothing, at untracked inputs or at an open interval, is not worth an entry in a
+// log.
+void for_each_stretch(Build& build, const core::Debt& debt,
                       pg::FunctionRef<bool(IntervalNo, IntervalNo)> are_alike,
                       pg::FunctionRef<void(Range, core::Method, std::int64_t)> visit) {
+    const auto is_mere_look = [&](const Slice& slice) {
+        const auto reason = debt.at(slice.number);
+        return (reason == core::Reason::untracked && !slice.changed()) ||
+               (reason == core::Reason::partial && build.scope.untouched.contains(slice.number));
+    };
+    std::vector<Slice> slices = build.publisher.outcomes();
+    std::erase_if(slices, is_mere_look);
     for (auto first = slices.begin(), end = first; first != slices.end(); first = end) {
         std::int64_t rows = 0;
         for (; end != slices.end() && end->method() == first->method() &&
@@ -54,9 +62,7 @@ void for_each_stretch(const std::vector<Slice>& slices, const core::Debt& debt,
              ++end) {
             rows += end->written();
         }
-        if (first->changed() || debt.at(first->number) != core::Reason::untracked) {
-            visit({first->number, first->number + (end - first)}, first->method(), rows);
-        }
+        visit({first->number, first->number + (end - first)}, first->method(), rows);
     }
 }
 
@@ -67,7 +73,7 @@ void log(Build& build, const ScopeChoice& choice, const core::Debt& debt, Instan
         entries.push_back(log_entry(build.model, build.scope.all().hull(), started_at, *error));
     }
     for_each_stretch(
-        build.publisher.outcomes(), debt, [](IntervalNo, IntervalNo) { return true; },
+        build, debt, [](IntervalNo, IntervalNo) { return true; },
         [&](Range intervals, core::Method method, std::int64_t rows) {
             entries.push_back(log_entry(build.model, intervals, started_at));
             entries.back().method = name_of(method);
@@ -97,22 +103,21 @@ void log_builds(Build& build, const core::Debt& debt, const core::Changes& cause
                caused_by(a) == caused_by(b);
     };
     std::vector<catalog::BuildEntry> entries;
-    for_each_stretch(build.publisher.outcomes(), debt, are_alike,
-                     [&](Range intervals, core::Method method, std::int64_t rows) {
-                         const catalog::LogEntry times =
-                             log_entry(build.model, intervals, started_at);
-                         entries.push_back(
-                             {.from = times.from,
-                              .to = times.to,
-                              .started_at = started_at,
-                              .duration = times.duration,
-                              .query_time = {.micros = build.query_micros},
-                              .reason = std::string(name_of(*debt.at(intervals.first))),
-                              .caused_by = caused_by(intervals.first),
-                              .scope = std::string(name_of(build.scope.extent_at(intervals.first))),
-                              .method = std::string(name_of(method)),
-                              .rows = rows});
-                     });
+    for_each_stretch(
+        build, debt, are_alike, [&](Range intervals, core::Method method, std::int64_t rows) {
+            const catalog::LogEntry times = log_entry(build.model, intervals, started_at);
+            entries.push_back(
+                {.from = times.from,
+                 .to = times.to,
+                 .started_at = started_at,
+                 .duration = times.duration,
+                 .query_time = {.micros = build.query_micros},
+                 .reason = std::string(name_of(*debt.at(intervals.first))),
+                 .caused_by = caused_by(intervals.first),
+                 .scope = std::string(name_of(build.scope.extent_at(intervals.first))),
+                 .method = std::string(name_of(method)),
+                 .rows = rows});
+        });
     catalog::append_builds(build.model.id(), std::move(entries));
 }
 

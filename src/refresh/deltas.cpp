@@ -72,16 +72,17 @@ public:
           parts_(merge.part_columns()), stored_(model.columns().addressed_row()),
           values_(merge.part_columns()->natts), nulls_(std::make_unique<bool[]>(values_.size())) {}
 
-    // Returns the intervals that it has merged.
-    RangeSet run() {
+    void run(Merged& merged) {
         aggregate(changed_.added, 1);
         aggregate(changed_.removed, -1);
         if (core::are_too_many_keys(upkeep_of(model_.definition), std::ssize(groups_),
                                     patcher_.stored_rows(changed_.intervals))) {
-            return {};
+            return;
         }
         add_stored_parts();
+        RangeSet with_groups;
         for (auto& [identity, group] : groups_) {
+            with_groups.add(core::only(group.interval));
             if (!group.is_found && !add_earlier_part(identity, group, nullptr) &&
                 !merge_.shows_every_group()) {
                 failed_.add(core::only(group.interval));
@@ -104,7 +105,8 @@ public:
         });
         patcher_.fresh().fill([&](pg::RowSink sink) { merge_.finish(exact, sink); });
         patcher_.stored().fill(of_merged_intervals(stored_));
-        return changed_.intervals - failed_;
+        merged.intervals |= changed_.intervals - failed_;
+        merged.with_groups |= with_groups - failed_;
     }
 
 private:
@@ -223,10 +225,10 @@ private:
 
 } // namespace
 
-RangeSet merge_changes(const Model& model, const Split& split, const Merge& merge,
-                       const std::vector<capture::Mark>& marks, const RangeSet& intervals,
-                       PartialsCache& cache, Patcher& patcher) {
-    RangeSet merged;
+Merged merge_changes(const Model& model, const Split& split, const Merge& merge,
+                     const std::vector<capture::Mark>& marks, const RangeSet& intervals,
+                     PartialsCache& cache, Patcher& patcher) {
+    Merged merged;
     for (const catalog::Input& input : model.inputs) {
         Captures captures;
         RangeSet own;
@@ -243,7 +245,7 @@ RangeSet merge_changes(const Model& model, const Split& split, const Merge& merg
             pg::with_scratch([&] {
                 if (const std::optional<ChangedRows> changed =
                         load_changed_rows(model, input, *columns, captures, alone)) {
-                    merged |= Merger(model, split, merge, *changed, cache, patcher).run();
+                    Merger(model, split, merge, *changed, cache, patcher).run(merged);
                 }
             });
         }

@@ -12,9 +12,14 @@
 
 namespace strata {
 
-// Gives the patcher the rows of those intervals that can be merged, and returns them.
-RangeSet merge_changes(const Model& model, const Split& split, const Merge& merge,
-                       const std::vector<capture::Mark>& marks, const RangeSet& intervals,
-                       PartialsCache& cache, Patcher& patcher);
+struct Merged {
+    RangeSet intervals;
+    RangeSet with_groups; // those in which a changed row belongs to some group
+};
+
+// Gives the patcher the rows of those intervals that can be merged.
+Merged merge_changes(const Model& model, const Split& split, const Merge& merge,
+                     const std::vector<capture::Mark>& marks, const RangeSet& intervals,
+                     PartialsCache& cache, Patcher& patcher);
 
 } // namespace strata

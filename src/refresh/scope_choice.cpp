@@ -82,16 +82,18 @@ ScopeChoice::ScopeChoice(Model& model, const Assessor& assessor, const core::Out
 // the first batch of a run dismisses all that a joined change does not reach.
 void ScopeChoice::refine(const RangeSet& patchable) {
     Patcher patcher(model_, *split_);
+    Merged merged;
     if (merge_) {
         cache_.emplace(model_, *split_, *merge_, *digest_);
-        cached_ = scope_.merged =
+        merged =
             merge_changes(model_, *split_, *merge_, marks_, patchable & owed_, *cache_, patcher);
     }
     const RangeSet marked =
-        (patchable & core::all_intervals_of(capture::changes_in(marks_))) - scope_.merged;
+        (patchable & core::all_intervals_of(capture::changes_in(marks_))) - merged.with_groups;
     Reached reached =
         follow_changes(model_, *split_, load_captured_rows(model_, *split_, marks_, marked));
     dismissed_ = marked - reached.all();
+    cached_ = scope_.merged = merged.intervals - dismissed_;
     for (auto& [cause, intervals] : model_.ledger.causes) {
         for (const auto& [input, reached_by_it] : reached.by_input) {
             intervals -= cause.is_of(input) ? marked - reached.whole - reached_by_it : RangeSet();
@@ -99,10 +101,10 @@ void ScopeChoice::refine(const RangeSet& patchable) {
     }
 
     // An interval that is open, or has just ended, is owed even if nothing has reached it.
-    const RangeSet touched = owed_ & reached.all();
-    const RangeSet untouched = (owed_ & patchable) - model_.ledger.built - touched;
-    scope_.patched = scope_.merged | untouched;
-    cached_ |= untouched;
+    const RangeSet touched = (owed_ & reached.all()) - scope_.merged;
+    scope_.untouched = (owed_ & patchable) - model_.ledger.built - touched - scope_.merged;
+    scope_.patched = scope_.merged | scope_.untouched;
+    cached_ |= scope_.untouched;
     recompute(patcher, std::move(reached), touched);
     scope_.patched -= patcher.compare(scope_.patched, scope_.patches);
     scope_.whole = owed_ - scope_.patched - (dismissed_ & model_.ledger.built);
