@@ -88,6 +88,16 @@ SELECT try('SELECT id, n FROM customers c JOIN rivals r ON r.price *= ROW(c.cred
 SELECT try($$ SELECT city, count(*) OVER (PARTITION BY city) FROM offers
               UNION ALL SELECT name COLLATE "C", 0 FROM cities $$, :'rival');
 
+-- A set operation within another has a collation and a type of its own. Here it compares blindly,
+-- and then rounds.
+SELECT try($$ (SELECT city FROM customers EXCEPT SELECT city FROM offers)
+              UNION ALL SELECT name COLLATE "C" FROM cities $$, $$ INSERT INTO offers VALUES ('ROME') $$);
+SELECT try($$ SELECT n, count(DISTINCT id) FROM (
+                  SELECT 16777216 + customer AS n, id FROM orders WHERE customer = 1
+                  UNION ALL SELECT id::real, id FROM cities
+                  UNION ALL SELECT id::double precision, id FROM cities) numbers GROUP BY 1 $$,
+           'INSERT INTO orders VALUES (6, 1)');
+
 -- A grouping set gives NULL for an expression, though it has the column that the expression is of.
 SELECT try($$ SELECT parity, total(n) FROM (
                   SELECT customer, customer % 2 AS parity, count(*) AS n FROM orders

@@ -107,8 +107,7 @@ void add_window_stages(const Query* query, std::vector<Stage>& stages) {
 bool compares_rows(const Query* query) {
     return !find_nodes(query->setOperations, Depth::this_query, [](Node* node) {
                 return IsA(node, SetOperationStmt) &&
-                       !(castNode(SetOperationStmt, node)->op == SETOP_UNION &&
-                         castNode(SetOperationStmt, node)->all);
+                       !is_union_all(castNode(SetOperationStmt, node));
             }).empty();
 }
 

@@ -18,6 +18,9 @@ using Kind = Part::Kind;
 // Beyond so many combinations of choices, a query is not worth following.
 constexpr int kMostWitnesses = 200;
 
+constexpr const char* kSeveralSpellings =
+    "the key is computed from a value that has several spellings";
+
 // For an outer join. For a set operation, a choice is the number of an arm.
 constexpr int kPaired = 0;
 constexpr int kSecondIsNull = 1;
@@ -56,6 +59,28 @@ bool stay_equal(Node* expression, Comparison comparison) {
     const Oid own = exprCollation(expression);
     return comparison &&
            (own == InvalidOid || own == *comparison || get_collation_isdeterministic(own));
+}
+
+// An operand of a set operation is an arm, or a further set operation.
+bool has_arm(Node* operand, const Part& arm) {
+    return !pg::find_nodes(operand, pg::Depth::this_query, [&](Node* node) {
+                return IsA(node, RangeTblRef) &&
+                       analysis::entry_at(arm.parent->query,
+                                          castNode(RangeTblRef, node)->rtindex) == arm.entry;
+            }).empty();
+}
+
+// An expression with the type and the collation of a column of an operand that has the arm.
+Node* column_of_operand(Node* operand, const Part& arm, AttrNumber column) {
+    if (IsA(operand, RangeTblRef)) {
+        return analysis::output_at(arm.query, column);
+    }
+    const SetOperationStmt* operation = castNode(SetOperationStmt, operand);
+    return pg::as_node(pg::call([&] {
+        return makeNullConst(list_nth_oid(operation->colTypes, column - 1),
+                             list_nth_int(operation->colTypmods, column - 1),
+                             list_nth_oid(operation->colCollations, column - 1));
+    }));
 }
 
 // Guarded. COALESCE of one value with itself or with NULL, as the key of a full join becomes.
@@ -103,6 +128,8 @@ private:
                           Dependence& dependence);
     Node* value_of_output(const Part& select, AttrNumber column, Comparison comparison,
                           Dependence& dependence);
+    Node* value_of_operand(Node* operand, const Part& arm, AttrNumber column, Comparison comparison,
+                           Dependence& dependence);
     Node* value_of_target(const Target& target);
     Node* give_up(const std::string& obstacle);
 
@@ -231,7 +258,7 @@ Node* Witness::value_of_output(const Part& select, AttrNumber column, Comparison
         }
         if (following == Following::up_to_equality &&
             !pg::call([&] { return stay_equal(output, comparison); })) {
-            return give_up("the key is computed from a value that has several spellings");
+            return give_up(kSeveralSpellings);
         }
     }
     if (select.kind == Kind::select) {
@@ -242,10 +269,28 @@ Node* Witness::value_of_output(const Part& select, AttrNumber column, Comparison
     const Part& arm = changed_arm != select.children.end()
                           ? **changed_arm
                           : *select.children[choice_at(select, dependence)];
+    return value_of_operand(select.query->setOperations, arm, column, comparison, dependence);
+}
+
+// Each operation on the arm's way up has a type and a collation of its own. An integer that passes
+// through real is rounded, though the result be double precision.
+Node* Witness::value_of_operand(Node* operand, const Part& arm, AttrNumber column,
+                                Comparison comparison, Dependence& dependence) {
+    if (IsA(operand, RangeTblRef)) {
+        return value_of_output(arm, column, comparison, dependence);
+    }
+    const SetOperationStmt* operation = castNode(SetOperationStmt, operand);
+    Node* output = column_of_operand(operand, arm, column);
+    if (holds_change(arm) && !is_union_all(operation) &&
+        !pg::call([&] { return equal_means_same(output) || stay_equal(output, comparison); })) {
+        return give_up(kSeveralSpellings);
+    }
+    Node* inner = has_arm(operation->larg, arm) ? operation->larg : operation->rarg;
+    Node* input = column_of_operand(inner, arm, column);
     const Oid type = pg::call([&] { return exprType(output); });
-    const bool is_cast =
-        type != pg::call([&] { return exprType(analysis::output_at(arm.query, column)); });
-    Node* value = value_of_output(arm, column, is_cast ? std::nullopt : comparison, dependence);
+    const bool is_cast = type != pg::call([&] { return exprType(input); });
+    Node* value =
+        value_of_operand(inner, arm, column, is_cast ? std::nullopt : comparison, dependence);
     return value == nullptr || !is_cast
                ? value
                : pg::call([&] { return coerce_to_common_type(nullptr, value, type, "UNION"); });

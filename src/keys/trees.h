@@ -20,6 +20,10 @@ Node* without_relabeling(Node* expression);
 
 bool is_null_constant(Node* expression);
 
+inline bool is_union_all(const SetOperationStmt* operation) {
+    return operation->op == SETOP_UNION && operation->all;
+}
+
 // Appends a column to a query's output.
 void add_output(Query* query, Node* expression);
 
