@@ -78,7 +78,7 @@ std::string hint_to_bound(const Model& model, Query* query) {
         if (pg::call([&] { return TypeCategory(type); }) == TYPCATEGORY_NUMERIC) {
             const std::string name = pg::quoted(pg::column_name(source.relid, source.column));
             return fmt(
-                "Filter the source yourself. For epoch seconds that is \"{} >= extract(epoch FROM $1)::bigint AND {} < extract(epoch FROM $2)::bigint\".",
+                "Index the expression that makes the time, or filter the source yourself. If the column holds epoch seconds, the filter is \"{} >= extract(epoch FROM $1)::bigint AND {} < extract(epoch FROM $2)::bigint\".",
                 name, name);
         }
     }
