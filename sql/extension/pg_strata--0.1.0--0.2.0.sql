@@ -201,6 +201,17 @@ COMMENT ON FUNCTION strata.preview IS 'lists the rows that another query would r
 GRANT EXECUTE ON ROUTINE strata.materialize, strata.adopt, strata.reshape, strata.preview TO PUBLIC;
 
 --
+-- Past one machine
+--
+
+CREATE FUNCTION strata.distribute(model regclass, by_column name,
+    colocate_with regclass DEFAULT NULL) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'strata_distribute';
+COMMENT ON FUNCTION strata.distribute IS 'makes a model a distributed table, on Citus';
+
+GRANT EXECUTE ON FUNCTION strata.distribute TO PUBLIC;
+
+--
 -- The views
 --
 

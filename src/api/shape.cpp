@@ -1,6 +1,7 @@
 // Moving in, and changing a model's shape.
 #include "api/call.h"
 #include "define/adopt.h"
+#include "define/distribute.h"
 #include "define/materialize.h"
 #include "define/reshape.h"
 #include "read/preview.h"
@@ -36,6 +37,11 @@ STRATA_ENTRY(reshape) {
             {call.required<std::string>("query"), call.optional<std::string>("time_column"),
              call.optional<core::Span>("grain"), call.optional<std::string>("time_zone"),
              call.optional<core::Instant>("origin"), call.required<bool>("discard")});
+}
+
+STRATA_ENTRY(distribute) {
+    distribute(call.required<Oid>("model"), call.required<std::string>("by_column"),
+               call.optional<Oid>("colocate_with"));
 }
 
 STRATA_ENTRY(preview) {

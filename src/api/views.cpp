@@ -5,6 +5,7 @@
 #include "model/access.h"
 #include "model/option_table.h"
 #include "pg/privileges.h"
+#include "pg/remote.h"
 #include "pg/text.h"
 #include "read/advice.h"
 #include "read/history_reader.h"
@@ -131,6 +132,7 @@ std::map<std::string, Setting> options_of(const Model& model) {
         {"time_column", {maybe(d.time_column, column), NAMEOID}},
         {"cursor_column", {maybe(d.cursor_column, column), NAMEOID}},
         {"unique_key", columns(d.unique_key)},
+        {"distributed_by", {maybe(pg::distribution_column(model.id()), column), NAMEOID}},
         {"key", columns(d.key)}};
     for (const Option& option : all_options()) {
         if (option.applies_to(d)) {

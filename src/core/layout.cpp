@@ -31,15 +31,16 @@ double rows_per_interval(RowCounts::const_iterator from, RowCounts::const_iterat
     return static_cast<double>(total) / static_cast<double>(last - first + 1);
 }
 
-Span choose_width(Span grain, double density, std::int64_t homeless, const LayoutRules& rules) {
+// The narrowest width at which a partition has enough intervals, and there are few enough tables.
+// `homeless` counts an interval once for each table that a partition takes.
+Span choose_width(Span grain, double enough, std::int64_t homeless, const LayoutRules& rules) {
     Span width = grain;
     for (const Span wider : kWidths) {
         const double intervals =
             static_cast<double>(width.nominal()) / static_cast<double>(grain.nominal());
         const bool few = static_cast<double>(homeless) / intervals <= kMostNewPartitions;
-        const bool large = density * intervals >= kEnoughRows;
         const bool outlives = rules.retention && wider.nominal() > rules.retention->nominal();
-        if (few && (large || outlives)) {
+        if (few && (intervals >= enough || outlives)) {
             break;
         }
         if (wider.nominal() > width.nominal()) {
@@ -69,8 +70,9 @@ std::vector<Range> plan_partitions(const Grid& grid, const RowCounts& rows, cons
             continue;
         }
         const double density = std::max(rows_per_interval(row, rows.end()), rules.usual_rows);
-        const Span width =
-            rules.width ? *rules.width : choose_width(grid.grain(), density, homeless, rules);
+        const Span width = rules.width
+                               ? *rules.width
+                               : choose_width(grid.grain(), kEnoughRows / density, homeless, rules);
 
         // The intervals that begin in one step of the width, less those that have a home.
         const Grid steps(width, grid.zone(), grid.origin());
@@ -85,6 +87,24 @@ std::vector<Range> plan_partitions(const Grid& grid, const RowCounts& rows, cons
         }
     }
     return partitions;
+}
+
+std::vector<Range> plan_sharded_partitions(const Grid& grid, const RangeSet& intervals,
+                                           const RangeSet& taken, LayoutRules rules,
+                                           std::int64_t shards) {
+    const RangeSet homeless = intervals - taken;
+    const double in_a_month = static_cast<double>(Span{.months = 1}.nominal()) /
+                              static_cast<double>(grid.grain().nominal());
+    if (!rules.width) {
+        rules.width = choose_width(grid.grain(), in_a_month, homeless.size() * shards, rules);
+    }
+    RowCounts rows;
+    for (const Range range : homeless.ranges()) {
+        for (IntervalNo n = range.first; n < range.end; ++n) {
+            rows.emplace_hint(rows.end(), n, 1);
+        }
+    }
+    return plan_partitions(grid, rows, taken, rules);
 }
 
 } // namespace strata::core

@@ -26,4 +26,10 @@ struct LayoutRules {
 std::vector<Range> plan_partitions(const Grid& grid, const RowCounts& rows, const RangeSet& taken,
                                    const LayoutRules& rules);
 
+// For a distributed model: partitions for all the intervals, whose rows are not known beforehand.
+// Each partition is a table in every shard.
+std::vector<Range> plan_sharded_partitions(const Grid& grid, const RangeSet& intervals,
+                                           const RangeSet& taken, LayoutRules rules,
+                                           std::int64_t shards);
+
 } // namespace strata::core

@@ -1,10 +1,12 @@
 // Refusing DDL that would break a model, when it is issued.
 #include "ddl/ddl.h"
 #include "ddl/results.h"
+#include "model/distribution.h"
 #include "pg/dismantling.h"
 #include "pg/locks.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
+#include "pg/remote.h"
 #include "pg/storage.h"
 #include "storage/parts.h"
 #include "storage/write_guard.h"
@@ -120,6 +122,11 @@ void check_alter_command(Oid table, const AlterTableCmd* command) {
     case AT_SetUnLogged:
         refuse_if_managed(table, "stop logging",
                           "A crash would empty it, while its progress said otherwise.");
+        break;
+    case AT_ForceRowSecurity:
+        if (pg::distribution_column(table) && catalog::is_model(table)) {
+            refuse_feature(table, forced_row_security(table));
+        }
         break;
     case AT_DisableTrig:
     case AT_EnableReplicaTrig:

@@ -8,6 +8,7 @@
 #include "keys/writers.h"
 #include "kinds/kind.h"
 #include "model/access.h"
+#include "model/distribution.h"
 #include "model/lost_inputs.h"
 #include "model/options.h"
 #include "model/pinned_settings.h"
@@ -258,6 +259,7 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
                 derive_inputs(model, tree, Occasion::definition);
             }
         }
+        refuse_local_features(model);
         if (upkeep_of(wanted) != upkeep_of(before)) {
             tell_writers(model);
         }

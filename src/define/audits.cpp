@@ -1,6 +1,7 @@
 #include "define/audits.h"
 
 #include "model/access.h"
+#include "model/distribution.h"
 #include "pg/storage.h"
 #include "query/parse.h"
 #include "query/stored_query.h"
@@ -123,6 +124,7 @@ void add_audit(Oid relid, const std::string& name, const std::string& query, boo
         *same = audit;
     }
     store_audits(model, audits);
+    refuse_local_features(model);
 }
 
 void drop_audit(Oid relid, const std::string& name) {

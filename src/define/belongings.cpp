@@ -210,7 +210,11 @@ void raise_if_transient(const pg::Report& error) {
 
 void require_carriable(Oid relid) {
     if (pg::is_distributed(relid)) {
-        refuse_to_carry("its distribution", "the rows are built on this server");
+        pg::raise(
+            {.code = ERRCODE_FEATURE_NOT_SUPPORTED,
+             .message = fmt("cannot carry over the distribution of \"{}\"", pg::name_of(relid)),
+             .detail = "The table that would take its place is built on this server.",
+             .hint = "Create a model under another name, and call strata.distribute() on it."});
     }
     for (const pg::TextRow& row : ask_about(kUncarriable, relid, InvalidOid)) {
         pg::raise(

@@ -1,5 +1,6 @@
 #include "keys/exactness.h"
 
+#include "model/distribution.h"
 #include "pg/relation.h"
 #include "tracking/triggers.h"
 
@@ -96,6 +97,11 @@ Obstacle obstacle_to_exactness(const Model& model, Query* query) {
     if (model.ledger.is_chained) {
         return {"previous_rows() makes each interval depend on all of the one before",
                 "To make each rebuild cheap, read a model that sums up each interval."};
+    }
+    for (const Oid relid : distributed_models_around(model)) {
+        return {fmt("model \"{}\" is distributed, and its rows stay on the workers",
+                    pg::name_of(relid)),
+                "To make each rebuild cheap, use a time-range model with a fine grain."};
     }
     const std::string name = pg::regclass_literal(model.id());
     if (const std::optional<std::string> outside =

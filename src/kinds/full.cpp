@@ -1,5 +1,6 @@
 // Full models: recomputed whole.
 #include "kinds/kind.h"
+#include "model/distribution.h"
 #include "plan/input_notices.h"
 #include "query/parse.h"
 #include "query/stored_query.h"
@@ -13,6 +14,14 @@ void tell_of_expiry(const Build& build) {
         if (frontier_of(assessor, input).since == build.model.progress.since) {
             pg::notice(follows_expiry(build.model, input.input));
         }
+    }
+}
+
+void follow_since(Build& build) {
+    const Instant earlier_since = build.model.progress.since;
+    inherit_since(build);
+    if (!build.model.ledger.built.empty() && build.model.progress.since > earlier_since) {
+        tell_of_expiry(build);
     }
 }
 
@@ -31,6 +40,11 @@ public:
     }
 
     bool build(Build& build) const override {
+        if (is_distributed(build.model)) {
+            replace_on_shards(build, kWhole);
+            follow_since(build);
+            return true;
+        }
         const pg::Spool fresh(build.model.columns().row());
         const bool is_whole = !build.scope.whole.empty();
         if (is_whole) {
@@ -38,11 +52,7 @@ public:
                 fresh.fill([&](pg::RowSink sink) { run(build.model, SnapshotMode::latest, sink); });
             });
         }
-        const Instant earlier_since = build.model.progress.since;
-        inherit_since(build);
-        if (!build.model.ledger.built.empty() && build.model.progress.since > earlier_since) {
-            tell_of_expiry(build);
-        }
+        follow_since(build);
         is_whole ? replace_all(build, fresh) : publish_patches(build);
         return true;
     }

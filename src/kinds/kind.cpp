@@ -1,6 +1,7 @@
 #include "kinds/kind.h"
 
 #include "publish/diff.h"
+#include "publish/sharded.h"
 
 namespace strata {
 namespace {
@@ -44,6 +45,15 @@ void replace_all(Build& build, pg::Spool fresh) {
     });
     build.publisher.slices().all().front().fresh = fresh.rows();
     build.publisher.replace(whole, fresh);
+}
+
+RangeSet replace_on_shards(Build& build, Range intervals) {
+    RangeSet held;
+    build.timed([&] {
+        held = rewrite_shards(build.model, intervals, build.publisher.slices(), build.auditor);
+    });
+    build.publisher.note_replaced(intervals);
+    return held;
 }
 
 void Build::timed(pg::Body body) {

@@ -98,6 +98,10 @@ void inherit_since(Build& build);
 // Audits the rows against all that the model holds, and publishes them in its place.
 void replace_all(Build& build, pg::Spool fresh);
 
+// For a distributed model: has the workers replace the intervals' rows. Returns the intervals that
+// held rows before.
+RangeSet replace_on_shards(Build& build, Range intervals);
+
 // Audits the patched intervals as they will be, and writes the patches.
 void publish_patches(Build& build);
 

@@ -39,25 +39,51 @@ void send_settings(bool to_default) {
     }
 }
 
-} // namespace
-
-bool is_distributed(Oid relid) {
+// If that table has a row for the relation, calls a guarded body with it.
+void with_citus_row(Oid relid, FunctionRef<void(Relation, HeapTuple)> body) {
     const Oid list = citus_tables();
     if (list == InvalidOid) {
-        return false;
+        return;
     }
     const Oid index = find_relation(PG_CATALOG_NAMESPACE, "pg_dist_partition_logical_relid_index");
-    return call([&] {
+    call([&] {
         ScanKeyData key;
         ScanKeyInit(&key, get_attnum(list, "logicalrelid"), BTEqualStrategyNumber, F_OIDEQ,
                     ObjectIdGetDatum(relid));
         Relation table = table_open(list, AccessShareLock);
         SysScanDesc scan = systable_beginscan(table, index, true, nullptr, 1, &key);
-        const bool found = systable_getnext(scan) != nullptr;
+        if (HeapTuple row = systable_getnext(scan)) {
+            body(table, row);
+        }
         systable_endscan(scan);
         table_close(table, AccessShareLock);
-        return found;
     });
+}
+
+} // namespace
+
+bool has_citus() {
+    return citus_tables() != InvalidOid;
+}
+
+bool is_distributed(Oid relid) {
+    bool found = false;
+    with_citus_row(relid, [&](Relation, HeapTuple) { found = true; });
+    return found;
+}
+
+// Citus stores the column as a Var. A reference table has none.
+std::optional<AttrNumber> distribution_column(Oid relid) {
+    std::optional<AttrNumber> column;
+    with_citus_row(relid, [&](Relation table, HeapTuple row) {
+        bool is_null = true;
+        const Datum key = heap_getattr(row, get_attnum(RelationGetRelid(table), "partkey"),
+                                       RelationGetDescr(table), &is_null);
+        if (!is_null) {
+            column = static_cast<Var*>(stringToNode(TextDatumGetCString(key)))->varattno;
+        }
+    });
+    return column;
 }
 
 bool has_remote_part(Oid relid) {
@@ -70,8 +96,7 @@ bool has_remote_part(Oid relid) {
 
 // A function that is not built in may read a distributed table too.
 bool must_send_settings(Query* query) {
-    if (citus_tables() == InvalidOid || query->commandType != CMD_SELECT ||
-        settings_of_role().empty()) {
+    if (!has_citus() || settings_of_role().empty()) {
         return false;
     }
     const auto is_table_or_function = [](Node* node) {

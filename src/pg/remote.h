@@ -5,8 +5,13 @@
 
 namespace strata::pg {
 
+bool has_citus();
+
 // Whether Citus keeps its rows in shards, and so sends its writes past the table itself.
 bool is_distributed(Oid relid);
+
+// The column by whose hash Citus spreads its rows, if it does.
+std::optional<AttrNumber> distribution_column(Oid relid);
 
 // Whether it, or any partition or child of it, is a foreign or a distributed table.
 bool has_remote_part(Oid relid);

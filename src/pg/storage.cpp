@@ -5,6 +5,8 @@
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/session.h"
+#include "pg/shards.h"
+#include "pg/sql.h"
 
 extern "C" {
 #include <access/attmap.h>
@@ -306,6 +308,11 @@ void exchange_storage(const Stage& stage) {
 }
 
 void drop_relation(Oid relid) {
+    if (is_on_workers(relid)) {
+        execute_ddl(fmt("DROP {} {}", relation_kind(relid) == RELKIND_VIEW ? "VIEW" : "TABLE",
+                        sql_name(relid)));
+        return;
+    }
     const ObjectAddress relation{RelationRelationId, relid, 0};
     call([&] {
         performDeletion(&relation, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);

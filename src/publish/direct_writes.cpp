@@ -5,15 +5,36 @@
 #include "pg/privileges.h"
 #include "pg/relation.h"
 #include "pg/settings.h"
+#include "pg/shards.h"
 #include "publish/history_writer.h"
 #include "storage/parts.h"
 #include "storage/write_guard.h"
 
 namespace strata {
+namespace {
+
+// A worker knows nothing of the model, and Citus fires no trigger on the coordinator.
+void check_write_to_shard(Oid shard) {
+    if (!(pg::settings::allow_writes && pg::is_owner(shard)) && pg::is_shard(shard)) {
+        pg::raise(
+            {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+             .message = fmt("cannot write directly to \"{}\", which is a shard of a model",
+                            pg::name_of(shard)),
+             .detail = "Its rows come from its query.",
+             .hint =
+                 "Correct the source and call strata.restate(). To repair or erase history, the owner can begin a transaction with SET LOCAL citus.propagate_set_commands = 'local' and SET LOCAL strata.allow_writes = on."});
+    }
+}
+
+} // namespace
 
 void check_direct_write(Oid table) {
-    const Oid model = is_being_written(table) ? InvalidOid : model_of_table(table);
+    if (is_being_written(table)) {
+        return;
+    }
+    const Oid model = model_of_table(table);
     if (model == InvalidOid) {
+        check_write_to_shard(table);
         return;
     }
     if (!pg::settings::allow_writes || !pg::is_owner(model)) {

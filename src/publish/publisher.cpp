@@ -164,6 +164,18 @@ void Publisher::apply(const Leaf& leaf, const Delta& delta) {
     write(leaf, delta);
 }
 
+void Publisher::note_replaced(Range intervals) {
+    RangeSet changed;
+    for (const Slice& slice : slices_.in(intervals)) {
+        if (slice.changed()) {
+            changed.add(core::only(slice.number));
+        }
+    }
+    if (!changed.empty()) {
+        dependents_.note_unknown_rows(changed);
+    }
+}
+
 void Publisher::write_patches() {
     for (const auto& [leaf, delta] : scope_.patches) {
         delta.removed([&](TupleTableSlot* row) { return ++patched_.of(row).removed > 0; });

@@ -43,6 +43,9 @@ public:
     // Writes a difference that is already known.
     void apply(const Leaf& leaf, const Delta& delta);
 
+    // Takes note of intervals whose rows were replaced elsewhere, and whose tallies are filled in.
+    void note_replaced(Range intervals);
+
     // If any row changed: raises the model's version and tells its dependents.
     void announce();
 

@@ -3,6 +3,7 @@
 #include "analysis/condition.h"
 #include "core/chain.h"
 #include "model/access.h"
+#include "model/distribution.h"
 #include "model/input_mapping.h"
 #include "pg/compat.h"
 #include "pg/locks.h"
@@ -232,6 +233,7 @@ Oid create_live_view(Oid relid, const std::string& name) {
     const Oid view = pg::find_relation(place.schema, place.name);
     give_to_owner_of(view, relid);
     catalog::add_live_view(relid, view);
+    refuse_local_features(model);
     return view;
 }
 

@@ -1,10 +1,12 @@
 #include "read/verify.h"
 
 #include "model/access.h"
+#include "model/distribution.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "plan/limits.h"
 #include "publish/diff.h"
+#include "query/insert_select.h"
 #include "query/range_query.h"
 #include "query/stored_query.h"
 #include "refresh/refresh.h"
@@ -118,7 +120,8 @@ std::vector<std::string> explain(Oid relid, std::optional<Instant> from,
     std::vector<std::string> lines;
     as_owner(model.definition, [&] {
         check_stored_query(model);
-        lines = Kind::of(model.definition).explain(model, range);
+        lines = is_distributed(model) ? pg::explain(insert_statement(model, range))
+                                      : Kind::of(model.definition).explain(model, range);
     });
     return lines;
 }

@@ -9,6 +9,7 @@
 #include "pg/wait_point.h"
 #include "plan/limits.h"
 #include "publish/history_writer.h"
+#include "publish/sharded.h"
 #include "query/stored_query.h"
 #include "refresh/links.h"
 #include "refresh/log_entries.h"
@@ -140,6 +141,10 @@ bool build_once(Build& build, ScopeChoice& choice, const std::optional<Links>& l
                 const core::Debt& debt, Instant started_at) {
     assume_owner_and_work_lock(build.model);
     Model& model = build.model;
+    if (const std::optional<pg::Report> stuck = await_shard_commits(model)) {
+        build.result.held_back = core::kAllIntervals;
+        pg::raise(*stuck);
+    }
     bool covered = true;
     const auto compute = [&] {
         covered = build.scope.all().empty() || Kind::of(model.definition).build(build);

@@ -5,6 +5,7 @@
 #include "catalog/log.h"
 #include "core/chain.h"
 #include "model/access.h"
+#include "model/distribution.h"
 #include "model/input_mapping.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
@@ -12,6 +13,7 @@
 #include "pg/storage.h"
 #include "plan/whole_past.h"
 #include "publish/history_writer.h"
+#include "publish/sharded.h"
 #include "refresh/log_entries.h"
 
 namespace strata {
@@ -116,14 +118,17 @@ void log_obstacle(const Model& model, const pg::Report& obstacle) {
     pg::warn(obstacle);
 }
 
-bool holds_rows(const Model& model, const Leaf& leaf, Range intervals) {
-    bool found = false;
-    read_stored(model, leaf, intervals, SnapshotMode::latest,
-                [&](TupleTableSlot*) { return !(found = true); });
-    return found;
+// Whether dropping the partition would hide from someone that its rows have gone.
+bool must_delete_first(const Model& model, const Leaf& leaf) {
+    return !is_distributed(model) &&
+           (model.definition.history || is_observed(model.id()) || is_observed(leaf.table));
 }
 
 void delete_rows(const Model& model, const Leaf& leaf, Range intervals) {
+    if (is_distributed(model)) {
+        delete_from_shards(model, core::overlap(intervals, leaf.intervals));
+        return;
+    }
     pg::with_scratch([&] {
         const Delta delta(model);
         delta.removed.fill([&](pg::RowSink sink) {
@@ -179,6 +184,9 @@ bool expire(const Assessor& assessor, Model& model) {
     if (!goal) {
         return false;
     }
+    if (const std::optional<pg::Report> stuck = await_shard_commits(model)) {
+        pg::raise(*stuck);
+    }
     const std::vector<Leaf> leaves = leaves_of(model);
     const IntervalNo cut =
         leaves.size() > kMostDrops ? std::min(*goal, leaves[kMostDrops].intervals.first) : *goal;
@@ -189,8 +197,7 @@ bool expire(const Assessor& assessor, Model& model) {
         const bool goes_whole = leaf.intervals.end <= cut;
         if (holds_rows(model, leaf, expired)) {
             loses_rows = true;
-            if (!goes_whole || model.definition.history || is_observed(model.id()) ||
-                is_observed(leaf.table)) {
+            if (!goes_whole || must_delete_first(model, leaf)) {
                 delete_rows(model, leaf, expired);
             }
         }

@@ -35,6 +35,29 @@ std::string suffix_for(const TimeAxis& time_axis, IntervalNo first) {
     });
 }
 
+enum class Pick { any, earliest };
+
+// The time of one of the leaf's rows in the intervals. The LIMIT keeps shards from sending more.
+std::optional<core::TimeKey> time_of_row(const Model& model, const Leaf& leaf, Range intervals,
+                                         Pick pick) {
+    assume_owner(model);
+    const TimeAxis& time_axis = *model.time_axis;
+    pg::Statement select;
+    select.text = fmt(
+        "SELECT {}::{} FROM {} WHERE {} {} LIMIT 1", model.columns().quoted(time_axis.column),
+        pg::type_name(pg::type_oid(time_axis.type)), own_rows_of(leaf.table),
+        intervals == leaf.intervals && leaf.is_aligned ? "true" : within(model, intervals, select),
+        pick == Pick::earliest ? "ORDER BY 1" : "");
+    std::optional<core::TimeKey> time;
+    pg::without_forced_row_security([&] {
+        pg::stream(select, [&](TupleTableSlot* row) {
+            time = pg::time_key(row->tts_values[0], time_axis.type);
+            return false;
+        });
+    });
+    return time;
+}
+
 } // namespace
 
 std::vector<Leaf> leaves_of(const Model& model) {
@@ -68,10 +91,6 @@ Leaf create_partition(const Model& model, Range intervals) {
 
 void attach_partition(const Model& model, const Leaf& leaf) {
     assume_owner_and_work_lock(model);
-    const auto bound = [&](IntervalNo n) {
-        const pg::Arg value = boundary_arg(*model.time_axis, n);
-        return pg::literal(pg::value_text(value.value, value.type));
-    };
 
     // The first partition is noted in the model's row of pg_class.
     if (!pg::class_row(model.id()).relhassubclass) {
@@ -79,7 +98,13 @@ void attach_partition(const Model& model, const Leaf& leaf) {
     }
     pg::execute_ddl(fmt("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})",
                         pg::sql_name(model.id()), pg::sql_name(leaf.table),
-                        bound(leaf.intervals.first), bound(leaf.intervals.end)));
+                        boundary_literal(*model.time_axis, leaf.intervals.first),
+                        boundary_literal(*model.time_axis, leaf.intervals.end)));
+}
+
+std::string boundary_literal(const TimeAxis& time_axis, IntervalNo n) {
+    const pg::Arg value = boundary_arg(time_axis, n);
+    return pg::literal(pg::value_text(value.value, value.type));
 }
 
 std::string own_rows_of(Oid table) {
@@ -134,25 +159,22 @@ void read_stored(const Model& model, const RangeSet& intervals, SnapshotMode sna
     }
 }
 
+bool holds_rows(const Model& model, const Leaf& leaf, Range intervals) {
+    const Range held = core::overlap(intervals, leaf.intervals);
+    return !held.empty() && time_of_row(model, leaf, held, Pick::any);
+}
+
 std::optional<IntervalNo> oldest_occupied(const Model& model, const RangeSet& ignored,
                                           const RangeSet& among) {
-    const TimeAxis& time_axis = *model.time_axis;
-    TupleDesc columns = model.columns().row();
     for (const Leaf& leaf : leaves_of(model)) {
-        // In a partition that has none of the intervals of interest, any row settles the matter.
-        const bool relevant = !(among & leaf.intervals).empty();
-        std::optional<core::TimeKey> oldest;
-        read_stored(model, leaf, RangeSet(leaf.intervals) - ignored, SnapshotMode::latest,
-                    [&](TupleTableSlot* row) {
-                        pg::require_shape(row, columns);
-                        const auto time =
-                            pg::time_key(row->tts_values[time_axis.column - 1], time_axis.type);
-                        oldest = std::min(time, oldest.value_or(time));
-                        return relevant;
-                    });
-        if (oldest) {
-            const IntervalNo n = interval_at(time_axis, *oldest);
-            return among.contains(n) ? std::optional(n) : std::nullopt;
+        const RangeSet searched = RangeSet(leaf.intervals) - ignored;
+        for (const Range range : searched.ranges()) {
+            // In a range that has none of the intervals of interest, any row settles the matter.
+            const Pick pick = (among & range).empty() ? Pick::any : Pick::earliest;
+            if (const std::optional<core::TimeKey> time = time_of_row(model, leaf, range, pick)) {
+                const IntervalNo n = interval_at(*model.time_axis, *time);
+                return among.contains(n) ? std::optional(n) : std::nullopt;
+            }
         }
     }
     return std::nullopt;

@@ -25,6 +25,9 @@ Leaf create_partition(const Model& model, Range intervals);
 // Builds the model's indexes on it in bulk. Takes no lock that blocks a reader.
 void attach_partition(const Model& model, const Leaf& leaf);
 
+// Where an interval begins, as an SQL literal for the time column.
+std::string boundary_literal(const TimeAxis& time_axis, IntervalNo n);
+
 // The table as a FROM clause names it: with its partitions, but without children by inheritance.
 std::string own_rows_of(Oid table);
 
@@ -44,6 +47,8 @@ void read_stored_if(const Model& model, const Leaf& leaf, const RangeSet& interv
 // The rows of whichever leaves hold the intervals.
 void read_stored(const Model& model, const RangeSet& intervals, SnapshotMode snapshot,
                  pg::RowSink sink);
+
+bool holds_rows(const Model& model, const Leaf& leaf, Range intervals);
 
 // The oldest interval that holds a row, apart from the ignored ones, if it is one of `among`.
 std::optional<IntervalNo> oldest_occupied(const Model& model, const RangeSet& ignored,

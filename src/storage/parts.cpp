@@ -2,6 +2,7 @@
 
 #include "pg/inherits.h"
 #include "pg/relation.h"
+#include "pg/shards.h"
 #include "pg/sql.h"
 
 extern "C" {
@@ -93,7 +94,13 @@ void sync_part(Oid part, Oid model) {
 
 void give_to_owner_of(Oid relid, Oid model) {
     const Oid owner = pg::owner_of(model);
-    if (pg::owner_of(relid) != owner) {
+    if (pg::owner_of(relid) == owner) {
+        return;
+    }
+    if (pg::is_on_workers(relid)) {
+        pg::execute_ddl(fmt("ALTER TABLE {} OWNER TO {}", pg::sql_name(relid),
+                            pg::quoted(pg::role_name(owner))));
+    } else {
         pg::call([&] {
             ATExecChangeOwner(relid, owner, true, AccessExclusiveLock);
             CommandCounterIncrement();

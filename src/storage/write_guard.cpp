@@ -37,6 +37,13 @@ void with_writes_to(Oid table, pg::Body body) {
     pg::without_forced_row_security(body);
 }
 
+// The workers are sent the settings of the role.
+void with_writes_to_shards(pg::Body body) {
+    pg::Settings settings = pg::settings_of_role();
+    settings.emplace_back("strata.allow_writes", "on");
+    pg::as_role(GetUserId(), settings, body);
+}
+
 bool is_being_written(Oid table) {
     return table == table_being_written;
 }

@@ -15,7 +15,11 @@ bool is_write_guard(Oid function);
 // Lets the body write to the table.
 void with_writes_to(Oid table, pg::Body body);
 
-// Whether that is going on now.
+// Lets the body write to the shards of a distributed model, each of which has the trigger. As the
+// model's owner.
+void with_writes_to_shards(pg::Body body);
+
+// Whether with_writes_to() is going on now.
 bool is_being_written(Oid table);
 
 } // namespace strata

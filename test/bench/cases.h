@@ -41,6 +41,9 @@ void old_snapshot(Bench& bench);
 void two_phase(Bench& bench);
 void many_models(Bench& bench);
 
+// distributed.cpp: the share of a Citus coordinator in a refresh.
+void distributed(Bench& bench);
+
 // lag.cpp: how soon a commit shows in a model with a lag.
 void lag(Bench& bench);
 

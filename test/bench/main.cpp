@@ -36,6 +36,7 @@ constexpr Case kCases[] = {{"wide", wide},
                            {"old_snapshot", old_snapshot},
                            {"two_phase", two_phase},
                            {"many_models", many_models},
+                           {"distributed", distributed},
                            {"lag", lag}};
 
 struct Options : Bench::Options {
@@ -75,8 +76,9 @@ Options parse(const std::vector<std::string>& words) {
     if (options.cases.empty()) {
         options.cases.assign(std::begin(kCases), std::end(kCases));
 
-        // It writes for ten minutes, so it runs only by name.
-        std::erase_if(options.cases, [](const Case& c) { return c.run == lag; });
+        // These run only by name: one writes for ten minutes, and one needs Citus.
+        std::erase_if(options.cases,
+                      [](const Case& c) { return c.run == lag || c.run == distributed; });
     }
     if (!options.chart.empty() && std::none_of(options.cases.begin(), options.cases.end(),
                                                [](const Case& c) { return c.run == sweep; })) {

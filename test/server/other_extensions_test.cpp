@@ -1,39 +1,13 @@
 // Sources that Citus or TimescaleDB manage. Both have hooks that see every query.
+#include "support/citus.h"
 #include "support/harness.h"
 
 using namespace strata::test;
 
-namespace {
-
-// A coordinator and one worker, both in UTC.
-struct Citus {
-    Citus() {
-        for (Cluster* node : {&coordinator, &worker}) {
-            // A node reaches itself by its own socket, and not by "localhost".
-            node->configure({"citus.local_hostname = " + quote_literal(node->host())});
-            node->restart();
-            node->connect().exec("CREATE EXTENSION citus");
-        }
-        db.reconnect();
-        db.exec("SELECT citus_set_coordinator_host($1, $2)", {coordinator.host(), Cluster::port});
-        db.exec("SELECT citus_add_node($1, $2)", {worker.host(), Cluster::port});
-        db.exec("CREATE EXTENSION pg_strata");
-    }
-
-    ClusterOptions options{.settings = {"shared_preload_libraries = citus",
-                                        "citus.node_conninfo = ''",
-                                        "citus.enable_statistics_collection = off"}};
-    Cluster coordinator{options};
-    Cluster worker{options};
-    Connection db = coordinator.connect();
-};
-
-} // namespace
-
 TEST_CASE("a table that Citus distributes is a source like a foreign one", "[extensions]") {
     SKIP_WITHOUT_EXTENSION("citus");
-    Citus citus;
-    Connection& db = citus.db;
+    Citus citus(1);
+    Connection db = citus.coordinator().connect();
     db.exec("CREATE TABLE sales (tenant int, at timestamp, amount int)");
     db.exec("SELECT create_distributed_table('sales', 'tenant', shard_count => 4)");
     db.exec("INSERT INTO sales SELECT n % 7, timestamp '2024-01-01' + n * interval '20 minutes', n "
@@ -64,18 +38,18 @@ TEST_CASE("a table that Citus distributes is a source like a foreign one", "[ext
                contains("(at >= '2024-01-02 00:00:00'"));
 
     db.exec("UPDATE sales SET amount = amount + 1; SELECT strata.restate('pasted')");
-    citus.worker.crash();
+    citus.last_worker().crash();
     CHECK(db.error("CALL strata.run('pasted', '2024-01-07')").sqlstate.starts_with("08"));
     CHECK(db.number("SELECT sum(total) FROM pasted") == 431 * 432 / 2);
-    citus.worker.start();
+    citus.last_worker().start();
     db.exec("CALL strata.run('pasted', '2024-01-07')");
     CHECK(db.number("SELECT sum(total) FROM pasted") == 432 * 433 / 2);
 }
 
 TEST_CASE("Citus's workers compute in the model's time zone", "[extensions]") {
     SKIP_WITHOUT_EXTENSION("citus");
-    Citus citus;
-    Connection& db = citus.db;
+    Citus citus(1);
+    Connection db = citus.coordinator().connect();
     db.exec("CREATE TABLE sales (tenant int, at timestamptz)");
     db.exec("SELECT create_distributed_table('sales', 'tenant', shard_count => 4)");
     db.exec(

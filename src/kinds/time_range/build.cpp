@@ -207,14 +207,18 @@ bool build_intervals(Build& build) {
                 guard_against_purge(build, portion.intervals, uncovered);
                 publish(build, portion);
             } else if (!is_first) {
-                pg::raise({.code = ERRCODE_T_R_SERIALIZATION_FAILURE,
-                           .message = fmt("a frontier moved while model \"{}\" was being refreshed",
-                                          model.name()),
-                           .hint = "Refresh it again."});
+                refuse_moved_frontier(model);
             }
         });
     }
     return is_covered;
+}
+
+void refuse_moved_frontier(const Model& model) {
+    pg::raise(
+        {.code = ERRCODE_T_R_SERIALIZATION_FAILURE,
+         .message = fmt("a frontier moved while model \"{}\" was being refreshed", model.name()),
+         .hint = "Refresh it again."});
 }
 
 } // namespace strata

@@ -8,4 +8,7 @@ namespace strata {
 // Kind::build() for a time-range model.
 bool build_intervals(Build& build);
 
+// For a build whose inputs no longer cover intervals that it has already written.
+[[noreturn]] void refuse_moved_frontier(const Model& model);
+
 } // namespace strata

@@ -85,6 +85,19 @@ bool may_follow_purge(const Build& build, IntervalNo interval) {
             std::ranges::none_of(build.model.inputs, has_frontier));
 }
 
+// The oldest interval that held a row, apart from the ignored ones, if it is one that was
+// rewritten.
+std::optional<IntervalNo> oldest_before_rewrite(const Model& model, const RangeSet& rewritten,
+                                                const RangeSet& held, const RangeSet& ignored) {
+    if ((held - ignored).empty()) {
+        return std::nullopt;
+    }
+    const IntervalNo first = (held - ignored).hull().first;
+    const RangeSet passed_over = ignored | rewritten | Range{first, core::kAfterAll};
+    return oldest_occupied(model, passed_over, core::kAllIntervals) ? std::nullopt
+                                                                    : std::optional(first);
+}
+
 std::string hint_after_purge(const Model& model, core::Period purged) {
     return fmt("To keep that history, say from when the source is complete: "
                "strata.set_frontier(source, since => ...). To let it go: "
@@ -96,7 +109,8 @@ std::string hint_after_purge(const Model& model, core::Period purged) {
 
 } // namespace
 
-void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet& uncovered) {
+void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet& uncovered,
+                         const std::optional<RangeSet>& held) {
     const Model& model = build.model;
     RangeSet emptied;
     for (const Slice& slice : build.publisher.slices().in(computed.hull())) {
@@ -111,8 +125,10 @@ void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet&
     if ((emptied - let_go).empty()) {
         return;
     }
-    const std::optional<IntervalNo> oldest = oldest_occupied(model, uncovered | let_go, emptied);
-    if (!oldest || is_correction(model, *oldest)) {
+    const std::optional<IntervalNo> oldest =
+        held ? oldest_before_rewrite(model, computed, *held, uncovered | let_go)
+             : oldest_occupied(model, uncovered | let_go, emptied);
+    if (!oldest || !emptied.contains(*oldest) || is_correction(model, *oldest)) {
         return;
     }
 

@@ -7,8 +7,10 @@
 
 namespace strata {
 
-// Called once the intervals are computed, and before they are published.
-void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet& uncovered);
+// Called once the intervals are computed, and before they are published. A distributed model has
+// replaced their rows by then, and gives in `held` those of them that had any.
+void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet& uncovered,
+                         const std::optional<RangeSet>& held = std::nullopt);
 
 // The same for a chained model, where the carried rows keep a purged interval from coming out
 // empty. Called once the rows are compared.

@@ -3,6 +3,8 @@
 #include "kinds/time_range/build.h"
 #include "kinds/time_range/expiry_guard.h"
 #include "kinds/time_range/purge_guard.h"
+#include "kinds/time_range/sharded_build.h"
+#include "model/distribution.h"
 #include "model/options.h"
 #include "pg/relation.h"
 #include "plan/input_notices.h"
@@ -166,7 +168,9 @@ public:
             guard_whole_past(build);
         }
         publish_patches(build);
-        if (!build.scope.whole.empty() && !build_intervals(build)) {
+        const auto build_whole =
+            is_distributed(build.model) ? build_intervals_on_shards : build_intervals;
+        if (!build.scope.whole.empty() && !build_whole(build)) {
             return false;
         }
         guard_whole_past(build);
