@@ -237,7 +237,8 @@ private:
         const core::TimeKey key = pg::time_key(value, op.right);
         const core::Instant at = core::instant_of(key, op.right, zone);
         const bool starts_month = is_start_of_month(zone.wall_clock(at));
-const core::Grid grid(starts_month ? core::Span{.months = 1} : core::Span{.days = 1}, zone, at);
+        const core::Grid grid(starts_month ? core::Span{.months = 1} : core::Span{.days = 1}, zone,
+                              at);
         if (!core::is_finite(at) || grid.key(0, op.right) != key) {
             return core::kAllIntervals;
         }

@@ -23,7 +23,8 @@ public:
     Budget& budget() { return budget_; }
 
     // Adds a fact, and what it implies for the term's arguments. Says whether any window narrowed.
-// Terms of an outer query are left alone: a subquery's conditions do not filter that query's rows.
+    // Terms of an outer query are left alone: a subquery's conditions do not filter that query's
+    // rows.
     bool learn(Facts& facts, Query* scope, const Term* term, Window window);
 
     // Whether each window learnt so far for an argument admits only values that meet the fact it

@@ -1,4 +1,5 @@
 // The functions behind the tracking triggers.
+#include "api/call.h"
 #include "tracking/bulk_changes.h"
 #include "tracking/inheritance.h"
 #include "tracking/row_changes.h"

@@ -30,7 +30,8 @@ public:
         for (std::size_t n = 0; n < samples; ++n) {
             sum += together(ranges.subspan(n * ranges.size() / samples, 1));
         }
-        return sum * static_cast<double>(ranges.size()) / static_cast<double>(samples) > kRequiredSaving * together(ranges);
+        return sum * static_cast<double>(ranges.size()) / static_cast<double>(samples) >
+               kRequiredSaving * together(ranges);
     }
 
     bool some_neighbours_gain(Ranges ranges) {

@@ -352,7 +352,7 @@ Query* Merge::parts_query(Oid input, const pg::Statement& statement) const {
     TupleDesc columns = pg::columns_of(input);
     Query* changed = pg::prepare({.text = "SELECT FROM changed", .tables = statement.tables});
     pg::call([&] {
-        for (AttrNumber number = 1; number <= columns->natts; ++number) {
+        for (int number = 1; number <= columns->natts; ++number) {
             const auto* column = TupleDescAttr(columns, number - 1);
             const auto position = static_cast<AttrNumber>(
                 1 + (std::ranges::find(captured, number) - captured.begin()));

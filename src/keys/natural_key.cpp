@@ -64,9 +64,10 @@ public:
                  is_table ? unique_keys(part->entry->relid)
                           : std::vector<Positions>(1, natural_key(lineage_, *part))) {
                 const Positions shown = in_output(*part, key);
-                const bool is_looked_up = std::ranges::all_of(key, [&](AttrNumber column) {
-                    return equals_.contains({part, column});
-                });
+                const bool is_looked_up =
+                    std::ranges::all_of(key, [&, of = part](AttrNumber column) {
+                        return equals_.contains({of, column});
+                    });
                 const int rank = (is_nullable ? 2 : 0) + (is_looked_up ? 1 : 0);
                 if (!shown.empty() && (!is_table || shown.size() == key.size()) &&
                     rank < best_rank) {

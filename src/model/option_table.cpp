@@ -26,8 +26,8 @@ constexpr Option kOptions[] = {
     {"overlap", &Definition::overlap, {&kCursor}},
     {"paused", &Definition::paused, kEveryKind},
     {"upkeep", &Definition::upkeep, kEveryKind, Option::Changes::to_a_value},
-{"lag", &Definition::lag, kEveryKind, Option::Changes::to_a_value},
-{"seal_after", &Definition::seal_after, kTimed, Option::Changes::to_a_value},
+    {"lag", &Definition::lag, kEveryKind, Option::Changes::to_a_value},
+    {"seal_after", &Definition::seal_after, kTimed, Option::Changes::to_a_value},
 };
 
 } // namespace

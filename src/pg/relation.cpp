@@ -6,6 +6,7 @@ extern "C" {
 #include <access/relation.h>
 #include <access/transam.h>
 #include <catalog/namespace.h>
+#include <commands/defrem.h>
 #include <utils/catcache.h>
 #include <utils/regproc.h>
 #include <utils/syscache.h>

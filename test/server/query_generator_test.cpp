@@ -255,7 +255,8 @@ private:
                 WHERE message LIKE '%built whole%' OR sqlstate NOT IN ('55000', '23514', '57014'))",
                                            {model.name});
             INFO(model.generated.views << model.generated.query.sql);
-            CHECK(errors == Rows{});
+            CAPTURE(errors);
+            CHECK(errors.empty());
         }
     }
 

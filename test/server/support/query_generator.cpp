@@ -1,7 +1,6 @@
 #include "support/query_generator.h"
 
 #include <algorithm>
-#include <ranges>
 
 namespace strata::test {
 namespace {
@@ -481,7 +480,8 @@ private:
 
     // Returns a column that may then be shown without being grouped by, if there is such a key.
     Values add_primary_key(Select& select) {
-        for (const Values& columns : keyed_tables_ | std::views::reverse) {
+        for (auto table = keyed_tables_.rbegin(); table != keyed_tables_.rend(); ++table) {
+            const Values& columns = *table;
             if (std::ranges::count(select.scope, columns.front().sql, &Value::sql) != 0) {
                 select.keys.push_back(columns.front());
                 return {dice_.pick(columns)};
