@@ -48,6 +48,16 @@ bool contributes_row_by_row(const Part& table, const Part& aggregation) {
     return table.entry->inh && table.entry->securityQuals == NIL;
 }
 
+// Whether it joins a subquery that groups or limits its rows. The planner cannot look the partners
+// of a few changed rows up in one, and computes all of it.
+bool joins_closed_subquery(const Part& part) {
+    return std::ranges::any_of(part.children, [](const Part* child) {
+        const bool is_correlated = child->kind == Part::Kind::sublink ||
+                                   (child->entry != nullptr && child->entry->lateral);
+        return !is_correlated && (!child->stages.empty() || joins_closed_subquery(*child));
+    });
+}
+
 int index_in(const std::vector<Node*>& expressions, Node* wanted) {
     const auto found =
         std::ranges::find_if(expressions, [&](Node* known) { return equal(known, wanted); });
@@ -130,7 +140,7 @@ std::optional<Merge> Merge::of(const Model& model, const Split& split) {
         merge.shows_every_group_ &= top->query->jointree->quals == nullptr;
         merge.depth_ += 1;
     }
-    if (!is_one_aggregation(*top) ||
+    if (!is_one_aggregation(*top) || (!split.key().empty() && joins_closed_subquery(*top)) ||
         (model.time_axis && !analysis::is_batchable(split.lineage().query(), *model.time_axis))) {
         return std::nullopt;
     }
