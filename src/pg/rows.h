@@ -60,6 +60,9 @@ private:
     State* state_;
 };
 
+// A spool that a statement reads as a table.
+using NamedSpool = std::pair<const char*, Spool>;
+
 // The columns followed by more.
 TupleDesc extend_columns(TupleDesc columns, const std::vector<std::pair<const char*, Oid>>& more);
 

@@ -3,9 +3,12 @@
 #include "pg/columns.h"
 #include "pg/nodes.h"
 #include "pg/remote.h"
+#include "pg/text.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>
+#include <parser/analyze.h>
+#include <tcop/tcopprot.h>
 #include <utils/datum.h>
 }
 
@@ -44,9 +47,13 @@ Query* values_query(Spool rows) {
     for (int position = 1; position <= columns->natts; ++position) {
         nulls.push_back("NULL::" + column_type_sql(columns, position));
     }
-    Query* query = prepare(
-        {.text = fmt("SELECT * FROM (VALUES ({})) AS spool ({}) WHERE {}", join(nulls, ", "),
-                     column_list(columns), rows.rows() > 0 ? "true" : "false")});
+    const std::string text =
+        fmt("SELECT * FROM (VALUES ({})) AS spool ({}) WHERE {}", join(nulls, ", "),
+            column_list(columns), rows.rows() > 0 ? "true" : "false");
+    Query* query = call([&] {
+        return parse_analyze_fixedparams(linitial_node(RawStmt, pg_parse_query(text.c_str())),
+                                         text.c_str(), nullptr, 0, nullptr);
+    });
     List* lists = NIL;
     MemoryContext memory = CurrentMemoryContext;
     rows([&](TupleTableSlot* row) {
@@ -63,14 +70,14 @@ Query* values_query(Spool rows) {
 
 } // namespace
 
-void inline_spools_for_citus(Query* query, const Statement& statement) {
-    if (statement.tables.empty() || !has_citus() ||
+void inline_spools_for_citus(Query* query, const std::vector<NamedSpool>& spools) {
+    if (spools.empty() || !has_citus() ||
         std::ranges::none_of(entries_of_kind(query, RTE_RELATION), is_distributed,
                              &RangeTblEntry::relid)) {
         return;
     }
     for (RangeTblEntry* entry : entries_of_kind(query, RTE_NAMEDTUPLESTORE)) {
-        for (const auto& [name, rows] : statement.tables) {
+        for (const auto& [name, rows] : spools) {
             if (strcmp(name, entry->enrname) == 0) {
                 entry->subquery = values_query(rows);
             }

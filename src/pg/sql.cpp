@@ -172,7 +172,7 @@ void lock_what_is_read(Query* query, const Statement& statement) {
 // of partitions, which no lock keeps from growing. If the list has grown, the query is planned
 // again.
 void stream(Query* query, const Statement& statement, RowSink sink) {
-    inline_spools_for_citus(query, statement);
+    inline_spools_for_citus(query, statement.tables);
     const std::vector<Oid> tables = partitioned_tables(query);
     const bool is_remote = must_send_settings(query);
     for (bool has_run = false; !has_run;) {

@@ -22,7 +22,7 @@ struct Arg {
 struct Statement {
     std::string text{};
     std::vector<Arg> args{};
-    std::vector<std::pair<const char*, Spool>> tables{}; // spools that the text may name
+    std::vector<NamedSpool> tables{}; // spools that the text may name
     SnapshotMode snapshot = SnapshotMode::latest;
 
     // Only for a sink that writes to nothing but spools.

@@ -51,7 +51,7 @@ private:
     const Model& model_;
     Query* tree_;
     bool batchable_;
-    std::vector<std::pair<const char*, pg::Spool>> tables_;
+    std::vector<pg::NamedSpool> tables_;
 };
 
 } // namespace strata
