@@ -49,3 +49,8 @@ table_access_is_private() {
     list_includes | awk '$2 == "catalog/table.h" && $1 !~ /^catalog\// {
         print "src/" $1 ":" $3 ": \"" $2 "\" is private to catalog/" }' | no_findings
 }
+
+# The server has few slots for these callbacks; src/pg/invalidation.h says more.
+relcache_callback_is_shared() {
+    grep -rn CacheRegisterRelcacheCallback src | grep -v '^src/pg/invalidation.cpp:' | no_findings
+}

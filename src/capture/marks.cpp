@@ -7,6 +7,7 @@
 #include "catalog/change_times.h"
 #include "catalog/lags.h"
 #include "catalog/models.h"
+#include "pg/invalidation.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/settings.h"
@@ -14,7 +15,6 @@
 
 extern "C" {
 #include <common/pg_prng.h>
-#include <utils/inval.h>
 }
 
 namespace strata::capture {
@@ -271,10 +271,7 @@ CaptureWriter& writer() {
         catalog::drafted_changes(InvalidOid);
         capture_writer = new CaptureWriter;
         pg::watch_transactions(*capture_writer);
-        pg::call([] {
-            CacheRegisterRelcacheCallback(
-                [](Datum, Oid relid) { capture_writer->invalidate(relid); }, 0);
-        });
+        pg::watch_relations([](Oid relid) { capture_writer->invalidate(relid); });
     }
     return *capture_writer;
 }

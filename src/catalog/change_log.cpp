@@ -4,6 +4,7 @@
 #include "catalog/entries.h"
 #include "catalog/lags.h"
 #include "catalog/records.h"
+#include "pg/invalidation.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/transaction.h"
@@ -210,10 +211,7 @@ ChangeWriter& writer() {
     if (change_writer == nullptr) {
         change_writer = new ChangeWriter;
         pg::watch_transactions(*change_writer);
-        pg::call([] {
-            CacheRegisterRelcacheCallback(
-                [](Datum, Oid relid) { change_writer->invalidate(relid); }, 0);
-        });
+        pg::watch_relations([](Oid relid) { change_writer->invalidate(relid); });
     }
     return *change_writer;
 }

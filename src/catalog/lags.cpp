@@ -2,6 +2,7 @@
 
 #include "catalog/table.h"
 #include "pg/dismantling.h"
+#include "pg/invalidation.h"
 #include "pg/transaction.h"
 #include "pg/workers.h"
 
@@ -80,10 +81,7 @@ WorkerCaller& caller() {
     if (worker_caller == nullptr) {
         worker_caller = new WorkerCaller;
         pg::watch_transactions(*worker_caller);
-        pg::call([] {
-            CacheRegisterRelcacheCallback(
-                [](Datum, Oid relid) { worker_caller->invalidate(relid); }, 0);
-        });
+        pg::watch_relations([](Oid relid) { worker_caller->invalidate(relid); });
     }
     return *worker_caller;
 }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <set>
 
+#include "pg/invalidation.h"
 #include "pg/time.h"
 
 extern "C" {
@@ -15,7 +16,6 @@ extern "C" {
 #include <commands/extension.h>
 #include <utils/array.h>
 #include <utils/fmgroids.h>
-#include <utils/inval.h>
 }
 
 namespace strata::catalog {
@@ -24,7 +24,7 @@ namespace {
 // The tables that are known to be members of the extension.
 std::set<Oid>* members = nullptr;
 
-void forget_member(Datum /*unused*/, Oid relid) {
+void forget_member(Oid relid) {
     if (relid == InvalidOid) {
         members->clear();
     } else {
@@ -190,7 +190,7 @@ void scan(const Table& table, const Search& search, pg::FunctionRef<void(HeapTup
 Oid find_own_table(const char* name) {
     if (members == nullptr) {
         members = new std::set<Oid>;
-        pg::call([] { CacheRegisterRelcacheCallback(forget_member, 0); });
+        pg::watch_relations(forget_member);
     }
     const Oid relid =
         pg::call([&] { return get_relname_relid(name, get_namespace_oid("strata", true)); });

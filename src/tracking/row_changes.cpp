@@ -1,5 +1,6 @@
 #include "tracking/row_changes.h"
 
+#include "pg/invalidation.h"
 #include "tracking/inheritance.h"
 #include "tracking/readers.h"
 
@@ -19,7 +20,7 @@ struct CachedReaders {
 // By table. An invalidation can arrive at any backend call, so it only marks entries.
 std::map<Oid, CachedReaders>* reader_cache = nullptr;
 
-void invalidate_cached(Datum /*unused*/, Oid relid) {
+void invalidate_cached(Oid relid) {
     for (auto& [table, cached] : *reader_cache) {
         if (relid == InvalidOid || !cached.readers || cached.readers->relations().contains(relid)) {
             cached.is_valid = false;
@@ -32,11 +33,11 @@ void invalidate_cached(Datum /*unused*/, Oid relid) {
 Readers& cached_readers(Oid table) {
     if (reader_cache == nullptr) {
         reader_cache = new std::map<Oid, CachedReaders>;
+        pg::watch_relations(invalidate_cached);
         pg::call([] {
-            CacheRegisterRelcacheCallback(invalidate_cached, 0);
             for (const int roles : {AUTHOID, AUTHMEMROLEMEM}) {
                 CacheRegisterSyscacheCallback(
-                    roles, [](Datum, int, uint32) { invalidate_cached(0, InvalidOid); }, 0);
+                    roles, [](Datum, int, uint32) { invalidate_cached(InvalidOid); }, 0);
             }
         });
     }
