@@ -52,5 +52,5 @@ table_access_is_private() {
 
 # The server has few slots for these callbacks; src/pg/invalidation.h says more.
 relcache_callback_is_shared() {
-    grep -rn CacheRegisterRelcacheCallback src | grep -v '^src/pg/invalidation.cpp:' | no_findings
+    ! grep -rn --exclude=invalidation.cpp CacheRegisterRelcacheCallback src
 }
