@@ -26,10 +26,19 @@ void check_write_to_shard(Oid shard) {
     }
 }
 
+// The model's rows may no longer equal its query, and its readers are not shown the difference.
+void doubt_rows(Oid model) {
+    capture::add_doubt(model, core::kAllIntervals);
+    capture::doubt_readers(model);
+}
+
 } // namespace
 
 void check_direct_write(Oid table) {
     if (is_being_written(table)) {
+        if (is_written_by_trigger() && catalog::is_model(table)) {
+            doubt_rows(table);
+        }
         return;
     }
     const Oid model = model_of_table(table);
@@ -47,8 +56,7 @@ void check_direct_write(Oid table) {
     // A refresh compares the stored rows and then deletes some of them by address.
     pg::lock(model, pg::ModelLock::work);
     restart_history(model, table);
-    capture::add_doubt(model, core::kAllIntervals);
-    capture::doubt_readers(model);
+    doubt_rows(model);
 }
 
 } // namespace strata

@@ -14,7 +14,28 @@ namespace {
 
 constexpr std::size_t kAddressesPerStatement = 50'000;
 
-void delete_at(const Model& model, const Leaf& leaf, std::vector<ItemPointerData>& addresses) {
+bool triggers_can_alter_writes(Oid table) {
+    bool can_alter = false;
+    pg::with_relation(table, AccessShareLock, [&](Relation relation) {
+        const TriggerDesc* triggers = relation->trigdesc;
+        can_alter = triggers != nullptr &&
+                    (triggers->trig_insert_before_row || triggers->trig_delete_before_row);
+    });
+    return can_alter;
+}
+
+// Runs the statement. If there is a spool, it gets these columns of the rows that were written.
+void execute_into(pg::Statement statement, const char* columns, std::optional<pg::Spool> written) {
+    if (written) {
+        statement.text += fmt(" RETURNING {}", columns);
+        written->fill([&](pg::RowSink sink) { pg::stream(statement, sink); });
+    } else {
+        pg::execute(statement);
+    }
+}
+
+void delete_at(const Model& model, const Leaf& leaf, std::vector<ItemPointerData>& addresses,
+               std::optional<pg::Spool> deleted) {
     if (pg::relation_kind(leaf.table) == RELKIND_PARTITIONED_TABLE) {
         pg::raise(
             {.code = ERRCODE_WRONG_OBJECT_TYPE,
@@ -36,7 +57,7 @@ void delete_at(const Model& model, const Leaf& leaf, std::vector<ItemPointerData
         pg::Statement remove{.args = {{TIDARRAYOID, PointerGetDatum(array)}}};
         remove.text = fmt("DELETE FROM {} WHERE ctid = ANY ($1) AND {}", own_rows_of(model.id()),
                           within(model, leaf.intervals, remove));
-        pg::execute(remove);
+        execute_into(remove, "*, ctid", deleted);
     });
     addresses.clear();
 }
@@ -52,8 +73,12 @@ void Delta::release() const {
     added.release();
 }
 
-void write_in_place(const Model& model, const Leaf& leaf, const Delta& delta) {
+Delta write_in_place(const Model& model, const Leaf& leaf, const Delta& delta) {
     assume_owner_and_work_lock(model);
+    const bool may_differ = triggers_can_alter_writes(leaf.table);
+    const Delta made = may_differ ? Delta(model) : delta;
+    const auto deleted = may_differ ? std::optional(made.removed) : std::nullopt;
+    const auto inserted = may_differ ? std::optional(made.added) : std::nullopt;
     with_writes_to(model.id(), [&] {
         const int address = delta.removed.columns()->natts - 1;
         std::vector<ItemPointerData> addresses;
@@ -61,20 +86,22 @@ void write_in_place(const Model& model, const Leaf& leaf, const Delta& delta) {
             addresses.push_back(
                 *reinterpret_cast<ItemPointer>(DatumGetPointer(row->tts_values[address])));
             if (addresses.size() == kAddressesPerStatement) {
-                delete_at(model, leaf, addresses);
+                delete_at(model, leaf, addresses, deleted);
             }
             return true;
         });
         if (!addresses.empty()) {
-            delete_at(model, leaf, addresses);
+            delete_at(model, leaf, addresses, deleted);
         }
         if (delta.added.rows() > 0) {
-            pg::execute(
+            execute_into(
                 {.text = fmt("INSERT INTO {} SELECT * FROM added", pg::sql_name(model.id())),
                  .tables = {{"added", delta.added}},
-                 .routed = delta.added});
+                 .routed = delta.added},
+                "*", inserted);
         }
     });
+    return made;
 }
 
 bool is_observed(Oid table) {

@@ -15,8 +15,9 @@ struct Delta {
     void release() const;
 };
 
-// Writes through the model, as a user's statement would, so that its triggers fire.
-void write_in_place(const Model& model, const Leaf& leaf, const Delta& delta);
+// Writes through the model, as a user's statement would, so that its triggers fire. Returns the
+// difference that was made, which is another one if a BEFORE row trigger changed or skipped a row.
+[[nodiscard]] Delta write_in_place(const Model& model, const Leaf& leaf, const Delta& delta);
 
 // Whether something must see each row come and go: a trigger of the user's, or a publication.
 bool is_observed(Oid table);

@@ -114,16 +114,16 @@ void Publisher::replace(const Leaf& leaf, pg::Spool fresh) {
         const Delta delta(model_);
         const bool complete =
             compare(leaf, fresh, delta, dependents_.need_rows() ? std::nullopt : threshold);
+        if (complete && (!threshold || delta.size() < *threshold)) {
+            write_and_note(leaf, delta);
+            return;
+        }
+
         if (complete) {
             dependents_.note(delta.removed, delta.added);
         } else {
             dependents_.note_unknown_rows(scope_.whole & leaf.intervals);
         }
-        if (complete && (!threshold || delta.size() < *threshold)) {
-            write(leaf, delta);
-            return;
-        }
-
         delta.release();
         pending_.push_back({leaf, pg::build_stage(leaf.table, [&](pg::RowSink sink) {
                                 const RangeSet kept = RangeSet(leaf.intervals) - scope_.whole;
@@ -160,8 +160,7 @@ void Publisher::apply(const Leaf& leaf, const Delta& delta) {
     Slice& whole = slices_.all().front();
     whole.added += delta.added.rows();
     whole.removed += delta.removed.rows();
-    dependents_.note(delta.removed, delta.added);
-    write(leaf, delta);
+    write_and_note(leaf, delta);
 }
 
 void Publisher::note_replaced(Range intervals) {
@@ -182,8 +181,7 @@ void Publisher::write_patches() {
         delta.added([&](TupleTableSlot* row) { return ++patched_.of(row).added > 0; });
         pg::lock_relation(leaf.table, RowExclusiveLock);
         require_same_owner(model_.id(), leaf.table);
-        dependents_.note(delta.removed, delta.added);
-        write(leaf, delta);
+        write_and_note(leaf, delta);
     }
 }
 
@@ -194,16 +192,25 @@ std::vector<Slice> Publisher::outcomes() {
     return all;
 }
 
-void Publisher::write(const Leaf& leaf, const Delta& delta) {
+Delta Publisher::write(const Leaf& leaf, const Delta& delta) {
     if (delta.size() > 0 && !std::exchange(has_written_in_place_, true)) {
         warn_if_subscribers_need_key(model_, leaf.table);
     }
-    write_in_place(model_, leaf, delta);
-    record_history(model_, delta);
-    const auto growth = static_cast<double>(delta.added.rows() - delta.removed.rows());
+    const Delta made = write_in_place(model_, leaf, delta);
+    record_history(model_, made);
+    const auto growth = static_cast<double>(made.added.rows() - made.removed.rows());
     if (growth > std::max(pg::estimated_rows(leaf.table), 0.0)) {
         pg::analyze_roughly(leaf.table);
     }
+    return made;
+}
+
+// Dependents read the stored rows, so they are shown those, and not the ones that the query gave.
+void Publisher::write_and_note(const Leaf& leaf, const Delta& delta) {
+    pg::with_scratch([&] {
+        const Delta made = write(leaf, delta);
+        dependents_.note(made.removed, made.added);
+    });
 }
 
 // Autovacuum analyzes partitions, but never their parent.

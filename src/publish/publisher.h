@@ -62,7 +62,8 @@ private:
     bool sample_calls_for_swap(const Leaf& leaf, pg::Spool fresh, std::int64_t enough);
     bool compare(const Leaf& leaf, pg::Spool fresh, const Delta& delta,
                  std::optional<std::int64_t> enough);
-    void write(const Leaf& leaf, const Delta& delta);
+    Delta write(const Leaf& leaf, const Delta& delta);
+    void write_and_note(const Leaf& leaf, const Delta& delta);
     void fall_back(const Pending& pending);
     void keep_statistics_usable() const;
 

@@ -134,8 +134,7 @@ void delete_rows(const Model& model, const Leaf& leaf, Range intervals) {
         delta.removed.fill([&](pg::RowSink sink) {
             read_stored(model, leaf, intervals, SnapshotMode::latest, sink);
         });
-        write_in_place(model, leaf, delta);
-        record_history(model, delta);
+        record_history(model, write_in_place(model, leaf, delta));
     });
 }
 

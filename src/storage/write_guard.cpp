@@ -6,12 +6,18 @@
 
 extern "C" {
 #include <catalog/namespace.h>
+#include <utils/fmgroids.h>
 }
 
 namespace strata {
 namespace {
 
 Oid table_being_written = InvalidOid;
+int trigger_depth_of_writer = 0;
+
+int trigger_depth() {
+    return DatumGetInt32(pg::call([] { return OidFunctionCall0(F_PG_TRIGGER_DEPTH); }));
+}
 
 } // namespace
 
@@ -34,6 +40,7 @@ bool is_write_guard(Oid function) {
 
 void with_writes_to(Oid table, pg::Body body) {
     const pg::Override<Oid> allowed(table_being_written, table);
+    const pg::Override<int> depth(trigger_depth_of_writer, trigger_depth());
     pg::without_forced_row_security(body);
 }
 
@@ -46,6 +53,11 @@ void with_writes_to_shards(pg::Body body) {
 
 bool is_being_written(Oid table) {
     return table == table_being_written;
+}
+
+// The guard is itself one level down.
+bool is_written_by_trigger() {
+    return trigger_depth() > trigger_depth_of_writer + 1;
 }
 
 } // namespace strata

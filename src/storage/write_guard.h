@@ -22,4 +22,8 @@ void with_writes_to_shards(pg::Body body);
 // Whether with_writes_to() is going on now.
 bool is_being_written(Oid table);
 
+// For the guard, during with_writes_to(): whether the statement that fired it is not one of the
+// body's own, but comes from a trigger that one of those fired.
+bool is_written_by_trigger();
+
 } // namespace strata
