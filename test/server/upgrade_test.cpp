@@ -403,6 +403,35 @@ TEST_CASE("the database that version 0.1.0 stored opens and carries on", "[upgra
     CHECK(faults_in_carrying_on(db) == kNone);
 }
 
+TEST_CASE("the database that version 0.2.0 stored opens and carries on", "[upgrade]") {
+    EmptyDatabase db;
+    db.run_script(read_file(repository_path("test/stored/0.2.0.sql")));
+    CHECK(db.rows("SELECT model::text, name, value FROM strata.options "
+                  "WHERE name IN ('upkeep', 'lag', 'seal_after') AND value <> 'auto' ORDER BY 1") ==
+          Rows{"bank.billed|seal_after|3 days", "bank.owners|lag|00:00:00",
+               "bank.totals|upkeep|finest"});
+    CHECK(faults_in_carrying_on(db) == kNone);
+
+    db.exec("INSERT INTO bank.accounts VALUES (5, 'owner 1')");
+    db.wait_until_true("SELECT accounts = 3 FROM bank.owners WHERE owner = 'owner 1'");
+    db.exec("INSERT INTO bank.payments VALUES ('2024-01-04 12:00+00', 1704369600, 3, 4000)");
+    for (const char* model : {"bank.totals", "bank.doubled", "bank.balances", "bank.billed"}) {
+        db.exec("SELECT strata.refresh($1::regclass, until => '2024-01-06 12:00+00')", {model});
+    }
+    CHECK(
+        db.rows("TABLE bank.totals ORDER BY 1") ==
+        db.rows("SELECT account, count(*), sum(amount) FROM bank.payments GROUP BY 1 ORDER BY 1"));
+    CHECK(db.column("TABLE bank.doubled ORDER BY 1") == Rows{"2", "4", "6", "8", "10"});
+    CHECK(db.column("SELECT balance FROM bank.balances ORDER BY day") ==
+          db.column("SELECT sum(sum(amount)) OVER (ORDER BY at::date) FROM bank.payments "
+                    "GROUP BY at::date ORDER BY at::date"));
+
+    // January 2 was sealed before its late row came.
+    CHECK(db.column("SELECT total FROM bank.billed ORDER BY day") ==
+          db.column("SELECT sum(amount) FROM bank.payments WHERE amount <> 1000 "
+                    "GROUP BY at::date ORDER BY at::date"));
+}
+
 TEST_CASE("the library finds the catalog's columns by name", "[upgrade]") {
     Database db;
     load_features(db.cluster(), db.name());
