@@ -301,6 +301,9 @@ TEST_CASE("the worker and a tick never do the same work twice", "[lag]") {
     Database db;
     create_gate(db);
     create_sums(db, "sums", "gate(v)");
+
+    // A delta would call the gate for the sum, and again for its count.
+    db.exec("SELECT strata.set_upkeep('sums', 'whole')");
     db.exec("SELECT pg_advisory_lock(1)");
     Connection cron = db.connect();
 

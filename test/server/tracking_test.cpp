@@ -121,6 +121,9 @@ TEST_CASE("the change log stays small when nothing takes it", "[tracking]") {
     db.exec(kOrders + "; CREATE SEQUENCE ids");
     create_daily(db);
 
+    // So its writers leave plain marks.
+    db.exec("SELECT strata.set_upkeep('daily', 'whole')");
+
     // An entry is added with a chance of 1 in 32 of a merge, so 600 without one do not happen.
     constexpr int kBound = 600;
 

@@ -244,11 +244,11 @@ TEST_CASE("an updated database equals a fresh one", "[upgrade]") {
 TEST_CASE("each catalog table is guarded as those of 0.1.0 are", "[upgrade]") {
     Database db;
 
-    // Nothing is restored into these two, so their guard refuses INSERT (bit 4) as well.
-    const std::string not_restored = "('catalog_builds', 'catalog_captures')";
+    // Nothing is restored into these three, so their guard refuses INSERT (bit 4) as well.
+    const std::string not_restored = "('catalog_builds', 'catalog_captures', 'catalog_partials')";
     CHECK(db.number("SELECT count(*) FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid "
                     "WHERE tgname = 'guard_catalog' AND tgtype & 4 <> 0 AND relname IN " +
-                    not_restored) == 2);
+                    not_restored) == 3);
     CHECK(db.rows(R"(
         SELECT DISTINCT
             ARRAY(SELECT (tgfoid::regproc, tgenabled, tgtype & ~CASE WHEN tgname = 'guard_catalog'
