@@ -77,13 +77,14 @@ SELECT strata.reshape('rollup', :'query', grain => '1 year', discard => true);
 TABLE summary;
 
 -- Without an input that is read by time, the query's own oldest row decides.
-CREATE TABLE ranked AS SELECT d::date AS day, 0::bigint AS place FROM generate_series(date '2024-11-28', '2024-12-03', '1 day') d;
+CREATE FUNCTION day_of(timestamptz) RETURNS date LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN $1::date; END';
+CREATE TABLE counted AS SELECT d::date AS day, 0::bigint AS n FROM generate_series(date '2024-11-28', '2024-12-03', '1 day') d;
 DELETE FROM events WHERE at < '2024-12-01';
 SET client_min_messages = warning;
-CALL strata.adopt('ranked', 'SELECT at::date AS day, rank() OVER (ORDER BY at::date) AS place FROM events GROUP BY 1', 'day', '1 day');
-SELECT strata.restate('ranked') > 0 AS has_restated;
-SELECT count(*) > 0 AS has_built FROM strata.refresh('ranked');
-SELECT * FROM ranked WHERE day < '2024-12-05' ORDER BY 1;
+CALL strata.adopt('counted', 'SELECT day_of(at) AS day, count(*) AS n FROM events GROUP BY 1', 'day', '1 day');
+SELECT strata.restate('counted') > 0 AS has_restated;
+SELECT count(*) > 0 AS has_built FROM strata.refresh('counted');
+SELECT * FROM counted WHERE day < '2024-12-05' ORDER BY 1;
 
 SET client_min_messages = error;
 DROP SCHEMA adopting CASCADE;

@@ -7,7 +7,10 @@
 #include "model/options.h"
 #include "pg/locks.h"
 #include "pg/privileges.h"
+#include "plan/whole_past.h"
+#include "publish/diff.h"
 #include "query/stored_query.h"
+#include "storage/partitions.h"
 #include "storage/parts.h"
 
 extern "C" {
@@ -179,16 +182,82 @@ void count_as_built(Model& model, Range held) {
     ledger.query_versions.set(ledger.built, model.definition.query_version);
 }
 
+// The rows show how far back the inputs once went. If they no longer do, the guard of the first
+// build keeps a running total from starting again in the middle.
+void record_pasts(Model& model, IntervalNo oldest) {
+    const core::Period period = *model.period(core::only(oldest));
+    for (const analysis::TimeSource& source : whole_past_inputs(model)) {
+        if (source.gives_time) {
+            model.ledger.pasts[pg::sql_name(source.relid)] = {.since = period.to - 1,
+                                                              .oldest_row = period.from};
+        }
+    }
+}
+
+bool equals_query(const Model& model, Range intervals) {
+    bool is_equal = true;
+    const auto differ = [&](TupleTableSlot*) { return is_equal = false; };
+    const std::optional<pg::Report> error = pg::attempt([&] {
+        pg::with_snapshot(SnapshotMode::latest, [&] {
+            const pg::Spool fresh(model.columns().row());
+            fresh.fill([&](pg::RowSink sink) {
+                Kind::of(model.definition).expected_rows(model, intervals, sink);
+            });
+            const pg::Spool stored(model.columns().row());
+            stored.fill([&](pg::RowSink sink) {
+                read_stored(model, intervals, SnapshotMode::statement, sink);
+            });
+            diff(fresh, stored, stored.columns(), differ, differ);
+            fresh.release();
+            stored.release();
+        });
+    });
+    if (error) {
+        raise_if_transient(*error);
+    }
+    return is_equal && !error;
+}
+
+// A source whose first row came at 09:00 has not lost that day's morning. It has lost nothing if
+// the query still gives all the rows that would be sealed. After a purge, the oldest ones show it.
+void unseal_if_nothing_is_lost(Model& model) {
+    const Range sealed = model.ledger.sealed.hull();
+    if (!model.ledger.sealed.empty() && equals_query(model, core::only(sealed.first)) &&
+        (sealed.size() == 1 || equals_query(model, {sealed.first + 1, sealed.end}))) {
+        model.ledger.sealed = {};
+    }
+}
+
+void warn_of_future_rows(const Model& model, Range held) {
+    const core::Grid& grid = model.time_axis->grid;
+    if (const Instant newest = grid.boundary(held.end - 1); newest > pg::transaction_start()) {
+        pg::warn(
+            {.code = ERRCODE_WARNING,
+             .message = fmt("model \"{}\" has rows of intervals that have not begun, up to {}",
+                            model.name(), pg::describe(newest, model.zone())),
+             .detail = "They follow no change until their interval begins.",
+             .hint =
+                 "Read them through strata.create_live_view(), or use a full model for such a query."});
+    }
+}
+
 void take_rows(Model& model, Oid old) {
     const pg::Spool rows(model.columns().row());
     if (pg::class_row(old).relispopulated) {
         read_by_name(old, "true", {}, rows);
     }
-    if (model.time_axis) {
-        rows.rows() > 0 ? count_as_built(model, intervals_held(model, old, rows))
-                        : start_at_source(model);
+    if (!model.time_axis) {
+        load_carried(model, rows);
+    } else if (rows.rows() == 0) {
+        start_at_source(model);
+    } else {
+        const Range held = intervals_held(model, old, rows);
+        count_as_built(model, held);
+        record_pasts(model, held.first);
+        load_carried(model, rows);
+        unseal_if_nothing_is_lost(model);
+        warn_of_future_rows(model, held);
     }
-    load_carried(model, rows);
 }
 
 Oid replace_with_model(const Adoption& adoption) {

@@ -78,7 +78,10 @@ constexpr const char* kIndexes = R"(
         CASE WHEN k.oid IS NULL THEN made ELSE format('ALTER TABLE %s ADD CONSTRAINT ', $2::regclass) END,
         CASE WHEN k.oid IS NULL THEN format(' ON %s', $2::regclass) || substr(pg_get_indexdef(i.oid),
                  1 + length(format('%s%I ON %s%s', made, i.relname, CASE i.relkind WHEN 'I' THEN 'ONLY ' END, $1::regclass)))
-             ELSE ' ' || pg_get_constraintdef(k.oid) END
+             WHEN k.contype = 'x' OR i.reloptions IS NULL THEN ' ' || pg_get_constraintdef(k.oid)
+             ELSE ' ' || regexp_replace(pg_get_constraintdef(k.oid), '( DEFERRABLE( INITIALLY DEFERRED)?)?$',
+                 (SELECT format(' WITH (%s)\1', string_agg(format('%I = %L', option_name, option_value), ', '))
+                  FROM pg_options_to_table(i.reloptions))) END
     FROM pg_index JOIN pg_class i ON i.oid = indexrelid
     LEFT JOIN pg_constraint k ON conindid = i.oid AND conrelid = $1 AND contype IN ('p', 'u', 'x'),
     LATERAL concat('CREATE ', CASE WHEN indisunique THEN 'UNIQUE ' END, 'INDEX ') made
@@ -94,11 +97,13 @@ constexpr const char* kOthers = R"(,
                format('ALTER TABLE %s SET (%s%I = %L)', name, prefix, option_name, option_value)
         FROM (SELECT name, '', reloptions FROM relation
               UNION ALL SELECT name, 'toast.', t.reloptions FROM relation r JOIN pg_class t ON t.oid = r.reltoastrelid
-              UNION ALL SELECT name, '', reloptions FROM indexes WHERE oid IN (SELECT conindid FROM pg_constraint WHERE conrelid = $1)
         ) o(name, prefix, options), pg_options_to_table(options)
         UNION ALL
         SELECT 1, format('index %s', name), format('ALTER INDEX %s SET TABLESPACE %I', name, spcname)
         FROM indexes JOIN pg_tablespace t ON t.oid = reltablespace
+        UNION ALL
+        SELECT 1, format('index %s', name), format('ALTER INDEX %s ALTER %s SET STATISTICS %s', name, attnum, attstattarget)
+        FROM indexes JOIN pg_attribute ON attrelid = indexrelid WHERE attstattarget >= 0
         UNION ALL
         SELECT 1, format('the clustering on %s', name), format('ALTER TABLE %s CLUSTER ON %I', $1::regclass, relname)
         FROM indexes WHERE indisclustered
@@ -172,6 +177,15 @@ constexpr const char* kPublishesPartitions = R"(
       AND (schemaname, tablename) IN (
           SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
           WHERE c.oid = $1 OR c.oid IN (SELECT relid FROM pg_partition_tree($1))))";
+
+// PostgreSQL allows no DELETE from a table that is published with a column list and whose replica
+// identity is FULL. A model's partitions have that identity, and so has a model without a key.
+constexpr const char* kPublishesColumns = R"(
+    SELECT format('its place in publication %I', pubname)
+    FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid, pg_class a, pg_class b
+    WHERE prrelid = $1 AND a.oid = $1 AND b.oid = $2 AND prattrs IS NOT NULL AND pubdelete
+      AND (b.relkind = 'p' OR NOT EXISTS (
+          SELECT FROM pg_index WHERE indrelid = $1 AND (indisreplident OR (indisprimary AND a.relreplident = 'd')))))";
 
 std::vector<pg::TextRow> ask_about(const std::string& text, Oid relid, Oid successor) {
     std::vector<pg::TextRow> rows;
@@ -254,6 +268,14 @@ std::vector<Belonging> memberships_of_publications(Oid relid, Oid successor) {
              .detail =
                  "It publishes partitions under their own names, which subscribers would not know.",
              .hint = "Set publish_via_partition_root = true on the publication."});
+    }
+    for (const pg::TextRow& row : ask_about(kPublishesColumns, relid, successor)) {
+        pg::raise(
+            {.code = ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
+             .message = fmt("cannot carry over {}", *row[0]),
+             .detail =
+                 "It lists columns, so no refresh could delete a row: the model's replica identity is FULL.",
+             .hint = "Publish the table without a column list."});
     }
     return list_belongings(kPublications, relid, successor);
 }

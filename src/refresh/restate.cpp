@@ -24,9 +24,11 @@ Seal explain_seal(Assessor& assessor, const Model& model, IntervalNo sealed) {
                 fmt("To reopen all that it has sealed, call strata.seal_after({}, NULL).",
                     pg::regclass_literal(model.id()))};
     }
-    if (model.ledger.sealed.contains(sealed)) {
-        return {"the seal does not depend on its inputs",
-                "To correct them, the owner can SET strata.allow_writes = on and write to it."};
+    if (assessor.of(model.id()).model.ledger.sealed.contains(sealed)) {
+        return {
+            "adopted when a source had no rows that old",
+            fmt("If the sources have all the rows now, call strata.restate({}, from_time, to_time, discard => true) with both times.",
+                pg::regclass_literal(model.id()))};
     }
     Seal seal{"a model that it reads has a gap there", "strata.gaps() of that model shows it."};
     if (model.ledger.is_chained && !model.ledger.built.contains(sealed - 1) &&
@@ -70,8 +72,14 @@ std::int64_t restate(Oid relid, std::optional<Instant> from, std::optional<Insta
                                pg::regclass_literal(relid))});
     }
 
+    // Adopted history may be all that is left of its source, so it must be named to be given up.
+    const RangeSet adopted = model.ledger.sealed;
+    if (discard && from && to) {
+        model.ledger.sealed -= built;
+    }
     Assessor assessor(pg::transaction_start(), SnapshotMode::latest, {});
     const RangeSet marked = built - assessor.assess(model).uncovered;
+    model.ledger.sealed = adopted - marked;
     // Every interval depends on a lost past, so only a restatement of all of them gives it up.
     const bool gives_up_past =
         discard && model.time_axis &&
