@@ -210,10 +210,8 @@ void owe_new_query(Model& model, bool forward_only) {
         // A cursor model's first load, if it is under way, begins again.
         model.progress.floor = model.progress.next_floor = model.progress.resume_at = std::nullopt;
     } else if (!forward_only && !model.traits().accumulates) {
-        Assessor assessor(pg::transaction_start(), SnapshotMode::latest, {});
-        // An interval that seal_after has closed owes the new query too, in case it is reopened.
-        model.ledger.restate(
-            (model.ledger.built - assessor.assess(model).uncovered) | model.ledger.closed, false);
+        // A sealed interval owes the new query too, in case it is reopened.
+        model.ledger.restate(model.ledger.built, false);
     }
 }
 

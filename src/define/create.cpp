@@ -92,25 +92,39 @@ void explain_timing(const Model& model, Instant asked_start) {
                                   : "For later rows, raise lookback or use track => true."});
 }
 
-// What would make it another model cannot change.
-void require_same_shape(const Model& model, const catalog::Definition& wanted) {
+// What would make it another model cannot change. Columns that have a role go by position, so
+// moving one changes it too.
+void require_same_shape(const Model& model, const catalog::Definition& wanted,
+                        const ColumnNames& names) {
     const catalog::Definition& actual = model.definition;
-    const auto require = [&](const char* option, bool is_same) {
+    const auto require = [&](const char* option, bool is_same, bool can_reshape) {
         if (!is_same) {
-            pg::raise({.code = ERRCODE_INVALID_OBJECT_DEFINITION,
-                       .message = fmt("cannot change the {} of model \"{}\"", option, model.name()),
-                       .hint = "Create a model under another name, or drop this one first."});
+            pg::raise(
+                {.code = ERRCODE_INVALID_OBJECT_DEFINITION,
+                 .message = fmt("cannot change the {} of model \"{}\"", option, model.name()),
+                 .hint =
+                     can_reshape
+                         ? fmt("To move a column, or for another grid, first call strata.reshape({}, query, ...).",
+                               pg::regclass_literal(model.id()))
+                         : "Create a model under another name, or drop this one first."});
         }
     };
-    require("kind", actual.kind == wanted.kind);
-    require("time_zone", actual.time_zone == wanted.time_zone);
-    require("time_column", actual.time_column == wanted.time_column);
+    const auto name_at = [&](std::int64_t position) {
+        return model.columns().name(static_cast<int>(position));
+    };
+    require("kind", actual.kind == wanted.kind, false);
+    require("time_zone", actual.time_zone == wanted.time_zone, true);
+    require("time_column", actual.time_column == wanted.time_column, true);
 
-    require("cursor_column", actual.cursor_column == wanted.cursor_column);
-    require("unique_key", actual.unique_key == wanted.unique_key);
+    require("cursor_column", actual.cursor_column == wanted.cursor_column,
+            actual.cursor_column && names.cursor_column == name_at(*actual.cursor_column));
+    require("unique_key", actual.unique_key == wanted.unique_key,
+            names.unique_key &&
+                std::ranges::equal(actual.unique_key, *names.unique_key, {}, name_at));
     for (const Option& option : all_options()) {
         require(option.name,
-                option.changes != Option::Changes::never || option.is_same_in(actual, wanted));
+                option.changes != Option::Changes::never || option.is_same_in(actual, wanted),
+                true);
     }
 }
 
@@ -165,7 +179,7 @@ void replace_model(Oid relid, const Request& request) {
             model.time_axis->grid.origin()) {
         wanted.origin = actual.origin;
     }
-    require_same_shape(model, wanted);
+    require_same_shape(model, wanted, request.columns);
 
     // An option that the create_ function has no argument for stays as alter_model left it.
     for (const Option& option : all_options()) {

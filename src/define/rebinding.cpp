@@ -103,17 +103,65 @@ Query* select_nulls_from(Query* inner, TupleDesc columns) {
     return outer;
 }
 
+// Guarded. The view keeps a column's old name when the table's is renamed. Returns null if the
+// query already has the table's names.
+Query* with_names_of_table(Query* query, TupleDesc in_view, TupleDesc in_table) {
+    auto* renamed = static_cast<Query*>(copyObjectImpl(query));
+    if (renamed->setOperations != nullptr) {
+        renamed = analysis::select_all_from(renamed); // or its first branch would give the names
+    }
+    bool differs = false;
+    for (int n = 0; n < list_length(renamed->targetList); ++n) {
+        auto* target = list_nth_node(TargetEntry, renamed->targetList, n);
+        for (int i = 0; !target->resjunk && i < std::min(in_view->natts, in_table->natts); ++i) {
+            if (strcmp(target->resname, NameStr(TupleDescAttr(in_view, i)->attname)) == 0) {
+                const char* name = NameStr(TupleDescAttr(in_table, i)->attname);
+                differs = differs || strcmp(target->resname, name) != 0;
+                target->resname = pstrdup(name);
+                break;
+            }
+        }
+    }
+    return differs ? renamed : nullptr;
+}
+
+// The model's text is about to be given to reshape(), which must then read the same tables and
+// carry the same columns, whatever has been renamed since the text was typed.
+std::string text_for_reshape(const Model& model, const UnboundView& unbound, Query* query) {
+    TupleDesc in_view = pg::columns_of(unbound.view);
+    TupleDesc in_table = model.columns().row();
+    Query* renamed = pg::call([&] { return with_names_of_table(query, in_view, in_table); });
+    if (renamed == nullptr && unbound.is_as_typed) {
+        return model.definition.query;
+    }
+    const char* text = nullptr;
+    as_owner_of_view(unbound.view, [&] {
+        text = pg::call([&] {
+            return pg_get_querydef(
+                renamed != nullptr ? renamed : static_cast<Query*>(copyObjectImpl(query)), false);
+        });
+    });
+    return text;
+}
+
 // `query` is null if it could not even be parsed.
-void demand_reshape(Oid relid, Query* query) {
-    Model model = lock_to_change(relid);
-    const Oid view = *model.definition.stored_query;
+void demand_reshape(const UnboundView& unbound, Query* query) {
+    Model model = lock_to_change(unbound.model);
+    const Oid view = unbound.view;
     if (query != nullptr) {
+        model.definition.query = text_for_reshape(model, unbound, query);
         TupleDesc columns = pg::columns_of(view);
         store_in(view, pg::call([&] { return select_nulls_from(query, columns); }));
     } else {
         pg::drop_relation(view);
         model.definition.stored_query = std::nullopt;
-        catalog::save_definition(model.definition);
+    }
+    catalog::save_definition(model.definition);
+
+    // Its rows may differ from its query's now. The debt keeps its readers from being current.
+    if (model.definition.track || model.traits().mirrors_inputs ||
+        std::ranges::any_of(model.inputs, &catalog::Input::tracked)) {
+        model.ledger.note_change(core::kAllIntervals);
     }
     model.ledger.needs_reshape = true;
     model.ledger.exact = {};
@@ -208,7 +256,7 @@ void rebind(const UnboundView& unbound, bool has_retyped) {
     if (!definition) {
         refuse_to_carry(pg::describe_object({RelationRelationId, unbound.view}), error->message);
     }
-    definition->stored_query == unbound.view ? demand_reshape(unbound.model, query)
+    definition->stored_query == unbound.view ? demand_reshape(unbound, query)
                                              : lose_audit(unbound, *error);
 }
 

@@ -221,6 +221,9 @@ void Reshaping::carry_rows() {
         discard_ ? decltype(ledger.lowest_partitions){} : ledger.lowest_partitions;
     ledger.forget(RangeSet(core::kAllIntervals) - carried_);
     ledger.lowest_partitions = lowest_partitions;
+    if (model_.time_axis) {
+        ledger.restate(carried_, false); // in case they are reopened
+    }
     if (model_.traits().accumulates && !carried_.empty()) {
         // It goes on from its floor, as after alter_model.
         model_.progress.since = old_.progress.since;
@@ -319,6 +322,14 @@ void Reshaping::report_carried() const {
     }
 }
 
+// A model that needs a reshape is told to pass its own text, from whatever connection.
+pg::Settings settings_for_query(const Model& old, const Shape& shape) {
+    if (old.ledger.needs_reshape && shape.query == old.definition.query) {
+        return {{"search_path", old.definition.search_path}};
+    }
+    return {};
+}
+
 // PostgreSQL does not replicate a table rewrite either.
 void warn_subscribers(Oid model) {
     if (pg::select_value(
@@ -347,16 +358,19 @@ void reshape(Oid relid, const Shape& shape) {
     // miss.
     capture::forget_marks(relid);
 
-    Successor successor(reshaped(old, shape), roles_of_columns(old, shape));
-    Reshaping reshaping(old, successor.model(), shape.discard);
+    std::optional<Successor> successor;
+    pg::with_settings(settings_for_query(old, shape), [&] {
+        successor.emplace(reshaped(old, shape), roles_of_columns(old, shape));
+    });
+    Reshaping reshaping(old, successor->model(), shape.discard);
     reshaping.copy_records();
     reshaping.carry_rows();
     reshaping.build();
-    successor.prepare();
+    successor->prepare();
     reshaping.owe_changes_made_meanwhile();
-    successor.take_over();
+    successor->take_over();
     reshaping.report_carried();
-    warn_subscribers(successor.model().id());
+    warn_subscribers(successor->model().id());
 }
 
 } // namespace strata

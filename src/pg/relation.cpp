@@ -31,6 +31,12 @@ bool has_namesake(const FormData_pg_class& row) {
     return found;
 }
 
+// A table that is being built to take another's place is known to the user by that one's name.
+Oid as_known(Oid relid) {
+    const Oid original = class_row(relid).relrewrite;
+    return original != InvalidOid && relation_kind(original) != '\0' ? original : relid;
+}
+
 } // namespace
 
 FormData_pg_class class_row(Oid relid) {
@@ -62,7 +68,7 @@ double estimated_rows(Oid relid) {
 }
 
 std::string name_of(Oid relid) {
-    const FormData_pg_class row = class_row(relid);
+    const FormData_pg_class row = class_row(as_known(relid));
     if (row.oid == InvalidOid) {
         return std::to_string(relid);
     }
@@ -88,7 +94,7 @@ std::string sql_name(Oid schema, const std::string& name) {
 }
 
 std::string regclass_literal(Oid relid) {
-    return literal(value_text(ObjectIdGetDatum(relid), REGCLASSOID));
+    return literal(value_text(ObjectIdGetDatum(as_known(relid)), REGCLASSOID));
 }
 
 std::string unused_name(Oid relid, const std::string& suffix) {

@@ -24,10 +24,19 @@ TupleDesc listed_columns(const RangeTblEntry* entry) {
     });
 }
 
+// The columns of the previous rows, as they are held and as the query names them.
+struct PreviousColumns {
+    TupleDesc held;
+    TupleDesc in_query;
+};
+
+PreviousColumns previous_columns_of(const Model& model) {
+    return {model.columns().row(), pg::columns_of(*model.definition.stored_query)};
+}
+
 // The query's own names come first, so that renaming a column of the table breaks nothing.
-int position_of_listed(const Model& model, const std::string& name) {
-    for (const Oid relid : {*model.definition.stored_query, model.id()}) {
-        TupleDesc columns = pg::columns_of(relid);
+int position_of_listed(const Model& model, PreviousColumns previous, const std::string& name) {
+    for (TupleDesc columns : {previous.in_query, previous.held}) {
         for (int position = 1; position <= columns->natts; ++position) {
             if (pg::column_name(columns, position) == name) {
                 return position;
@@ -38,17 +47,18 @@ int position_of_listed(const Model& model, const std::string& name) {
         {.code = ERRCODE_UNDEFINED_COLUMN,
          .message = fmt("previous_rows() lists column \"{}\", which model \"{}\" does not have",
                         name, model.name()),
-         .hint =
-             fmt("List some of the columns that the query returns: {}.", model.columns().list())});
+         .hint = fmt("List some of the columns that the query returns: {}.",
+                     pg::column_list(previous.held, ""))});
 }
 
 // The model's column for each listed one.
-std::vector<int> match_listed_columns(const Model& model, TupleDesc listed) {
-    TupleDesc held = model.columns().row();
+std::vector<int> match_listed_columns(const Model& model, PreviousColumns previous,
+                                      TupleDesc listed) {
+    TupleDesc held = previous.held;
     std::vector<int> positions;
     for (int n = 1; n <= listed->natts; ++n) {
         const std::string name = pg::column_name(listed, n);
-        const int position = positions.emplace_back(position_of_listed(model, name));
+        const int position = positions.emplace_back(position_of_listed(model, previous, name));
         const auto* wanted = TupleDescAttr(listed, n - 1);
         const auto* actual = TupleDescAttr(held, position - 1);
         if (wanted->atttypid != actual->atttypid ||
@@ -64,6 +74,31 @@ std::vector<int> match_listed_columns(const Model& model, TupleDesc listed) {
         }
     }
     return positions;
+}
+
+void scan_spool_instead(const Model& model, PreviousColumns previous, Query* tree, pg::Spool rows) {
+    for (RangeTblEntry* entry : analysis::find_previous_rows(tree)) {
+        TupleDesc listed = listed_columns(entry);
+        std::vector<std::string> names;
+        for (const int position : match_listed_columns(model, previous, listed)) {
+            names.push_back(pg::quoted(pg::column_name(rows.columns(), position)));
+        }
+        Query* select =
+            pg::prepare({.text = fmt("SELECT {} FROM {}", join(names, ", "), kPreviousRows),
+                         .tables = {{kPreviousRows, rows}}});
+        pg::call([&] {
+            // The rest of the query was parsed with the list's modifiers and collations.
+            for (int n = 0; n < listed->natts; ++n) {
+                const auto* column = TupleDescAttr(listed, n);
+                auto* target = list_nth_node(TargetEntry, select->targetList, n);
+                target->expr = reinterpret_cast<Expr*>(
+                    makeRelabelType(target->expr, column->atttypid, column->atttypmod,
+                                    column->attcollation, COERCE_IMPLICIT_CAST));
+            }
+            entry->functions = NIL;
+            pg::compat::replace_with_subquery(entry, select);
+        });
+    }
 }
 
 } // namespace
@@ -86,7 +121,7 @@ void check_previous_rows(const Model& model, Query* query) {
                    .hint = kPreviousRowsUsage});
     }
     for (const RangeTblEntry* entry : entries) {
-        match_listed_columns(model, listed_columns(entry));
+        match_listed_columns(model, previous_columns_of(model), listed_columns(entry));
     }
 }
 
@@ -99,28 +134,11 @@ void derive_chaining(Model& model, Query* query) {
 }
 
 void substitute_previous_rows(const Model& model, Query* tree, pg::Spool rows) {
-    for (RangeTblEntry* entry : analysis::find_previous_rows(tree)) {
-        TupleDesc listed = listed_columns(entry);
-        std::vector<std::string> names;
-        for (const int position : match_listed_columns(model, listed)) {
-            names.push_back(pg::quoted(pg::column_name(rows.columns(), position)));
-        }
-        Query* select =
-            pg::prepare({.text = fmt("SELECT {} FROM {}", join(names, ", "), kPreviousRows),
-                         .tables = {{kPreviousRows, rows}}});
-        pg::call([&] {
-            // The rest of the query was parsed with the list's modifiers and collations.
-            for (int n = 0; n < listed->natts; ++n) {
-                const auto* column = TupleDescAttr(listed, n);
-                auto* target = list_nth_node(TargetEntry, select->targetList, n);
-                target->expr = reinterpret_cast<Expr*>(
-                    makeRelabelType(target->expr, column->atttypid, column->atttypmod,
-                                    column->attcollation, COERCE_IMPLICIT_CAST));
-            }
-            entry->functions = NIL;
-            pg::compat::replace_with_subquery(entry, select);
-        });
-    }
+    scan_spool_instead(model, previous_columns_of(model), tree, rows);
+}
+
+void substitute_trial_rows(const Model& model, Query* tree, pg::Spool rows) {
+    scan_spool_instead(model, {rows.columns(), rows.columns()}, tree, rows);
 }
 
 void refuse_previous_rows() {

@@ -22,6 +22,9 @@ inline constexpr const char* kPreviousRows = "strata_previous_rows";
 // Makes the tree read the spool, which has the model's columns, wherever it calls the function.
 void substitute_previous_rows(const Model& model, Query* tree, pg::Spool rows);
 
+// The same for a query that is only being tried, whose spool may have any columns.
+void substitute_trial_rows(const Model& model, Query* tree, pg::Spool rows);
+
 // What the function does if it is run after all.
 [[noreturn]] void refuse_previous_rows();
 

@@ -1,5 +1,6 @@
 #include "read/preview.h"
 
+#include "analysis/previous_rows.h"
 #include "kinds/kind.h"
 #include "model/access.h"
 #include "pg/locks.h"
@@ -8,6 +9,7 @@
 #include "plan/limits.h"
 #include "publish/diff.h"
 #include "query/parse.h"
+#include "query/previous_rows.h"
 #include "storage/partitions.h"
 
 namespace strata {
@@ -53,6 +55,34 @@ void run_for(Query* query, const TimeAxis& time_axis, const RangeSet& intervals,
     }
 }
 
+// A stretch begins from the stored rows of the interval before it, and goes on from its own.
+void run_chained(const Model& model, Query* query, const TimeAxis& time_axis, Range stretch,
+                 TupleDesc columns, pg::RowSink sink) {
+    const bool has_predecessor = model.ledger.built.contains(stretch.first - 1);
+    pg::Spool previous(has_predecessor ? model.columns().row() : columns);
+    if (has_predecessor) {
+        previous.fill([&](pg::RowSink keep) {
+            read_stored(model, core::only(stretch.first - 1), SnapshotMode::statement, keep);
+        });
+    }
+    for (IntervalNo n = stretch.first; n < stretch.end; ++n) {
+        const pg::Spool rows(columns);
+        pg::with_scratch([&] {
+            Query* call = analysis::bind_ranges(query, time_axis, core::only(n)).query;
+            substitute_trial_rows(model, call, previous);
+            rows.fill([&](pg::RowSink keep) {
+                pg::stream(
+                    call,
+                    {.tables = {{kPreviousRows, previous}}, .snapshot = SnapshotMode::statement},
+                    keep);
+            });
+            rows(sink);
+        });
+        std::exchange(previous, rows).release();
+    }
+    previous.release();
+}
+
 } // namespace
 
 void preview(Oid relid, const std::string& query, std::optional<Instant> from,
@@ -88,9 +118,17 @@ void preview(Oid relid, const std::string& query, std::optional<Instant> from,
         Query* tree = pg::rewrite(parsed);
         const pg::Spool fresh(columns);
         fresh.fill([&](pg::RowSink sink) {
-            model.time_axis
-                ? run_for(tree, axis_in(model, trial, columns), intervals, sink)
-                : pg::stream(tree, {.snapshot = SnapshotMode::statement, .parallel = true}, sink);
+            if (!model.time_axis) {
+                pg::stream(tree, {.snapshot = SnapshotMode::statement, .parallel = true}, sink);
+            } else if (analysis::count_previous_rows(tree) == 0 ||
+                       !analysis::has_parameters(tree)) {
+                run_for(tree, axis_in(model, trial, columns), intervals, sink);
+            } else {
+                for (const Range stretch : intervals.ranges()) {
+                    run_chained(model, tree, axis_in(model, trial, columns), stretch, columns,
+                                sink);
+                }
+            }
         });
         const pg::Spool stored(model.columns().row());
         stored.fill([&](pg::RowSink sink) {
