@@ -7,7 +7,9 @@
 
 extern "C" {
 #include <access/genam.h>
+#include <catalog/pg_inherits.h>
 #include <nodes/makefuncs.h>
+#include <nodes/nodeFuncs.h>
 #include <optimizer/optimizer.h>
 #include <rewrite/rewriteManip.h>
 #include <utils/ruleutils.h>
@@ -28,12 +30,27 @@ Node* on_table(Node* expression, const Part& table) {
     });
 }
 
+// An index serves a comparison only if it has the comparison's collation.
+Node* with_collation(Node* value, Oid collation) {
+    return pg::call([&] {
+        if (collation == InvalidOid || collation == exprCollation(value)) {
+            return value;
+        }
+        CollateExpr* collated = makeNode(CollateExpr);
+        collated->arg = reinterpret_cast<Expr*>(value);
+        collated->collOid = collation;
+        collated->location = -1;
+        return pg::as_node(collated);
+    });
+}
+
 Lookup sides_on(const std::vector<Node*>& conditions, const Part& table) {
     Lookup lookup;
     for (Node* condition : conditions) {
-        for (Node* side : pg::elements<Node>(castNode(OpExpr, condition)->args)) {
+        const OpExpr* equality = castNode(OpExpr, condition);
+        for (Node* side : pg::elements<Node>(equality->args)) {
             if (tables_in(side) == std::set{table.id}) {
-                lookup.push_back(on_table(side, table));
+                lookup.push_back(with_collation(on_table(side, table), equality->inputcollid));
             }
         }
     }
@@ -62,16 +79,28 @@ Lookup lookup_of(const Split& split, const Scan& scan) {
     return lookup;
 }
 
+// Guarded. An index keeps its expressions simplified, and their collations apart from them.
+bool begins_with(Relation index, Node* wanted) {
+    const Oid collation = exprCollation(wanted);
+    if (collation != InvalidOid && collation != index->rd_indcollation[0]) {
+        return false;
+    }
+    Node* value = without_relabeling(eval_const_expressions(nullptr, wanted));
+    if (const AttrNumber first = index->rd_index->indkey.values[0]; first != 0) {
+        return IsA(value, Var) && castNode(Var, value)->varattno == first;
+    }
+    return equal(value,
+                 without_relabeling(pg::as_node(linitial(RelationGetIndexExpressions(index)))));
+}
+
 bool has_index_for(Oid table, const Lookup& lookup) {
     bool found = false;
     pg::with_relation(table, AccessShareLock, [&](Relation relation) {
         const List* indexes = RelationGetIndexList(relation);
         for (int n = 0; n < list_length(indexes); ++n) {
             Relation index = index_open(list_nth_oid(indexes, n), AccessShareLock);
-            const AttrNumber first = index->rd_index->indkey.values[0];
             for (Node* wanted : lookup) {
-                found |= first == 0 ? equal(wanted, linitial(RelationGetIndexExpressions(index)))
-                                    : IsA(wanted, Var) && castNode(Var, wanted)->varattno == first;
+                found |= index->rd_index->indisvalid && begins_with(index, wanted);
             }
             index_close(index, NoLock);
         }
@@ -79,23 +108,55 @@ bool has_index_for(Oid table, const Lookup& lookup) {
     return found;
 }
 
+// A child has its parent's columns, but may number them otherwise.
+Lookup on_child(Lookup lookup, Oid parent, Oid child) {
+    for (Node*& value : lookup) {
+        value = pg::call([&] { return copy_of(value); });
+        for (Var* column : columns_in(value)) {
+            if (column->varattno > 0) {
+                column->varattno = pg::call([&] {
+                    return get_attnum(child, get_attname(parent, column->varattno, false));
+                });
+            }
+        }
+    }
+    return lookup;
+}
+
 class IndexSearch {
 public:
     const std::vector<MissingIndex>& missing() const { return missing_; }
 
-    void need(Oid table, Lookup lookup, const std::optional<std::string>& then_by = std::nullopt) {
+    // An index on a partitioned table reaches its partitions. One on a parent by inheritance does
+    // not reach its children.
+    void need(const RangeTblEntry& entry, const Lookup& lookup,
+              const std::optional<std::string>& then_by) {
+        if (!entry.inh || entry.relkind != RELKIND_RELATION) {
+            need(entry.relid, entry.relid, lookup, then_by);
+            return;
+        }
+        for (const Oid table : pg::to_vector(pg::call(
+                 [&] { return find_all_inheritors(entry.relid, AccessShareLock, nullptr); }))) {
+            if (pg::class_row(table).relpersistence != RELPERSISTENCE_TEMP) {
+                need(entry.relid, table, on_child(lookup, entry.relid, table), then_by);
+            }
+        }
+    }
+
+    void need(Oid relation, Oid table, Lookup lookup,
+              const std::optional<std::string>& then_by = std::nullopt) {
         std::erase_if(lookup, [](Node* value) {
             return pg::call([&] { return contain_mutable_functions(value); });
         });
         if (lookup.empty() || has_index_for(table, lookup)) {
             return;
         }
-        MissingIndex index{table, {}};
+        MissingIndex index{relation, table, {}};
         const std::string name = pg::name_of(table);
         for (Node* value : lookup) {
             const char* text = pg::call([&] {
                 return deparse_expression(value, deparse_context_for(name.c_str(), table), false,
-                                          false);
+                                          true);
             });
             if (const std::string column = IsA(value, Var) ? text : fmt("({})", text);
                 std::ranges::count(index.columns, column) == 0) {
@@ -133,13 +194,13 @@ std::vector<MissingIndex> find_missing_indexes(const Model& model, const Split& 
     for (const Scan& scan : split.scans()) {
         const Oid table = scan.table->entry->relid;
         if (scan.gives_keys) {
-            search.need(table, lookup_of(split, scan), time_column_of(table));
+            search.need(*scan.table->entry, lookup_of(split, scan), time_column_of(table));
             is_keyed = is_keyed || split.extent_of(table).extent <= core::Extent::keys;
         }
         for (const Route& route :
              split.extent_of(table).captured ? scan.routes : std::vector<Route>{}) {
             for (const Hop& hop : route.hops) {
-                search.need(hop.table->entry->relid, sides_on(hop.conditions, *hop.table),
+                search.need(*hop.table->entry, sides_on(hop.conditions, *hop.table),
                             time_column_of(hop.table->entry->relid));
             }
         }
@@ -154,15 +215,16 @@ std::vector<MissingIndex> find_missing_indexes(const Model& model, const Split& 
         if (!model.time_axis ||
             !has_index_for(model.id(), {column_of(model.id(), model.columns().attribute(
                                                                   model.time_axis->column))})) {
-            search.need(model.id(), key);
+            search.need(model.id(), model.id(), key);
         }
     }
     for (const catalog::Input& input : model.inputs) {
         if (const std::optional<std::string> time = time_column_of(input.input);
             time && !is_keyed && pg::range_key(input.input).empty()) {
-            search.need(input.input, {column_of(input.input, pg::call([&] {
-                                                    return get_attnum(input.input, time->c_str());
-                                                }))});
+            search.need(input.input, input.input, {column_of(input.input, pg::call([&] {
+                                                                 return get_attnum(input.input,
+                                                                                   time->c_str());
+                                                             }))});
         }
     }
     return search.missing();

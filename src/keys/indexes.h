@@ -6,7 +6,8 @@
 namespace strata {
 
 struct MissingIndex {
-    Oid table;
+    Oid relation;                     // an input, or the model
+    Oid table;                        // that relation, or a table that inherits from it
     std::vector<std::string> columns; // as CREATE INDEX takes them
 };
 

@@ -49,12 +49,16 @@ std::vector<Advice> advise_as_owner(const Model& model) {
     for (const MissingIndex& index :
          general.empty() ? find_missing_indexes(model, split) : std::vector<MissingIndex>{}) {
         const std::string columns = join(index.columns, ", ");
-        advice.push_back({index.table,
-                          index.table == model.id()
-                              ? core::Extent::keys
-                              : std::ranges::find(advice, index.table, &Advice::relation)->extent,
-                          {fmt("no index finds its rows by {}", columns),
-                           fmt("CREATE INDEX ON {} ({})", pg::sql_name(index.table), columns)}});
+        const std::string rows = index.table == index.relation
+                                     ? "its rows"
+                                     : fmt("the rows of \"{}\"", pg::name_of(index.table));
+        advice.push_back(
+            {index.relation,
+             index.relation == model.id()
+                 ? core::Extent::keys
+                 : std::ranges::find(advice, index.relation, &Advice::relation)->extent,
+             {fmt("no index finds {} by {}", rows, columns),
+              fmt("CREATE INDEX ON {} ({})", pg::sql_name(index.table), columns)}});
     }
     return advice;
 }
