@@ -117,5 +117,14 @@ SELECT count(*) FROM strata.freshness WHERE model::text LIKE 'fresh.%';
 SELECT count(*) FROM pg_class c, strata.describe_freshness(c.oid) WHERE c.relname = 'reader';
 RESET ROLE;
 
+-- A model that needs a reshape is stale though it owes nothing, and so is its reader.
+CREATE TABLE narrow (n int);
+SELECT strata.alter_model(strata.create_full_model('widened', 'TABLE narrow'), track => true);
+SELECT strata.create_full_model('widened_count', 'SELECT count(*) FROM widened');
+INSERT INTO steps VALUES ('last build');
+CALL strata.run('widened_count');
+ALTER TABLE narrow ALTER n TYPE bigint;
+SELECT model, stale_since FROM stale WHERE model::text LIKE 'widened%';
+
 DROP ROLE regress_fresh_monitor, regress_fresh_nobody;
 DROP SCHEMA fresh CASCADE;

@@ -1,5 +1,6 @@
 #include "define/frontiers.h"
 
+#include "catalog/lags.h"
 #include "kinds/time_range/expiry_guard.h"
 #include "model/options.h"
 #include "pg/locks.h"
@@ -66,6 +67,9 @@ void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instan
                      "Move both in one call, or clear one with 'infinity'.");
     }
     catalog::save_frontier(frontier);
+    for (const catalog::Input& reader : catalog::readers_of(source)) {
+        catalog::call_worker_for(reader.model);
+    }
     if (since) {
         vouch_for_default_rows(source, earlier, frontier.since);
     }

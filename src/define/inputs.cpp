@@ -130,6 +130,14 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
             is_joined ? joined.push_back(input) : announce(model, input);
         }
     }
+    if (model.definition.lag && occasion == Occasion::definition &&
+        std::ranges::none_of(inputs, &Input::tracked)) {
+        pg::raise(
+            {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+             .message = fmt("model \"{}\" has a lag, and so needs a tracked input", model.name()),
+             .hint = fmt("Clear it first, with strata.set_lag({}, NULL).",
+                         pg::regclass_literal(model.id()))});
+    }
     for (const Input& input : earlier) {
         if (input.tracked && find_input(inputs, input.input) == nullptr &&
             !catalog::is_model(input.input)) {

@@ -1,10 +1,34 @@
 #include "model/lock_order.h"
 
 #include "catalog/change_log.h"
+#include "catalog/lags.h"
 #include "model/pinned_settings.h"
 #include "pg/locks.h"
 
 namespace strata {
+namespace {
+
+Model lock_and_load(Oid relid) {
+    pg::lock(relid, pg::ModelLock::work);
+    pg::lock_relation(relid, AccessShareLock);
+    Model model = load_model(relid, SnapshotMode::latest);
+    if (!model.intact) {
+        for (const catalog::Input& reader : catalog::readers_of(relid)) {
+            if (reader.tracked) {
+                catalog::log_change(reader.model, core::kAllIntervals);
+            }
+        }
+    }
+    if (model.has_logged_changes) {
+        model.ledger.note_changes(catalog::take_changes(relid, &model.ledger.changed_at));
+        catalog::store_ledger(relid, model.ledger);
+    }
+    model.intact = true;
+    model.has_logged_changes = false;
+    return model;
+}
+
+} // namespace
 
 void lock_models(const std::set<Oid>& models) {
     for (auto awaited = models.begin(); awaited != models.end();) {
@@ -27,27 +51,13 @@ void lock_models(const std::set<Oid>& models) {
 }
 
 Model lock_to_change(Oid relid) {
-    pg::lock(relid, pg::ModelLock::work);
-    pg::lock_relation(relid, AccessShareLock);
-    Model model = load_model(relid, SnapshotMode::latest);
-    if (!model.intact) {
-        for (const catalog::Input& reader : catalog::readers_of(relid)) {
-            if (reader.tracked) {
-                catalog::log_change(reader.model, core::kAllIntervals);
-            }
-        }
-    }
-    if (model.has_logged_changes) {
-        model.ledger.note_changes(catalog::take_changes(relid, &model.ledger.changed_at));
-        catalog::store_ledger(relid, model.ledger);
-    }
-    model.intact = true;
-    model.has_logged_changes = false;
+    Model model = lock_and_load(relid);
+    catalog::call_worker_for(relid);
     return model;
 }
 
 Model lock_model(Oid relid) {
-    Model model = lock_to_change(relid);
+    Model model = lock_and_load(relid);
     pin_missing_settings(relid);
     return model;
 }

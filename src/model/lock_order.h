@@ -21,7 +21,8 @@ void lock_models(const std::set<Oid>& models);
 // Takes the model's work lock, loads it, and moves its change log into its stored ledger.
 Model lock_model(Oid relid);
 
-// As lock_model(), for a caller that is not going to refresh the model.
+// As lock_model(), for a caller that is not going to refresh the model. Its change may make work
+// owed, or release work that was held back, so its commit calls the worker if a lag is concerned.
 Model lock_to_change(Oid relid);
 
 } // namespace strata

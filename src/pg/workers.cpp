@@ -9,9 +9,11 @@ extern "C" {
 #include <storage/ipc.h>
 #include <storage/latch.h>
 #include <storage/lwlock.h>
+#include <storage/proc.h>
 #include <storage/shmem.h>
 #include <storage/spin.h>
 #include <tcop/tcopprot.h>
+#include <utils/backend_status.h>
 #include <utils/timestamp.h>
 }
 
@@ -209,6 +211,14 @@ bool join(Datum argument) {
                                                   BGWORKER_BYPASS_ALLOWCONN);
     });
     return true;
+}
+
+void answer_to(Oid role) {
+    MyProc->roleId = role;
+    volatile PgBackendStatus* status = MyBEEntry;
+    PGSTAT_BEGIN_WRITE_ACTIVITY(status);
+    status->st_userid = role;
+    PGSTAT_END_WRITE_ACTIVITY(status);
 }
 
 bool try_to_watch() {

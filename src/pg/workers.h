@@ -32,6 +32,10 @@ bool summon(int lagging_models);
 // Takes the place that its caller reserved, and connects. False if the place has been given away.
 bool join(Datum argument);
 
+// Shows the worker as a process of this role, which may then cancel or terminate it as it may its
+// own connections. It gives the worker no rights, and takes none away.
+void answer_to(Oid role);
+
 // Whether this worker is now the one that watches. If so, earlier calls count as answered.
 bool try_to_watch();
 bool is_called();

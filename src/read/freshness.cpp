@@ -72,7 +72,8 @@ Instant own_stale_since(const ModelState& state) {
     const Model& model = state.model;
 
     // A model that can build nothing more may owe nothing, and is not fresh for all that.
-    Instant since = state.cut_off || state.starved || !model.definition.stored_query
+    Instant since = state.cut_off || state.starved || !model.definition.stored_query ||
+                            model.ledger.needs_reshape
                         ? last_look(model)
                         : core::kDistantFuture;
     for (const auto& [range, reason] : state.debt.entries()) {

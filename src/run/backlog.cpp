@@ -43,6 +43,17 @@ Instant newest_change(const Model& model, Instant now) {
     return newest;
 }
 
+// A full model also owes a build when an input's frontier has moved, which no commit has dated.
+Instant oldest_change(const ModelState& state, const RangeSet& intervals) {
+    const Model& model = state.model;
+    const Instant dated = core::earliest(model.ledger.changed_at, intervals);
+    const bool follows_frontier =
+        model.traits().mirrors_inputs && state.since != state.inputs_since && !intervals.empty();
+    return follows_frontier && dated == core::kDistantFuture
+               ? model.progress.last_success.value_or(dated)
+               : dated;
+}
+
 Instant earliest_refresh(const Model& model, Instant now) {
     if (pg::workers::is_worked_on(model.id()) ||
         pg::is_locked_by_another(model.id(), pg::ModelLock::run) ||
@@ -68,7 +79,7 @@ Backlog backlog_of(Assessor& assessor, const Model& model) {
         // What waits for an upstream model can be built in the same run as that model.
         const RangeSet buildable =
             has_work_upstream ? state.ready() | (state.owed() - state.early) : state.ready();
-        const Instant changed_at = core::earliest(state.model.ledger.changed_at, buildable);
+        const Instant changed_at = oldest_change(state, buildable);
         const Instant earliest = earliest_refresh(state.model, now);
         backlog.due = std::min(
             backlog.due,

@@ -16,6 +16,7 @@ extern "C" {
 #include <postmaster/interrupt.h>
 #include <storage/lock.h>
 #include <utils/guc.h>
+#include <utils/syscache.h>
 }
 
 namespace strata {
@@ -58,6 +59,13 @@ Oid find_extension() {
     return pg::call([] { return get_extension_oid("pg_strata", true); });
 }
 
+Oid find_database_owner() {
+    return pg::call([] {
+        return GetSysCacheOid1(DATABASEOID, Anum_pg_database_datdba,
+                               ObjectIdGetDatum(MyDatabaseId));
+    });
+}
+
 // Guarded.
 void set_for_session(const char* name, const char* value) {
     SetConfigOption(name, value, PGC_SUSET, PGC_S_SESSION);
@@ -87,7 +95,10 @@ public:
             pgstat_report_appname("pg_strata worker");
             pgstat_report_activity(STATE_IDLE, "");
         });
-        pg::with_own_transaction([&] { extension_ = find_extension(); });
+        pg::with_own_transaction([&] {
+            answer_to_database_owner();
+            extension_ = find_extension();
+        });
         while (step()) {
             pg::call([] {
                 if (ConfigReloadPending != 0) {
@@ -109,6 +120,12 @@ private:
         Backlog backlog{};
     };
 
+    // So that DROP DATABASE ... WITH (FORCE) needs no superuser.
+    void answer_to_database_owner() {
+        database_owner_ = find_database_owner();
+        pg::workers::answer_to(database_owner_);
+    }
+
     // False if it is time to leave.
     bool step() {
         if (!pg::workers::try_to_watch()) {
@@ -128,6 +145,7 @@ private:
         unless_being_dropped(extension_, [&] {
             // Another extension of the same name may be one that a restore is still filling.
             pg::with_own_transaction([&] {
+                answer_to_database_owner();
                 is_installed = find_extension() == extension_;
                 job = is_installed ? look() : std::nullopt;
             });
@@ -180,6 +198,7 @@ private:
     void work(const Job& job) {
         pg::workers::begin_work(job.model, lagging_);
         become(job.owner);
+        pg::workers::answer_to(job.owner);
         const std::string activity = fmt("refresh model \"{}\"", job.name);
         std::vector<RunError> errors;
         pg::with_own_transaction([&] {
@@ -191,6 +210,7 @@ private:
             pg::warn(error.report);
         }
         pg::call([] { pgstat_report_activity(STATE_IDLE, nullptr); });
+        pg::workers::answer_to(database_owner_);
         active_at_ = pg::clock_now();
         stalls_.note_try(job.model, job.backlog.due, active_at_);
         pg::workers::end_work();
@@ -227,6 +247,7 @@ private:
     bool is_idle() const { return pg::clock_now() - active_at_ >= worker_idle_ms * kMillisecond; }
 
     Oid extension_ = InvalidOid;
+    Oid database_owner_ = InvalidOid;
     int lagging_ = 0;
     core::Findings findings_; // of the last look
     core::Stalls stalls_;

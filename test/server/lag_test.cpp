@@ -403,6 +403,97 @@ TEST_CASE("the worker makes way for commands that need the database or the exten
     await_no_worker(copy);
 }
 
+TEST_CASE("owners who are not superusers can cancel a refresh and drop their database", "[lag]") {
+    Cluster cluster;
+    Database db(cluster);
+    set_for_workers(db, "strata.worker_idle_time = '1h'");
+    db.exec(R"(
+        CREATE ROLE proprietor; CREATE ROLE modeller;
+        ALTER DATABASE test OWNER TO proprietor;
+        GRANT CREATE ON SCHEMA public TO modeller;
+        SET ROLE modeller)");
+    create_gate(db);
+    create_lagging_sums(db, "sums", "gate(v)");
+    db.exec("RESET ROLE");
+    await_idle_worker(db);
+    CHECK(db.value("SELECT usename" + kLagWorkers) == "proprietor");
+
+    db.exec("SET ROLE modeller; SELECT pg_advisory_lock(1)");
+    db.exec("INSERT INTO sums_in VALUES (1, 1)");
+    await_blocked_worker(db);
+    const std::string pid = std::to_string(db.number("SELECT pid" + kLagWorkers));
+    db.exec("SET ROLE proprietor");
+    CHECK(db.error("SELECT pg_cancel_backend(" + pid + ")").sqlstate == "42501");
+    db.exec("SET ROLE modeller; SELECT pg_cancel_backend(" + pid + "); RESET ROLE");
+    db.wait_until_true("SELECT count(*) = 0" + kLagWorkers + " AND pid = " + pid);
+
+    db.exec("SELECT pg_advisory_unlock_all(); INSERT INTO sums_in VALUES (1, 1)");
+    await_total(db, "sums", 2);
+    await_idle_worker(db);
+    Connection admin = cluster.connect();
+    db.close();
+    admin.wait_until_true(
+        "SELECT bool_and(usename = 'proprietor') FROM pg_stat_activity WHERE datname = 'test'");
+    admin.exec("SET ROLE proprietor");
+    admin.exec("DROP DATABASE test WITH (FORCE)");
+}
+
+TEST_CASE("a command that makes work owed, or releases it, starts the worker", "[lag]") {
+    Database db;
+    set_for_workers(db, "strata.worker_idle_time = 0");
+    db.exec(R"(
+        CREATE TABLE events AS SELECT timestamptz '2025-01-01 12:00+00' AS at, 1 AS v;
+        CREATE VIEW counted AS TABLE events;
+        SELECT strata.create_model('daily', $$
+            SELECT date_trunc('day', at) AS day, sum(v) AS total FROM counted GROUP BY 1 $$,
+          'day', '1 day', '2025-01-01 00:00+00', stop => '2025-01-02 00:00+00', time_zone => 'UTC',
+          track => true);
+        SELECT strata.create_full_model('grand', 'SELECT sum(total) AS total FROM daily');
+        SELECT strata.refresh('grand');
+        SELECT strata.set_lag('grand', '0'))");
+    const auto hold_back_a_change = [&](const std::string& call) {
+        db.exec("SELECT strata." + call);
+        db.exec("UPDATE events SET v = 2");
+    };
+
+    std::string command;
+    long long total = 2;
+    SECTION("a new query") {
+        command =
+            R"(SELECT strata.alter_model('grand', 'SELECT 2 * sum(total) AS total FROM daily'))";
+    }
+    SECTION("a new view") {
+        command = "CREATE OR REPLACE VIEW counted AS SELECT at, 2 * v AS v FROM events";
+    }
+    SECTION("a restatement") {
+        command = "SELECT strata.restate('daily')";
+        total = 1;
+    }
+    SECTION("a loader's frontier") {
+        hold_back_a_change("set_frontier('events', upper => '2025-01-01 06:00+00')");
+        command = "SELECT strata.set_frontier('events', upper => 'infinity')";
+    }
+    SECTION("a frontier that a full model takes on") {
+        db.exec("CALL strata.materialize('copied', 'TABLE events', lag => '0')");
+        command = "SELECT strata.set_frontier('events', since => '2024-01-01')";
+        total = 1;
+    }
+    SECTION("the end of a schedule") {
+        hold_back_a_change("add_schedule('daily', at => now() + interval '1 day')");
+        command = "SELECT strata.clear_schedules('daily')";
+    }
+    SECTION("a reopened interval") {
+        db.exec("SELECT strata.seal_after('daily', '1 day')");
+        db.exec("CALL strata.run()");
+        db.exec("UPDATE events SET v = 2");
+        command = "SELECT strata.seal_after('daily', NULL)";
+    }
+    await_no_worker(db);
+    db.exec(command);
+    db.wait_until_true("SELECT count(stale_since) = 0 FROM strata.freshness");
+    await_total(db, "grand", total);
+}
+
 TEST_CASE("a restore starts no worker, and the next commit does", "[lag]") {
     Database db;
     create_lagging_chain(db, "1 hour");
@@ -441,6 +532,8 @@ TEST_CASE("set_lag refuses what it cannot keep", "[lag]") {
     CHECK(db.value("SELECT value FROM strata.options WHERE name = 'lag'") == "00:01:00");
     CHECK(refusal("add_schedule('sums', '1 day')") == "55000");
     CHECK(refusal("alter_model('sums', track => false)") == "55000");
+    CHECK(refusal("set_input('sums', 'sums_in', track => false)") == "55000");
+    CHECK(refusal("alter_model('sums', 'SELECT 1 AS k, 1::bigint AS total')") == "55000");
 
     db.exec(
         "SELECT strata.set_lag('sums', NULL); SELECT strata.alter_model('sums', track => false)");
