@@ -163,6 +163,10 @@ void save_inputs(Oid model, const std::vector<Input>& inputs) {
     store_locked(model, units);
 }
 
+bool needs_update() {
+    return find_own_table(LaterOptions::kTable) == InvalidOid;
+}
+
 bool can_save_units() {
     return find_own_table(InputUnit::kTable) != InvalidOid;
 }

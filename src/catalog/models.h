@@ -13,6 +13,9 @@ using pg::SnapshotMode;
 // False while pg_upgrade or CREATE EXTENSION has made only some of the extension.
 bool is_installed();
 
+// Whether the database is still at 0.1.0, and so lacks the later functions and tables.
+bool needs_update();
+
 // Whether the statement is one of the extension's own install or update scripts.
 bool in_own_script();
 

@@ -7,6 +7,7 @@
 #include "pg/nodes.h"
 #include "pg/relation.h"
 #include "query/stored_query.h"
+#include "tracking/tracking.h"
 
 namespace strata {
 namespace {
@@ -24,6 +25,27 @@ bool is_rebuilt_for(const Model& model, Effect effect) {
     return model.traits().mirrors_inputs || (effect == Effect::rows && tracks);
 }
 
+// The owner could not be refused here, as it is when it defines a query that cannot be tracked.
+void warn_of_untracked_inputs(const Model& model, const std::vector<catalog::Input>& earlier) {
+    for (const catalog::Input& input : model.inputs) {
+        if (input.tracked || !input.track.value_or(model.definition.track) ||
+            std::ranges::count(earlier, input.input, &catalog::Input::input) != 0) {
+            continue;
+        }
+        const std::optional<std::string> obstacle = tracking::obstacle(input.input);
+        pg::warn({.code = ERRCODE_WARNING,
+                  .message = fmt("model \"{}\" now reads \"{}\", and does not track it",
+                                 model.name(), pg::name_of(input.input)),
+                  .detail = obstacle ? fmt("That cannot be tracked: {}.", *obstacle)
+                                     : "The model's owner lacks the TRIGGER privilege on it.",
+                  .hint = obstacle
+                              ? "Use lookback, or strata.restate(), to pick up its changes."
+                              : fmt("Grant that, and call strata.set_input({}, {}, track => true).",
+                                    pg::regclass_literal(model.id()),
+                                    pg::regclass_literal(input.input))});
+    }
+}
+
 } // namespace
 
 void follow_outside_change(Oid relid, Effect effect, const std::string& cause) {
@@ -34,9 +56,11 @@ void follow_outside_change(Oid relid, Effect effect, const std::string& cause) {
     }
     Model model = lock_to_change(relid);
     if (can_load_query(model.definition)) {
+        const std::vector<catalog::Input> earlier = model.inputs;
         as_owner(model.definition, [&] {
             derive_inputs(model, load_query(*model.definition.stored_query), Occasion::side_effect);
         });
+        warn_of_untracked_inputs(model, earlier);
     }
     if (effect != Effect::names) {
         model.ledger.exact = {};

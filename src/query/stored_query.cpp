@@ -50,7 +50,10 @@ pg::Report need_of_reshape(const Model& model) {
         .detail =
             "What its query reads has changed shape. It keeps its rows, but cannot be refreshed.",
         .hint = fmt(
-            "Run SELECT strata.reshape(model, query) FROM strata.models WHERE model = {}::regclass, or give strata.reshape() another query.",
+            "{} SELECT strata.reshape(model, query) FROM strata.models WHERE model = {}::regclass, or give strata.reshape() another query.",
+            catalog::needs_update()
+                ? "Run ALTER EXTENSION pg_strata UPDATE, which adds strata.reshape(). Then run"
+                : "Run",
             pg::regclass_literal(model.id()))};
 }
 

@@ -304,6 +304,21 @@ TEST_CASE("an update owes no work, and keeps users' views", "[upgrade]") {
     CHECK(faults_in_carrying_on(db) == kNone);
 }
 
+TEST_CASE("a remedy that 0.1.0 lacks says that it needs the update", "[upgrade]") {
+    EmptyDatabase db;
+    db.exec(kCreateOld);
+    db.exec("CREATE TABLE stock AS SELECT 1 AS quantity;"
+            "SELECT strata.create_full_model('most', 'SELECT max(quantity) FROM stock');"
+            "ALTER TABLE stock ALTER quantity TYPE bigint");
+    const auto hint = [&] { return db.error("SELECT strata.refresh('most')").hint; };
+    CHECK(hint().starts_with("Run ALTER EXTENSION pg_strata UPDATE"));
+
+    db.exec(kUpdate);
+    CHECK(hint().starts_with("Run SELECT strata.reshape"));
+    db.exec("SELECT strata.reshape(model, query) FROM strata.models");
+    CHECK(db.number("TABLE most") == 1);
+}
+
 TEST_CASE("an update neither holds up a writer nor loses a write", "[upgrade]") {
     EmptyDatabase db;
     db.run_script(kCreateOld + stored_database());
