@@ -70,5 +70,10 @@ SELECT count(*) FROM strata.preview('balances', 'SELECT $1::date AS day, sum(bal
 SELECT * FROM strata.preview('balances', 'SELECT sum(balance) + 1 AS balance, $1::date AS day FROM ' || :'rows', '2025-01-02')
 ORDER BY data->>'day', diff;
 
+-- The index that materialize made follows the key.
+CALL strata.materialize('by_key', 'SELECT day, count(*) FROM orders GROUP BY 1');
+SELECT strata.reshape('by_key', 'SELECT price, count(*) FROM orders GROUP BY 1');
+SELECT indexdef FROM pg_indexes WHERE tablename = 'by_key';
+
 SET client_min_messages = error;
 DROP SCHEMA remedies, elsewhere CASCADE;

@@ -147,4 +147,10 @@ SELECT reason, rows FROM strata.refresh('today', '2020-01-01 12:00');
 SELECT reason, rows FROM strata.refresh('today', '2020-01-02');
 SELECT * FROM today ORDER BY page;
 
+-- A row's place can change with no write at all.
+CALL strata.materialize('places', 'SELECT ctid AS place, page FROM clicks');
+VACUUM FULL clicks;
+SELECT reason FROM strata.refresh('places');
+SELECT ctid, page FROM clicks EXCEPT TABLE places;
+
 DROP SCHEMA unread_columns CASCADE;

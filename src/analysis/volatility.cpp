@@ -8,6 +8,7 @@
 #include "pg/time.h"
 
 extern "C" {
+#include <access/sysattr.h>
 #include <access/transam.h>
 #include <catalog/pg_aggregate.h>
 #include <catalog/pg_proc.h>
@@ -173,6 +174,11 @@ std::optional<std::string> outside_of_arguments(Node* node) {
             return entry->tablesample != nullptr ? "TABLESAMPLE" : "a sequence";
         }
         return std::nullopt;
+    }
+    // CLUSTER, a row lock or a table rewrite changes these, and fires no trigger.
+    if (IsA(node, Var) && castNode(Var, node)->varattno < 0 &&
+        castNode(Var, node)->varattno != TableOidAttributeNumber) {
+        return "a system column";
     }
     if (const std::optional<std::string> clock = clock_syntax(node);
         clock || IsA(node, SQLValueFunction)) {

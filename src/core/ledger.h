@@ -94,8 +94,8 @@ struct Ledger {
     RangeSet discardable; // restated with discard => true
     RangeSet changed;
 
-    // Built intervals that are sealed whatever the inputs' frontiers say. adopt() puts here those
-    // whose source rows are gone.
+    // Built intervals that are sealed whatever the inputs' frontiers say. Their source rows were
+    // gone when the model was adopted, or when it read other inputs. See define/kept_seals.h.
     RangeSet sealed;
 
     // Intervals that equalled their query at their last build, and have had no plain mark since,

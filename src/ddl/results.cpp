@@ -1,6 +1,7 @@
 #include "ddl/results.h"
 
 #include "ddl/subjects.h"
+#include "define/kept_seals.h"
 #include "define/outside_changes.h"
 #include "define/rebinding.h"
 #include "model/lock_order.h"
@@ -130,6 +131,13 @@ void note_subjects(Node* statement) {
     std::ranges::transform(own_views_on(subjects.retyped), std::inserter(models, models.end()),
                            model_of_view);
     lock_models(models);
+    for (const catalog::Definition& definition : definitions) {
+        if (has_relation(subjects.dropped, definition.stored_query) &&
+            !has_relation(subjects.dropped, definition.model) &&
+            catalog::is_model(definition.model)) {
+            keep_all_seals(definition.model);
+        }
+    }
 
     Noted noted;
     for (const Subject& subject : subjects.changed) {

@@ -285,14 +285,6 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     if (wanted.paused != before.paused) {
         tracking::invalidate_readers(model.definition);
     }
-    if (wanted.lag && before.track && !wanted.track &&
-        std::ranges::none_of(model.inputs, &catalog::Input::tracked)) {
-        pg::raise(
-            {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-             .message = fmt("model \"{}\" has a lag, and so needs a tracked input", model.name()),
-             .hint = fmt("Clear it first, with strata.set_lag({}, NULL).",
-                         pg::regclass_literal(model.id()))});
-    }
     if (before.paused && !wanted.paused) {
         catalog::call_worker();
     }

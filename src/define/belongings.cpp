@@ -240,11 +240,14 @@ void require_carriable(Oid relid) {
     }
 }
 
-std::vector<Belonging> indexes_and_constraints(Oid relid, Oid successor,
+std::vector<Belonging> indexes_and_constraints(Oid relid, Oid successor, Oid left_out,
                                                std::vector<Belonging>& renames) {
     std::vector<Belonging> found =
         list_belongings(std::string(kSharedColumns) + kConstraints, relid, successor);
     for (const pg::TextRow& row : ask_about(kIndexes, relid, successor)) {
+        if (*row[0] == std::to_string(left_out)) {
+            continue;
+        }
         // The OID keeps long names apart once they are cut to fit.
         const std::string interim = pg::unused_name(successor, *row[0]);
         const std::string description = "index " + pg::quoted(*row[1]);

@@ -23,7 +23,7 @@ void require_carriable(Oid relid);
 
 // Indexes and constraints, which take time. They can be made while the relation is still there, so
 // the indexes get other names, and `renames` the commands that give them their own.
-std::vector<Belonging> indexes_and_constraints(Oid relid, Oid successor,
+std::vector<Belonging> indexes_and_constraints(Oid relid, Oid successor, Oid left_out,
                                                std::vector<Belonging>& renames);
 
 // The rest, apart from privileges. For when the successor has the relation's name.

@@ -3,6 +3,7 @@
 #include "capture/marks.h"
 #include "catalog/change_log.h"
 #include "catalog/input_columns.h"
+#include "define/kept_seals.h"
 #include "define/replaced_inputs.h"
 #include "keys/exactness.h"
 #include "keys/writers.h"
@@ -312,10 +313,13 @@ void derive_inputs(Model& model, Query* query, Occasion occasion) {
         // Two transactions could each close half of a cycle, and neither see the other.
         pg::lock(InvalidOid, pg::ModelLock::work);
     }
+    const RangeSet seals = sealed_by(model, inputs_not_in(model.inputs, inputs));
+    const std::vector<Input> arrived = inputs_not_in(inputs, model.inputs);
     store_inputs(model, std::move(inputs), occasion);
     if (gains_upstream) {
         all_in_order();
     }
+    keep_seals(model, seals, arrived);
     if (occasion == Occasion::definition && model.definition.track) {
         warn_of_unseen_tables(model, query);
     }

@@ -25,27 +25,6 @@ bool has_index_on_key(const Model& model) {
     });
 }
 
-// The model works without it, so a key that no btree can hold is no reason to fail.
-void index_key(const Model& model) {
-    if (model.time_axis || model.definition.key.empty() || has_index_on_key(model)) {
-        return;
-    }
-    std::vector<std::string> columns;
-    for (const std::int64_t position : model.definition.key) {
-        columns.push_back(model.columns().quoted(static_cast<int>(position)));
-    }
-    const std::string command =
-        fmt("CREATE INDEX ON {} ({})", pg::sql_name(model.id()), join(columns, ", "));
-    if (const std::optional<pg::Report> error = pg::attempt([&] { pg::execute_ddl(command); })) {
-        pg::warn(
-            {.code = ERRCODE_WARNING,
-             .message =
-                 fmt("could not index the key of model \"{}\": {}", model.name(), error->message),
-             .hint =
-                 "A refresh reads all its stored rows. An index on a part of the key would spare that."});
-    }
-}
-
 std::string describe_cost(const Model& model, const Advice& advice) {
     const char* cost = advice.extent <= core::Extent::keys ? "the rows that it reaches"
                        : advice.extent == core::Extent::whole && model.time_axis ? "its intervals"
@@ -127,6 +106,42 @@ void refresh_now(Oid model) {
             std::ranges::all_of(with_upstream(model, SnapshotMode::latest), may_refresh);
         refresh(model, pg::transaction_start(), upstream, [](const Work&) {});
     });
+}
+
+// The model works without it, so a key that no btree can hold is no reason to fail.
+void index_key(const Model& model) {
+    if (model.time_axis || model.definition.key.empty() || has_index_on_key(model)) {
+        return;
+    }
+    std::vector<std::string> columns;
+    for (const std::int64_t position : model.definition.key) {
+        columns.push_back(model.columns().quoted(static_cast<int>(position)));
+    }
+    const std::string command =
+        fmt("CREATE INDEX ON {} ({})", pg::sql_name(model.id()), join(columns, ", "));
+    if (const std::optional<pg::Report> error = pg::attempt([&] { pg::execute_ddl(command); })) {
+        pg::warn(
+            {.code = ERRCODE_WARNING,
+             .message =
+                 fmt("could not index the key of model \"{}\": {}", model.name(), error->message),
+             .hint =
+                 "A refresh reads all its stored rows. An index on a part of the key would spare that."});
+    }
+}
+
+Oid find_key_index(const Model& model) {
+    std::vector<std::string> columns;
+    for (const std::int64_t position : model.definition.key) {
+        columns.push_back(std::to_string(model.columns().attribute(static_cast<int>(position))));
+    }
+    const std::string key = join(columns, " ");
+    const std::optional<std::string> index = pg::select_value(
+        {.text =
+             "SELECT indexrelid FROM pg_index WHERE indrelid = $1 AND indkey::text = $2 "
+             "AND NOT indisunique AND NOT indisexclusion AND indpred IS NULL ORDER BY 1 LIMIT 1",
+         .args = {{OIDOID, model.id()},
+                  {TEXTOID, pg::call([&] { return CStringGetTextDatum(key.c_str()); })}}});
+    return index && !model.time_axis ? atooid(index->c_str()) : InvalidOid;
 }
 
 void finish_moving_in(Oid model) {

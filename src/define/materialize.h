@@ -11,7 +11,7 @@ enum class Commits { no, yes };
 void materialize(const std::string& name, const std::string& query, std::optional<core::Span> lag,
                  bool or_replace, Commits commits);
 
-// The rest is shared with adopt.
+// The rest is shared with adopt and reshape.
 
 // Runs `define`, and then `fill`. If it may commit, it does so in between: putting triggers on a
 // source keeps its writers out until then.
@@ -20,7 +20,13 @@ void define_and_fill(const char* procedure, Commits commits, pg::Body define, pg
 // Refreshes the model, and those that it reads if the caller may refresh them all.
 void refresh_now(Oid model);
 
-// Indexes the model's key unless an index begins with a part of it, and says what a change costs.
+// Indexes a full model's key, unless an index begins with a part of it.
+void index_key(const Model& model);
+
+// An index such as index_key() makes, or InvalidOid.
+Oid find_key_index(const Model& model);
+
+// Indexes the key, and says what a change costs.
 void finish_moving_in(Oid model);
 
 } // namespace strata

@@ -6,6 +6,7 @@
 #include "catalog/log.h"
 #include "define/audits.h"
 #include "define/carried_rows.h"
+#include "define/kept_seals.h"
 #include "define/materialize.h"
 #include "define/successor.h"
 #include "model/access.h"
@@ -77,7 +78,8 @@ RangeSet overlapping(const Model& model, const Model& other, const RangeSet& int
 class Reshaping {
 public:
     Reshaping(const Model& old, Model& model, bool discard)
-        : old_(old), model_(model), discard_(discard) {}
+        : old_(old), model_(model), discard_(discard),
+          orphaned_(sealed_by(old, inputs_not_in(old.inputs, model.inputs))) {}
 
     void copy_records();
     void carry_rows();
@@ -96,6 +98,7 @@ private:
     const Model& old_;
     Model& model_;
     bool discard_;
+    RangeSet orphaned_;      // sealed by inputs that only the old model has
     RangeSet irreplaceable_; // of the old model
     RangeSet carried_;
 };
@@ -142,8 +145,8 @@ RangeSet Reshaping::find_irreplaceable() const {
     Assessor assessor(pg::transaction_start(), SnapshotMode::latest, {});
     const RangeSet unbuildable =
         assessor.assess(model_).uncovered | Range{model_.lifetime().end, core::kAfterAll};
-    return old_.ledger.built &
-           (old_.ledger.sealed | old_.ledger.closed | overlapping(old_, model_, unbuildable));
+    return old_.ledger.built & (old_.ledger.sealed | old_.ledger.closed | orphaned_ |
+                                overlapping(old_, model_, unbuildable));
 }
 
 // Returns why not, if the rows cannot be carried.
@@ -196,10 +199,10 @@ void Reshaping::give_up(const RangeSet& intervals, const std::string& reason) {
                  "Nothing has changed. To lose those rows, pass discard => true. To keep them, create a second model with the new shape."});
     }
 
-    // What is left of an adopted model's source there would make an interval that looks whole.
-    if (!old_.ledger.sealed.empty()) {
-        model_.progress.since =
-            std::max(model_.progress.since, old_.period(old_.ledger.sealed.hull())->to);
+    // No frontier covers these, and what is left of the source would make intervals that look
+    // whole.
+    if (const RangeSet sealed = old_.ledger.sealed | orphaned_; !sealed.empty()) {
+        model_.progress.since = std::max(model_.progress.since, old_.period(sealed.hull())->to);
     }
 }
 
@@ -223,6 +226,7 @@ void Reshaping::carry_rows() {
     ledger.lowest_partitions = lowest_partitions;
     if (model_.time_axis) {
         ledger.restate(carried_, false); // in case they are reopened
+        keep_seals(model_, orphaned_ & carried_, inputs_not_in(model_.inputs, old_.inputs));
     }
     if (model_.traits().accumulates && !carried_.empty()) {
         // It goes on from its floor, as after alter_model.
@@ -330,6 +334,15 @@ pg::Settings settings_for_query(const Model& old, const Shape& shape) {
     return {};
 }
 
+// The index that materialize made goes with its key, if the new query lacks a column of that.
+Oid index_of_lost_key(const Model& old, const Model& model) {
+    const bool is_lost = std::ranges::any_of(old.definition.key, [&](std::int64_t position) {
+        return pg::position_named(model.columns().row(),
+                                  old.columns().name(static_cast<int>(position))) == 0;
+    });
+    return is_lost ? find_key_index(old) : InvalidOid;
+}
+
 // PostgreSQL does not replicate a table rewrite either.
 void warn_subscribers(Oid model) {
     if (pg::select_value(
@@ -366,9 +379,13 @@ void reshape(Oid relid, const Shape& shape) {
     reshaping.copy_records();
     reshaping.carry_rows();
     reshaping.build();
-    successor->prepare();
+    const Oid key_index = index_of_lost_key(old, successor->model());
+    successor->prepare(key_index);
     reshaping.owe_changes_made_meanwhile();
     successor->take_over();
+    if (key_index != InvalidOid) {
+        index_key(successor->model());
+    }
     reshaping.report_carried();
     warn_subscribers(successor->model().id());
 }

@@ -4,6 +4,7 @@
 #include "define/create.h"
 #include "define/forget.h"
 #include "define/inputs.h"
+#include "define/kept_seals.h"
 #include "define/outside_changes.h"
 #include "define/take_place.h"
 #include "keys/writers.h"
@@ -96,6 +97,17 @@ void redirect_reader(Oid reader, Oid old, Oid successor) {
     catalog::save_input_names(reader, names);
 }
 
+void restore_seals(Oid reader, const RangeSet& seals, Oid successor) {
+    if (!seals.empty()) {
+        Model model = lock_to_change(reader);
+        std::vector<catalog::Input> arrived = model.inputs;
+        std::erase_if(arrived,
+                      [&](const catalog::Input& input) { return input.input != successor; });
+        keep_seals(model, seals, arrived);
+        model.save();
+    }
+}
+
 } // namespace
 
 void lock_for_succession(Oid relid) {
@@ -165,9 +177,9 @@ void Successor::plan_tracking(const std::vector<catalog::Input>& earlier) {
     }
 }
 
-void Successor::prepare() {
+void Successor::prepare(Oid index_left_out) {
     const Oid old = wanted_.model;
-    carry(indexes_and_constraints(old, model_.id(), renames_), pg::owner_of(old));
+    carry(indexes_and_constraints(old, model_.id(), index_left_out, renames_), pg::owner_of(old));
     for (const Leaf& leaf : leaves_of(model_)) {
         pg::analyze_roughly(leaf.table);
     }
@@ -201,10 +213,14 @@ void Successor::take_over() {
     for (const catalog::LiveView& row : catalog::live_views_of(old)) {
         live_views.insert(row.view);
     }
+    const std::vector<catalog::Input> readers = catalog::readers_of(old);
+    std::map<Oid, RangeSet> seals;
+    for (const catalog::Input& reader : readers) {
+        seals[reader.model] = sealed_by(lock_to_change(reader.model), {reader});
+    }
     if (const std::optional<catalog::Definition> definition = catalog::find_definition(old)) {
         forget_model(*definition);
     }
-    const std::vector<catalog::Input> readers = catalog::readers_of(old);
     for (const catalog::Input& reader : readers) {
         redirect_reader(reader.model, old, model_.id());
     }
@@ -230,6 +246,7 @@ void Successor::take_over() {
     catalog::save_definition(model_.definition);
     for (const catalog::Input& reader : readers) {
         follow_outside_change(reader.model, Effect::rows, fmt("\"{}\"", model_.name()));
+        restore_seals(reader.model, seals[reader.model], model_.id());
     }
     catalog::invalidate_lags();
     catalog::call_worker();

@@ -3,8 +3,7 @@
 // All of this happens in one transaction, so a failure at any point leaves the relation as it was.
 //
 //  1. The constructor makes an empty model under another name. It tracks no source yet, so no
-//  writer
-//     waits for it, and logical decoding passes over it.
+//     writer waits for it, and logical decoding passes over it.
 //  2. The caller fills it, while readers go on with the old relation.
 //  3. prepare() builds the indexes, and starts tracking. From here on the sources' writers wait.
 //  4. take_over() locks the old relation and its views. From here on its readers wait too.
@@ -25,7 +24,7 @@ public:
 
     Model& model() { return model_; }
 
-    void prepare();
+    void prepare(Oid index_left_out = InvalidOid);
 
     // Saves the model too.
     void take_over();

@@ -114,7 +114,7 @@ Lookup on_child(Lookup lookup, Oid parent, Oid child) {
         value = pg::call([&] { return copy_of(value); });
         for (Var* column : columns_in(value)) {
             if (column->varattno > 0) {
-                column->varattno = pg::call([&] {
+                column->varattno = column->varattnosyn = pg::call([&] {
                     return get_attnum(child, get_attname(parent, column->varattno, false));
                 });
             }

@@ -132,7 +132,10 @@ void Split::choose_key() {
     if (key_.empty()) {
         lack_of_key_ = obstacle_in_query(explain_lack_of_key(lineage_.root()));
         if (lack_of_key_.what.starts_with("the output")) {
-            lack_of_key_.remedy = "Add those columns to the output.";
+            lack_of_key_.remedy =
+                lack_of_key_.what.starts_with("the output lacks")
+                    ? "Add those columns to the output."
+                    : "Add an input's primary key to the output. If it has none, give it one.";
         }
         return;
     }

@@ -140,7 +140,7 @@ Oid build_twin(Oid index, Oid stage) {
 Oid build_twin_in_name_of(Oid index, const Stage& stage) {
     const std::string index_name = name_of(index);
     const std::string table_name = name_of(stage.table);
-    const std::string stage_name = name_of(stage.stage);
+    const std::string stage_name = call([&] { return get_rel_name(stage.stage); });
     try {
         return call([&] { return build_twin(index, stage.stage); });
     } catch (const Error& caught) {

@@ -105,6 +105,18 @@ std::optional<pg::Report> starvation(const ModelState& state, const catalog::Inp
                 pg::regclass_literal(model.id()), pg::regclass_literal(input.input))};
 }
 
+// A reader would owe nothing for the intervals that an upstream model can never build.
+std::optional<pg::Report> inherited_starvation(const ModelState& state, const ModelState& upstream,
+                                               const RangeSet& uncovered) {
+    const IntervalNo newest = std::min(state.outlook.horizon, state.outlook.lifetime.end - 1);
+    if (!(uncovered - state.model.ledger.built).contains(newest)) {
+        return std::nullopt;
+    }
+    return pg::Report{.message = fmt("no new interval can be built: \"{}\" can build none",
+                                     upstream.model.name()),
+                      .hint = "Its row in strata.status says why."};
+}
+
 // The first interval that could read a row written at this time or later.
 IntervalNo first_exposed(const Model& model, Instant time) {
     IntervalNo first = model.time_axis->grid.floor(time);
@@ -299,6 +311,9 @@ void Assessor::weigh_input(ModelState& state, const catalog::Input& input) {
         if (!state.starved) {
             state.starved = starvation(state, input, *mapping.reach(),
                                        upstream != nullptr ? upstream->since : demands.since);
+        }
+        if (!state.starved && upstream != nullptr && upstream->starved) {
+            state.starved = inherited_starvation(state, *upstream, demands.uncovered);
         }
         if (const auto past = recorded_past(state.model, input);
             past && past->is_cut_by(demands.since)) {

@@ -26,7 +26,7 @@ Seal explain_seal(Assessor& assessor, const Model& model, IntervalNo sealed) {
     }
     if (assessor.of(model.id()).model.ledger.sealed.contains(sealed)) {
         return {
-            "adopted when a source had no rows that old",
+            "built from rows that its sources may lack",
             fmt("If the sources have all the rows now, call strata.restate({}, from_time, to_time, discard => true) with both times.",
                 pg::regclass_literal(model.id()))};
     }
@@ -72,7 +72,7 @@ std::int64_t restate(Oid relid, std::optional<Instant> from, std::optional<Insta
                                pg::regclass_literal(relid))});
     }
 
-    // Adopted history may be all that is left of its source, so it must be named to be given up.
+    // Such history may be all that is left of its source, so it must be named to be given up.
     const RangeSet adopted = model.ledger.sealed;
     if (discard && from && to) {
         model.ledger.sealed -= built;

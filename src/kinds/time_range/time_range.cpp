@@ -40,6 +40,11 @@ TimeType type_of_time_column(Query* query, catalog::Definition& definition,
     }
     const Oid type = TupleDescAttr(columns, *definition.time_column - 1)->atttypid;
     const std::optional<TimeType> found = pg::time_type_of(type);
+    if (!found && !names.time_column &&
+        pg::column_name(columns, *definition.time_column) !=
+            pg::column_name(definition.model, *definition.time_column)) {
+        return TimeType::instant; // refused later, as a moved column
+    }
     if (!found) {
         pg::raise(
             {.code = ERRCODE_DATATYPE_MISMATCH,
