@@ -421,10 +421,11 @@ TEST_CASE("the database that version 0.1.0 stored opens and carries on", "[upgra
 TEST_CASE("the database that version 0.2.0 stored opens and carries on", "[upgrade]") {
     EmptyDatabase db;
     db.run_script(read_file(repository_path("test/stored/0.2.0.sql")));
-    CHECK(db.rows("SELECT model::text, name, value FROM strata.options "
-                  "WHERE name IN ('upkeep', 'lag', 'seal_after') AND value <> 'auto' ORDER BY 1") ==
-          Rows{"bank.billed|seal_after|3 days", "bank.owners|lag|00:00:00",
-               "bank.totals|upkeep|finest"});
+    CHECK(
+        db.rows("SELECT model::text, name, value FROM strata.options WHERE model::text ^@ 'bank.' "
+                "AND name IN ('upkeep', 'lag', 'seal_after') AND value <> 'auto' ORDER BY 1") ==
+        Rows{"bank.billed|seal_after|3 days", "bank.owners|lag|00:00:00",
+             "bank.totals|upkeep|finest"});
     CHECK(faults_in_carrying_on(db) == kNone);
 
     db.exec("INSERT INTO bank.accounts VALUES (5, 'owner 1')");
@@ -441,9 +442,9 @@ TEST_CASE("the database that version 0.2.0 stored opens and carries on", "[upgra
           db.column("SELECT sum(sum(amount)) OVER (ORDER BY at::date) FROM bank.payments "
                     "GROUP BY at::date ORDER BY at::date"));
 
-    // January 2 was sealed before its late row came.
+    // January 2 was sealed before the dump, and January 4 by the run since. So both ignore a row.
     CHECK(db.column("SELECT total FROM bank.billed ORDER BY day") ==
-          db.column("SELECT sum(amount) FROM bank.payments WHERE amount <> 1000 "
+          db.column("SELECT sum(amount) FROM bank.payments WHERE amount NOT IN (1000, 4000) "
                     "GROUP BY at::date ORDER BY at::date"));
 }
 
