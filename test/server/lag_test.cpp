@@ -353,6 +353,7 @@ TEST_CASE("a query runs as its owner, and gains nothing from the worker", "[lag]
 TEST_CASE("a lag leaves alone an upstream model that a tick by its owner would", "[lag]") {
     Database db;
     set_for_workers(db, "strata.worker_idle_time = 0");
+    set_for_workers(db, "strata.wait_points = on");
     create_lagging_chain(db);
     SECTION("paused") {
         db.exec("SELECT strata.alter_model('sums', paused => true)");
@@ -365,7 +366,6 @@ TEST_CASE("a lag leaves alone an upstream model that a tick by its owner would",
             "CREATE ROLE lag_reader; GRANT SELECT ON sums TO lag_reader; ALTER TABLE grand OWNER TO lag_reader");
     }
     await_no_worker(db);
-    set_for_workers(db, "strata.wait_points = on");
     db.exec("SELECT pg_advisory_lock(0, hashtext('worker leaving'))");
     db.exec("INSERT INTO sums_in VALUES (1, 1)");
     await_blocked_worker(db);
