@@ -319,6 +319,23 @@ TEST_CASE("a remedy that 0.1.0 lacks says that it needs the update", "[upgrade]"
     CHECK(db.number("TABLE most") == 1);
 }
 
+TEST_CASE("a new function says that a catalog of 0.1.0 needs the update", "[upgrade]") {
+    const auto [function, argument, value] = GENERATE(
+        table<std::string, std::string, std::string>({{"set_upkeep", "upkeep text", "finest"},
+                                                      {"set_lag", "lag interval", "1 second"},
+                                                      {"seal_after", "age interval", "1 day"}}));
+    EmptyDatabase db;
+    db.exec(kCreateOld);
+    db.exec(
+        "CREATE TABLE sales (day date);"
+        "SELECT strata.create_model('daily', 'TABLE sales', 'day', '1 day', now(), track => true)");
+    db.exec("CREATE FUNCTION early(model regclass, " + argument +
+            ") RETURNS void LANGUAGE c AS 'pg_strata', 'strata_" + function + "'");
+    const SqlError error = db.error("SELECT early('daily', '" + value + "')");
+    CHECK(error.sqlstate == "55000");
+    CHECK(error.hint == "Run ALTER EXTENSION pg_strata UPDATE.");
+}
+
 TEST_CASE("an update neither holds up a writer nor loses a write", "[upgrade]") {
     EmptyDatabase db;
     db.run_script(kCreateOld + stored_database());
