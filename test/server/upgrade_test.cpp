@@ -331,7 +331,7 @@ TEST_CASE("a new function says that a catalog of 0.1.0 needs the update", "[upgr
         "SELECT strata.create_model('daily', 'TABLE sales', 'day', '1 day', now(), track => true)");
     db.exec("CREATE FUNCTION early(model regclass, " + argument +
             ") RETURNS void LANGUAGE c AS 'pg_strata', 'strata_" + function + "'");
-    const SqlError error = db.error("SELECT early('daily', '" + value + "')");
+    const Report error = db.error("SELECT early('daily', '" + value + "')");
     CHECK(error.sqlstate == "55000");
     CHECK(error.hint == "Run ALTER EXTENSION pg_strata UPDATE.");
 }
