@@ -403,6 +403,22 @@ TEST_CASE("the worker makes way for commands that need the database or the exten
     await_no_worker(copy);
 }
 
+TEST_CASE("DROP EXTENSION waits for the worker's refresh", "[lag]") {
+    Database db;
+    create_gate(db);
+    create_lagging_sums(db, "sums", "gate(v)");
+    db.exec("SELECT pg_advisory_lock(1)");
+    db.exec("INSERT INTO sums_in VALUES (1, 1)");
+    await_blocked_worker(db);
+
+    Connection admin = db.connect();
+    admin.send("DROP EXTENSION pg_strata CASCADE");
+    admin.wait_until_blocked();
+    db.exec("SELECT pg_advisory_unlock_all()");
+    admin.wait();
+    CHECK(db.rows("TABLE sums") == Rows{"1|1"});
+}
+
 TEST_CASE("owners who are not superusers can cancel a refresh and drop their database", "[lag]") {
     Cluster cluster;
     Database db(cluster);

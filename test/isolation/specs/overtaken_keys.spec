@@ -39,6 +39,11 @@ step swap
     UPDATE orders SET amount = 100 * amount;
     SELECT method FROM strata.refresh('copied');
 }
+step swap_in_more
+{
+    INSERT INTO orders VALUES ('2020-01-01', 1, 1000);
+    SELECT method FROM strata.refresh('copied');
+}
 
 session gate
 step stop_at_marks { BEGIN; DO $$BEGIN PERFORM pg_advisory_xact_lock(0, hashtext('marks')); END$$; }
@@ -50,6 +55,8 @@ step direct { SELECT count(*) AS built FROM strata.refresh('direct'); }
 step onward { SELECT count(*) AS built FROM strata.refresh('onward', upstream => false); }
 step read_direct { SELECT * FROM direct ORDER BY shop; }
 step read_onward { SELECT * FROM onward ORDER BY shop; }
+step last_scope { SELECT scope FROM strata.builds WHERE model = 'onward'::regclass ORDER BY started_at DESC LIMIT 1; }
 
 permutation change_rate stop_at_marks direct reload go_on read_direct direct read_direct
 permutation change_rate stop_at_marks onward swap go_on read_onward onward read_onward
+permutation change_rate stop_at_marks onward swap_in_more go_on last_scope onward read_onward
