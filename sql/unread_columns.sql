@@ -93,14 +93,14 @@ SELECT fresh('generated', 'SELECT author, sum(doubled) FROM posts GROUP BY 1');
 UPDATE posts SET views = 7 WHERE id = 1;
 SELECT built('generated');
 
--- A virtual one reads its bases. Servers before 18 store it.
+-- A virtual one reads its bases. Servers before 18 store it, and only then is it a key.
 SELECT format('ALTER TABLE posts ADD tripled int GENERATED ALWAYS AS (3 * likes) %s',
     CASE WHEN current_setting('server_version_num')::int < 180000 THEN 'STORED' END) AS add \gset
 :add;
 SELECT fresh('virtual_sum', 'SELECT author, sum(tripled) FROM posts GROUP BY 1'),
     fresh('virtual_key', 'SELECT tripled, count(*) FROM posts GROUP BY 1');
 UPDATE posts SET likes = 8 WHERE id = 1;
-SELECT built('virtual_sum'), built('virtual_key');
+SELECT built('virtual_sum'), built('virtual_key') IN ('keys', 'whole') AS is_rebuilt;
 UPDATE posts SET shares = 8 WHERE id = 1;
 SELECT built('virtual_sum'), built('virtual_key');
 

@@ -37,7 +37,7 @@ bool may_be_null(const Model& model, int position) {
 }
 
 // The stored rows must stay what they are, since some of them may be beyond rebuilding.
-void require_same_columns(const Model& model, TupleDesc given) {
+void require_same_columns(const Model& model, TupleDesc given, bool is_own_text = false) {
     TupleDesc held = model.columns().row();
     const std::optional<Oid> old_query = model.definition.stored_query;
     for (int position = 1; position <= held->natts; ++position) {
@@ -45,7 +45,9 @@ void require_same_columns(const Model& model, TupleDesc given) {
         const auto is_named = [&](const std::string& given_name) {
             // A column that was renamed on the table may keep its old name in the query.
             return given_name == name ||
-                   (old_query && given_name == pg::column_name(*old_query, position));
+                   (old_query ? given_name == pg::column_name(*old_query, position)
+                              : is_own_text && pg::position_named(given, name) == 0 &&
+                                    pg::position_named(held, given_name) == 0);
         };
         if (position > given->natts || !is_named(pg::column_name(given, position))) {
             pg::raise(
@@ -155,7 +157,7 @@ bool replace_query(Model& model, const std::string& text) {
     Query* parsed = nullptr;
     as_definer(definition, [&] { parsed = Kind::of(definition).parse(trial, {}); });
     TupleDesc columns = output_columns(parsed);
-    require_same_columns(model, columns);
+    require_same_columns(model, columns, text == definition.query);
 
     definition.query = text;
     if (const std::optional<Oid> old_view = definition.stored_query) {
@@ -202,6 +204,19 @@ void warn_of_old_rows(const Model& model) {
                  model.name()),
              .detail = "With forward_only, nothing is rebuilt, however the new source differs.",
              .hint = restate_hint(model)});
+    }
+}
+
+// Another model may select from the view that holds this one's query.
+void tell_readers_of_query(const Model& model) {
+    const Oid view = *model.definition.stored_query;
+    const pg::Objects reached = pg::computed_from({{RelationRelationId, view}});
+    for (const catalog::Definition& other : catalog::all_definitions()) {
+        if (other.stored_query && other.stored_query != view &&
+            reached.contains({RelationRelationId, *other.stored_query})) {
+            follow_outside_change(other.model, Effect::rows,
+                                  fmt("the query of \"{}\"", model.name()));
+        }
     }
 }
 
@@ -292,6 +307,9 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     model.progress.retry_at = std::nullopt;
     catalog::save_definition(model.definition);
     model.save();
+    if (is_new_query) {
+        tell_readers_of_query(model);
+    }
     if (wanted.retention && !before.retention) {
         explain_expiry(model.id());
     }

@@ -208,6 +208,19 @@ void warn_of_unseen_tables(const Model& model, Query* query) {
     }
 }
 
+// A declaration outlives the query that it was made for.
+void warn_of_other_time_column(const Model& model, const Input& input, const std::string& proved) {
+    pg::warn({.code = ERRCODE_WARNING,
+              .message = fmt(
+                  "model \"{}\" reads \"{}\" by its column \"{}\", but \"{}\" is declared",
+                  model.name(), pg::name_of(input.input), proved, input.time_column.value_or("")),
+              .detail = "The declared column decides which intervals a change makes stale.",
+              .hint = fmt(
+                  "Unless that is still meant, call strata.set_input({}, {}, time_column => {}).",
+                  pg::regclass_literal(model.id()), pg::regclass_literal(input.input),
+                  pg::literal(proved))});
+}
+
 // The intervals that changes mark would give the column's values away.
 void require_may_read(const Model& model, Oid source, const std::string& column) {
     const Oid owner = pg::owner_of(model.id());
@@ -296,7 +309,11 @@ void derive_inputs(Model& model, Query* query, Occasion occasion) {
         Input input = was != nullptr ? *was : Input{.model = model.id(), .input = use.relid};
         if (!input.declared) {
             take_proof(input, use);
-        } else if (input.unit) {
+        } else if (occasion == Occasion::definition && use.time_column &&
+                   use.time_column != input.time_column) {
+            warn_of_other_time_column(model, input, *use.time_column);
+        }
+        if (input.declared && input.unit) {
             const std::optional<core::Span> unit =
                 analysis::epoch_unit(query, input.input, *input.time_column);
             input.unit = unit ? unit : input.unit;
@@ -313,13 +330,17 @@ void derive_inputs(Model& model, Query* query, Occasion occasion) {
         // Two transactions could each close half of a cycle, and neither see the other.
         pg::lock(InvalidOid, pg::ModelLock::work);
     }
-    const RangeSet seals = sealed_by(model, inputs_not_in(model.inputs, inputs));
+    const std::vector<Input> departed = inputs_not_in(model.inputs, inputs);
+    const RangeSet seals = sealed_by(model, departed);
     const std::vector<Input> arrived = inputs_not_in(inputs, model.inputs);
     store_inputs(model, std::move(inputs), occasion);
     if (gains_upstream) {
         all_in_order();
     }
     keep_seals(model, seals, arrived);
+    if (!departed.empty() || !arrived.empty()) {
+        keep_seals_of_readers(model);
+    }
     if (occasion == Occasion::definition && model.definition.track) {
         warn_of_unseen_tables(model, query);
     }

@@ -3,6 +3,7 @@
 #include "model/lock_order.h"
 #include "pg/relation.h"
 #include "plan/assessor.h"
+#include "plan/graph.h"
 
 namespace strata {
 
@@ -44,6 +45,21 @@ void keep_seals(Model& model, const RangeSet& earlier, const std::vector<catalog
                                 pg::regclass_literal(model.id()),
                                 pg::literal(pg::describe(period->from, model.zone())),
                                 pg::literal(pg::describe(period->to, model.zone())))});
+    }
+}
+
+void keep_seals_of_readers(const Model& model) {
+    if (!model.traits().mirrors_inputs || !core::is_finite(model.progress.since) ||
+        Assessor(pg::transaction_start(), SnapshotMode::latest, {}).assess(model).inputs_since >=
+            model.progress.since) {
+        return;
+    }
+    for (const catalog::Input& input : readers_through_full_models(model.id())) {
+        Model reader = lock_to_change(input.model);
+        if (const RangeSet sealed = sealed_by(reader, {input}); !sealed.empty()) {
+            keep_seals(reader, sealed, {});
+            reader.save();
+        }
     }
 }
 

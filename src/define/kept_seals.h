@@ -19,6 +19,9 @@ RangeSet sealed_by(const Model& model, const std::vector<catalog::Input>& inputs
 // `arrived` whatever their own frontiers seal.
 void keep_seals(Model& model, const RangeSet& earlier, const std::vector<catalog::Input>& arrived);
 
+// For a model with new inputs. A full one will take on their frontier, and pass it to its readers.
+void keep_seals_of_readers(const Model& model);
+
 // For a model that is about to lose its query, and perhaps its inputs.
 void keep_all_seals(Oid relid);
 

@@ -9,6 +9,7 @@
 #include "define/kept_seals.h"
 #include "define/materialize.h"
 #include "define/successor.h"
+#include "kinds/time_range/expiry_guard.h"
 #include "model/access.h"
 #include "model/lock_order.h"
 #include "model/options.h"
@@ -239,6 +240,17 @@ void Reshaping::carry_rows() {
 
 // The purge guard of a refresh sees nothing here, since the new model has no rows to lose.
 void Reshaping::guard_oldest_rows() const {
+    const char* hint =
+        "To keep that history, say from when the source is complete: strata.set_frontier(source, since => ...). To let it go, pass discard => true.";
+    if (const std::optional<Oid> source = suspected_of_purge(
+            old_, old_.ledger.built - irreplaceable_ - old_.ledger.discardable)) {
+        pg::raise(
+            {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+             .message = fmt("a reshape could change the history of model \"{}\"", old_.name()),
+             .detail = fmt("\"{}\" has lost its lowest partition, which looks like a purge.",
+                           pg::name_of(*source)),
+             .hint = hint});
+    }
     const std::optional<IntervalNo> oldest =
         oldest_occupied(old_, irreplaceable_, old_.ledger.built);
     if (!oldest) {
@@ -249,13 +261,11 @@ void Reshaping::guard_oldest_rows() const {
         has_same_grid(old_, model_) && oldest_occupied(model_, carried_, twins);
     if (!has_rows_there && find_source_start(model_, twins.hull()).oldest_row >=
                                old_.period(core::only(*oldest))->to) {
-        pg::raise(
-            {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-             .message =
-                 fmt("a reshape would lose the rows of {}", old_.describe(core::only(*oldest))),
-             .detail = "Its source has no rows that old, which looks like a purge.",
-             .hint =
-                 "To keep that history, say from when the source is complete: strata.set_frontier(source, since => ...). To let it go, pass discard => true."});
+        pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                   .message = fmt("a reshape would lose the rows of {}",
+                                  old_.describe(core::only(*oldest))),
+                   .detail = "Its source has no rows that old, which looks like a purge.",
+                   .hint = hint});
     }
 }
 

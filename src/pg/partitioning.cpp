@@ -130,6 +130,10 @@ std::vector<Oid> partitions_of(Oid relid) {
     return partitions;
 }
 
+bool has_only_default_partition(Oid relid) {
+    return default_partition(relid) != InvalidOid && partitions_of(relid).size() == 1;
+}
+
 bool was_lowest(Oid relid, const std::string& bound) {
     bool is_lowest = false;
     with_relation(relid, AccessShareLock, [&](Relation table) {

@@ -31,6 +31,8 @@ bool has_partitions(Oid relid);
 // InvalidOid if it has none.
 Oid default_partition(Oid relid);
 
+bool has_only_default_partition(Oid relid);
+
 // The partitions of a table, in order and with the default one last if they are ranges. Takes
 // ACCESS SHARE, and keeps it.
 std::vector<Oid> partitions_of(Oid relid);

@@ -62,10 +62,11 @@ bool has_privilege(Oid relid, AclMode privilege) {
 }
 
 bool may_read_any_column(Oid relid) {
-    return has_privilege(relid, ACL_SELECT) || call([&] {
-               return pg_attribute_aclcheck_all(relid, GetUserId(), ACL_SELECT, ACLMASK_ANY) ==
-                      ACLCHECK_OK;
-           });
+    const auto may_read_one = [&] {
+        return pg_attribute_aclcheck_all(relid, GetUserId(), ACL_SELECT, ACLMASK_ANY) ==
+               ACLCHECK_OK;
+    };
+    return has_privilege(relid, ACL_SELECT) || (relation_kind(relid) != '\0' && call(may_read_one));
 }
 
 void require_owner(Oid relid) {

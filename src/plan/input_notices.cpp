@@ -28,7 +28,7 @@ void explain_expiring_input(const Model& model, const catalog::Input& input) {
     const std::string name = pg::name_of(input.input);
     if (model.traits().mirrors_inputs) {
         pg::notice(follows_expiry(model, input.input));
-    } else if (!model.time_axis || input.time_column) {
+    } else if (!model.time_axis) {
         return;
     } else if (reads_whole_past(model, input)) {
         pg::warn(
@@ -40,7 +40,7 @@ void explain_expiring_input(const Model& model, const catalog::Input& input) {
                  "A retention waits for such a model. Any other loss of old rows makes it fail, and keep what it has built.",
              .hint =
                  "Carry the result forward with strata.previous_rows(), or compute it from a model that keeps its history, such as daily sums with no retention."});
-    } else {
+    } else if (!input.time_column) {
         pg::warn(
             {.code = ERRCODE_WARNING,
              .message =

@@ -1,6 +1,7 @@
 #include "plan/source_frontier.h"
 
 #include "model/input_mapping.h"
+#include "pg/inherits.h"
 #include "pg/partitioning.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
@@ -96,6 +97,13 @@ std::optional<core::TimeKey> least_value(Oid table, AttrNumber column,
 catalog::Frontier source_frontier(const catalog::Input& input, SnapshotMode snapshot,
                                   IfLocked if_locked) {
     catalog::Frontier frontier = catalog::declared_frontier(input.input, snapshot);
+
+    // What is declared of a partitioned table holds for each of its partitions.
+    for (Oid above = pg::parent_of(input.input); above != InvalidOid;
+         above = pg::parent_of(above)) {
+        frontier.since =
+            std::max(frontier.since, catalog::declared_frontier(above, snapshot).since);
+    }
 
     // Whether DETACH CONCURRENTLY has taken a partition yet depends on the snapshot.
     pg::with_snapshot(snapshot, [&] {

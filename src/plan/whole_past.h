@@ -10,8 +10,8 @@
 
 namespace strata {
 
-// The inputs whose whole past the query reads, less those for which set_input() says otherwise. To
-// be called as the model's owner.
+// The inputs whose whole past the query reads, also through full models, less those for which
+// set_input() says otherwise. To be called as the model's owner.
 std::vector<analysis::TimeSource> whole_past_inputs(const Model& model);
 
 // Whether the input is one of those. To be called as anyone.

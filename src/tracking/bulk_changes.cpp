@@ -78,7 +78,8 @@ void note(const std::vector<catalog::Input>& trackers, const Membership& members
         InputMapping mapping = load_input_mapping(input);
         if (leaving && mapping.reach() &&
             (mapping.column() == 0 ||
-             pg::range_key(input.input) != std::vector<int>{mapping.column()})) {
+             pg::range_key(input.input) != std::vector<int>{mapping.column()} ||
+             pg::has_only_default_partition(input.input))) {
             record_lost_partition(input.model, membership);
         }
         if (!input.time_column || mapping.column() == 0) {

@@ -49,7 +49,7 @@ bool has_lost_lowest_partition(const core::Ledger& ledger, Oid table) {
 bool is_cut_by_time(const catalog::Input& source) {
     const std::vector<int> key = pg::range_key(source.input);
     const InputMapping mapping = load_input_mapping(source);
-    if (key.size() != 1 || key.front() == 0) {
+    if (key.size() != 1 || key.front() == 0 || pg::has_only_default_partition(source.input)) {
         return false;
     }
     return source.time_column || mapping.reach()
@@ -96,15 +96,65 @@ bool accept_losses(Model& model, Oid source, Instant since) {
     return had_losses;
 }
 
-[[noreturn]] void refuse_rewrite(Build& build, Oid source, const RangeSet& rewritten) {
+// What the ledger is to record now. Reports the intervals that each source may have lost rows of.
+std::map<std::string, core::LowestPartition>
+look_at_partitions(const Model& model,
+                   pg::FunctionRef<void(Oid source, const RangeSet& suspect)> report) {
+    const core::Ledger& ledger = model.ledger;
+    std::map<std::string, core::LowestPartition> seen;
+    for (const catalog::Input& source : sources_without_frontier(model)) {
+        const Instant since = catalog::declared_frontier(source.input).since;
+        for (const Oid table : range_levels(source.input)) {
+            const std::string name = pg::sql_name(table);
+            const auto known = ledger.lowest_partitions.find(name);
+            core::LowestPartition lowest = known == ledger.lowest_partitions.end()
+                                               ? core::LowestPartition{"", since}
+                                               : known->second;
+
+            // A frontier that has risen answers for one loss, whether it came before or after.
+            const bool has_lost = has_lost_lowest_partition(ledger, table);
+            if (has_lost) {
+                lowest.suspect = ledger.built;
+            }
+            if (since > lowest.since && (has_lost || !lowest.suspect.empty())) {
+                lowest.suspect = {};
+                lowest.since = since;
+            }
+            lowest.since = std::min(lowest.since, since);
+            lowest.bound = lowest_bound_text(table);
+            report(source.input, lowest.suspect);
+            seen[name] = std::move(lowest);
+        }
+    }
+    return seen;
+}
+
+// The intervals that lie wholly between two partitions of a source that is cut by time.
+RangeSet in_partition_gaps(const Model& model, const catalog::Input& source) {
+    const InputMapping mapping(model.time_axis, model.zone(), source);
+    if (!mapping.is_timed() || catalog::is_model(source.input) ||
+        pg::range_key(source.input).empty() || pg::default_partition(source.input) != InvalidOid) {
+        return {};
+    }
+    const std::vector<pg::Partition> partitions =
+        pg::range_partitions(source.input, mapping.column(), mapping.type());
+    RangeSet gaps;
+    for (std::size_t n = 1; n < partitions.size(); ++n) {
+        gaps.add({mapping.reach()->first_covered(mapping.instant(partitions[n - 1].keys.to)),
+                  mapping.reach()->first_beyond(mapping.instant(partitions[n].keys.from))});
+    }
+    return gaps;
+}
+
+[[noreturn]] void refuse_rewrite(Build& build, Oid source, const RangeSet& rewritten,
+                                 const char* loss) {
     const Model& model = build.model;
     const core::Period period = model.time_axis->grid.period(rewritten.hull());
     build.result.held_back = rewritten;
     pg::raise(
         {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-         .message = fmt(
-             "a rebuild would change the history of model \"{}\" after \"{}\" lost its lowest partition",
-             model.name(), pg::name_of(source)),
+         .message = fmt("a rebuild would change the history of model \"{}\" after \"{}\" {}",
+                        model.name(), pg::name_of(source), loss),
          .detail =
              fmt("The query now gives other rows for {}, which looks like a purge of that source.",
                  pg::describe(period, model.zone())),
@@ -190,35 +240,41 @@ void guard_lowest_partitions(Build& build) {
             rewritten.add(core::only(slice.number));
         }
     }
+    ledger.lowest_partitions =
+        look_at_partitions(build.model, [&](Oid source, const RangeSet& suspect) {
+            if (const RangeSet held = rewritten & suspect; !held.empty()) {
+                refuse_rewrite(build, source, held, "lost its lowest partition");
+            }
+        });
+}
 
-    std::map<std::string, core::LowestPartition> seen;
-    for (const catalog::Input& source : sources_without_frontier(build.model)) {
-        const Instant since = catalog::declared_frontier(source.input).since;
-        for (const Oid table : range_levels(source.input)) {
-            const std::string name = pg::sql_name(table);
-            const auto known = ledger.lowest_partitions.find(name);
-            core::LowestPartition lowest = known == ledger.lowest_partitions.end()
-                                               ? core::LowestPartition{"", since}
-                                               : known->second;
-
-            // A frontier that has risen answers for one loss, whether it came before or after.
-            const bool has_lost = has_lost_lowest_partition(ledger, table);
-            if (has_lost) {
-                lowest.suspect = ledger.built;
-            }
-            if (since > lowest.since && (has_lost || !lowest.suspect.empty())) {
-                lowest.suspect = {};
-                lowest.since = since;
-            }
-            lowest.since = std::min(lowest.since, since);
-            lowest.bound = lowest_bound_text(table);
-            if (const RangeSet held = rewritten & lowest.suspect; !held.empty()) {
-                refuse_rewrite(build, source.input, held);
-            }
-            seen[name] = std::move(lowest);
+void guard_partition_gaps(Build& build) {
+    const Model& model = build.model;
+    RangeSet emptied;
+    for (const Slice& slice : build.publisher.outcomes()) {
+        if (slice.changed() && slice.fresh == 0 && build.scope.whole.contains(slice.number)) {
+            emptied.add(core::only(slice.number));
         }
     }
-    ledger.lowest_partitions = std::move(seen);
+    emptied -= model.ledger.discardable;
+    for (const catalog::Input& input :
+         emptied.empty() ? std::vector<catalog::Input>{} : model.inputs) {
+        RangeSet held = emptied & in_partition_gaps(model, input);
+        for (const auto& [cause, intervals] : model.ledger.causes) {
+            held -= cause.is_of(input.input) && cause.may_remove_rows() ? intervals : RangeSet();
+        }
+        if (!held.empty()) {
+            refuse_rewrite(build, input.input, held, "lost its partitions of that time");
+        }
+    }
+}
+
+std::optional<Oid> suspected_of_purge(const Model& model, const RangeSet& intervals) {
+    std::optional<Oid> found;
+    look_at_partitions(model, [&](Oid source, const RangeSet& suspect) {
+        found = (intervals & suspect).empty() ? found : source;
+    });
+    return found;
 }
 
 void accept_lost_partitions(Oid source, Instant since) {
