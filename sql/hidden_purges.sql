@@ -31,6 +31,16 @@ SELECT state FROM strata.status WHERE model = 'm'::regclass;
 SELECT strata.restate('m', discard => true), refreshed();
 DROP TABLE m, copied, running, sales;
 
+-- A moving sum behind a full model.
+CREATE TABLE sales AS TABLE six_days;
+CALL strata.materialize('moving', $$SELECT day, sum(n) OVER (ORDER BY day RANGE '2 days' PRECEDING) AS n FROM sales$$);
+SELECT define('TABLE moving'), refreshed();
+SELECT strata.set_frontier('sales', since => '2025-01-03');
+DELETE FROM sales WHERE day < '2025-01-03';
+SELECT refreshed();
+SELECT strata.set_input('m', 'moving', before => '2 days'), refreshed();
+DROP TABLE m, moving, sales;
+
 -- A full model comes to read a copy, which has no frontier.
 CREATE TABLE sales AS TABLE six_days;
 CALL strata.materialize('copied', 'TABLE sales');

@@ -16,7 +16,7 @@ CALL strata.materialize('mirror', 'TABLE daily_strata_query');
 
 -- The declared time column is no longer the query's. The hint mends that.
 SELECT strata.alter_model('daily', 'SELECT shipped AS day, sum(n) FROM sales GROUP BY 1');
-SELECT strata.set_input('daily', 'sales', time_column => 'shipped');
+SELECT strata.set_input('daily', 'sales', time_column => 'shipped', before => '00:00:00', after => '00:00:00');
 CALL strata.run('daily');
 
 -- A model of the view that holds the query has followed.
@@ -37,5 +37,20 @@ SELECT strata.alter_model(model, query) FROM strata.models WHERE model = 'daily'
 CALL strata.run('daily');
 SELECT total FROM daily;
 
+-- It is read under the model's own search path, whoever passes it.
+CREATE SCHEMA elsewhere CREATE TABLE sales (LIKE redefinition.sales);
+SET search_path = elsewhere;
+CREATE TABLE redefinition.copy AS TABLE redefinition.sales;
+DROP TABLE redefinition.sales CASCADE;
+ALTER TABLE redefinition.copy RENAME TO sales;
+SELECT strata.alter_model(model, query) FROM strata.models WHERE model = 'redefinition.daily'::regclass;
+SELECT strata.reshape(model, query) FROM strata.models WHERE model = 'redefinition.daily'::regclass;
+SELECT input FROM strata.inputs WHERE model = 'redefinition.daily'::regclass;
+
+-- While the model has its query, alter_model takes the caller's path at its word, and warns.
+SELECT strata.alter_model(model, query) FROM strata.models WHERE model = 'redefinition.daily'::regclass;
+SELECT input FROM strata.inputs WHERE model = 'redefinition.daily'::regclass;
+SET search_path = redefinition;
+
 DROP TABLE daily;
-DROP SCHEMA redefinition CASCADE;
+DROP SCHEMA redefinition, elsewhere CASCADE;

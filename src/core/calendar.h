@@ -40,6 +40,9 @@ struct Span {
     std::int64_t micros = 0;
 
     bool operator==(const Span&) const = default;
+    Span operator+(Span other) const {
+        return {months + other.months, days + other.days, micros + other.micros};
+    }
 
     bool is_zero() const { return *this == Span{}; }
     bool has_negative_part() const { return months < 0 || days < 0 || micros < 0; }

@@ -148,6 +148,14 @@ void overwrite_view(Oid view, Query* parsed) {
     });
 }
 
+void warn_of_other_path(const Model& model) {
+    pg::warn({.code = ERRCODE_WARNING,
+              .message = fmt("the text of model \"{}\" now means another query", model.name()),
+              .detail = fmt("It was defined under another search_path: {}.",
+                            model.definition.search_path),
+              .hint = "If that is not meant, set that search_path and define it again."});
+}
+
 // Returns whether the query is a different one. Two texts are the same query if PostgreSQL prints
 // them alike once it has bound their names.
 bool replace_query(Model& model, const std::string& text) {
@@ -155,9 +163,15 @@ bool replace_query(Model& model, const std::string& text) {
     catalog::Definition trial = definition;
     trial.query = text;
     Query* parsed = nullptr;
-    as_definer(definition, [&] { parsed = Kind::of(definition).parse(trial, {}); });
+    std::string search_path;
+    pg::with_settings(
+        definition.stored_query ? pg::Settings{} : settings_for_text(definition, text), [&] {
+            as_definer(definition, [&] { parsed = Kind::of(definition).parse(trial, {}); });
+            search_path = pg::effective_search_path();
+        });
     TupleDesc columns = output_columns(parsed);
-    require_same_columns(model, columns, text == definition.query);
+    const bool is_own_text = text == definition.query;
+    require_same_columns(model, columns, is_own_text);
 
     definition.query = text;
     if (const std::optional<Oid> old_view = definition.stored_query) {
@@ -171,6 +185,9 @@ bool replace_query(Model& model, const std::string& text) {
         if (is_same) {
             return false;
         }
+        if (is_own_text && search_path != definition.search_path) {
+            warn_of_other_path(model);
+        }
     }
     add_columns(model, columns);
     if (definition.stored_query) {
@@ -178,7 +195,7 @@ bool replace_query(Model& model, const std::string& text) {
     } else {
         definition.stored_query = store_query(model.id(), "query", parsed);
     }
-    definition.search_path = pg::effective_search_path();
+    definition.search_path = search_path;
     definition.query_version += 1;
     model.ledger.needs_reshape = false;
     pin_settings(model.id());
@@ -313,6 +330,13 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     if (wanted.retention && !before.retention) {
         explain_expiry(model.id());
     }
+}
+
+pg::Settings settings_for_text(const catalog::Definition& definition, const std::string& text) {
+    if (text != definition.query) {
+        return {};
+    }
+    return {{"search_path", definition.search_path + ", " + pg::effective_search_path()}};
 }
 
 void fit_columns(const Model& model, TupleDesc given) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/model.h"
+#include "pg/session.h"
 
 namespace strata {
 
@@ -20,5 +21,9 @@ void fit_columns(const Model& model, TupleDesc given);
 void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Definition&)> edit);
 
 void set_upkeep(Oid relid, const std::string& upkeep);
+
+// The manual's recipes pass a model its own text, from whatever connection. Names in that are
+// looked up where they were found before, and only then in the caller's schemas.
+pg::Settings settings_for_text(const catalog::Definition& definition, const std::string& text);
 
 } // namespace strata

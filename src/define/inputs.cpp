@@ -209,16 +209,23 @@ void warn_of_unseen_tables(const Model& model, Query* query) {
 }
 
 // A declaration outlives the query that it was made for.
-void warn_of_other_time_column(const Model& model, const Input& input, const std::string& proved) {
-    pg::warn({.code = ERRCODE_WARNING,
-              .message = fmt(
-                  "model \"{}\" reads \"{}\" by its column \"{}\", but \"{}\" is declared",
-                  model.name(), pg::name_of(input.input), proved, input.time_column.value_or("")),
-              .detail = "The declared column decides which intervals a change makes stale.",
-              .hint = fmt(
-                  "Unless that is still meant, call strata.set_input({}, {}, time_column => {}).",
-                  pg::regclass_literal(model.id()), pg::regclass_literal(input.input),
-                  pg::literal(proved))});
+void warn_if_contradicted(const Model& model, const Input& input, const analysis::InputUse& use) {
+    const core::Margins proved = use.margins;
+    if (!use.time_column || (use.time_column == input.time_column &&
+                             proved.before.nominal() <= input.before.nominal() &&
+                             proved.after.nominal() <= input.after.nominal())) {
+        return;
+    }
+    pg::warn(
+        {.code = ERRCODE_WARNING,
+         .message = fmt("model \"{}\" reads other rows of \"{}\" than are declared", model.name(),
+                        pg::name_of(input.input)),
+         .detail = "The declaration decides which intervals a change makes stale.",
+         .hint = fmt(
+             "Unless it is still meant, call strata.set_input({}, {}, time_column => {}, before => {}, after => {}).",
+             pg::regclass_literal(model.id()), pg::regclass_literal(input.input),
+             pg::literal(*use.time_column), pg::literal(pg::describe(proved.before)),
+             pg::literal(pg::describe(proved.after)))});
 }
 
 // The intervals that changes mark would give the column's values away.
@@ -309,9 +316,8 @@ void derive_inputs(Model& model, Query* query, Occasion occasion) {
         Input input = was != nullptr ? *was : Input{.model = model.id(), .input = use.relid};
         if (!input.declared) {
             take_proof(input, use);
-        } else if (occasion == Occasion::definition && use.time_column &&
-                   use.time_column != input.time_column) {
-            warn_of_other_time_column(model, input, *use.time_column);
+        } else if (occasion == Occasion::definition) {
+            warn_if_contradicted(model, input, use);
         }
         if (input.declared && input.unit) {
             const std::optional<core::Span> unit =

@@ -4,6 +4,7 @@
 #include "catalog/change_log.h"
 #include "catalog/input_columns.h"
 #include "catalog/log.h"
+#include "define/alter.h"
 #include "define/audits.h"
 #include "define/carried_rows.h"
 #include "define/kept_seals.h"
@@ -336,14 +337,6 @@ void Reshaping::report_carried() const {
     }
 }
 
-// A model that needs a reshape is told to pass its own text, from whatever connection.
-pg::Settings settings_for_query(const Model& old, const Shape& shape) {
-    if (old.ledger.needs_reshape && shape.query == old.definition.query) {
-        return {{"search_path", old.definition.search_path}};
-    }
-    return {};
-}
-
 // The index that materialize made goes with its key, if the new query lacks a column of that.
 Oid index_of_lost_key(const Model& old, const Model& model) {
     const bool is_lost = std::ranges::any_of(old.definition.key, [&](std::int64_t position) {
@@ -382,7 +375,7 @@ void reshape(Oid relid, const Shape& shape) {
     capture::forget_marks(relid);
 
     std::optional<Successor> successor;
-    pg::with_settings(settings_for_query(old, shape), [&] {
+    pg::with_settings(settings_for_text(old.definition, shape.query), [&] {
         successor.emplace(reshaped(old, shape), roles_of_columns(old, shape));
     });
     Reshaping reshaping(old, successor->model(), shape.discard);

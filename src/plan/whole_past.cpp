@@ -22,36 +22,47 @@ bool is_bounded(const catalog::Input& input) {
     return input.time_column && !may_hide_past(input);
 }
 
-// The construct by which a full model's rows of one time depend on all earlier rows of its input.
-std::optional<std::string> hidden_past(Oid relid, const std::string& column,
-                                       analysis::TimeAxis axis) {
+// What a full model's rows of one time read of earlier times, also through other full models.
+struct HiddenPast {
+    std::optional<std::string> whole{}; // the construct that reads all of it
+    core::Span margin{};
+};
+
+HiddenPast hidden_past(Oid relid, const std::string& column, analysis::TimeAxis axis) {
     const std::optional<catalog::Definition> definition = catalog::find_definition(relid);
     if (!definition || !traits_of(*definition).mirrors_inputs || !definition->stored_query) {
-        return std::nullopt;
+        return {};
     }
     const Columns columns(relid);
     axis.column = static_cast<AttrNumber>(pg::position_named(columns.row(), column));
     const auto type = axis.column != 0 ? pg::time_type_of(columns.type(axis.column)) : std::nullopt;
     if (!type) {
-        return std::nullopt;
+        return {};
     }
     axis.type = *type;
 
+    HiddenPast found;
+    const auto look = [&] {
+        Query* query = load_query(*definition->stored_query);
+        for (const analysis::TimeSource& source : analysis::find_time_sources(query, axis)) {
+            found.whole = !found.whole && source.gives_time ? source.reads_whole_past : found.whole;
+        }
+        for (const analysis::InputUse& use : analysis::find_inputs(query, &axis)) {
+            const HiddenPast further =
+                use.time_column ? hidden_past(use.relid, *use.time_column, axis) : HiddenPast{};
+            const core::Span margin = use.margins.before + further.margin;
+            found.whole = found.whole ? found.whole : further.whole;
+            found.margin = margin.nominal() > found.margin.nominal() ? margin : found.margin;
+        }
+    };
     // If its query cannot be loaded, that is for its own refresh to report.
-    std::optional<std::string> found;
-    pg::attempt([&] {
-        as_owner(*definition, [&] {
-            Query* query = load_query(*definition->stored_query);
-            for (const analysis::TimeSource& source : analysis::find_time_sources(query, axis)) {
-                found = !found && source.gives_time ? source.reads_whole_past : found;
-            }
-            for (const analysis::InputUse& use : analysis::find_inputs(query, &axis)) {
-                found = !found && use.time_column ? hidden_past(use.relid, *use.time_column, axis)
-                                                  : found;
-            }
-        });
-    });
+    pg::attempt([&] { as_owner(*definition, look); });
     return found;
+}
+
+HiddenPast hidden_past(const Model& model, const catalog::Input& input) {
+    return may_hide_past(input) ? hidden_past(input.input, *input.time_column, *model.time_axis)
+                                : HiddenPast{};
 }
 
 } // namespace
@@ -65,10 +76,7 @@ std::vector<analysis::TimeSource> whole_past_inputs(const Model& model) {
     for (const catalog::Input& input : model.inputs) {
         if (!input.time_column) {
             unproved.insert(input.input);
-        } else if (const std::optional<std::string> construct =
-                       may_hide_past(input)
-                           ? hidden_past(input.input, *input.time_column, *model.time_axis)
-                           : std::nullopt) {
+        } else if (const std::optional<std::string> construct = hidden_past(model, input).whole) {
             sources.push_back(
                 {.relid = input.input,
                  .column = InputMapping(model.time_axis, model.zone(), input).column(),
@@ -102,6 +110,10 @@ bool reads_whole_past(const Model& model, const catalog::Input& input) {
         });
     }
     return found;
+}
+
+core::Span hidden_margin(const Model& model, const catalog::Input& input) {
+    return hidden_past(model, input).margin;
 }
 
 std::optional<core::Past> recorded_past(const Model& model, const catalog::Input& input) {

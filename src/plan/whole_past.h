@@ -17,6 +17,9 @@ std::vector<analysis::TimeSource> whole_past_inputs(const Model& model);
 // Whether the input is one of those. To be called as anyone.
 bool reads_whole_past(const Model& model, const catalog::Input& input);
 
+// How far back the input's own query reads, if it is a full model and no margin is declared for it.
+core::Span hidden_margin(const Model& model, const catalog::Input& input);
+
 // What the last build recorded, if the input was one of those.
 std::optional<core::Past> recorded_past(const Model& model, const catalog::Input& input);
 

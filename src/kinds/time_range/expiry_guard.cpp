@@ -146,6 +146,17 @@ RangeSet in_partition_gaps(const Model& model, const catalog::Input& source) {
     return gaps;
 }
 
+// The built intervals that the build changes, apart from those that the owner has let go.
+RangeSet rewritten_by(Build& build) {
+    RangeSet rewritten;
+    for (const Slice& slice : build.publisher.outcomes()) {
+        if (slice.changed()) {
+            rewritten.add(core::only(slice.number));
+        }
+    }
+    return (rewritten & build.model.ledger.built) - build.model.ledger.discardable;
+}
+
 [[noreturn]] void refuse_rewrite(Build& build, Oid source, const RangeSet& rewritten,
                                  const char* loss) {
     const Model& model = build.model;
@@ -233,14 +244,8 @@ void guard_whole_past(Build& build) {
 }
 
 void guard_lowest_partitions(Build& build) {
-    core::Ledger& ledger = build.model.ledger;
-    RangeSet rewritten;
-    for (const Slice& slice : build.publisher.outcomes()) {
-        if (slice.changed() && !ledger.discardable.contains(slice.number)) {
-            rewritten.add(core::only(slice.number));
-        }
-    }
-    ledger.lowest_partitions =
+    const RangeSet rewritten = rewritten_by(build);
+    build.model.ledger.lowest_partitions =
         look_at_partitions(build.model, [&](Oid source, const RangeSet& suspect) {
             if (const RangeSet held = rewritten & suspect; !held.empty()) {
                 refuse_rewrite(build, source, held, "lost its lowest partition");
@@ -265,6 +270,36 @@ void guard_partition_gaps(Build& build) {
         }
         if (!held.empty()) {
             refuse_rewrite(build, input.input, held, "lost its partitions of that time");
+        }
+    }
+}
+
+void guard_hidden_margins(Build& build) {
+    const Model& model = build.model;
+    const core::Grid& grid = model.time_axis->grid;
+    for (const catalog::Input& input : model.inputs) {
+        // A model that has built nothing from before the input's `since` has nothing to lose.
+        const auto upstream = catalog::find_progress(input.input);
+        if (!upstream || !core::is_finite(upstream->since) ||
+            grid.ceil(upstream->since) <= model.ledger.built.hull().first) {
+            continue;
+        }
+        const core::Span hidden = hidden_margin(model, input);
+        const core::Span margin = input.before + hidden;
+        const Range cut{core::kBeforeAll,
+                        core::Reach(grid, {margin, {}}).first_covered(upstream->since)};
+        if (const RangeSet held = rewritten_by(build) & cut; !hidden.is_zero() && !held.empty()) {
+            build.result.held_back = held;
+            pg::raise(
+                {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                 .message = fmt(
+                     "a rebuild would change the history of model \"{}\" after \"{}\" lost its oldest rows",
+                     model.name(), pg::name_of(input.input)),
+                 .detail =
+                     fmt("The query of that model reads {} before each row.", pg::describe(hidden)),
+                 .hint = fmt("Declare that margin: strata.set_input({}, {}, before => {}).",
+                             pg::regclass_literal(model.id()), pg::regclass_literal(input.input),
+                             pg::literal(pg::describe(margin)))});
         }
     }
 }

@@ -21,6 +21,10 @@ std::optional<Oid> suspected_of_purge(const Model& model, const RangeSet& interv
 // Such a gap opens when an old partition is attached again, and the ones after it are not.
 void guard_partition_gaps(Build& build);
 
+// Refuses to change an interval for which a full model, such as one of moving sums, has read below
+// its own `since`.
+void guard_hidden_margins(Build& build);
+
 // For a source whose declared `since` has just risen. The declaration answers for the partitions
 // that the source has lost so far, and so not for the next one. A reader that is locked finds
 // this out at its next build.

@@ -181,6 +181,7 @@ public:
         guard_whole_past(build);
         guard_lowest_partitions(build);
         guard_partition_gaps(build);
+        guard_hidden_margins(build);
         if (build.model.ledger.is_chained) {
             guard_carried_rows(build);
         }
