@@ -2,10 +2,12 @@
 
 #include "define/alter.h"
 #include "define/inputs.h"
+#include "define/rebinding.h"
 #include "model/access.h"
 #include "model/distribution.h"
 #include "model/options.h"
 #include "pg/locks.h"
+#include "pg/privileges.h"
 #include "pg/relation.h"
 #include "pg/remote.h"
 #include "pg/shards.h"
@@ -34,12 +36,11 @@ void require_distributable(const Model& model) {
                    .hint = "Use a time-range or a full model."});
     }
     std::optional<LocalFeature> feature = find_local_feature(model);
-    for (const Leaf& leaf : leaves_of(model)) {
-        if (!feature && (is_observed(model.id()) || is_observed(leaf.table))) {
-            feature = {"a trigger, a foreign key or a publication",
-                       "A refresh would delete and insert whole intervals, on the workers.",
-                       "Drop it from the model first."};
-        }
+    if (!feature && (is_observed(model.id()) ||
+                     std::ranges::any_of(leaves_of(model), is_observed, &Leaf::table))) {
+        feature = {"a trigger, a foreign key or a publication",
+                   "A refresh would delete and insert whole intervals, on the workers.",
+                   "Drop it from the model first."};
     }
     if (feature) {
         pg::raise({.code = ERRCODE_FEATURE_NOT_SUPPORTED,
@@ -47,6 +48,26 @@ void require_distributable(const Model& model) {
                                   feature->name),
                    .detail = feature->reason,
                    .hint = feature->removal});
+    }
+}
+
+// Citus copies the views on a table to the workers, and gives them their owners there.
+void require_views_of_own(Oid relid, const Model& model) {
+    for (const Oid view : views_on(relid)) {
+        if (pg::relation_kind(view) != RELKIND_VIEW) {
+            continue;
+        }
+        if (!pg::is_owner(view)) {
+            pg::raise(
+                {.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
+                 .message =
+                     fmt("cannot distribute model \"{}\" while another role's view \"{}\" reads it",
+                         model.name(), pg::name_of(view)),
+                 .detail = "Citus would have the model's owner create that view on the workers.",
+                 .hint =
+                     "Make a superuser the model's owner for this call, and change it back afterwards."});
+        }
+        require_views_of_own(view, model);
     }
 }
 
@@ -121,6 +142,7 @@ void distribute(Oid relid, const std::string& column, std::optional<Oid> colocat
     pg::lock_relation(relid, AccessExclusiveLock);
     as_owner(model.definition, [&] {
         require_distributable(model);
+        require_views_of_own(relid, model);
         check_stored_query(model);
         with_writes_to_shards(
             [&] { pg::distribute_table(relid, model.columns().name(position), peer); });

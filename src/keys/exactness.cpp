@@ -101,7 +101,9 @@ Obstacle obstacle_to_exactness(const Model& model, Query* query) {
     for (const Oid relid : distributed_models_around(model)) {
         return {fmt("model \"{}\" is distributed, and its rows stay on the workers",
                     pg::name_of(relid)),
-                "To make each rebuild cheap, use a time-range model with a fine grain."};
+                model.time_axis
+                    ? "A finer grain makes each rebuild cheaper."
+                    : "To make each rebuild cheap, use a time-range model with a fine grain."};
     }
     const std::string name = pg::regclass_literal(model.id());
     if (const std::optional<std::string> outside =

@@ -209,7 +209,8 @@ TEST_CASE("a distributed model keeps its timing, and tells its dependents", "[di
           Rows{"daily|2024-03-06|lookback|unchanged|0", "daily|2024-03-07|lookback|rows|7",
                "daily|2024-03-08|missing|rows|7", "doubled|2024-03-07|changed|rows|7",
                "doubled|2024-03-08|missing|rows|7"});
-    CHECK(db.rows("SELECT lower(period)::date, missing, extra FROM strata.verify('daily')") ==
+    CHECK(db.rows(
+              "SELECT lower(period)::date, missing_rows, extra_rows FROM strata.verify('daily')") ==
           Rows{"2024-03-02|1|1"});
     db.exec("SELECT strata.restate(m, '2024-03-02 12:00', '2024-03-02 13:00') "
             "FROM unnest('{daily, local_daily}'::regclass[]) m");
@@ -451,10 +452,7 @@ TEST_CASE("what a distributed model cannot have is refused by name", "[distribut
         {"of type date", "strata.distribute('local_daily', 'day', 'sales')"},
         {"is not distributed", "strata.distribute('local_daily', 'tenant', 'local_sales')"},
         {"only one shard", "strata.distribute('local_daily', 'tenant', 'single')"},
-        {"distribution", "strata.reshape('daily', 'SELECT at::date AS day FROM sales')"},
-        {"model \"whole\"", "undistribute_table('whole')"},
-        {"model \"whole\"",
-         "alter_distributed_table('whole', shard_count => 6, cascade_to_colocated => false)"}};
+        {"distribution", "strata.reshape('daily', 'SELECT at::date AS day FROM sales')"}};
     for (const auto& [words, call] : calls) {
         CHECK_THAT(db.error("SELECT " + call).message, contains(words));
     }
@@ -462,6 +460,19 @@ TEST_CASE("what a distributed model cannot have is refused by name", "[distribut
         db.column(
             "SELECT model FROM strata.options WHERE name = 'distributed_by' ORDER BY model::text") ==
         Rows{"daily", "whole"});
+
+    // Citus puts a copy in the model's place.
+    db.exec("SELECT strata.refresh('whole')");
+    for (const std::string call :
+         {"undistribute_table('{}')",
+          "alter_distributed_table('{}', shard_count => 6, cascade_to_colocated => false)"}) {
+        INFO(call);
+        db.exec("BEGIN; SELECT " + reading(call, "whole"));
+        CHECK(db.number("SELECT count(*) FROM strata.models WHERE model = 'whole'::regclass") == 0);
+        CHECK(db.rows("TABLE whole ORDER BY 1") ==
+              db.rows("SELECT tenant FROM local_sales ORDER BY 1"));
+        db.exec("ROLLBACK");
+    }
 }
 
 TEST_CASE("a distributed model follows DDL, and restores as a local one", "[distribute]") {
@@ -499,7 +510,11 @@ TEST_CASE("a distributed model follows DDL, and restores as a local one", "[dist
           0);
     CHECK(restored.error("DELETE FROM daily").sqlstate == "55000");
     restored.exec("SELECT create_distributed_table('sales', 'tenant', shard_count => 4)");
-    restored.connect_as("ann").exec("SELECT strata.distribute('daily', 'shop')");
+    CHECK_THAT(restored.error("SELECT strata.distribute('daily', 'shop')").message,
+               contains("view \"totals_strata_query\""));
+    restored.exec("ALTER TABLE daily OWNER TO postgres");
+    restored.exec("SELECT strata.distribute('daily', 'shop')");
+    restored.exec("ALTER TABLE daily OWNER TO ann");
     restored.exec("SELECT strata.restate('daily'); SELECT strata.refresh('totals', '2024-04-02')");
     CHECK(restored.rows("SELECT * FROM daily t ORDER BY t::text") == shop.rows_of("daily"));
 

@@ -11,6 +11,10 @@ Citus::Citus(int worker_count, const Settings& settings)
     for (int n = 0; n < worker_count; ++n) {
         add_worker();
     }
+    if (worker_count == 0) {
+        db.exec("SELECT citus_set_node_property($1, $2, 'shouldhaveshards', true)",
+                {coordinator().host(), Cluster::port});
+    }
     db.exec("CREATE EXTENSION pg_strata");
 }
 
