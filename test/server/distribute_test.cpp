@@ -461,18 +461,14 @@ TEST_CASE("what a distributed model cannot have is refused by name", "[distribut
             "SELECT model FROM strata.options WHERE name = 'distributed_by' ORDER BY model::text") ==
         Rows{"daily", "whole"});
 
-    // Citus puts a copy in the model's place.
+    // These two put a copy in the model's place, and Citus distributes no copy that has a trigger.
     db.exec("SELECT strata.refresh('whole')");
-    for (const std::string call :
-         {"undistribute_table('{}')",
-          "alter_distributed_table('{}', shard_count => 6, cascade_to_colocated => false)"}) {
-        INFO(call);
-        db.exec("BEGIN; SELECT " + reading(call, "whole"));
-        CHECK(db.number("SELECT count(*) FROM strata.models WHERE model = 'whole'::regclass") == 0);
-        CHECK(db.rows("TABLE whole ORDER BY 1") ==
-              db.rows("SELECT tenant FROM local_sales ORDER BY 1"));
-        db.exec("ROLLBACK");
-    }
+    CHECK_THROWS(db.exec(
+        "SELECT alter_distributed_table('whole', shard_count => 6, cascade_to_colocated => false)"));
+    db.exec("SELECT undistribute_table('whole')");
+    CHECK(db.number("SELECT count(*) FROM strata.models WHERE model = 'whole'::regclass") == 0);
+    CHECK(db.rows("TABLE whole ORDER BY 1") ==
+          db.rows("SELECT tenant FROM local_sales ORDER BY 1"));
 }
 
 TEST_CASE("a distributed model follows DDL, and restores as a local one", "[distribute]") {
