@@ -18,6 +18,7 @@ struct ChangedRows {
     pg::Spool added;
     pg::Spool removed;
     RangeSet intervals;
+    bool are_too_many = false; // in which case the spools are incomplete
 };
 
 // By capture, since an UPDATE and a DELETE in one transaction leave a mark each.
@@ -33,11 +34,17 @@ std::optional<ChangedRows> load_changed_rows(const Model& model, const catalog::
     const bool is_placed = mapping.is_timed() && time != columns.end() && input.before.is_zero() &&
                            input.after.is_zero() && !input.declared;
     TupleDesc shape = capture::captured_row_columns(input.input, columns);
-    const ChangedRows changed{input.input, pg::Spool(shape), pg::Spool(shape), intervals};
+    const core::Upkeep upkeep = upkeep_of(model.definition);
+    const double table_rows = pg::estimated_rows(input.input);
+    std::int64_t count = 0;
+    ChangedRows changed{input.input, pg::Spool(shape), pg::Spool(shape), intervals};
     capture::RowReader reader(input.input, columns);
     for (const auto& entry : captures) {
         const RangeSet marked = entry.second.intervals & intervals;
         const auto keep = [&](const Datum* values, const bool* nulls) {
+            if (changed.are_too_many) {
+                return;
+            }
             const auto at = time - columns.begin();
             const Range touched = !is_placed  ? marked.ranges().front()
                                   : nulls[at] ? Range{}
@@ -46,17 +53,15 @@ std::optional<ChangedRows> load_changed_rows(const Model& model, const catalog::
                 (marked.contains(touched.first) || marked.contains(touched.end - 1))) {
                 (DatumGetInt32(values[columns.size()]) > 0 ? changed.added : changed.removed)
                     .put(values, nulls);
+                changed.are_too_many = core::reaches_too_far(upkeep, ++count, table_rows);
             }
         };
-        if (marked.empty()) {
+        if (marked.empty() || changed.are_too_many) {
             continue;
         }
         const std::optional<std::string> bytes =
             is_placed || marked == intervals ? capture::rows_of(entry.second) : std::nullopt;
-        if (!bytes || !reader.read(*bytes, keep) ||
-            core::reaches_too_far(upkeep_of(model.definition),
-                                  changed.added.rows() + changed.removed.rows(),
-                                  pg::estimated_rows(input.input))) {
+        if (!bytes || !reader.read(*bytes, keep)) {
             return std::nullopt;
         }
     }
@@ -243,8 +248,11 @@ Merged merge_changes(const Model& model, const Split& split, const Merge& merge,
         const RangeSet alone = (own & intervals) - others;
         if (const auto& columns = merge.columns_of(input.input); columns && !alone.empty()) {
             pg::with_scratch([&] {
-                if (const std::optional<ChangedRows> changed =
-                        load_changed_rows(model, input, *columns, captures, alone)) {
+                const std::optional<ChangedRows> changed =
+                    load_changed_rows(model, input, *columns, captures, alone);
+                if (changed && changed->are_too_many) {
+                    merged.too_large |= alone;
+                } else if (changed) {
                     Merger(model, split, merge, *changed, cache, patcher).run(merged);
                 }
             });

@@ -15,6 +15,9 @@ namespace strata {
 struct Merged {
     RangeSet intervals;
     RangeSet with_groups; // those in which a changed row belongs to some group
+
+    // Those in which so much has changed that keys are not worth following either.
+    RangeSet too_large;
 };
 
 // Gives the patcher the rows of those intervals that can be merged.

@@ -90,8 +90,9 @@ void ScopeChoice::refine(const RangeSet& patchable) {
     }
     const RangeSet marked =
         (patchable & core::all_intervals_of(capture::changes_in(marks_))) - merged.with_groups;
-    Reached reached =
-        follow_changes(model_, *split_, load_captured_rows(model_, *split_, marks_, marked));
+    Reached reached = follow_changes(
+        model_, *split_, load_captured_rows(model_, *split_, marks_, marked - merged.too_large));
+    reached.whole |= merged.too_large;
     dismissed_ = marked - reached.all();
     cached_ = scope_.merged = merged.intervals - dismissed_;
     for (auto& [cause, intervals] : model_.ledger.causes) {
