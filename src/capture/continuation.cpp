@@ -9,7 +9,7 @@ namespace strata::capture {
 namespace {
 
 // A mark records only the size that its capture had at first, and so must outweigh what is added.
-constexpr std::size_t kLargestContinued = 1 << 10;
+constexpr std::size_t kLargestContinued = 2'500;
 
 } // namespace
 
