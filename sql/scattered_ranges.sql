@@ -84,6 +84,17 @@ SELECT change('indexed', :ranged, '{3, 5, 100, 200, 300}', :daily);
 SELECT change('parted', :daily, '{1, 3, 5, 7, 9, 11, 182, 184, 186, 340, 342, 344}');
 
 --
+-- Nor is the model's own partition scanned for each range. It holds 360 rows, or 7.5 days' worth.
+--
+SELECT strata.create_model('summed', format(:daily, 'indexed'), 'day', '1 day', '2023-01-01',
+    stop => '2023-12-27', partition_width => '1 year', track => true);
+CALL strata.run('summed');
+UPDATE indexed SET v = v + 1 WHERE extract(doy FROM at) % 2 = 0 AND at::time = '00:00';
+SELECT days_read('summed', $$ SELECT count(*) FROM strata.refresh('summed') $$) < 50;
+SELECT count(*) FROM strata.verify('summed');
+DROP TABLE summed;
+
+--
 -- Audits still judge each range, and an error in a day that is not owed is not raised.
 --
 SELECT strata.create_model('inverse', $$

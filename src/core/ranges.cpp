@@ -56,7 +56,17 @@ RangeSet& RangeSet::operator|=(const RangeSet& other) {
 }
 
 RangeSet operator&(const RangeSet& a, const RangeSet& b) {
-    return a - (a - b);
+    if (a.ranges_.size() > b.ranges_.size()) {
+        return b & a;
+    }
+    RangeSet result;
+    for (const Range range : a.ranges_) {
+        for (auto other = first_ending_after(b.ranges_, range.first);
+             other != b.ranges_.end() && other->first < range.end; ++other) {
+            result.ranges_.push_back(overlap(range, *other));
+        }
+    }
+    return result;
 }
 
 RangeSet operator-(const RangeSet& a, const RangeSet& b) {

@@ -58,6 +58,19 @@ std::optional<core::TimeKey> time_of_row(const Model& model, const Leaf& leaf, R
     return time;
 }
 
+// A leaf may have no index on its time. With more ranges than this, it is read once for them all.
+constexpr std::size_t kMostScansOfLeaf = 16;
+
+// Where each of the ranges begins, and then where it ends.
+std::vector<core::TimeKey> edges_of(const TimeAxis& time_axis, const RangeSet& intervals) {
+    std::vector<core::TimeKey> edges;
+    for (const Range range : intervals.ranges()) {
+        edges.push_back(time_axis.grid.key(range.first, time_axis.type));
+        edges.push_back(time_axis.grid.key(range.end, time_axis.type));
+    }
+    return edges;
+}
+
 } // namespace
 
 std::vector<Leaf> leaves_of(const Model& model) {
@@ -129,7 +142,16 @@ void read_stored_if(const Model& model, const Leaf& leaf, const RangeSet& interv
     assume_owner(model);
     bool more = true;
     const RangeSet held = intervals & leaf.intervals;
-    for (auto range = held.ranges().begin(); more && range != held.ranges().end(); ++range) {
+    const bool sifts = held.ranges().size() > kMostScansOfLeaf;
+    const RangeSet scanned = sifts ? held.hull() : held;
+    const std::vector<core::TimeKey> edges =
+        sifts ? edges_of(*model.time_axis, held) : std::vector<core::TimeKey>{};
+    const auto is_wanted = [&](TupleTableSlot* row) {
+        const core::TimeKey time =
+            pg::time_key(row->tts_values[model.time_axis->column - 1], model.time_axis->type);
+        return (std::ranges::upper_bound(edges, time) - edges.begin()) % 2 == 1;
+    };
+    for (auto range = scanned.ranges().begin(); more && range != scanned.ranges().end(); ++range) {
         pg::Statement select = how;
         const std::string condition =
             *range == leaf.intervals && leaf.is_aligned ? "true" : within(model, *range, select);
@@ -139,7 +161,9 @@ void read_stored_if(const Model& model, const Leaf& leaf, const RangeSet& interv
             pg::without_forced_row_security([&] {
                 Query* query = pg::prepare(select);
                 add_conditions(query);
-                pg::stream(query, select, [&](TupleTableSlot* row) { return more = sink(row); });
+                pg::stream(query, select, [&](TupleTableSlot* row) {
+                    return more = (sifts && !is_wanted(row)) || sink(row);
+                });
             });
         });
     }
