@@ -125,6 +125,16 @@ Datum to_datum(const Value& value) {
     });
 }
 
+// The body is guarded. A committing writer has no snapshot, and needs one if a column that has been
+// added to the table may be toasted.
+void write(Relation relation, pg::Body body) {
+    if (OidIsValid(relation->rd_rel->reltoastrelid) && !ActiveSnapshotSet()) {
+        pg::with_snapshot(SnapshotMode::statement, [&] { pg::call(body); });
+    } else {
+        pg::call(body);
+    }
+}
+
 // Returns false if there is no such table.
 bool with_table(const Layout& layout, LOCKMODE lock, SnapshotMode snapshot,
                 pg::FunctionRef<void(const Table&)> body) {
@@ -286,12 +296,12 @@ HeapTuple Table::encode(const Row& row, HeapTuple stored) const {
 }
 
 void Table::erase(ItemPointerData place) const {
-    pg::call([&] { CatalogTupleDelete(relation_, &place); });
+    write(relation_, [&] { CatalogTupleDelete(relation_, &place); });
 }
 
 void Table::insert(const Row& row) const {
     HeapTuple tuple = encode(row, nullptr);
-    pg::call([&] { CatalogTupleInsert(relation_, tuple); });
+    write(relation_, [&] { CatalogTupleInsert(relation_, tuple); });
 }
 
 void Table::update(HeapTuple stored, const Row& row) const {

@@ -238,7 +238,7 @@ void check_scopes(Connection& db) {
                ('lagging_downstream', 'delta')
         EXCEPT SELECT model::text, scope FROM strata.builds)") == kNone);
     CHECK(db.number("SELECT count(*) FROM strata.log WHERE method = 'swap'") > 6);
-    CHECK(db.rows("SELECT DISTINCT model, message FROM strata.log WHERE sqlstate <> '57014'") ==
+    CHECK(db.rows("SELECT DISTINCT model, message FROM strata.log WHERE sqlstate IS NOT NULL") ==
           kNone);
 }
 
