@@ -24,6 +24,13 @@ SELECT strata.create_full_model('b_sound', 'TABLE numbers');
 CALL strata.run();
 SELECT model, state, last_error FROM strata.status ORDER BY model::text;
 
+-- So does one that comes while another of the extension's functions runs inside the refresh.
+SELECT strata.alter_model('a_cancelled', $$
+    SELECT true AS pg_cancel_backend, data::text AS pg_sleep
+    FROM strata.preview('b_sound', 'SELECT pg_cancel_backend(pg_backend_pid()), pg_sleep(60)::text') $$);
+CALL strata.run();
+SELECT model, state, last_error FROM strata.status ORDER BY model::text;
+
 DROP TABLE a_cancelled, b_sound;
 DROP TABLE numbers;
 DROP FUNCTION timed_out;

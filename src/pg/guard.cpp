@@ -13,7 +13,12 @@ namespace {
 // Holds the one error that is in flight. It outlives the subtransaction that the error aborts.
 MemoryContext error_memory = nullptr;
 
+// Holds the one before. ReThrowError() does not copy an error's location, so an error that a nested
+// entry has thrown again still points here while it is copied.
+MemoryContext earlier_error_memory = nullptr;
+
 ErrorData* take_current_error(MemoryContext resume_in) {
+    std::swap(error_memory, earlier_error_memory);
     if (error_memory == nullptr) {
         error_memory =
             AllocSetContextCreate(TopMemoryContext, "pg_strata error", ALLOCSET_DEFAULT_SIZES);
