@@ -63,4 +63,16 @@ SELECT relname, reloptions, indimmediate FROM pg_index JOIN pg_class ON oid = in
 SELECT attstattarget FROM pg_attribute WHERE attrelid = 'doubled'::regclass;
 
 DROP PUBLICATION regress_days;
+-- Days of another zone are refused if their times show it, and otherwise get a warning.
+SET client_min_messages = warning;
+SET timezone = 'America/New_York';
+CREATE TABLE calls AS SELECT generate_series(timestamptz '2025-01-01', '2025-01-05 23:00', '1 hour') AS at, 1 AS n;
+INSERT INTO calls VALUES ('2025-01-03 22:00', 100);
+CREATE MATERIALIZED VIEW by_instant AS SELECT date_trunc('day', at) AS day, sum(n) FROM calls GROUP BY 1;
+CREATE MATERIALIZED VIEW by_date AS SELECT at::date AS day, sum(n) FROM calls GROUP BY 1;
+SET timezone = 'UTC';
+CALL strata.adopt('by_instant', time_column => 'day', grain => '1 day');
+CALL strata.adopt('by_instant', time_column => 'day', grain => '1 day', time_zone => 'America/New_York');
+CALL strata.adopt('by_date', time_column => 'day', grain => '1 day');
+
 DROP SCHEMA adopted CASCADE;

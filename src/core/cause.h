@@ -30,7 +30,7 @@ public:
     int code() const { return code_; }
     bool is_of(std::uint32_t input) const { return code_ / 2 == Cause(input, false).code_ / 2; }
 
-    // False only for an INSERT or an UPDATE.
+    // False only for an INSERT or an UPDATE, or for what those have made of an upstream model.
     bool may_remove_rows() const { return code_ % 2 != 0 || code_ == 0; }
 
     auto operator<=>(const Cause&) const = default;

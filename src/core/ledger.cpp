@@ -161,15 +161,15 @@ RangeSet Ledger::patchable(const Outlook& outlook, std::int64_t digest) const {
     return intervals;
 }
 
-bool Ledger::has_lost_no_rows(IntervalNo interval) const {
-    bool has_changed = false;
-    for (const auto& [cause, intervals] : causes) {
-        if (intervals.contains(interval) && cause.may_remove_rows()) {
+bool Ledger::has_lost_no_rows(const RangeSet& intervals) const {
+    RangeSet unexplained = intervals;
+    for (const auto& [cause, changed_by_it] : causes) {
+        if (cause.may_remove_rows() && !(changed_by_it & intervals).empty()) {
             return false;
         }
-        has_changed = has_changed || intervals.contains(interval);
+        unexplained -= changed_by_it;
     }
-    return has_changed && !restated.contains(interval);
+    return unexplained.empty() && (restated & intervals).empty();
 }
 
 void Ledger::settle(std::int64_t lookback) {

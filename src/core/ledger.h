@@ -184,8 +184,8 @@ struct Ledger {
     // Of those, the ones for which recomputing the changed keys pays all that is owed.
     RangeSet patchable(const Outlook& outlook, std::int64_t digest) const;
 
-    // Whether the interval is known to have changed, and only by INSERT and UPDATE.
-    bool has_lost_no_rows(IntervalNo interval) const;
+    // Whether each of the intervals is known to have changed, and only by INSERT and UPDATE.
+    bool has_lost_no_rows(const RangeSet& intervals) const;
 
     // Lowering lookback settles the intervals that have had as much as is now asked.
     void settle(std::int64_t lookback);

@@ -228,6 +228,51 @@ void unseal_if_nothing_is_lost(Model& model) {
     }
 }
 
+// The rows count as built. If they were cut in another time zone, any interval shows it.
+void warn_of_other_rows(const Model& model) {
+    const RangeSet trusted = model.ledger.built - model.ledger.sealed;
+    if (const Range newest = core::only(trusted.hull().end - 1);
+        !trusted.empty() && !equals_query(model, newest)) {
+        pg::warn(
+            {.code = ERRCODE_WARNING,
+             .message =
+                 fmt("the adopted rows of {} differ from its query's", model.describe(newest)),
+             .detail = fmt("They may be stale, or have been computed in another time zone than {}.",
+                           model.definition.time_zone),
+             .hint =
+                 "strata.verify() lists such intervals, and strata.restate() mends them. For another zone, call strata.reshape() with time_zone."});
+    }
+}
+
+// Days that begin at another hour than the query's would be counted twice as soon as one is
+// rebuilt.
+void require_rows_on_grid(const Model& model, pg::Spool rows, Range held) {
+    const core::Grid& grid = model.time_axis->grid;
+    std::array<std::int64_t, 2> counts{}; // of times within an interval, and at its start
+    const auto count = [&](TupleTableSlot* row) {
+        const Instant time = time_of_row(model, row);
+        return ++counts.at(grid.boundary(grid.floor(time)) == time ? 1 : 0) > 0;
+    };
+    rows(count);
+    if (model.time_axis->type != core::TimeType::instant || std::exchange(counts, {})[1] > 0) {
+        return;
+    }
+    const std::optional<pg::Report> error = pg::attempt([&] {
+        pg::with_snapshot(SnapshotMode::latest, [&] {
+            Kind::of(model.definition)
+                .expected_rows(model, core::overlap(held, {held.end - 3, held.end}), count);
+        });
+    });
+    if (!error && counts[0] == 0 && counts[1] > 0) {
+        pg::raise(
+            {.code = ERRCODE_CHECK_VIOLATION,
+             .message = fmt("the rows of \"{}\" were not computed in time zone {}", model.name(),
+                            model.definition.time_zone),
+             .detail = "The query gives times at which intervals begin, and no stored row has one.",
+             .hint = "Pass time_zone, with the zone of the connection that computed them."});
+    }
+}
+
 void warn_of_future_rows(const Model& model, Range held) {
     const core::Grid& grid = model.time_axis->grid;
     if (const Instant newest = grid.boundary(held.end - 1); newest > pg::transaction_start()) {
@@ -253,9 +298,11 @@ void take_rows(Model& model, Oid old) {
     } else {
         const Range held = intervals_held(model, old, rows);
         count_as_built(model, held);
+        require_rows_on_grid(model, rows, held);
         record_pasts(model, held.first);
         load_carried(model, rows);
         unseal_if_nothing_is_lost(model);
+        warn_of_other_rows(model);
         warn_of_future_rows(model, held);
     }
 }

@@ -148,7 +148,7 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
 
     // Changes may have gone unmarked, or have marked other intervals than they will from now on.
     if (!std::ranges::is_permutation(inputs, earlier, is_marked_alike) &&
-        !model.ledger.exact.empty()) {
+        !model.ledger.filled().empty()) {
         capture::add_doubt(model.id(), core::kAllIntervals);
     }
     if (has_started_tracking) {

@@ -1,5 +1,6 @@
 #include "define/successor.h"
 
+#include "capture/marks.h"
 #include "catalog/lags.h"
 #include "define/create.h"
 #include "define/forget.h"
@@ -192,6 +193,7 @@ void Successor::prepare(Oid index_left_out) {
     model_.definition.paused = wanted_.paused;
     model_.definition.lag = wanted_.lag;
     model_.ledger.exact = {};
+    capture::add_doubt(model_.id(), core::kAllIntervals); // it has heard of no change so far
     model_.inputs = tracked_inputs_;
     catalog::save_definition(model_.definition);
     catalog::save_inputs(model_.id(), model_.inputs);

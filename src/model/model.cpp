@@ -117,6 +117,11 @@ std::optional<Model> find_model(Oid relid, SnapshotMode snapshot) {
     return found;
 }
 
+bool is_corrected(const Model& model, const RangeSet& intervals) {
+    return model.hears_every_change() &&
+           model.ledger.has_lost_no_rows(intervals & model.ledger.filled());
+}
+
 void not_a_model(Oid relid) {
     if (pg::relation_kind(relid) == '\0') {
         pg::raise({.code = ERRCODE_UNDEFINED_TABLE,

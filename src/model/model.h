@@ -66,4 +66,8 @@ Model load_model(Oid relid, SnapshotMode snapshot);
 // range that is backward or empty, and any range for a model without a time column.
 Range intervals_in(const Model& model, std::optional<Instant> from, std::optional<Instant> to);
 
+// Whether nothing but tracked INSERTs and UPDATEs has changed what the intervals held. Then a row
+// that a rebuild takes from them was corrected away, and not purged.
+bool is_corrected(const Model& model, const RangeSet& intervals);
+
 } // namespace strata

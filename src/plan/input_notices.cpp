@@ -74,6 +74,28 @@ void explain_default_rows(const Model& model, const catalog::Input& input) {
     }
 }
 
+// A full model passes on the frontier of a source that is partitioned by time, though it may be a
+// lookup table that has lost nothing.
+void explain_lookup(const Model& model, const catalog::Input& input) {
+    const auto upstream = catalog::find_definition(input.input);
+    if (input.time_column || !upstream || !traits_of(*upstream).mirrors_inputs) {
+        return;
+    }
+    Assessor assessor(pg::transaction_start(), SnapshotMode::latest, {});
+    const Instant since = frontier_of(assessor, input).since;
+    if (core::is_finite(since) && since > *model.definition.start) {
+        pg::warn(
+            {.code = ERRCODE_WARNING,
+             .message = fmt("model \"{}\" can be built only since {}", model.name(),
+                            pg::describe(since, model.zone())),
+             .detail = fmt(
+                 "Full model \"{}\" counts as complete only from then on, because one of its inputs does.",
+                 pg::name_of(input.input)),
+             .hint =
+                 "If it is a lookup table that has lost no rows, read its sources directly, or give them a partition from MINVALUE."});
+    }
+}
+
 // The model as it will be with the inputs of the query.
 Model with_inputs_of(Model model, Query* query) {
     const std::vector<catalog::Input> earlier = std::exchange(model.inputs, {});
@@ -100,6 +122,7 @@ void explain_inputs(const Model& model, Query* query) {
         }
         if (reader.time_axis) {
             explain_default_rows(reader, input);
+            explain_lookup(reader, input);
         }
     }
     explain_since(reader);

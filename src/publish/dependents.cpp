@@ -9,7 +9,8 @@
 
 namespace strata {
 
-Dependents::Dependents(const Model& model) : model_(model) {
+Dependents::Dependents(const Model& model, const RangeSet& rebuilt)
+    : model_(model), may_follow_purge_(!is_corrected(model, rebuilt)) {
     for (const catalog::Input& input : catalog::readers_of(model.id())) {
         catalog::Input as_known = input;
         if (!may_learn_times(input)) {
@@ -86,11 +87,11 @@ void Dependents::note(pg::Spool removed, pg::Spool added) {
     }
     tracking::Readers readers(model_.id(), shown);
     removed([&](TupleTableSlot* row) {
-        readers.note(row, nullptr);
+        readers.note(row, nullptr, may_follow_purge_);
         return true;
     });
     added([&](TupleTableSlot* row) {
-        readers.note(nullptr, row);
+        readers.note(nullptr, row, false);
         return true;
     });
 }
@@ -112,7 +113,7 @@ void Dependents::notify(const RangeSet& changed_intervals) {
             reader.stale = reading(reader, changed_intervals);
         }
         for (const Range range : reader.stale.ranges()) {
-            catalog::log_change(reader.input.model, range, {model_.id(), true});
+            catalog::log_change(reader.input.model, range, {model_.id(), may_follow_purge_});
         }
     }
 }

@@ -10,14 +10,14 @@ namespace strata {
 class Dependents {
 public:
     // The caller holds the model's work lock, which a new reader must share before it can commit.
-    explicit Dependents(const Model& model);
+    Dependents(const Model& model, const RangeSet& rebuilt);
 
     // Whether one of them reads the model by a column other than the one it is cut by, and so needs
     // to be shown the rows that changed.
     bool need_rows() const;
+
     // These are to be told of every change, by its rows if they are known. A reader that is kept by
-    // key
-    // gets those rows captured, as from a source.
+    // key gets those rows captured, as from a source.
     void note(pg::Spool removed, pg::Spool added);
     void note_unknown_rows(const RangeSet& intervals);
 
@@ -38,6 +38,7 @@ private:
     void note_times(Reader& reader, pg::Spool changed);
 
     const Model& model_;
+    bool may_follow_purge_;
     std::vector<Reader> readers_;
 };
 

@@ -33,7 +33,7 @@ core::Publish effective_publish(const Model& model) {
 
 Publisher::Publisher(Model& model, const Scope& scope, bool is_last)
     : model_(model), scope_(scope), slices_(model.time_axis, scope.whole),
-      patched_(model.time_axis, scope.patched), dependents_(model),
+      patched_(model.time_axis, scope.patched), dependents_(model, scope.all()),
       publish_(effective_publish(model)),
       may_exchange_(is_last && (publish_ == core::Publish::swap || !pg::in_callers_block())) {
 }

@@ -186,7 +186,7 @@ void Readers::mark_version(Group& group, Range touched, std::optional<int> captu
     }
 }
 
-void Readers::note(TupleTableSlot* old_row, TupleTableSlot* new_row) {
+void Readers::note(TupleTableSlot* old_row, TupleTableSlot* new_row, bool removes) {
     find_concerned(old_row, new_row);
     for (std::size_t shape = 0; shape < shapes_.size(); ++shape) {
         std::optional<int> capture;
@@ -202,7 +202,7 @@ void Readers::note(TupleTableSlot* old_row, TupleTableSlot* new_row) {
             if (is_wanted && !std::exchange(has_tried, true)) {
                 capture = capture::add_row(shapes_[shape], old_row, new_row);
             }
-            mark_version(group, was, capture, new_row == nullptr);
+            mark_version(group, was, capture, removes);
             mark_version(group, is, capture, false);
         }
     }

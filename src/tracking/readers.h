@@ -15,8 +15,8 @@ public:
     // The inputs are tracked ones that include the table's rows.
     Readers(Oid table, const std::vector<catalog::Input>& inputs);
 
-    // One of the two is null for an INSERT or a DELETE.
-    void note(TupleTableSlot* old_row, TupleTableSlot* new_row);
+    // One of the two is null for an INSERT or a DELETE. `removes` goes into the marks' cause.
+    void note(TupleTableSlot* old_row, TupleTableSlot* new_row, bool removes);
 
     // The relations whose invalidation makes this out of date.
     const std::set<Oid>& relations() const { return relations_; }

@@ -55,7 +55,7 @@ Readers& cached_readers(Oid table) {
 } // namespace
 
 void note_row(Oid table, TupleTableSlot* old_row, TupleTableSlot* new_row) {
-    cached_readers(table).note(old_row, new_row);
+    cached_readers(table).note(old_row, new_row, new_row == nullptr);
 }
 
 } // namespace strata::tracking

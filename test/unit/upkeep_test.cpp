@@ -108,7 +108,7 @@ TEST_CASE("an interval has lost no rows only if all its causes say so", "[upkeep
     ledger.note_changes({{Cause(), only(3)}});
     ledger.restate(only(4), false);
     for (IntervalNo n = 0; n < 6; ++n) {
-        CHECK(ledger.has_lost_no_rows(n) == (n == 1));
+        CHECK(ledger.has_lost_no_rows(only(n)) == (n == 1));
     }
     ledger.record_success(Range{1, 5}, outlook_at(10), 1);
     CHECK(ledger.causes.empty());

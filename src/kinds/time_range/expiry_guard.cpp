@@ -1,5 +1,8 @@
 #include "kinds/time_range/expiry_guard.h"
 
+#include "capture/marks.h"
+#include "catalog/captures.h"
+#include "catalog/change_log.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "model/lock_order.h"
@@ -79,6 +82,22 @@ std::vector<catalog::Input> sources_without_frontier(const Model& model) {
     return sources;
 }
 
+// Whether the model has tracked the input since its last build, and has heard of no row's removal.
+// The partition that the input has lost was then empty, or its oldest row was updated.
+bool has_seen_no_removal(const Model& model, Oid input) {
+    const auto found = std::ranges::find(model.inputs, input, &catalog::Input::input);
+    if (found == model.inputs.end() || !found->tracked || !model.ledger.restated.empty() ||
+        !catalog::has_captures()) {
+        return false;
+    }
+    const auto removes = [](const auto& change) { return change.first.may_remove_rows(); };
+    std::vector<capture::Mark> marks;
+    pg::with_snapshot(SnapshotMode::latest, [&] { marks = capture::marks_of(model.id()); });
+    return capture::doubted(marks).empty() && std::ranges::none_of(model.ledger.causes, removes) &&
+           std::ranges::none_of(capture::changes_in(marks), removes) &&
+           std::ranges::none_of(catalog::peek_changes(model.id(), SnapshotMode::latest), removes);
+}
+
 // Says whether the model had a loss of that source to account for.
 bool accept_losses(Model& model, Oid source, Instant since) {
     bool had_losses = false;
@@ -112,7 +131,8 @@ look_at_partitions(const Model& model,
                                                : known->second;
 
             // A frontier that has risen answers for one loss, whether it came before or after.
-            const bool has_lost = has_lost_lowest_partition(ledger, table);
+            const bool has_lost = has_lost_lowest_partition(ledger, table) &&
+                                  !has_seen_no_removal(model, source.input);
             if (has_lost) {
                 lowest.suspect = ledger.built;
             }
@@ -157,6 +177,21 @@ RangeSet rewritten_by(Build& build) {
     return (rewritten & build.model.ledger.built) - build.model.ledger.discardable;
 }
 
+// A table that is joined by id may yet be cut by time, and lose a partition every day.
+std::string hint_to_follow_partitions(const Model& model, Oid source) {
+    const auto input = std::ranges::find(model.inputs, source, &catalog::Input::input);
+    const std::vector<int> key = pg::range_key(source);
+    if (input == model.inputs.end() || input->time_column || key.size() != 1 || key.front() == 0 ||
+        !pg::time_type_of(pg::column_type(source, key.front())) ||
+        reads_whole_past(model, *input)) {
+        return "";
+    }
+    return fmt(
+        " If an interval reads only the rows of its own time there, say so once and for all: strata.set_input({}, {}, time_column => {}).",
+        pg::regclass_literal(model.id()), pg::regclass_literal(source),
+        pg::literal(pg::column_name(source, key.front())));
+}
+
 [[noreturn]] void refuse_rewrite(Build& build, Oid source, const RangeSet& rewritten,
                                  const char* loss) {
     const Model& model = build.model;
@@ -171,10 +206,11 @@ RangeSet rewritten_by(Build& build) {
                  pg::describe(period, model.zone())),
          .hint = fmt(
              "To keep that history, say from when the source is now complete: strata.set_frontier({}, since => ...). "
-             "To let it go: strata.restate({}, {}, {}, discard => true).",
+             "To let it go: strata.restate({}, {}, {}, discard => true).{}",
              pg::regclass_literal(source), pg::regclass_literal(model.id()),
              pg::literal(pg::describe(period.from, model.zone())),
-             pg::literal(pg::describe(period.to, model.zone())))});
+             pg::literal(pg::describe(period.to, model.zone())),
+             hint_to_follow_partitions(model, source))});
 }
 
 // A model that was last built by 0.1.0, or with another query, has no record of the input. Its own
@@ -210,7 +246,7 @@ bool has_lost_rows(const Model& model, const analysis::TimeSource& source, const
     if (then.is_cut_by(now.since)) {
         return true;
     }
-    if (!is_watched_for_purges(model, source)) {
+    if (!is_watched_for_purges(model, source) || has_seen_no_removal(model, source.relid)) {
         return false;
     }
     if (then.oldest_row == core::kDistantPast) {

@@ -42,8 +42,7 @@ bool inputs_have_rows(const Model& model, Range intervals) {
 
 // Whether the oldest interval has become empty by a change to rows, and not by their removal.
 bool is_correction(const Model& model, IntervalNo oldest) {
-    return (model.hears_every_change() && model.ledger.has_lost_no_rows(oldest)) ||
-           inputs_have_rows(model, core::only(oldest));
+    return is_corrected(model, core::only(oldest)) || inputs_have_rows(model, core::only(oldest));
 }
 
 // The built intervals that a purge may have reached: from the oldest that it emptied up to the
