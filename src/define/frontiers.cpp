@@ -1,7 +1,7 @@
 #include "define/frontiers.h"
 
 #include "catalog/lags.h"
-#include "kinds/time_range/expiry_guard.h"
+#include "kinds/time_range/partition_guard.h"
 #include "model/options.h"
 #include "pg/locks.h"
 #include "pg/privileges.h"

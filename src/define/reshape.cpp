@@ -10,7 +10,7 @@
 #include "define/kept_seals.h"
 #include "define/materialize.h"
 #include "define/successor.h"
-#include "kinds/time_range/expiry_guard.h"
+#include "kinds/time_range/partition_guard.h"
 #include "model/access.h"
 #include "model/lock_order.h"
 #include "model/options.h"

@@ -1,6 +1,6 @@
 #include "kinds/time_range/purge_guard.h"
 
-#include "kinds/time_range/expiry_guard.h"
+#include "kinds/time_range/past_guard.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/relation.h"

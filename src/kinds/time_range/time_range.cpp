@@ -1,7 +1,8 @@
 // Time-range models: a partitioned table, built and rebuilt by intervals.
 #include "analysis/past.h"
 #include "kinds/time_range/build.h"
-#include "kinds/time_range/expiry_guard.h"
+#include "kinds/time_range/partition_guard.h"
+#include "kinds/time_range/past_guard.h"
 #include "kinds/time_range/purge_guard.h"
 #include "kinds/time_range/sharded_build.h"
 #include "model/distribution.h"

@@ -1,14 +1,13 @@
-// Guards against the losses of old rows that empty no interval, and so pass the purge guard. Each
-// compares the inputs with what the ledger recorded of them at the last build, and records them
-// anew.
+// Guards against a source's loss of partitions that no frontier accounts for. Such a loss may empty
+// no interval, or not the oldest, and so pass the purge guard.
 #pragma once
 
 #include "kinds/kind.h"
 
 namespace strata {
 
-// Refuses any build of a model that depends on the whole past of an input which has lost some.
-void guard_whole_past(Build& build);
+// Whether the source, at any level, lacks the lowest partition that the last build recorded.
+bool has_lost_a_lowest_partition(const Model& model, Oid source);
 
 // Refuses to change a built interval after a source has lost its lowest partition, if neither the
 // partition key nor set_frontier() says what time that held. Called once the rows are compared.
@@ -20,10 +19,6 @@ std::optional<Oid> suspected_of_purge(const Model& model, const RangeSet& interv
 // Refuses to empty an interval for which a source has no partition, unless tracking saw that go.
 // Such a gap opens when an old partition is attached again, and the ones after it are not.
 void guard_partition_gaps(Build& build);
-
-// Refuses to change an interval for which a full model, such as one of moving sums, has read below
-// its own `since`.
-void guard_hidden_margins(Build& build);
 
 // For a source whose declared `since` has just risen. The declaration answers for the partitions
 // that the source has lost so far, and so not for the next one. A reader that is locked finds
