@@ -621,17 +621,17 @@ public.daily	modest	SELECT * FROM new_rows WHERE total > 9000	public.daily_strat
 \.
 
 COPY strata.catalog_change_times (model, id, first_interval, end_interval, changed_at) FROM stdin;
-bank.totals	1865782951936	-1152921504606846976	1152921504606846976	2026-12-25 20:26:32.247214+00
-bank.balances	1865783001088	8401	8402	2026-12-25 20:26:32.247263+00
-bank.balances	1865783017472	8404	8405	2026-12-25 20:26:32.247263+00
-bank.billed	1865783050240	8401	8402	2026-12-25 20:26:32.247294+00
+bank.totals	1864628142080	-1152921504606846976	1152921504606846976	2026-12-26 10:12:21.968033+00
+bank.balances	1864628191232	8401	8402	2026-12-26 10:12:21.968081+00
+bank.balances	1864628207616	8404	8405	2026-12-26 10:12:21.968081+00
+bank.billed	1864628240384	8401	8402	2026-12-26 10:12:21.968111+00
 \.
 
 COPY strata.catalog_changes (model, id, first_interval, end_interval) FROM stdin;
-bank.totals	1865782936528	-1152921504606846976	1152921504606846976
-bank.balances	1865782969296	8401	8402
-bank.balances	1865782985680	8404	8405
-bank.billed	1865783034832	8401	8402
+bank.totals	1864628126672	-1152921504606846976	1152921504606846976
+bank.balances	1864628159440	8401	8402
+bank.balances	1864628175824	8404	8405
+bank.billed	1864628224976	8401	8402
 \.
 
 COPY strata.catalog_frontiers (source, since, upper) FROM stdin;
@@ -684,7 +684,7 @@ bank.billed	bank.payments	epoch	\N	00:00:00	00:00:00	f	\N	t
 
 COPY strata.catalog_intervals (model, mark, value, first_interval, end_interval, message) FROM stdin;
 public.daily	intact	0	0	0	\N
-"Ware house".monthly	empty_since	851545591700344	0	0	\N
+"Ware house".monthly	empty_since	851595139596904	0	0	\N
 "Ware house".monthly	intact	0	0	0	\N
 public.rolling	intact	0	0	0	\N
 public.order_log	intact	0	0	0	\N
@@ -705,7 +705,7 @@ public.daily	built	0	8396	8411	\N
 public.daily	query_version	1	8396	8411	\N
 "Ware house".monthly	exact	-3258030766659711164	276	277	\N
 "Ware house".monthly	query_version	2	276	277	\N
-public.rolling	last_look	851545591859666	851545591859666	0	\N
+public.rolling	last_look	851595140622277	851595140622277	0	\N
 public.rolling	provisional	8411	8409	8411	\N
 public.by_region	exact	7360495175339765244	0	1	\N
 public.rolling	built	0	8402	8411	\N
@@ -713,15 +713,15 @@ public.rolling	query_version	1	8402	8411	\N
 public.daily	exact	-8015924674886778429	8396	8401	\N
 public.daily	caused_by	592	8401	8402	\N
 public.daily	changed	0	8401	8402	\N
-public.daily	changed_at	851545591959850	8401	8402	\N
+public.daily	changed_at	851595141081810	8401	8402	\N
 public.daily	failed	1	8401	8402	audit "positive" of model "daily" failed
 public.daily	exact	-8015924674886778429	8402	8404	\N
 public.daily	caused_by	592	8404	8405	\N
 public.daily	caused_by	593	8401	8402	\N
 public.daily	changed	0	8404	8405	\N
-public.daily	changed_at	851545591972283	8404	8405	\N
+public.daily	changed_at	851595141185977	8404	8405	\N
 public.daily	exact	-8015924674886778429	8405	8411	\N
-public.daily	changed_at	851545591972363	8406	8407	\N
+public.daily	changed_at	851595141187081	8406	8407	\N
 public.daily	restated	0	8406	8407	\N
 bank.totals	intact	0	0	0	\N
 bank.totals	built	0	0	1	\N
@@ -783,23 +783,24 @@ catalog_input_names	(bank.doubled,bank.rates,bank.rates,,00:00:00,00:00:00,,-inf
 \.
 
 COPY strata.catalog_progress (model, version, since, last_success, served_until, failures, failing_since, retry_at, last_error, floor, next_floor, resume_at) FROM stdin;
-"Ware house".monthly	2	-infinity	2026-12-25 20:26:31.895613+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
-public.rolling	6	2024-01-02 23:00:00+00	2026-12-25 20:26:31.915479+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
-public.order_log	1	2023-12-01 00:00:00+00	2026-12-25 20:26:31.925268+00	2024-01-12 06:00:00+00	0	\N	\N	\N	30	\N	\N
-public.daily	3	-infinity	2026-12-25 20:26:31.883926+00	2024-01-12 06:00:00+00	1	2026-12-25 20:26:31.96263+00	\N	audit "positive" of model "daily" failed	\N	\N	\N
-public.latest_stock	2	-infinity	2026-12-25 20:26:31.93471+00	2024-01-12 06:00:00+00	0	\N	\N	\N	2024-01-09 00:00:00+00	\N	\N
-public.frozen	1	-infinity	2026-12-25 20:26:31.84734+00	2024-01-08 00:00:00+00	0	\N	\N	\N	\N	\N	\N
-public.by_region	2	2023-12-28 00:00:00+00	2026-12-25 20:26:31.946186+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
-bank.totals	3	-infinity	2026-12-25 20:26:32.096212+00	2026-12-25 20:26:32.061665+00	0	\N	\N	\N	\N	\N	\N
-bank.owners	0	-infinity	2026-12-25 20:26:32.199434+00	2026-12-25 20:26:32.19685+00	0	\N	\N	\N	\N	\N	\N
-bank.doubled	1	-infinity	2026-12-25 20:26:32.229752+00	2026-12-25 20:26:32.226419+00	0	\N	\N	\N	\N	\N	\N
-bank.balances	1	-infinity	2026-12-25 20:26:32.237283+00	2024-01-06 12:00:00+00	0	\N	\N	\N	\N	\N	\N
-bank.billed	1	-infinity	2026-12-25 20:26:32.244914+00	2024-01-06 12:00:00+00	0	\N	\N	\N	\N	\N	\N
+"Ware house".monthly	2	-infinity	2026-12-26 10:12:20.80318+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.rolling	6	2024-01-02 23:00:00+00	2026-12-26 10:12:20.862581+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.order_log	1	2023-12-01 00:00:00+00	2026-12-26 10:12:20.928967+00	2024-01-12 06:00:00+00	0	\N	\N	\N	30	\N	\N
+public.daily	3	-infinity	2026-12-26 10:12:20.732427+00	2024-01-12 06:00:00+00	1	2026-12-26 10:12:21.111658+00	\N	audit "positive" of model "daily" failed	\N	\N	\N
+public.latest_stock	2	-infinity	2026-12-26 10:12:20.967699+00	2024-01-12 06:00:00+00	0	\N	\N	\N	2024-01-09 00:00:00+00	\N	\N
+public.frozen	1	-infinity	2026-12-26 10:12:20.538486+00	2024-01-08 00:00:00+00	0	\N	\N	\N	\N	\N	\N
+public.by_region	2	2023-12-28 00:00:00+00	2026-12-26 10:12:21.008109+00	2024-01-12 06:00:00+00	0	\N	\N	\N	\N	\N	\N
+bank.totals	3	-infinity	2026-12-26 10:12:21.460752+00	2026-12-26 10:12:21.391351+00	0	\N	\N	\N	\N	\N	\N
+bank.owners	0	-infinity	2026-12-26 10:12:21.741073+00	2026-12-26 10:12:21.73911+00	0	\N	\N	\N	\N	\N	\N
+bank.doubled	1	-infinity	2026-12-26 10:12:21.853495+00	2026-12-26 10:12:21.845829+00	0	\N	\N	\N	\N	\N	\N
+bank.balances	1	-infinity	2026-12-26 10:12:21.898618+00	2024-01-06 12:00:00+00	0	\N	\N	\N	\N	\N	\N
+bank.billed	1	-infinity	2026-12-26 10:12:21.938293+00	2024-01-06 12:00:00+00	0	\N	\N	\N	\N	\N	\N
 \.
 
 COPY strata.catalog_refined_marks (model, id, first_interval, end_interval, input, capture, bytes, changed_at) FROM stdin;
-public.daily	1769347891203	8369	8400	\N	0	0	2026-12-25 20:26:31.951343+00
-bank.billed	1865782920144	8404	8405	bank.payments	8249309444697567760	49	2026-12-25 20:26:32.246932+00
+public.daily	1767586955267	8369	8400	\N	0	0	2026-12-26 10:12:21.057564+00
+bank.totals	1808444850179	-1152921504606846976	1152921504606846976	\N	0	0	2026-12-26 10:12:21.574509+00
+bank.billed	1864628110288	8404	8405	bank.payments	5019137986637905778	49	2026-12-26 10:12:21.950818+00
 \.
 
 COPY strata.catalog_schedules (model, "position", every, anchor, served) FROM stdin;
@@ -919,12 +920,12 @@ bank.billed	xmloption	content
 \.
 
 COPY strata.catalog_versions (model, version, published_at) FROM stdin;
-"Ware house".monthly	0	2026-12-25 20:26:31.707134+00
-public.latest_stock	0	2026-12-25 20:26:31.751131+00
-"Ware house".monthly	1	2026-12-25 20:26:31.805858+00
-public.latest_stock	1	2026-12-25 20:26:31.83197+00
-"Ware house".monthly	2	2026-12-25 20:26:31.894195+00
-public.latest_stock	2	2026-12-25 20:26:31.929221+00
+"Ware house".monthly	0	2026-12-26 10:12:19.636644+00
+public.latest_stock	0	2026-12-26 10:12:19.841874+00
+"Ware house".monthly	1	2026-12-26 10:12:20.210201+00
+public.latest_stock	1	2026-12-26 10:12:20.438556+00
+"Ware house".monthly	2	2026-12-26 10:12:20.774501+00
+public.latest_stock	2	2026-12-26 10:12:20.961932+00
 \.
 
 SELECT pg_catalog.setval('public.orders_id_seq', 31, true);
