@@ -2,6 +2,7 @@
 
 #include "model/lock_order.h"
 #include "pg/relation.h"
+#include "pg/text.h"
 #include "plan/assessor.h"
 #include "plan/graph.h"
 
