@@ -1,32 +1,11 @@
 #include "keys/read_columns.h"
 
-#include "pg/columns.h"
-#include "pg/relation.h"
-
 extern "C" {
 #include <nodes/nodeFuncs.h>
-#include <optimizer/optimizer.h>
-#include <rewrite/rewriteHandler.h>
 }
 
 namespace strata {
 namespace {
-
-// The stored columns from which a query gets the column's value.
-std::vector<AttrNumber> bases_of(Oid table, AttrNumber column) {
-    if (column <= 0 || pg::is_stored_column(table, pg::column_name(table, column))) {
-        return {std::max<AttrNumber>(column, 0)};
-    }
-    const List* used = NIL;
-    pg::with_relation(table, AccessShareLock, [&](Relation relation) {
-        used = pull_var_clause(build_column_default(relation, column), 0);
-    });
-    std::vector<AttrNumber> bases;
-    for (const Var* var : pg::elements<Var>(used)) {
-        bases.push_back(std::max<AttrNumber>(var->varattno, 0));
-    }
-    return bases;
-}
 
 class ColumnSearch {
 public:
@@ -88,8 +67,7 @@ private:
         scope = tree_.ancestor(scope, var->varlevelsup);
         const RangeTblEntry* entry = analysis::entry_at(scope, var->varno);
         if (entry->rtekind == RTE_RELATION) {
-            const std::vector<AttrNumber> bases = bases_of(entry->relid, var->varattno);
-            read_[entry->relid].insert(bases.begin(), bases.end());
+            read_[entry->relid].insert(std::max<AttrNumber>(var->varattno, 0));
         } else if (Query* body = tree_.body_of(scope, entry)) {
             need_output(body, entry->rtekind == RTE_CTE ? 0 : var->varattno);
         } else if (Node* alias = analysis::alias_of(entry, var->varattno)) {

@@ -4,6 +4,7 @@
 #include "keys/exactness.h"
 #include "keys/read_columns.h"
 #include "model/access.h"
+#include "pg/columns.h"
 #include "pg/locks.h"
 #include "query/stored_query.h"
 #include "tracking/inheritance.h"
@@ -24,6 +25,15 @@ std::vector<std::string> names_of(Oid table, const auto& columns) {
     return names;
 }
 
+// A trigger sees a virtual column change only in the columns that it is computed from.
+std::set<AttrNumber> stored_bases_of(Oid table, const std::set<AttrNumber>& columns) {
+    std::set<AttrNumber> bases;
+    for (const AttrNumber column : columns) {
+        bases.merge(pg::stored_bases_of(table, column));
+    }
+    return bases;
+}
+
 // A declared time column decides which intervals read a row, though the query may not name it.
 std::vector<InputColumns> columns_for(const Model& model, const Split& split,
                                       const std::optional<Merge>& merge) {
@@ -31,12 +41,12 @@ std::vector<InputColumns> columns_for(const Model& model, const Split& split,
     std::vector<InputColumns> all;
     for (const catalog::Input& input : model.inputs) {
         InputColumns& columns = all.emplace_back(InputColumns{model.id(), input.input});
-        std::set<AttrNumber>& watched = read[input.input];
+        std::set<AttrNumber>& named = read[input.input];
         if (input.time_column) {
-            watched.insert(
+            named.insert(
                 pg::call([&] { return get_attnum(input.input, input.time_column->c_str()); }));
         }
-        if (!watched.contains(0)) {
+        if (const auto watched = stored_bases_of(input.input, named); !watched.contains(0)) {
             columns.read = names_of(input.input, watched);
         }
         std::set<AttrNumber> captured;

@@ -1,9 +1,12 @@
 #include "pg/columns.h"
 
+#include "pg/nodes.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 
 extern "C" {
+#include <optimizer/optimizer.h>
+#include <rewrite/rewriteHandler.h>
 #include <utils/ruleutils.h>
 #include <utils/varlena.h>
 }
@@ -97,6 +100,21 @@ bool is_stored_column(Oid relid, const std::string& name) {
         const char generated = number > 0 ? get_attgenerated(relid, number) : '\0';
         return number > 0 && (generated == '\0' || generated == ATTRIBUTE_GENERATED_STORED);
     });
+}
+
+std::set<AttrNumber> stored_bases_of(Oid relid, AttrNumber column) {
+    if (column <= 0 || is_stored_column(relid, column_name(relid, column))) {
+        return {std::max<AttrNumber>(column, 0)};
+    }
+    const List* used = NIL;
+    with_relation(relid, AccessShareLock, [&](Relation relation) {
+        used = pull_var_clause(build_column_default(relation, column), 0);
+    });
+    std::set<AttrNumber> bases;
+    for (const Var* var : elements<Var>(used)) {
+        bases.insert(std::max<AttrNumber>(var->varattno, 0));
+    }
+    return bases;
 }
 
 } // namespace strata::pg
