@@ -2,6 +2,7 @@
 
 #include "keys/restricted_query.h"
 #include "keys/trees.h"
+#include "pg/columns.h"
 #include "pg/partitioning.h"
 #include "pg/relation.h"
 
@@ -188,7 +189,10 @@ std::vector<MissingIndex> find_missing_indexes(const Model& model, const Split& 
     IndexSearch search;
     const auto time_column_of = [&](Oid table) {
         const auto input = std::ranges::find(model.inputs, table, &catalog::Input::input);
-        return model.time_axis && input != model.inputs.end() ? input->time_column : std::nullopt;
+        const bool is_indexable = model.time_axis && input != model.inputs.end() &&
+                                  input->time_column &&
+                                  pg::is_stored_column(table, *input->time_column);
+        return is_indexable ? input->time_column : std::nullopt;
     };
     bool is_keyed = false;
     for (const Scan& scan : split.scans()) {

@@ -244,3 +244,19 @@ TEST_CASE("a time column that is computed as it is read hides no change", "[trac
     db.exec("SELECT strata.refresh('daily')");
     CHECK(db.rows("TABLE daily") == Rows{"1970-01-02|1"});
 }
+
+TEST_CASE("an advised index leaves out a time column that cannot be indexed", "[tracking]") {
+    Database db;
+    SKIP_UNLESS(db.server_version() >= 18, "virtual columns need PostgreSQL 18");
+    db.exec(R"(
+        CREATE TABLE beats (host int, epoch int,
+            at timestamptz GENERATED ALWAYS AS (to_timestamp(epoch)) VIRTUAL);
+        CREATE TABLE hosts (id int PRIMARY KEY, rack int);
+        SELECT strata.create_model('daily',
+            'SELECT at::date AS day, rack, count(*) FROM beats JOIN hosts ON id = host GROUP BY 1, 2',
+            'day', '1 day', '1970-01-01', stop => '1970-01-04', track => true))");
+    const Rows remedies = db.column("SELECT remedy FROM strata.advise('daily') "
+                                    "WHERE input = 'beats'::regclass AND remedy LIKE 'CREATE%'");
+    REQUIRE(remedies == Rows{"CREATE INDEX ON public.beats (host)"});
+    db.exec(remedies.front());
+}
