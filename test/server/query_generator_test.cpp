@@ -286,9 +286,10 @@ private:
 
     // Refreshing.
 
+    // A day is due only after all that it reads, and a bucket of an input may reach past its end.
     std::string until() const {
         return "timestamptz '" + end_ + " " + zone_ +
-               (has_open_day_ ? "' - interval '1 hour'" : "'");
+               (has_open_day_ ? "' - interval '1 hour'" : "' + interval '1 year'");
     }
 
     std::string refresh_call(const GeneratedModel& model) const {
