@@ -165,6 +165,14 @@ private:
             return;
         }
 
+        // An open day stops the clock, so a day that reads past its end would never be due.
+        if (has_open_day_ && db_.number("SELECT count(*) FROM strata.inputs "
+                                        "WHERE model = $1::regclass AND after > '0'",
+                                        {model.name}) > 0) {
+            db_.exec("DROP TABLE " + model.name);
+            return;
+        }
+
         // A live view reads other time-range models live too, which the query does not.
         model.has_live_view = model.generated.is_by_day;
         for (GeneratedModel& earlier : models_) {
