@@ -260,3 +260,22 @@ TEST_CASE("an advised index leaves out a time column that cannot be indexed", "[
     REQUIRE(remedies == Rows{"CREATE INDEX ON public.beats (host)"});
     db.exec(remedies.front());
 }
+
+TEST_CASE("a join on a virtual column hides no change, and is advised no index", "[tracking]") {
+    Database db;
+    SKIP_UNLESS(db.server_version() >= 18, "virtual columns need PostgreSQL 18");
+    db.exec(R"(
+        CREATE TABLE beats (port int, host int GENERATED ALWAYS AS (port / 10) VIRTUAL);
+        CREATE TABLE hosts (id int PRIMARY KEY, rack int);
+        INSERT INTO hosts VALUES (1, 7), (2, 8);
+        INSERT INTO beats VALUES (10), (20);
+        SELECT strata.alter_model(strata.create_full_model('racks',
+            'SELECT rack, count(*) FROM beats JOIN hosts ON id = host GROUP BY 1'), track => true);
+        SELECT strata.set_upkeep('racks', 'finest');
+        SELECT strata.refresh('racks'))");
+    db.exec("UPDATE beats SET port = 21 WHERE port = 10");
+    db.exec("SELECT strata.refresh('racks')");
+    CHECK(db.rows("TABLE racks") == Rows{"8|2"});
+    CHECK(db.column("SELECT remedy FROM strata.advise('racks') WHERE input = 'beats'::regclass") ==
+          Rows{"Write its expression in the query."});
+}
