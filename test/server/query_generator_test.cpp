@@ -165,7 +165,8 @@ private:
             return;
         }
 
-        // An open day stops the clock, so a day that reads past its end would never be due.
+        // With an open day, every refresh has the same `until`, within that day. An earlier day
+        // whose `after` margin reaches beyond it would never be due, and so cannot be compared.
         if (has_open_day_ && db_.number("SELECT count(*) FROM strata.inputs "
                                         "WHERE model = $1::regclass AND after > '0'",
                                         {model.name}) > 0) {
