@@ -1,5 +1,4 @@
-// ALTER EXTENSION UPDATE from 0.1.0, and 0.1.0's dumps. "scripts/test old-catalog" covers the time
-// between installing the files and updating a database.
+// ALTER EXTENSION UPDATE from each release, and the releases' dumps.
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -116,9 +115,9 @@ struct EmptyDatabase : Database {
     std::string dump() const { return cluster().run({"pg_dump", name()}); }
 };
 
-// test/stored/features.sql, as the library of 0.1.0 left it.
-std::string stored_database() {
-    return read_file(repository_path("test/stored/0.1.0.sql"));
+// test/stored/features*.sql, as the library of a release left them.
+std::string stored_database(const std::string& release = "0.1.0") {
+    return read_file(repository_path("test/stored/" + release + ".sql"));
 }
 
 // A tracked model of 1000 days, all built. A test writes to each day at most once, so that no
@@ -196,6 +195,8 @@ constexpr const char* kReverseColumns = R"(
 } // namespace
 
 TEST_CASE("an updated database equals a fresh one", "[upgrade]") {
+    const std::string release = GENERATE("0.1.0", "0.2.0");
+    const std::string create_old = "CREATE EXTENSION pg_strata VERSION '" + release + "';";
     Database fresh;
     const Rows wanted = describe_extension(fresh);
 
@@ -207,15 +208,15 @@ TEST_CASE("an updated database equals a fresh one", "[upgrade]") {
         ALTER DEFAULT PRIVILEGES REVOKE ALL ON FUNCTIONS FROM PUBLIC;)";
 
     SECTION("with models of every kind") {
-        db.run_script(kCreateOld + stored_database());
+        db.run_script(create_old + stored_database(release));
         db.exec(kUpdate);
     }
     SECTION("under default privileges that are older than the extension") {
-        db.exec(default_privileges + kCreateOld);
+        db.exec(default_privileges + create_old);
         db.exec(kUpdate);
     }
     SECTION("under default privileges that are newer") {
-        db.exec(kCreateOld + default_privileges +
+        db.exec(create_old + default_privileges +
                 "ALTER DEFAULT PRIVILEGES IN SCHEMA strata GRANT ALL ON TABLES TO keeper");
         db.exec(kUpdate);
     }
@@ -225,7 +226,7 @@ TEST_CASE("an updated database equals a fresh one", "[upgrade]") {
     SECTION("created and updated by an owner who is no superuser") {
         db.exec("ALTER DATABASE " + db.name() + " OWNER TO keeper");
         Connection keeper = db.connect_as("keeper");
-        keeper.exec(kCreateOld + default_privileges);
+        keeper.exec(create_old + default_privileges);
         keeper.exec(kUpdate);
     }
     const Rows actual = describe_extension(db);
@@ -241,22 +242,18 @@ TEST_CASE("an updated database equals a fresh one", "[upgrade]") {
     CHECK(extra == kNone);
 }
 
-TEST_CASE("each catalog table is guarded as those of 0.1.0 are", "[upgrade]") {
+TEST_CASE("each catalog table is guarded", "[upgrade]") {
     Database db;
 
-    // Nothing is restored into these three, so their guard refuses INSERT (bit 4) as well.
-    const std::string not_restored = "('catalog_builds', 'catalog_captures', 'catalog_partials')";
-    CHECK(db.number("SELECT count(*) FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid "
-                    "WHERE tgname = 'guard_catalog' AND tgtype & 4 <> 0 AND relname IN " +
-                    not_restored) == 3);
+    // Nothing is restored into a table that is not dumped, so its guard refuses INSERT (bit 4) too.
     CHECK(db.rows(R"(
         SELECT DISTINCT
-            ARRAY(SELECT (tgfoid::regproc, tgenabled, tgtype & ~CASE WHEN tgname = 'guard_catalog'
-                      AND relname IN )" +
-                  not_restored + R"( THEN 4 ELSE 0 END) FROM pg_trigger
+            ARRAY(SELECT (tgfoid::regproc, tgenabled, tgtype # CASE WHEN tgname = 'guard_catalog'
+                      AND c.oid <> ALL (extconfig) THEN 4 ELSE 0 END) FROM pg_trigger
                   WHERE tgrelid = c.oid ORDER BY tgname)::text,
             has_table_privilege('public', oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER')
-        FROM pg_class c WHERE relnamespace = 'strata'::regnamespace AND relkind = 'r')")
+        FROM pg_class c, pg_extension
+        WHERE extname = 'pg_strata' AND relnamespace = 'strata'::regnamespace AND relkind = 'r')")
               .size() == 1);
 
     // The database's owner can dump and restore just the tables that a dump holds.

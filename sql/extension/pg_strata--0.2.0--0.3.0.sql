@@ -1,0 +1,111 @@
+\echo Use "ALTER EXTENSION pg_strata UPDATE" to load this file. \quit
+
+-- The result must equal what pg_strata--0.3.0.sql makes, which also says what each object is for.
+-- Users' grants stay as they are.
+
+COMMENT ON EXTENSION pg_strata IS 'tables that are kept equal to their queries, incrementally';
+COMMENT ON SCHEMA strata IS 'tables that are kept equal to their queries';
+
+--
+-- New tables and columns
+--
+
+--
+-- New and changed functions and views. A new one needs its own GRANT.
+--
+
+--
+-- Who may write the new tables
+--
+
+DO $$
+DECLARE
+    catalog regclass;
+    is_dumped boolean;
+    grantee text;
+BEGIN
+    FOR catalog, is_dumped IN
+        SELECT oid, relpersistence = 'p' AND relname NOT IN ('catalog_log', 'catalog_builds')
+        FROM pg_class c WHERE relnamespace = 'strata'::regnamespace AND relkind = 'r'
+          AND EXISTS (SELECT FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+                      WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'
+                        AND extname = 'pg_strata')
+          AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'guard_catalog')
+        ORDER BY relname
+    LOOP
+        -- Default privileges may have given something away.
+        FOR grantee IN
+            SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
+            FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid = catalog AND a.grantee <> c.relowner
+        LOOP
+            EXECUTE format('REVOKE ALL ON %s FROM %s', catalog, grantee);
+        END LOOP;
+
+        EXECUTE format('CREATE TRIGGER check_restored_row BEFORE INSERT ON %s
+            FOR EACH ROW EXECUTE FUNCTION strata.check_restored_row()', catalog);
+        EXECUTE format('CREATE TRIGGER guard_catalog BEFORE %s UPDATE OR DELETE OR TRUNCATE ON %s
+            EXECUTE FUNCTION strata.guard_catalog()',
+            CASE WHEN NOT is_dumped THEN 'INSERT OR' END, catalog);
+        IF is_dumped THEN
+            EXECUTE format('GRANT SELECT, INSERT ON %s TO pg_database_owner', catalog);
+            PERFORM pg_extension_config_dump(catalog, '');
+        END IF;
+    END LOOP;
+END
+$$;
+
+CREATE OR REPLACE TRIGGER guard_catalog BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE
+    ON strata.catalog_log EXECUTE FUNCTION strata.guard_catalog();
+
+--
+-- What a dump holds of the catalog
+--
+
+DO $$
+DECLARE
+    views constant text := $q$(SELECT oid FROM pg_catalog.pg_class WHERE relkind = 'm')$q$;
+    postponed text := 'WHERE false';
+    catalog regclass;
+    name name;
+    is_live text;
+    source name;
+BEGIN
+    FOR catalog, name IN
+        SELECT c.oid, relname FROM pg_extension JOIN pg_class c ON c.oid = ANY (extconfig)
+        WHERE extname = 'pg_strata' AND relname <> 'catalog_postponed' ORDER BY relname
+    LOOP
+        -- A row can outlast a relation in its key, as when a writer logs a change for a model that
+        -- is being dropped. It would be dumped with a bare OID, which means some other relation in
+        -- another cluster.
+        SELECT string_agg(format('%I::oid IN (SELECT oid FROM pg_catalog.pg_class)', attname),
+                          ' AND ' ORDER BY attnum) INTO is_live
+        FROM pg_attribute JOIN pg_index ON indrelid = attrelid AND indisprimary
+        WHERE attrelid = catalog AND attnum = ANY (indkey) AND atttypid = 'regclass'::regtype;
+
+        -- pg_dump may create a materialized view after it has loaded all tables, and one unknown
+        -- regclass fails the load of a whole table. So a row that names a materialized view is
+        -- dumped as a row of catalog_postponed.
+        SELECT attname INTO source FROM pg_attribute
+        WHERE attrelid = catalog AND attname IN ('input', 'source');
+        IF FOUND THEN
+            postponed := postponed || format(
+                ' UNION ALL SELECT %L, c::text, %I::text, NULL FROM strata.%I c'
+                ' WHERE %s AND %I::oid IN %s', name, source, name, is_live, source, views);
+            is_live := format('%s AND (%I::oid IN %s) IS NOT TRUE', is_live, source, views);
+        END IF;
+        PERFORM pg_extension_config_dump(catalog, 'WHERE ' || is_live);
+    END LOOP;
+    PERFORM pg_extension_config_dump('strata.catalog_postponed', postponed);
+END
+$$;
+
+-- A swap that commits between a dump's snapshot and its locks puts rows in the dump that are newer
+-- than its catalog. The dump's snapshot then shows a file that the table no longer has, and the
+-- model goes without its "intact" mark: once restored, it and its dependents are rebuilt.
+SELECT pg_extension_config_dump('strata.catalog_intervals', $$
+    WHERE model::oid IN (SELECT oid FROM pg_catalog.pg_class) AND (mark <> 'intact' OR NOT EXISTS (
+        SELECT FROM pg_catalog.pg_class c
+        WHERE c.oid = ANY (model::oid || ARRAY(SELECT inhrelid FROM pg_catalog.pg_inherits
+                                               WHERE inhparent = model))
+          AND c.relfilenode <> pg_catalog.pg_relation_filenode(c.oid)))
+$$);
