@@ -263,4 +263,8 @@ core::Changes take_changes(Oid model, core::ChangeTimes* times) {
     return changes;
 }
 
+void forget_drafted_changes(Oid model) {
+    writer().forget_drafted(model);
+}
+
 } // namespace strata::catalog

@@ -43,4 +43,7 @@ core::Changes peek_changes(Oid model, pg::SnapshotMode snapshot);
 // Their times are added to `times`.
 core::Changes take_changes(Oid model, core::ChangeTimes* times = nullptr);
 
+// Removes just what this transaction has logged, on the same terms.
+void forget_drafted_changes(Oid model);
+
 } // namespace strata::catalog

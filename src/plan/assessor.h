@@ -109,6 +109,12 @@ public:
     void forget(Oid relid) { known_.erase(relid); }
     void forget() { known_.clear(); }
 
+    // Within the body, assesses what the active snapshot sees.
+    void under_active_snapshot(pg::Body body) {
+        const pg::Override<SnapshotMode> mode(snapshot_, SnapshotMode::statement);
+        body();
+    }
+
     // The same question, asked of the latest commits.
     Assessor afresh() const;
 
