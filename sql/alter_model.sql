@@ -12,7 +12,7 @@ CREATE TABLE sales (id int, at timestamptz, amount int);
 INSERT INTO sales SELECT n, make_date(2020, n, 15), n FROM generate_series(1, 12) n;
 SELECT strata.create_model('monthly', $$
     SELECT date_trunc('month', at) AS month, sum(amount) AS total FROM sales GROUP BY 1 $$,
-    'month', '1 month', '2020-01-01', stop => '2021-01-01');
+    'month', '1 month', '2020-01-01', stop => '2021-01-01', track => false);
 SELECT strata.create_live_view('monthly', 'monthly_live');
 SELECT count(*) FROM strata.refresh('monthly');
 DELETE FROM sales WHERE at < '2020-12-01';
@@ -67,7 +67,7 @@ CREATE TABLE events (at timestamptz, n int);
 INSERT INTO events SELECT make_date(2020, 1, d) + time '12:00', 1 FROM generate_series(1, 31) d;
 SELECT strata.create_model('daily', $$
     SELECT date_trunc('day', at) AS day, sum(n) AS n FROM events GROUP BY 1 $$,
-    'day', '1 day', '2020-01-05', stop => '2020-01-10');
+    'day', '1 day', '2020-01-05', stop => '2020-01-10', track => false);
 CREATE FUNCTION owed(until timestamptz) RETURNS TABLE (reason text, days int[]) LANGUAGE sql AS $$
     SELECT reason, array_agg(extract(day FROM lower(period))::int ORDER BY period)
     FROM strata.plan('daily', until) GROUP BY 1 ORDER BY 2 $$;
@@ -114,7 +114,7 @@ SELECT count(*) FROM strata.refresh('daily', '2020-01-24');
 SELECT tableoid::regclass, day FROM daily WHERE day < '2020-01-01' ORDER BY 2;
 
 -- track
-SELECT strata.alter_model('daily', track => true);
+SELECT strata.alter_model('daily', track => true, forward_only => true);
 INSERT INTO events VALUES ('2020-01-07', 1);
 SELECT * FROM owed('2020-01-24');
 SELECT count(*) FROM strata.refresh('daily', '2020-01-24');
@@ -160,7 +160,7 @@ SELECT arguments, outcome('daily', arguments) FROM unnest(ARRAY[
     'forward_only => NULL']) arguments;
 
 -- Each option for each kind.
-SELECT strata.create_model('ranged', 'TABLE events', 'at', '1 day', '2020-01-01');
+SELECT strata.create_model('ranged', 'TABLE events', 'at', '1 day', '2020-01-01', track => false);
 SELECT strata.create_cursor_model('cursored', 'TABLE events', 'at');
 SELECT strata.create_full_model('whole', 'TABLE events');
 CREATE TABLE settings AS SELECT * FROM unnest(ARRAY[

@@ -13,7 +13,7 @@ SET strata.allow_writes = on;
 CREATE TABLE source AS
     SELECT date '2025-01-01' + n % 7 AS day, 'row ' || n AS s, n, -n AS m FROM generate_series(1, 70) n;
 SELECT strata.create_model('copy', 'TABLE source', 'day', '1 day', '2025-01-01', stop => '2025-01-08',
-    publish => 'swap', partition_width => '1 day');
+    publish => 'swap', partition_width => '1 day', track => false);
 SELECT strata.add_audit('copy', 'old rows', $$ SELECT FROM old_rows WHERE s NOT LIKE 'row%' OR n <> -m $$);
 CREATE VIEW differences AS SELECT count(*) FROM
     ((TABLE source EXCEPT ALL TABLE copy) UNION ALL (TABLE copy EXCEPT ALL TABLE source)) d;
@@ -43,7 +43,7 @@ DROP TABLE copy CASCADE;
 
 -- A partition that covers a part of an interval is given no row outside its bounds.
 SELECT strata.create_model('halves', 'SELECT day::timestamp, n FROM source', 'day', '1 day', '2025-01-01',
-    stop => '2025-01-02', publish => 'swap');
+    stop => '2025-01-02', publish => 'swap', track => false);
 CREATE TABLE afternoon PARTITION OF halves FOR VALUES FROM ('2025-01-01 12:00') TO ('2025-01-02');
 SELECT count(*) FROM strata.refresh('halves');
 SELECT count(*) FROM afternoon;
@@ -119,7 +119,8 @@ BEGIN
     RETURN QUERY SELECT 42 + count(*)::int FROM retyping HAVING wanted = '2025-01-01';
 END $$;
 SELECT strata.create_model('moving', 'SELECT $1::date AS day, rows_of($1::date) AS n WHERE $1 < $2', 'day', '1 day',
-    '2025-01-01', stop => '2025-01-03', publish => 'swap', partition_width => '1 day', batch_size => 1);
+    '2025-01-01', stop => '2025-01-03', publish => 'swap', partition_width => '1 day', batch_size => 1,
+    track => false);
 SELECT method FROM strata.refresh('moving');
 SELECT strata.restate('moving');
 INSERT INTO retyping VALUES ('2025-01-01');
@@ -132,7 +133,7 @@ DROP TABLE moving;
 -- Internal functions, called by hand.
 RESET strata.allow_writes;
 SELECT strata.create_model('daily', $$ SELECT date '2025-01-01' AS day, item FROM stock $$, 'day', '1 day',
-    '2025-01-01', stop => '2025-01-02');
+    '2025-01-01', stop => '2025-01-02', track => false);
 CREATE DOMAIN wrapped AS daily;
 CREATE DOMAIN days AS datemultirange;
 CREATE TYPE pair AS (a int, b text);

@@ -54,7 +54,7 @@ BEGIN
     stop := strata.bucket(grain, stop, zone, origin);
     FOREACH size IN ARRAY '{1, 1000}'::int[] LOOP
         PERFORM strata.create_model('m' || size, counted, 't', grain, start, stop => stop,
-            time_zone => zone, origin => origin, batch_size => size);
+            time_zone => zone, origin => origin, batch_size => size, track => false);
         PERFORM setval('calls', 1);
         PERFORM strata.refresh(('m' || size)::regclass);
     END LOOP;
@@ -303,7 +303,8 @@ FROM generate_series(1, 40) AS n;
 --
 \set SHOW_CONTEXT never
 SELECT strata.create_model('coarse', $$ SELECT date_trunc('week', ordered_at) AS t, count(*) FROM orders
-    WHERE ordered_at >= $1 AND ordered_at < $2 GROUP BY 1 $$, 't', '1 day', '2024-03-04');
+    WHERE ordered_at >= $1 AND ordered_at < $2 GROUP BY 1 $$, 't', '1 day', '2024-03-04',
+    track => false);
 \set VERBOSITY terse
 SELECT shape($$ SELECT date_trunc('week', ordered_at)::date, count(*) FROM orders GROUP BY 1 $$);
 SELECT shape($$ SELECT day::timestamptz, total FROM big_days $$, '1 hour');
@@ -350,7 +351,7 @@ CREATE FUNCTION scans(query text, pattern text = 'Index Cond: (.*)') RETURNS SET
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM strata.create_model('planned', format('SELECT * FROM (%s) AS q(t)', query), 't', '1 day',
-                                '2024-03-01');
+                                '2024-03-01', track => false);
     RETURN QUERY SELECT substring(line FROM pattern)
         FROM strata.explain('planned', '2024-03-10', '2024-03-11') AS line
         WHERE line ~ pattern ORDER BY substring(line FROM pattern) COLLATE "C";

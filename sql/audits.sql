@@ -12,7 +12,7 @@ INSERT INTO sales
 SELECT strata.create_model('daily', $$
     SELECT date_trunc('day', at) AS day, count(*) AS sales, sum(amount) AS total
     FROM sales WHERE at >= $1 AND at < $2 GROUP BY 1 $$,
-    'day', '1 day', '2020-01-01', stop => '2020-01-04');
+    'day', '1 day', '2020-01-01', stop => '2020-01-04', track => false);
 SELECT count(*) FROM strata.refresh('daily');
 
 -- A blocking audit keeps the old rows, and the work stays owed.

@@ -49,7 +49,8 @@ SELECT count(*) FROM strata.verify('daily');
 CREATE TABLE hits_rest PARTITION OF hits DEFAULT;
 INSERT INTO hits VALUES (ms('2024-12-31'));
 SET client_min_messages = notice;
-SELECT strata.create_model('older', 'SELECT to_timestamp(ms / 1000) AS at FROM hits', 'at', '1 day', '2024-12-01');
+SELECT strata.create_model('older', 'SELECT to_timestamp(ms / 1000) AS at FROM hits', 'at', '1 day', '2024-12-01',
+    track => false);
 SET client_min_messages = warning;
 SELECT strata.set_frontier('hits', since => '2024-12-31');
 SELECT rebuilt('older');
@@ -86,7 +87,8 @@ SELECT rebuilt('sampled');
 
 -- So for a model that is read by an integer column.
 SELECT strata.create_full_model('mirror', 'TABLE beats');
-SELECT strata.create_model('onward', 'SELECT to_timestamp(count) AS at, id FROM mirror', 'at', '1 day', '2025-01-01');
+SELECT strata.create_model('onward', 'SELECT to_timestamp(count) AS at, id FROM mirror', 'at', '1 day', '2025-01-01',
+    track => false);
 SELECT rebuilt('onward');
 UPDATE beats SET id = 3 WHERE count = ms('2025-01-07') / 1000;
 SELECT rebuilt('onward');

@@ -87,10 +87,11 @@ DROP TABLE raw;
 -- Margins that reach below the input's since
 --
 CREATE TABLE raw AS TABLE hours;
-SELECT strata.create_model('daily', 'SELECT at::date AS day, count(*) AS n FROM raw GROUP BY 1', 'day', '1 day', '2025-01-01');
+SELECT strata.create_model('daily', 'SELECT at::date AS day, count(*) AS n FROM raw GROUP BY 1', 'day', '1 day', '2025-01-01',
+    track => false);
 SET client_min_messages = notice;
 SELECT strata.create_model('rolling', $$SELECT day, sum(n) OVER (ORDER BY day RANGE '29 days' PRECEDING) FROM daily$$,
-    'day', '1 day', '2025-01-01');
+    'day', '1 day', '2025-01-01', track => false);
 SET client_min_messages = warning;
 CALL strata.run('rolling');
 SELECT state, since FROM strata.status WHERE model = 'rolling'::regclass;
@@ -105,7 +106,8 @@ BEGIN;
 DO $$ BEGIN PERFORM strata.refresh('daily'); END $$;
 SELECT strata.set_frontier('raw', since => now());
 SELECT state FROM strata.status WHERE model = 'daily'::regclass;
-SELECT strata.create_model('weekly', $$SELECT date_trunc('week', at) AS week FROM raw$$, 'week', '1 week', '2025-01-06');
+SELECT strata.create_model('weekly', $$SELECT date_trunc('week', at) AS week FROM raw$$, 'week', '1 week', '2025-01-06',
+    track => false);
 SELECT strata.set_frontier('raw', since => '-infinity');
 SELECT count(*) FROM strata.refresh('weekly', '2025-01-20');
 SELECT strata.set_frontier('raw', since => now());
@@ -117,8 +119,8 @@ ROLLBACK;
 --
 SELECT strata.create_full_model('overall', 'SELECT sum(n) FROM daily'),
     strata.create_full_model('beyond', 'TABLE overall'),
-    strata.create_model('copied', 'TABLE daily', 'day', '1 day', '2025-01-01'),
-    strata.create_model('later', 'TABLE daily', 'day', '1 day', '2025-02-01');
+    strata.create_model('copied', 'TABLE daily', 'day', '1 day', '2025-01-01', track => false),
+    strata.create_model('later', 'TABLE daily', 'day', '1 day', '2025-02-01', track => false);
 CALL strata.run();
 ALTER TABLE daily ADD CONSTRAINT few CHECK (n <= 24);
 INSERT INTO raw VALUES ('2025-01-05');
@@ -168,7 +170,7 @@ DROP TABLE raw;
 CREATE TABLE orders AS SELECT date '2025-01-01' + n / 2 AS day, n AS id, 'paid' AS status FROM generate_series(1, 15) n;
 SELECT strata.create_model('paid', $$SELECT day, count(*) FROM orders WHERE status = 'paid' GROUP BY 1$$,
         'day', '1 day', '2025-01-01', track => true),
-    strata.create_model('on_paid', 'TABLE paid', 'day', '1 day', '2025-01-01');
+    strata.create_model('on_paid', 'TABLE paid', 'day', '1 day', '2025-01-01', track => false);
 CALL strata.run('on_paid', '2025-01-08');
 UPDATE orders SET status = 'refunded' WHERE id = 1;
 CALL strata.run('on_paid', '2025-01-08');
@@ -191,7 +193,7 @@ SELECT strata.create_model('recent', $$SELECT day FROM orders WHERE day > now() 
     'day', '1 day', '2025-01-01', track => true);
 SELECT strata.create_model('indirect', $$
     WITH p AS (SELECT current_date - 30 AS first) SELECT day FROM orders JOIN p ON day > first $$,
-    'day', '1 day', '2025-01-01');
+    'day', '1 day', '2025-01-01', track => false);
 SELECT strata.alter_model('indirect', track => true);
 SELECT strata.create_model('stamped', 'SELECT day, now() FROM orders', 'day', '1 day', '2025-01-01', track => true);
 
@@ -199,13 +201,14 @@ SELECT strata.create_model('stamped', 'SELECT day, now() FROM orders', 'day', '1
 -- The hints for a time in epoch seconds, followed
 --
 CREATE TABLE raw AS SELECT epoch FROM hours;
-SELECT strata.create_model('by_epoch', 'TABLE raw', 'epoch', '1 day', '2025-01-01');
+SELECT strata.create_model('by_epoch', 'TABLE raw', 'epoch', '1 day', '2025-01-01', track => false);
 SET client_min_messages = notice;
-SELECT strata.create_model('scanning', 'SELECT to_timestamp(abs(epoch)) AS at FROM raw', 'at', '1 day', '2025-01-01');
+SELECT strata.create_model('scanning', 'SELECT to_timestamp(abs(epoch)) AS at FROM raw', 'at', '1 day', '2025-01-01',
+    track => false);
 SELECT count(*) FROM strata.refresh(strata.create_model('by_epoch', $$
     SELECT to_timestamp(epoch) AS at FROM raw
     WHERE epoch >= extract(epoch FROM $1)::bigint AND epoch < extract(epoch FROM $2)::bigint $$,
-    'at', '1 day', '2025-01-01'), '2025-02-01');
+    'at', '1 day', '2025-01-01', track => false), '2025-02-01');
 SELECT count(*) FROM by_epoch;
 SET client_min_messages = warning;
 

@@ -25,9 +25,10 @@ DECLARE
 BEGIN
     FOREACH suffix IN ARRAY '{tracked, untracked}'::text[] LOOP
         PERFORM strata.alter_model(model, track => suffix = 'tracked') FROM unnest(ARRAY[
-            strata.create_model('ended_' || suffix, by_year, 'year', '1 year', now() - interval '3 years'),
+            strata.create_model('ended_' || suffix, by_year, 'year', '1 year', now() - interval '3 years',
+                track => false),
             strata.create_model('open_' || suffix, by_year, 'year', '1 year', now() - interval '3 years',
-                                allow_partial => true),
+                                allow_partial => true, track => false),
             strata.create_cursor_model('cursor_' || suffix, 'SELECT id, v FROM events', 'id'),
             strata.create_full_model('full_' || suffix, 'SELECT v, count(*) FROM events GROUP BY v')]) model;
     END LOOP;
@@ -99,7 +100,7 @@ CALL strata.run();
 INSERT INTO steps VALUES ('restatement');
 SELECT strata.restate('ended_tracked') > 0;
 SELECT strata.create_model('delayed', $$SELECT date_trunc('year', at) AS year FROM events$$,
-    'year', '1 year', now() - interval '3 years', delay => '1 year');
+    'year', '1 year', now() - interval '3 years', delay => '1 year', track => false);
 CALL strata.run('delayed', until => now() - interval '1 year');
 SELECT * FROM stale WHERE model::text IN ('delayed', 'ended_tracked', 'reader');
 CALL strata.run('delayed');

@@ -20,7 +20,7 @@ CREATE FUNCTION rollup_of(name text, source text, unit text, start timestamptz D
 RETURNS regclass LANGUAGE sql AS $$
     SELECT strata.create_model(name,
         format('SELECT date_trunc(%L, at) AS at, sum(n) AS n FROM %s GROUP BY 1', unit, source),
-        'at', ('1 ' || unit)::interval, start)
+        'at', ('1 ' || unit)::interval, start, track => false)
 $$;
 CREATE VIEW every_day AS
     SELECT t AS at, 1 AS n FROM generate_series(timestamptz '2025-01-01', '2025-04-30', '1 day') t;
@@ -79,7 +79,7 @@ CREATE TABLE other AS TABLE every_day;
 SELECT strata.set_frontier('other', since => '2025-02-10 12:00');
 SELECT rollup_of('young', 'raw', 'day'), rollup_of('on_young', 'young', 'week'),
     strata.create_model('joined', 'SELECT at, y.n + o.n AS n FROM young y JOIN other o USING (at)',
-        'at', '1 day', '2025-01-01'),
+        'at', '1 day', '2025-01-01', track => false),
     strata.create_cursor_model('copied', 'TABLE raw', 'at'), rollup_of('on_copied', 'copied', 'day'),
     strata.create_full_model('whole', 'TABLE other'), rollup_of('on_whole', 'whole', 'day');
 SELECT model, min(lower(period)) FROM unnest('{on_copied,on_whole}'::regclass[]) m,
@@ -183,7 +183,7 @@ SELECT strata.set_frontier('loaded', upper => '2025-01-03 12:00');
 SELECT rollup_of('waits', 'loaded', 'day'), rollup_of('waits_weekly', 'waits', 'week'),
     strata.create_cursor_model('staged', 'TABLE loaded', 'at'), rollup_of('on_staged', 'staged', 'day'),
     strata.create_model('tomorrow', $$ SELECT at - interval '1 day' AS at, n FROM loaded $$,
-        'at', '1 day', '2025-01-01');
+        'at', '1 day', '2025-01-01', track => false);
 SELECT w.* FROM unnest('{waits_weekly,on_staged,tomorrow}'::regclass[]) m, work(m, '2025-01-20') w;
 SELECT model, input, blocked_by, i.upper FROM strata.inputs i JOIN strata.status USING (model)
 WHERE model >= 'waits'::regclass ORDER BY 1;

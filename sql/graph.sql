@@ -24,13 +24,14 @@ INSERT INTO raw SELECT t, 1 FROM generate_series(timestamptz '2025-01-01', '2025
 --
 SELECT strata.create_model('hourly', $$
     SELECT date_trunc('hour', at) AS hour, sum(n) AS n FROM raw GROUP BY 1 $$,
-    'hour', '1 hour', '2025-01-01');
+    'hour', '1 hour', '2025-01-01', track => false);
 CREATE VIEW hours AS SELECT * FROM hourly;
 SELECT strata.create_model('daily', $$
-    SELECT hour::date AS day, sum(n) AS n FROM hours GROUP BY 1 $$, 'day', '1 day', '2025-01-01');
+    SELECT hour::date AS day, sum(n) AS n FROM hours GROUP BY 1 $$, 'day', '1 day', '2025-01-01',
+    track => false);
 SELECT strata.create_model('monthly', $$
     SELECT date_trunc('month', day)::date AS month, sum(n) AS n FROM daily GROUP BY 1 $$,
-    'month', '1 month', '2025-01-01');
+    'month', '1 month', '2025-01-01', track => false);
 SELECT * FROM strata.inputs ORDER BY model;
 
 -- No level builds from an unfinished one.
@@ -74,10 +75,10 @@ SELECT * FROM work('monthly', '2025-03-01');
 --
 SELECT strata.create_model('rolling', $$
     SELECT day, sum(n) OVER (ORDER BY day RANGE '6 days' PRECEDING) AS n FROM daily $$,
-    'day', '1 day', '2025-01-01');
+    'day', '1 day', '2025-01-01', track => false);
 SELECT strata.create_model('ahead', $$
     SELECT a.day, sum(b.n) AS n FROM daily a JOIN daily b ON b.day BETWEEN a.day AND a.day + 2
-    GROUP BY 1 $$, 'day', '1 day', '2025-01-01');
+    GROUP BY 1 $$, 'day', '1 day', '2025-01-01', track => false);
 SELECT model, before, after FROM strata.inputs WHERE input = 'daily'::regclass ORDER BY 1;
 
 -- The first six sums would be short of days, and the last two of "ahead" too.
@@ -93,7 +94,7 @@ DROP TABLE rolling, ahead;
 -- Another zone: a New York day reads two days of UTC hours, and waits for the second.
 SELECT strata.create_model('new_york', $$
     SELECT hour::date AS day, sum(n) AS n FROM hourly GROUP BY 1 $$,
-    'day', '1 day', '2024-12-30 00:00-05', time_zone => 'America/New_York');
+    'day', '1 day', '2024-12-30 00:00-05', time_zone => 'America/New_York', track => false);
 SELECT * FROM work('new_york', '2025-03-01');
 UPDATE raw SET n = 5 WHERE at = '2025-01-20 04:00';
 SELECT strata.restate('hourly', '2025-01-20', '2025-01-21');
@@ -108,7 +109,7 @@ CREATE FUNCTION same(date) RETURNS date LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RET
 SET client_min_messages = notice;
 SELECT strata.create_model('opaque', $$
     SELECT same(day) AS day, n FROM daily WHERE same(day) >= $1 AND same(day) < $2 $$,
-    'day', '1 day', '2025-01-01');
+    'day', '1 day', '2025-01-01', track => false);
 SET client_min_messages = warning;
 SELECT count(*) FROM work('opaque', '2025-03-01');
 CREATE PROCEDURE bump(t timestamptz) LANGUAGE sql AS $$
@@ -145,10 +146,11 @@ CREATE TABLE broken (day date);
 CREATE FUNCTION works_on(d date) RETURNS boolean LANGUAGE sql
     RETURN 1 / (SELECT 1 - count(*) FROM broken WHERE day = d) = 1;
 SELECT strata.create_model('west', 'SELECT day, n FROM daily WHERE works_on(day)',
-    'day', '1 day', '2025-02-20');
-SELECT strata.create_model('east', 'SELECT day, 2 * n AS n FROM daily', 'day', '1 day', '2025-02-20');
+    'day', '1 day', '2025-02-20', track => false);
+SELECT strata.create_model('east', 'SELECT day, 2 * n AS n FROM daily', 'day', '1 day', '2025-02-20',
+    track => false);
 SELECT strata.create_model('south', 'SELECT day, w.n + e.n AS n FROM west w JOIN east e USING (day)',
-    'day', '1 day', '2025-02-20');
+    'day', '1 day', '2025-02-20', track => false);
 SELECT * FROM work('south', '2025-03-02');
 INSERT INTO broken VALUES ('2025-03-03');
 CALL strata.run('south', '2025-03-05');
@@ -181,9 +183,11 @@ INSERT INTO orders VALUES (1, '2025-01-01', 1), (2, '2025-01-02', 10), (3, '2025
     (4, '2025-01-03', 1000);
 SELECT strata.create_cursor_model('latest', 'TABLE orders', 'revision', unique_key => '{id}');
 SELECT strata.create_model('sales', $$
-    SELECT placed AS day, sum(amount) AS amount FROM latest GROUP BY 1 $$, 'day', '1 day', '2025-01-01');
+    SELECT placed AS day, sum(amount) AS amount FROM latest GROUP BY 1 $$, 'day', '1 day', '2025-01-01',
+    track => false);
 SELECT strata.create_full_model('large', 'SELECT * FROM sales WHERE amount >= 100');
-SELECT strata.create_model('large_days', 'TABLE large', 'day', '1 day', '2025-01-01');
+SELECT strata.create_model('large_days', 'TABLE large', 'day', '1 day', '2025-01-01',
+    track => false);
 SELECT * FROM work('large_days', '2025-01-06');
 UPDATE orders SET placed = '2025-01-05', revision = DEFAULT WHERE id = 2;
 SELECT model, reason, period FROM strata.refresh('large_days', '2025-01-06')
@@ -194,9 +198,9 @@ SELECT strata.set_input('large', 'sales', before => '1 day');
 -- A time-range model that is read by another column than its own.
 SELECT strata.create_model('invoices', $$
     SELECT placed, date '2025-01-01' + amount % 7 AS due, amount FROM latest $$,
-    'placed', '1 day', '2025-01-01');
+    'placed', '1 day', '2025-01-01', track => false);
 SELECT strata.create_model('dues', 'SELECT due, sum(amount) AS amount FROM invoices GROUP BY 1',
-    'due', '1 day', '2025-01-01');
+    'due', '1 day', '2025-01-01', track => false);
 SELECT count(*) FROM strata.refresh('dues', '2025-01-10') WHERE model = 'dues'::regclass;
 UPDATE orders SET amount = 12, revision = DEFAULT WHERE id = 2;
 SELECT * FROM work('dues', '2025-01-10') WHERE model = 'dues'::regclass;
@@ -206,7 +210,7 @@ SELECT * FROM work('dues', '2025-01-10') WHERE model = 'dues'::regclass;
 --
 CREATE TABLE link_0 AS SELECT date '2025-01-01' AS day, 0 AS n;
 SELECT count(strata.create_model('link_' || i, 'SELECT day, n + 1 AS n FROM link_' || i - 1,
-    'day', '1 day', '2025-01-01')) FROM generate_series(1, 100) i;
+    'day', '1 day', '2025-01-01', track => false)) FROM generate_series(1, 100) i;
 SELECT count(*) FROM strata.refresh('link_100', '2025-01-02');
 TABLE link_100;
 SELECT strata.create_full_model('link_101', 'TABLE link_100');

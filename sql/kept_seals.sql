@@ -75,7 +75,8 @@ CREATE TABLE parted (LIKE everything) PARTITION BY RANGE (at);
 CREATE TABLE early PARTITION OF parted FOR VALUES FROM ('2025-01-01') TO ('2025-01-02 06:00');
 CREATE TABLE late PARTITION OF parted FOR VALUES FROM ('2025-01-02 06:00') TO ('2025-01-04');
 INSERT INTO parted TABLE everything;
-SELECT strata.create_model('daily', query('parted'), 'day', '1 day', '2025-01-01', stop => '2025-01-04');
+SELECT strata.create_model('daily', query('parted'), 'day', '1 day', '2025-01-01', stop => '2025-01-04',
+    track => false);
 SELECT * FROM refreshed();
 DROP TABLE early;
 SELECT strata.alter_model('daily', 'SELECT at::text::date AS day, sum(n) FROM parted GROUP BY 1');

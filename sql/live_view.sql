@@ -13,7 +13,7 @@ CREATE TABLE orders (at timestamptz, shop text DEFAULT 'a', amount int DEFAULT 1
 INSERT INTO orders SELECT generate_series(timestamptz '2020-01-01', '2020-01-05', '1 day');
 SELECT strata.create_model('monthly', $$
     SELECT date_trunc('month', at) AS month, count(*) FROM orders GROUP BY 1 $$,
-    'month', '1 month', '2020-01-01', allow_partial => true);
+    'month', '1 month', '2020-01-01', allow_partial => true, track => false);
 SELECT strata.create_live_view('monthly', 'monthly_live');
 SELECT period, reason FROM strata.refresh('monthly', '2020-01-10');
 INSERT INTO orders VALUES ('2020-01-11');
@@ -76,7 +76,7 @@ SELECT * FROM daily_live WHERE day = '2020-01-02';
 --
 SELECT strata.create_model('weekly', $$
     SELECT date_trunc('week', day)::date AS week, sum(total) AS total FROM daily GROUP BY 1 $$,
-    'week', '7 days', '2020-01-06 12:00');
+    'week', '7 days', '2020-01-06 12:00', track => false);
 SELECT strata.create_live_view('weekly', 'weekly_live');
 SELECT count(*) > 0 FROM strata.refresh('weekly', '2020-02-01');
 INSERT INTO orders VALUES ('2020-01-08 12:00', 'a', 20);

@@ -6,7 +6,8 @@ SET client_min_messages = error;
 \set VERBOSITY terse
 
 CREATE TABLE raw AS SELECT date '2025-01-01' + n AS day, 1 AS v FROM generate_series(0, 9) n;
-SELECT strata.create_model('total', 'SELECT day, sum(v) OVER (ORDER BY day) FROM raw', 'day', '1 day', '2025-01-01');
+SELECT strata.create_model('total', 'SELECT day, sum(v) OVER (ORDER BY day) FROM raw', 'day', '1 day', '2025-01-01',
+    track => false);
 SELECT strata.create_live_view('total', 'total_live');
 SELECT count(*) FROM strata.refresh('total', '2025-01-08');
 SELECT max(sum) FROM total_live;

@@ -26,7 +26,7 @@ GRANT SELECT ON northern TO regress_tenant;
 
 -- The policy of the view's owner applies, although the reading model's owner is a superuser.
 SELECT strata.create_model('down', 'SELECT day, sum(total) AS total FROM northern GROUP BY 1',
-    'day', '1 day', '2024-01-01', stop => '2024-01-04');
+    'day', '1 day', '2024-01-01', stop => '2024-01-04', track => false);
 SELECT strata.create_live_view('down', 'down_live');
 SELECT * FROM down_live ORDER BY 1;
 SELECT count(*) FROM strata.refresh('down');
@@ -36,7 +36,7 @@ SELECT * FROM down_live ORDER BY 1;
 -- Rights on the view are enough, with none on the model behind it or on its schema.
 SET ROLE regress_tenant;
 SELECT strata.create_model('mine', 'SELECT day, sum(total) AS total FROM northern GROUP BY 1',
-    'day', '1 day', '2024-01-01', stop => '2024-01-04');
+    'day', '1 day', '2024-01-01', stop => '2024-01-04', track => false);
 SELECT strata.create_live_view('mine', 'mine_live');
 SELECT * FROM mine_live ORDER BY 1;
 
@@ -47,7 +47,7 @@ BEGIN
     RETURN true;
 END $$;
 SELECT strata.create_model('nosy', 'SELECT day, total FROM northern WHERE peek(region)',
-    'day', '1 day', '2024-01-01', stop => '2024-01-04');
+    'day', '1 day', '2024-01-01', stop => '2024-01-04', track => false);
 SELECT strata.create_live_view('nosy', 'nosy_live');
 SELECT * FROM nosy_live ORDER BY 1;
 RESET ROLE;
@@ -56,7 +56,7 @@ RESET ROLE;
 SELECT strata.create_model('share', $$
     SELECT day, n.total AS north, sum(u.total) AS everywhere
     FROM live_private.up u JOIN northern n USING (day) GROUP BY 1, 2 $$,
-    'day', '1 day', '2024-01-01', stop => '2024-01-04');
+    'day', '1 day', '2024-01-01', stop => '2024-01-04', track => false);
 SELECT strata.create_live_view('share', 'share_live');
 SELECT * FROM share_live ORDER BY 1;
 

@@ -4,7 +4,7 @@ CREATE SCHEMA locked;
 CREATE ROLE regress_strata_tenant;
 CREATE TABLE locked.raw AS SELECT date '2025-01-01' + n AS day, n FROM generate_series(0, 2) n;
 SELECT strata.create_model('locked.daily', 'TABLE locked.raw', 'day', '1 day', '2025-01-01',
-                           partition_width => '1 day');
+                           partition_width => '1 day', track => false);
 ALTER TABLE locked.daily ALTER n SET NOT NULL, ADD CONSTRAINT small CHECK (n < 2), ADD UNIQUE (day),
     OWNER TO regress_strata_tenant;
 GRANT USAGE ON SCHEMA locked TO regress_strata_tenant;

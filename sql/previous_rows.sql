@@ -42,12 +42,17 @@ SELECT $$
 -- What is refused
 --
 SELECT * FROM strata.previous_rows() AS p(a int);
-SELECT strata.create_model('m', replace(:'query', 'balance numeric', 'total numeric'), 'day', '1 day', '2025-01-01');
-SELECT strata.create_model('m', replace(:'query', 'account int', 'account smallint'), 'day', '1 day', '2025-01-01');
-SELECT strata.create_model('m', replace(:'query', 'balance numeric', 'balance numeric(5,1)'), 'day', '1 day', '2025-01-01');
-SELECT strata.create_model('m', 'SELECT * FROM strata.previous_rows() AS p(day date)', 'day', '1 day', '2025-01-01');
+SELECT strata.create_model('m', replace(:'query', 'balance numeric', 'total numeric'), 'day', '1 day', '2025-01-01',
+    track => false);
+SELECT strata.create_model('m', replace(:'query', 'account int', 'account smallint'), 'day', '1 day', '2025-01-01',
+    track => false);
+SELECT strata.create_model('m', replace(:'query', 'balance numeric', 'balance numeric(5,1)'), 'day', '1 day', '2025-01-01',
+    track => false);
+SELECT strata.create_model('m', 'SELECT * FROM strata.previous_rows() AS p(day date)', 'day', '1 day', '2025-01-01',
+    track => false);
 SELECT strata.create_full_model('m', 'SELECT * FROM strata.previous_rows() AS p(day date)');
-SELECT strata.create_model('m', 'SELECT $1 AS day, strata.previous_rows()::text AS p', 'day', '1 day', '2025-01-01');
+SELECT strata.create_model('m', 'SELECT $1 AS day, strata.previous_rows()::text AS p', 'day', '1 day', '2025-01-01',
+    track => false);
 SELECT count(*) AS models FROM strata.models;
 
 --
@@ -57,7 +62,8 @@ CALL book('2025-01-01', 1, 100);
 CALL book('2025-01-02', 2, 50);
 CALL book('2025-01-05', 1, -30);
 SELECT strata.create_model('balances', :'query', 'day', '1 day', '2025-01-01', track => true);
-SELECT strata.create_model('totals', 'SELECT day, sum(balance) AS total FROM balances GROUP BY 1', 'day', '1 day', '2025-01-01');
+SELECT strata.create_model('totals', 'SELECT day, sum(balance) AS total FROM balances GROUP BY 1', 'day', '1 day', '2025-01-01',
+    track => false);
 SELECT strata.set_upkeep('balances', 'finest');
 SELECT input, scope, obstacle FROM strata.advise('balances');
 CALL strata.run('totals', '2025-01-09');
@@ -135,7 +141,7 @@ DROP TABLE totals, balances CASCADE;
 SELECT strata.create_model('streak', $$
     SELECT $1::date AS day, coalesce((SELECT n FROM strata.previous_rows() AS p(n int)), 0) + 1 AS n
     WHERE EXISTS (SELECT FROM ledger WHERE day >= $1 AND day < $2) $$,
-  'day', '1 day', '2025-01-01', allow_partial => true, history => '1 day');
+  'day', '1 day', '2025-01-01', allow_partial => true, history => '1 day', track => false);
 ALTER TABLE streak RENAME n TO length;
 CREATE ROLE regress_chained;
 GRANT USAGE, CREATE ON SCHEMA chained TO regress_chained;
@@ -181,7 +187,8 @@ SELECT count(*) AS rebuilt FROM strata.refresh('balances', '2025-01-12');
 SELECT strata.set_frontier('ledger', since => '2025-01-14');
 SELECT count(*) AS built FROM strata.refresh('balances', '2025-01-20');
 SELECT state, replace(last_error, E'\n', ' ') AS last_error FROM strata.status;
-SELECT strata.create_model('reader', 'SELECT day, sum(balance) FROM balances GROUP BY 1', 'day', '1 day', '2025-01-10');
+SELECT strata.create_model('reader', 'SELECT day, sum(balance) FROM balances GROUP BY 1', 'day', '1 day', '2025-01-10',
+    track => false);
 SELECT count(*) AS built FROM strata.refresh('reader', '2025-01-20');
 SELECT state, last_error FROM strata.status WHERE model = 'reader'::regclass;
 DROP TABLE reader;
@@ -261,7 +268,7 @@ CREATE TABLE long_ledger AS
 CREATE INDEX ON long_ledger (day);
 ANALYZE long_ledger;
 SELECT strata.create_model('long_balances', replace(:'query', 'FROM ledger', 'FROM long_ledger'), 'day', '1 day', '2023-01-01',
-    partition_width => '1 month');
+    partition_width => '1 month', track => false);
 CREATE FUNCTION rows_read_for(day date) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     count constant text := $q$SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0))

@@ -73,11 +73,12 @@ SELECT strata.create_full_model('latest', 'TABLE orders', or_replace => true);
 SELECT strata.create_cursor_model('latest', 'TABLE orders', 'at', '{region}', or_replace => true);
 SELECT strata.create_cursor_model('latest', 'TABLE orders', 'id', or_replace => true);
 SELECT query FROM strata.models WHERE model = 'daily'::regclass \gset
-SELECT strata.create_model('daily', :'query', 'day', '7 days', '2020-01-01', or_replace => true);
+SELECT strata.create_model('daily', :'query', 'day', '7 days', '2020-01-01', or_replace => true,
+    track => false);
 SELECT strata.create_model('daily', :'query', 'day', '1 day', '2020-01-01', time_zone => 'Asia/Tokyo',
-    or_replace => true);
+    or_replace => true, track => false);
 SELECT strata.create_model('daily', :'query', 'day', '1 day', '2020-01-01', origin => '2020-01-01 06:00',
-    or_replace => true);
+    or_replace => true, track => false);
 
 -- dbt builds a new table, renames the old one away and the new one in, and drops the old one.
 CREATE TABLE orders__dbt_tmp AS TABLE orders;

@@ -158,7 +158,7 @@ SELECT differences('TABLE daily', :'monthly'), grain FROM strata.models WHERE mo
 -- With nothing sealed a new grain needs no discard, but a purge that nobody declared is caught.
 CREATE TABLE visits AS SELECT generate_series(timestamptz '2025-01-01', '2025-01-03 23:00', '1 hour') AS at;
 SELECT strata.create_model('traffic', $$SELECT date_trunc('hour', at) AS hour, count(*) FROM visits GROUP BY 1$$,
-    'hour', '1 hour', '2025-01-01', stop => '2025-01-04');
+    'hour', '1 hour', '2025-01-01', stop => '2025-01-04', track => false);
 SELECT count(*) FROM strata.refresh('traffic');
 SELECT strata.reshape('traffic', 'SELECT count(*), at::date AS day FROM visits GROUP BY 2', 'day', '1 day');
 SELECT * FROM traffic ORDER BY day;

@@ -64,7 +64,7 @@ SELECT strata.create_cursor_model('copy', 'SELECT price, day FROM orders', 'pric
 -- preview carries its own rows from one interval to the next.
 \set rows '(SELECT * FROM strata.previous_rows() p(balance numeric) UNION ALL SELECT price FROM orders WHERE day >= $1 AND day < $2) r'
 SELECT strata.create_model('balances', 'SELECT $1::date AS day, sum(balance) AS balance FROM ' || :'rows',
-    'day', '1 day', '2025-01-01', stop => '2025-01-04');
+    'day', '1 day', '2025-01-01', stop => '2025-01-04', track => false);
 CALL strata.run('balances');
 SELECT count(*) FROM strata.preview('balances', 'SELECT $1::date AS day, sum(balance) AS balance FROM ' || :'rows');
 SELECT * FROM strata.preview('balances', 'SELECT sum(balance) + 1 AS balance, $1::date AS day FROM ' || :'rows', '2025-01-02')

@@ -16,12 +16,12 @@ CREATE PROCEDURE start_over() LANGUAGE sql AS $$
     DROP TABLE IF EXISTS middle;
     DROP TABLE IF EXISTS daily;
     SELECT strata.create_model('daily', 'TABLE raw', 'day', '1 day', '2025-01-01',
-        retention => '7 days');
+        retention => '7 days', track => false);
 $$;
 CREATE FUNCTION months_of(source text, lookback int DEFAULT 0) RETURNS regclass LANGUAGE sql
     RETURN strata.create_model('reader', $$
         SELECT date_trunc('month', day)::date AS month, sum(n) AS n FROM $$ || source || ' GROUP BY 1',
-        'month', '1 month', '2025-01-01', lookback => lookback);
+        'month', '1 month', '2025-01-01', lookback => lookback, track => false);
 CREATE FUNCTION held(OUT since date, OUT oldest date, OUT newest date) LANGUAGE plpgsql AS $$
 BEGIN
     SELECT s.since INTO since FROM strata.status s WHERE model = to_regclass('daily');
@@ -99,7 +99,7 @@ TABLE reader;
 CALL start_over();
 SELECT strata.create_model('reader', $$
     SELECT day, count(*) OVER (ORDER BY day RANGE '13 days' PRECEDING) AS days FROM daily $$,
-    'day', '1 day', '2025-01-01');
+    'day', '1 day', '2025-01-01', track => false);
 CALL strata.run('reader', '2025-02-01');
 SELECT * FROM held();
 CALL strata.run('reader', '2025-02-03');

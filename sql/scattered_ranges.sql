@@ -48,7 +48,8 @@ DECLARE
 BEGIN
     query := format(query, source);
     plain := coalesce(format(plain, source), query);
-    PERFORM strata.create_model('m', query, 'day', '1 day', '2023-01-01', stop => '2023-12-27');
+    PERFORM strata.create_model('m', query, 'day', '1 day', '2023-01-01', stop => '2023-12-27',
+        track => false);
     PERFORM strata.refresh('m'), strata.create_live_view('m', 'live');
     EXECUTE format('UPDATE %s SET v = v + 1 WHERE at = ANY ($1)', source)
         USING ARRAY(SELECT timestamptz '2023-01-01' + d * interval '1 day' FROM unnest(days) d);
@@ -99,7 +100,7 @@ DROP TABLE summed;
 --
 SELECT strata.create_model('inverse', $$
     SELECT at::date AS day, 4800 / sum(v) AS share FROM heap WHERE at >= $1 AND at < $2 GROUP BY 1 $$,
-    'day', '1 day', '2023-06-01', stop => '2023-06-10');
+    'day', '1 day', '2023-06-01', stop => '2023-06-10', track => false);
 UPDATE heap SET v = 1 WHERE v <> 1;
 SELECT count(*) FROM strata.refresh('inverse');
 SELECT strata.add_audit('inverse', 'one day', $$
@@ -114,10 +115,12 @@ SELECT * FROM inverse WHERE day < '2023-06-06' ORDER BY 1;
 -- built here, so each of them costs a day's rows.
 --
 SET enable_seqscan = off;
-SELECT strata.create_model('dates', format(:daily, 'indexed'), 'day', '1 day', '2023-01-01'),
+SELECT strata.create_model('dates', format(:daily, 'indexed'), 'day', '1 day', '2023-01-01',
+    track => false),
        strata.create_model('instants', $$ SELECT date_trunc('day', at) AS day, sum(v) FROM indexed GROUP BY 1 $$,
-                           'day', '1 day', '2023-01-01'),
-       strata.create_model('doubled', 'SELECT day, 2 * sum AS sum FROM dates', 'day', '1 day', '2023-01-01');
+                           'day', '1 day', '2023-01-01', track => false),
+       strata.create_model('doubled', 'SELECT day, 2 * sum AS sum FROM dates', 'day', '1 day', '2023-01-01',
+           track => false);
 SELECT strata.create_live_view('dates', 'dates_live'), strata.create_live_view('instants', 'instants_live'),
        strata.create_live_view('doubled', 'doubled_live');
 

@@ -242,9 +242,9 @@ CREATE TABLE events (at timestamptz);
 INSERT INTO events SELECT generate_series('2025-01-01'::timestamptz, '2025-01-09', '6 hours');
 SELECT strata.create_model('days', $$
     SELECT date_trunc('day', at) AS day, count(*) FROM events WHERE at >= $1 AND at < $2 GROUP BY 1 $$,
-    'day', '1 day', '2025-01-01', stop => '2025-01-09');
+    'day', '1 day', '2025-01-01', stop => '2025-01-09', track => false);
 SELECT strata.create_model('copied', 'SELECT * FROM days WHERE day >= $1 AND day < $2',
-    'day', '1 day', '2025-01-01', stop => '2025-01-09');
+    'day', '1 day', '2025-01-01', stop => '2025-01-09', track => false);
 CREATE VIEW built AS SELECT (SELECT count(*) FROM days) AS days, (SELECT count(*) FROM copied) AS copied;
 SELECT strata.add_schedule('days', '1 day', '2025-01-01 02:00'),
        strata.add_schedule('copied', '1 day', '2025-01-01 01:00');

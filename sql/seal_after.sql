@@ -72,8 +72,10 @@ SELECT strata.create_live_view('billed', 'billed_live');
 SELECT * FROM billed_live WHERE month < '2025-05-01' ORDER BY 1;
 
 -- A failing month is not sealed, here or downstream. The others are.
-SELECT strata.create_model('copied', 'TABLE billed', 'month', '1 month', '2025-01-01');
-SELECT strata.create_model('recopied', 'TABLE copied', 'month', '1 month', '2025-01-01');
+SELECT strata.create_model('copied', 'TABLE billed', 'month', '1 month', '2025-01-01',
+    track => false);
+SELECT strata.create_model('recopied', 'TABLE copied', 'month', '1 month', '2025-01-01',
+    track => false);
 CALL strata.run('recopied', '2025-04-01');
 SELECT strata.seal_after('recopied', '5 days');
 INSERT INTO sales VALUES ('2025-03-31', 1, 0), ('2025-03-31', 1, 1000);

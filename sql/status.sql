@@ -21,11 +21,11 @@ INSERT INTO orders SELECT generate_series('2025-01-01'::timestamptz, '2025-01-14
 SELECT strata.create_model('daily', $$
     SELECT date_trunc('day', at) AS day, sum(amount::int) AS total
     FROM orders WHERE at >= $1 AND at < $2 GROUP BY 1 $$,
-    'day', '1 day', '2025-01-01', stop => '2025-01-15');
+    'day', '1 day', '2025-01-01', stop => '2025-01-15', track => false);
 SELECT strata.create_model('weekly', $$
     SELECT strata.bucket('7 days', day, 'UTC', '2025-01-01') AS week, sum(total) AS total
     FROM daily WHERE day >= $1 AND day < $2 GROUP BY 1 $$,
-    'week', '7 days', '2025-01-01', origin => '2025-01-01', stop => '2025-01-15');
+    'week', '7 days', '2025-01-01', origin => '2025-01-01', stop => '2025-01-15', track => false);
 SELECT strata.create_full_model('overall', 'SELECT sum(total) FROM weekly');
 CREATE VIEW glance AS
     SELECT model, state, blocked_by, since::date, upper::date, owed, version, timeline, holds_up
@@ -81,11 +81,11 @@ TABLE glance;
 -- A model holds up only those that wait for the very intervals that it owes.
 CREATE TABLE rates (day timestamptz);
 SELECT strata.create_model('daily_rates', 'SELECT day FROM rates WHERE day >= $1 AND day < $2',
-    'day', '1 day', '2025-01-04', stop => '2025-01-15');
+    'day', '1 day', '2025-01-04', stop => '2025-01-15', track => false);
 SELECT strata.create_model('joined', $$
     SELECT d.day FROM daily d, daily_rates r
     WHERE d.day >= $1 AND d.day < $2 AND r.day >= $1 AND r.day < $2 AND d.day = r.day $$,
-    'day', '1 day', '2025-01-04', stop => '2025-01-15');
+    'day', '1 day', '2025-01-04', stop => '2025-01-15', track => false);
 CALL strata.run('joined', until => '2025-01-14');
 SELECT strata.restate('daily', '2025-01-05', '2025-01-06');
 SELECT model, owed, blocked_by, holds_up FROM glance WHERE owed > 0;
@@ -127,7 +127,8 @@ RESET strata.log_entries;
 
 -- Trouble outside a refresh is raised and logged as well.
 SELECT strata.create_model('brief', 'SELECT at FROM orders WHERE at >= $1 AND at < $2', 'at', '1 day',
-    '2025-01-04', stop => '2025-01-06', partition_width => '1 month', retention => '1 day');
+    '2025-01-04', stop => '2025-01-06', partition_width => '1 month', retention => '1 day',
+    track => false);
 CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'rows stay'; END $$;
 CREATE TRIGGER keep BEFORE DELETE ON brief FOR EACH ROW EXECUTE FUNCTION refuse();
 CALL strata.run(until => '2025-01-06');

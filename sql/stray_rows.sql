@@ -31,8 +31,10 @@ DECLARE
 BEGIN
     EXECUTE format('CREATE TABLE expected AS WITH q AS MATERIALIZED (%s)
                     SELECT * FROM q WHERE t >= ''2024-02-01'' AND t < ''2024-02-15''', named);
-    PERFORM strata.create_model('m', named, 't', grain, '2024-02-01', stop => '2024-02-15', batch_size => 1);
-    PERFORM strata.create_model('n', named, 't', grain, '2024-02-01', stop => '2024-02-15');
+    PERFORM strata.create_model('m', named, 't', grain, '2024-02-01', stop => '2024-02-15', batch_size => 1,
+        track => false);
+    PERFORM strata.create_model('n', named, 't', grain, '2024-02-01', stop => '2024-02-15',
+        track => false);
     PERFORM strata.refresh('m'), strata.refresh('n'), strata.create_live_view('n', 'live');
     EXECUTE format(differs, 'm') INTO wrong USING wrong;
     PERFORM strata.restate('n', at, at + grain)
@@ -98,7 +100,7 @@ SELECT check_query($$ SELECT h.at, 100 / (h.at IS NOT NULL)::int FROM days LEFT 
 --
 SELECT strata.create_model('share', $$
     SELECT day, v::numeric / sum(v) OVER (ORDER BY day RANGE '6 days' PRECEDING) AS share FROM days $$,
-    'day', '1 day', '2024-02-02', stop => '2024-02-04');
+    'day', '1 day', '2024-02-02', stop => '2024-02-04', track => false);
 BEGIN;
 SET LOCAL enable_seqscan = off;
 SELECT pg_stat_get_xact_tuples_returned('days'::regclass) + pg_stat_get_xact_tuples_returned('days_day_idx'::regclass) AS before \gset

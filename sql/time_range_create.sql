@@ -18,7 +18,7 @@ FROM pg_attribute WHERE attrelid = 'daily'::regclass AND attnum > 0 ORDER BY att
 SELECT kind, time_column, grain, start, lookback, time_zone, delay, publish
 FROM strata.models WHERE model = 'daily'::regclass;
 DROP TABLE daily;
-SELECT strata.create_model('daily', 'TABLE orders', 'at', '1 day', '2025-01-06');
+SELECT strata.create_model('daily', 'TABLE orders', 'at', '1 day', '2025-01-06', track => false);
 DROP TABLE daily;
 
 -- Creates a model, builds two weeks of it, and drops it.
@@ -29,7 +29,7 @@ CREATE FUNCTION try(name text = 'm', query text = 'SELECT * FROM orders WHERE at
 LANGUAGE plpgsql AS $$
 DECLARE
     made regclass := strata.create_model(name, query, time_column, grain, '2025-01-06 12:00',
-                                         time_zone => time_zone);
+                                         time_zone => time_zone, track => false);
 BEGIN
     model := made;
     SELECT m.time_zone INTO zone FROM strata.models m WHERE m.model = made;
@@ -80,7 +80,8 @@ SELECT zone, rows FROM try();
 SET timezone = 'UTC';
 
 -- A model that reads another takes its zone.
-SELECT strata.create_model('upstream', 'TABLE orders', 'at', '1 day', '2025-01-01', time_zone => 'Asia/Tokyo');
+SELECT strata.create_model('upstream', 'TABLE orders', 'at', '1 day', '2025-01-01', time_zone => 'Asia/Tokyo',
+    track => false);
 SELECT zone, rows FROM try(query => 'TABLE upstream');
 DROP TABLE upstream;
 
@@ -134,24 +135,31 @@ SELECT refusal($$'m', 'SELECT at::timestamp FROM orders', 'at', '1 hour', '2025-
 \pset tuples_only off
 
 -- A mistake in the query is shown where it is.
-SELECT strata.create_model('m', 'SELECT at, amout FROM orders', 'at', '1 day', '2025-01-06');
-SELECT strata.create_model('m', 'SELECT at FROM orders WHER at > $1', 'at', '1 day', '2025-01-06');
+SELECT strata.create_model('m', 'SELECT at, amout FROM orders', 'at', '1 day', '2025-01-06',
+    track => false);
+SELECT strata.create_model('m', 'SELECT at FROM orders WHER at > $1', 'at', '1 day', '2025-01-06',
+    track => false);
 
 -- A migration can be run again.
-SELECT strata.create_model('m', 'TABLE orders', 'at', '1 week', '2025-01-06 10:00');
+SELECT strata.create_model('m', 'TABLE orders', 'at', '1 week', '2025-01-06 10:00', track => false);
 SELECT count(*) FROM strata.refresh('m', '2025-01-20');
-SELECT strata.create_model('m', 'TABLE orders', 'at', '1 week', '2025-01-06 10:00');
-SELECT strata.create_model('m', 'select * from orders;', 'AT', 'P7D', '2025-01-06 10:00', or_replace => true);
+SELECT strata.create_model('m', 'TABLE orders', 'at', '1 week', '2025-01-06 10:00', track => false);
+SELECT strata.create_model('m', 'select * from orders;', 'AT', 'P7D', '2025-01-06 10:00', or_replace => true,
+    track => false);
 SELECT count(*) FROM strata.plan('m', '2025-01-20');
-SELECT strata.create_model('m', 'TABLE orders', 'at', '1 day', '2025-01-06', or_replace => true);
-SELECT strata.create_model('m', 'TABLE orders', 'at', '0', '2025-01-06', or_replace => true);
-SELECT strata.create_model('m', 'SELECT amount, at FROM orders', 'at', '1 week', '2025-01-06', or_replace => true);
-SELECT strata.create_model('orders', 'TABLE orders', 'at', '1 day', '2025-01-06', or_replace => true);
+SELECT strata.create_model('m', 'TABLE orders', 'at', '1 day', '2025-01-06', or_replace => true,
+    track => false);
+SELECT strata.create_model('m', 'TABLE orders', 'at', '0', '2025-01-06', or_replace => true,
+    track => false);
+SELECT strata.create_model('m', 'SELECT amount, at FROM orders', 'at', '1 week', '2025-01-06', or_replace => true,
+    track => false);
+SELECT strata.create_model('orders', 'TABLE orders', 'at', '1 day', '2025-01-06', or_replace => true,
+    track => false);
 DROP TABLE m;
 
 -- Creating and refreshing are transactional.
 BEGIN;
-SELECT strata.create_model('m', 'TABLE orders', 'at', '1 day', '2025-01-06');
+SELECT strata.create_model('m', 'TABLE orders', 'at', '1 day', '2025-01-06', track => false);
 SELECT sum(rows) FROM strata.refresh('m', '2025-01-20');
 SELECT * FROM m ORDER BY at;
 ROLLBACK;

@@ -145,15 +145,19 @@ DROP VIEW grand_total;
 DROP TABLE revenue;
 TABLE parts;
 CREATE TABLE returns AS TABLE orders;
-SELECT strata.create_model('sales', 'TABLE returns', 'placed', '1 day', '2025-01-01');
-SELECT strata.create_model('revenue', 'TABLE sales', 'placed', '1 day', '2025-01-01');
+SELECT strata.create_model('sales', 'TABLE returns', 'placed', '1 day', '2025-01-01',
+    track => false);
+SELECT strata.create_model('revenue', 'TABLE sales', 'placed', '1 day', '2025-01-01',
+    track => false);
 DROP TABLE sales;
 DROP TABLE returns, sales, revenue;
 TABLE parts;
-SELECT strata.create_model('moved.sales', 'TABLE orders', 'placed', '1 day', '2025-01-01');
+SELECT strata.create_model('moved.sales', 'TABLE orders', 'placed', '1 day', '2025-01-01',
+    track => false);
 SELECT count(*) FROM strata.refresh('sales', '2025-01-06');
 SET ROLE regress_strata_heir;
-SELECT strata.create_model('shop.revenue', 'TABLE orders', 'placed', '1 day', '2025-01-01');
+SELECT strata.create_model('shop.revenue', 'TABLE orders', 'placed', '1 day', '2025-01-01',
+    track => false);
 SELECT count(*) FROM strata.refresh('revenue', '2025-01-06');
 RESET ROLE;
 DROP OWNED BY regress_strata_heir;

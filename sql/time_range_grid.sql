@@ -42,7 +42,7 @@ CREATE INDEX ON events (strata.bucket('1 day', at, 'UTC'));
 INSERT INTO events VALUES ('2025-01-01 00:00'), ('2025-01-01 12:00'), ('2025-01-01 23:59:59.999999'),
     ('2025-01-02 00:00'), (NULL), ('infinity'), ('-infinity');
 SELECT strata.create_model(name, format('SELECT date_trunc(''day'', at) AS day, count(*) FROM events %s GROUP BY 1', filter),
-                           'day', '1 day', '2025-01-01', batch_size => batch_size)
+                           'day', '1 day', '2025-01-01', batch_size => batch_size, track => false)
 FROM (VALUES ('singly', 'WHERE at >= $1 AND at < $2', 1), ('together', 'WHERE at >= $1 AND at < $2', NULL),
              ('pasted', '', NULL)) AS v (name, filter, batch_size);
 SELECT count(*) FROM strata.models m, strata.refresh(m.model, '2025-01-03');
@@ -54,7 +54,8 @@ TRUNCATE events;
 INSERT INTO events VALUES ('2025-01-04 12:00'), ('2025-01-05 12:00');
 SELECT strata.create_model('weekly', $$
     SELECT strata.bucket('1 week', at, 'UTC', '2024-01-07') AS week, count(*)
-    FROM events WHERE at >= $1 AND at < $2 GROUP BY 1 $$, 'week', '1 week', '2025-01-01', origin => '2024-01-07');
+    FROM events WHERE at >= $1 AND at < $2 GROUP BY 1 $$, 'week', '1 week', '2025-01-01', origin => '2024-01-07',
+    track => false);
 SELECT period, rows FROM strata.refresh('weekly', '2025-01-12');
 SELECT * FROM weekly ORDER BY week;
 DROP TABLE weekly;
@@ -65,7 +66,7 @@ INSERT INTO events SELECT generate_series(timestamptz '2025-03-28', '2025-10-28'
 SELECT strata.create_model('halves', $$
     SELECT strata.bucket('30 minutes', at, 'Europe/Vienna') AS half, count(*)
     FROM events WHERE at >= $1 AND at < $2 GROUP BY 1 $$, 'half', '30 minutes', '2025-10-26 Europe/Vienna',
-    time_zone => 'Europe/Vienna', partition_width => '30 minutes');
+    time_zone => 'Europe/Vienna', partition_width => '30 minutes', track => false);
 SELECT rows, count(*) FROM strata.refresh('halves', '2025-10-27 Europe/Vienna') GROUP BY 1;
 SELECT strata.restate('halves');
 SELECT reason, method, count(*) FROM strata.refresh('halves', '2025-10-27 01:00 Europe/Vienna')
@@ -78,7 +79,7 @@ CREATE DOMAIN moment AS timestamptz;
 SELECT strata.create_model('as_' || type, format($$
     SELECT date_trunc('day', at)::%s AS day, pg_typeof($1)::text AS bound, count(*) / 2 AS hours
     FROM events WHERE at >= $1 AND at < $2 GROUP BY 1 $$, type), 'day', '1 day', '2025-03-29 12:00',
-    time_zone => 'Europe/Vienna', partition_width => '1 month')
+    time_zone => 'Europe/Vienna', partition_width => '1 month', track => false)
 FROM unnest('{timestamptz, timestamp, date, moment}'::text[]) AS type;
 SELECT m.model, count(*) FROM strata.models m, strata.refresh(m.model, '2025-10-28') GROUP BY 1 ORDER BY 1;
 SELECT * FROM as_timestamptz WHERE hours <> 24 ORDER BY day;
@@ -92,7 +93,8 @@ DROP TABLE as_timestamptz, as_timestamp, as_date, as_moment;
 
 -- Hours on a timestamp column are fine where the clocks no longer change.
 SELECT strata.create_model('hourly', $$SELECT date_trunc('hour', at)::timestamp AS hour, count(*)
-    FROM events GROUP BY 1$$, 'hour', '1 hour', '2025-06-01', time_zone => 'Asia/Kolkata');
+    FROM events GROUP BY 1$$, 'hour', '1 hour', '2025-06-01', time_zone => 'Asia/Kolkata',
+    track => false);
 SELECT period FROM strata.refresh('hourly', '2025-06-01 02:00');
 SELECT * FROM hourly ORDER BY hour;
 DROP TABLE hourly;
@@ -100,7 +102,8 @@ DROP TABLE hourly;
 -- Samoa had no 30 December 2011.
 INSERT INTO events SELECT generate_series(timestamptz '2011-12-27', '2012-01-03', '1 hour');
 SELECT strata.create_model('samoa', 'SELECT at::date AS day, count(*) FROM events WHERE at >= $1 AND at < $2 GROUP BY 1',
-    'day', '1 day', '2011-12-28 12:00', time_zone => 'Pacific/Apia', partition_width => '1 day');
+    'day', '1 day', '2011-12-28 12:00', time_zone => 'Pacific/Apia', partition_width => '1 day',
+    track => false);
 SELECT sum(rows) FROM strata.refresh('samoa', '2012-01-02');
 SELECT * FROM samoa ORDER BY day;
 DROP TABLE samoa;
@@ -111,7 +114,7 @@ SET datestyle = 'SQL, DMY';
 SELECT strata.create_model('sydney', $$
     SELECT date_trunc('day', at) AS day, min(at)::text AS first, count(*) FROM events
     WHERE at >= $1 AND at < $2 AND at <> '05/04/2025 00:00' GROUP BY 1 $$, 'day', '1 day', '05/04/2025',
-    partition_width => '1 day');
+    partition_width => '1 day', track => false);
 SELECT count(*) FROM strata.refresh('sydney', '07/04/2025');
 SET timezone = 'UTC';
 SET datestyle = 'German';

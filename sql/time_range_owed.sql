@@ -74,7 +74,8 @@ DROP TABLE daily;
 
 -- A failed batch is split until the bad days stand alone, and they are gaps.
 UPDATE orders SET amount = -1 WHERE at IN ('2025-01-07', '2025-01-08', '2025-01-20', '2025-01-31');
-SELECT strata.create_model('daily', :'query', 'day', '1 day', '2025-01-01', batch_size => 16);
+SELECT strata.create_model('daily', :'query', 'day', '1 day', '2025-01-01', batch_size => 16,
+    track => false);
 SELECT * FROM strata.gaps('daily');
 CALL strata.run('daily', '2025-02-01');
 SELECT count(*) FROM daily;
@@ -93,7 +94,8 @@ LEFT JOIN strata.refresh('daily', until) ON true;
 DROP TABLE daily;
 
 -- allow_partial builds the open interval every time, and never takes it for whole.
-SELECT strata.create_model('daily', :'query', 'day', '1 day', '2025-01-01', allow_partial => true, stop => '2025-01-03');
+SELECT strata.create_model('daily', :'query', 'day', '1 day', '2025-01-01', allow_partial => true, stop => '2025-01-03',
+    track => false);
 SELECT until, lower(period)::date AS day, reason, method
 FROM unnest('{2025-01-01 06:00, 2025-01-01 07:00, 2025-01-02 06:00, 2025-01-03 06:00, 2025-01-04}'::timestamptz[]) AS until
 LEFT JOIN strata.refresh('daily', until) ON true;
@@ -105,7 +107,8 @@ CREATE FUNCTION call_number() RETURNS bigint LANGUAGE plpgsql IMMUTABLE
     AS $$ BEGIN RETURN nextval('calls'); END $$;
 CREATE FUNCTION build(query text, batch_size int = NULL) RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM strata.create_model('m', query, 'day', '1 day', '2025-01-01', batch_size => batch_size);
+    PERFORM strata.create_model('m', query, 'day', '1 day', '2025-01-01', batch_size => batch_size,
+        track => false);
     PERFORM strata.refresh('m', '2025-01-04');
     RETURN QUERY EXECUTE 'SELECT m::text FROM m ORDER BY m';
     DROP TABLE m;
@@ -145,13 +148,13 @@ CREATE INDEX ON orders (at);
 SET enable_seqscan = off;
 SET enable_bitmapscan = off;
 SELECT strata.create_model('daily', 'SELECT * FROM orders WHERE at >= $1 AND at < $2', 'at', '1 day', '2025-01-01',
-                           stop => '2025-01-10');
+                           stop => '2025-01-10', track => false);
 SELECT regexp_replace(line, ' +\(cost=.*', '') FROM strata.explain('daily', '2025-01-02 10:00', '2025-01-03 10:00') AS line;
 SELECT regexp_replace(line, ' +\(cost=.*', '') FROM strata.explain('daily') AS line;
 DROP TABLE daily;
 
 -- Too many intervals are refused at once.
-SELECT strata.create_model('ticks', 'TABLE orders', 'at', '1 second', '2000-01-01');
+SELECT strata.create_model('ticks', 'TABLE orders', 'at', '1 second', '2000-01-01', track => false);
 SELECT * FROM strata.refresh('ticks', '2025-01-01');
 DROP TABLE ticks;
 DROP SCHEMA owing CASCADE;

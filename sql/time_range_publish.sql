@@ -33,7 +33,7 @@ END $$;
 
 -- auto: a swap where much is new, rows where little is, and no write where nothing is.
 SELECT strata.create_model('copy', 'TABLE events', 'day', '1 day', '2025-01-01', stop => '2025-01-03',
-                           partition_width => '1 day');
+                           partition_width => '1 day', track => false);
 SELECT rebuild();
 CREATE TABLE places AS SELECT id, ctid AS place, pg_relation_filenode(tableoid) AS file FROM copy;
 CREATE VIEW moved AS SELECT count(*) FROM copy JOIN places USING (id)
@@ -74,7 +74,7 @@ COMMIT;
 
 -- that is read later in the same call,
 SELECT strata.create_model('totals', 'SELECT day, sum(amount) FROM copy GROUP BY 1', 'day', '1 day', '2025-01-01',
-                           stop => '2025-01-03', publish => 'swap');
+                           stop => '2025-01-03', publish => 'swap', track => false);
 SELECT count(*) FROM strata.refresh('totals');
 :change;
 SELECT strata.restate('copy');
@@ -119,14 +119,15 @@ DROP VIEW moved;
 DROP TABLE copy;
 
 -- The statement that refreshes a model may read it.
-SELECT strata.create_model('growing', 'TABLE events', 'day', '1 day', '2025-01-01', partition_width => '1 day');
+SELECT strata.create_model('growing', 'TABLE events', 'day', '1 day', '2025-01-01', partition_width => '1 day',
+    track => false);
 SELECT count(*) FROM strata.refresh('growing', '2025-01-02');
 SELECT reason, method FROM strata.refresh('growing', (SELECT max(day) + 2 FROM growing));
 DROP TABLE growing;
 
 -- A swap keeps the other intervals of its partition as they were.
 SELECT strata.create_model('copy', 'TABLE events', 'day', '1 day', '2025-01-01', stop => '2025-01-04',
-                           partition_width => '1 month', publish => 'swap');
+                           partition_width => '1 month', publish => 'swap', track => false);
 UPDATE events SET amount = 0;
 SELECT rebuild();
 :change;
@@ -139,7 +140,8 @@ DROP TABLE copy;
 SET work_mem = '64kB';
 CREATE TABLE many AS SELECT date '2025-01-01' + n % 2 AS day, md5((n / 6)::text) AS word FROM generate_series(0, 29999) n;
 INSERT INTO many SELECT '2025-01-01', 'the same' FROM generate_series(1, 5000);
-SELECT strata.create_model('copy', 'TABLE many', 'day', '1 day', '2025-01-01', stop => '2025-01-03', publish => 'rows');
+SELECT strata.create_model('copy', 'TABLE many', 'day', '1 day', '2025-01-01', stop => '2025-01-03', publish => 'rows',
+    track => false);
 SELECT rebuild('copy', 'many');
 SELECT rebuild('copy', 'many');
 DELETE FROM many WHERE ctid IN (SELECT ctid FROM many WHERE word = 'the same' LIMIT 7);
@@ -174,7 +176,8 @@ CREATE TABLE odd AS SELECT date '2025-01-01' AS day, '{"a": 1}'::json, '{"a": 1.
     (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 500) n) AS toasted
 FROM generate_series(1, 3);
 INSERT INTO odd (day) VALUES ('2025-01-01'), ('2025-01-01');
-SELECT strata.create_model('copy', 'TABLE odd', 'day', '1 day', '2025-01-01', stop => '2025-01-02', publish => 'rows');
+SELECT strata.create_model('copy', 'TABLE odd', 'day', '1 day', '2025-01-01', stop => '2025-01-02', publish => 'rows',
+    track => false);
 SELECT rebuild('copy', 'odd');
 UPDATE odd SET compressed = compressed || '', toasted = toasted || '', pair = ((pair).a, (pair).b) WHERE json IS NOT NULL;
 SELECT rebuild('copy', 'odd');

@@ -11,8 +11,9 @@ CREATE FUNCTION partitions(model text) RETURNS TABLE (name name, bounds text) LA
 -- Ten years of small days, and three of hours, are built and rebuilt in one call each.
 CREATE TABLE hours AS SELECT generate_series(timestamptz '2015-01-01', '2024-12-31 23:00', '1 hour') AS at, 1 AS n;
 SELECT strata.create_model('daily', 'SELECT at::date AS day, sum(n) FROM hours GROUP BY 1', 'day', '1 day',
-                           '2015-01-01', stop => '2025-01-01');
-SELECT strata.create_model('hourly', 'TABLE hours', 'at', '1 hour', '2022-01-01', stop => '2025-01-01', publish => 'swap');
+                           '2015-01-01', stop => '2025-01-01', track => false);
+SELECT strata.create_model('hourly', 'TABLE hours', 'at', '1 hour', '2022-01-01', stop => '2025-01-01', publish => 'swap',
+    track => false);
 SELECT count(*) FROM strata.refresh('daily');
 SELECT count(*) FROM strata.refresh('hourly');
 SELECT (SELECT count(*) FROM partitions('daily')) AS daily, (SELECT count(*) FROM partitions('hourly')) AS hourly;
@@ -27,7 +28,7 @@ DROP TABLE daily, hourly;
 -- A given width is kept, in whole intervals. Intervals without rows need no partition.
 DELETE FROM hours WHERE at >= '2024-02-01' AND at < '2024-03-01';
 SELECT strata.create_model('daily', 'SELECT at::date AS day, sum(n) FROM hours GROUP BY 1', 'day', '1 day',
-                           '2024-01-15', partition_width => '1 month');
+                           '2024-01-15', partition_width => '1 month', track => false);
 SELECT method, count(*) FROM strata.refresh('daily', '2024-03-03') GROUP BY 1 ORDER BY 1;
 SELECT * FROM partitions('daily');
 DROP TABLE daily;
@@ -35,7 +36,8 @@ DROP TABLE daily;
 -- Large intervals get a partition each. The planner knows the partitions and their parent.
 CREATE TABLE events AS
     SELECT n AS id, date '2025-01-01' + n / 25000 AS day, n % 5 AS kind FROM generate_series(0, 49999) n;
-SELECT strata.create_model('large', 'TABLE events', 'day', '1 day', '2025-01-01', stop => '2025-01-03');
+SELECT strata.create_model('large', 'TABLE events', 'day', '1 day', '2025-01-01', stop => '2025-01-03',
+    track => false);
 SELECT method, rows FROM strata.refresh('large');
 SELECT * FROM partitions('large');
 CREATE VIEW known AS
@@ -65,7 +67,7 @@ CREATE TABLE events AS
            CASE WHEN n % 100 = 0 THEN (SELECT string_agg(md5(n || ' ' || i), '') FROM generate_series(1, 300) i) END AS note
     FROM generate_series(0, 199) n;
 SELECT strata.create_model('copy', 'TABLE events', 'day', '1 day', '2025-01-01', stop => '2025-01-03',
-                           partition_width => '1 day', publish => 'swap');
+                           partition_width => '1 day', publish => 'swap', track => false);
 ALTER TABLE copy SET TABLESPACE regress_strata_tables;
 ALTER TABLE copy ADD PRIMARY KEY (id, day) USING INDEX TABLESPACE regress_strata_indexes,
     ADD CHECK (id < 10000), ALTER word SET NOT NULL, ALTER note SET STORAGE EXTERNAL;

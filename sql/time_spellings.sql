@@ -34,7 +34,8 @@ BEGIN
     EXECUTE format('CREATE TABLE expected AS WITH q(t) AS MATERIALIZED (%s) SELECT * FROM q WHERE t >= %L AND t < %L',
                    coalesce(plain, query), start, stop);
     PERFORM strata.create_model('m', format('SELECT * FROM (%s) q(t)', query), 't', grain,
-                                start::timestamptz, stop => stop::timestamptz, batch_size => 1);
+                                start::timestamptz, stop => stop::timestamptz, batch_size => 1,
+                                track => false);
     PERFORM strata.refresh('m');
     PERFORM strata.restate('m', at, at + grain)
     FROM generate_series(start::timestamptz, stop::timestamptz - grain, 2 * grain) at;

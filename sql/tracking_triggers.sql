@@ -29,7 +29,7 @@ SELECT strata.alter_model('seen', track => false);
 TABLE triggers;
 INSERT INTO log VALUES ('2020-01-02');
 SELECT rebuilt('seen');
-SELECT strata.alter_model('seen', track => true);
+SELECT strata.alter_model('seen', track => true, forward_only => true);
 SELECT * FROM strata.verify('seen');
 
 -- Renames are followed.

@@ -9,7 +9,7 @@ CREATE TABLE sales (day date, shop int, amount int);
 INSERT INTO sales VALUES ('2020-01-01', 1, 1), ('2020-01-02', 2, 1), ('2020-01-03', 1, 1);
 SELECT strata.create_model('daily',
     'SELECT day, town, count(DISTINCT amount) FROM sales JOIN shops ON id = shop GROUP BY 1, 2',
-    'day', '1 day', '2020-01-01', stop => '2020-01-04');
+    'day', '1 day', '2020-01-01', stop => '2020-01-04', track => false);
 SELECT name, value FROM strata.options WHERE model = 'daily'::regclass ORDER BY name COLLATE "C";
 
 -- Each remedy works, until none is left.

@@ -10,10 +10,10 @@ INSERT INTO readings SELECT day, sensor, 1
 FROM generate_series(timestamptz '2020-01-01', '2020-01-10', '1 day') day, generate_series(1, 2) sensor;
 SELECT strata.create_model('daily', $$
     SELECT date_trunc('day', at) AS day, sensor, sum(value) FROM readings GROUP BY 1, 2 $$,
-    'day', '1 day', '2020-01-01', stop => '2020-01-11');
+    'day', '1 day', '2020-01-01', stop => '2020-01-11', track => false);
 SELECT strata.create_model('copied', $$
     SELECT at, json_build_object('value', value) AS body FROM readings WHERE at >= $1 AND at < $2 $$,
-    'at', '1 day', '2020-01-01', stop => '2020-01-11');
+    'at', '1 day', '2020-01-01', stop => '2020-01-11', track => false);
 SELECT strata.create_full_model('total', 'SELECT sum(value) FROM readings');
 
 -- What was never built is not wrong.

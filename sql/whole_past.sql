@@ -22,7 +22,7 @@ DECLARE
     result text := 'goes on';
 BEGIN
     CREATE TABLE raw AS TABLE forty_days;
-    PERFORM strata.create_model('m', query, 'day', '1 day', '2025-01-01');
+    PERFORM strata.create_model('m', query, 'day', '1 day', '2025-01-01', track => false);
     PERFORM strata.refresh('m'::text::regclass, '2025-02-01');
     PERFORM strata.set_frontier('raw'::text::regclass, since => '2025-01-16');
     DELETE FROM raw WHERE day < '2025-01-16';
@@ -101,7 +101,7 @@ SELECT min(day), max(total) FROM running;
 DROP TABLE running;
 
 -- A ledger as 0.1.0 left it has no record of the input's past.
-SELECT strata.create_model('updated', :'total', 'day', '1 day', '2025-01-01');
+SELECT strata.create_model('updated', :'total', 'day', '1 day', '2025-01-01', track => false);
 SELECT count(*) FROM strata.refresh('updated', '2025-02-03');
 BEGIN;
 DELETE FROM strata.catalog_intervals WHERE mark = 'past';
@@ -112,7 +112,7 @@ ROLLBACK;
 DROP TABLE updated;
 
 -- The rows that go may be older than the model's start, so that no interval is emptied or sealed.
-SELECT strata.create_model('late', :'total', 'day', '1 day', '2025-02-01');
+SELECT strata.create_model('late', :'total', 'day', '1 day', '2025-02-01', track => false);
 SELECT count(*) FROM strata.refresh('late', '2025-02-03');
 DELETE FROM raw WHERE day < '2025-01-20';
 SELECT count(*) FROM strata.refresh('late', '2025-02-04');
@@ -125,7 +125,8 @@ CREATE TABLE raw_1 PARTITION OF raw FOR VALUES FROM (0) TO (1736553600);
 CREATE TABLE raw_2 PARTITION OF raw FOR VALUES FROM (1736553600) TO (MAXVALUE);
 INSERT INTO raw TABLE forty_days;
 SELECT strata.create_model('so_far',
-    'SELECT $1::timestamptz AS day, sum(v) FROM raw WHERE epoch < extract(epoch FROM $2)', 'day', '1 day', '2025-01-01');
+    'SELECT $1::timestamptz AS day, sum(v) FROM raw WHERE epoch < extract(epoch FROM $2)', 'day', '1 day', '2025-01-01',
+    track => false);
 SELECT count(*) FROM strata.refresh('so_far', '2025-02-01');
 DROP TABLE raw_1;
 SELECT count(*) FROM strata.refresh('so_far', '2025-02-02');
@@ -137,8 +138,9 @@ DROP TABLE raw;
 --
 CREATE TABLE raw AS TABLE forty_days;
 SELECT strata.create_model('daily', 'SELECT day, sum(v) AS v FROM raw GROUP BY 1', 'day', '1 day', '2025-01-01',
-    retention => '10 days');
-SELECT strata.create_model('running', replace(:'total', 'raw', 'daily'), 'day', '1 day', '2025-01-01');
+    retention => '10 days', track => false);
+SELECT strata.create_model('running', replace(:'total', 'raw', 'daily'), 'day', '1 day', '2025-01-01',
+    track => false);
 CALL strata.run('running', '2025-02-09');
 CALL strata.run('running', '2025-02-10');
 SELECT max(total), (SELECT count(*) FROM daily) AS days FROM running;
@@ -148,7 +150,8 @@ DROP TABLE running;
 SET client_min_messages = notice;
 SELECT strata.create_full_model('mirror', 'TABLE daily');
 SET client_min_messages = warning;
-SELECT strata.create_model('on_mirror', replace(:'total', 'raw', 'mirror'), 'day', '1 day', '2025-01-01');
+SELECT strata.create_model('on_mirror', replace(:'total', 'raw', 'mirror'), 'day', '1 day', '2025-01-01',
+    track => false);
 CALL strata.run('daily', '2025-02-10');
 SELECT count(*) FROM daily;
 
@@ -161,7 +164,8 @@ SELECT count(*) FROM mirror;
 SET client_min_messages = warning;
 
 -- An input that is merely unproved is taken at its frontier's word.
-SELECT strata.create_model('unproved', 'SELECT opaque(day) AS day, sum(v) FROM raw GROUP BY 1', 'day', '1 day', '2025-01-01');
+SELECT strata.create_model('unproved', 'SELECT opaque(day) AS day, sum(v) FROM raw GROUP BY 1', 'day', '1 day', '2025-01-01',
+    track => false);
 SELECT strata.set_frontier('raw', since => '2025-01-16');
 
 DROP SCHEMA whole_past CASCADE;

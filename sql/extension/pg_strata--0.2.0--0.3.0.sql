@@ -14,6 +14,15 @@ COMMENT ON SCHEMA strata IS 'tables that are kept equal to their queries';
 -- New and changed functions and views. A new one needs its own GRANT.
 --
 
+CREATE OR REPLACE FUNCTION strata.create_model(name text, query text, time_column name,
+    grain interval, start timestamptz, lookback integer DEFAULT 0, time_zone text DEFAULT NULL,
+    origin timestamptz DEFAULT NULL, stop timestamptz DEFAULT NULL, delay interval DEFAULT '0',
+    allow_partial boolean DEFAULT false, batch_size integer DEFAULT NULL,
+    partition_width interval DEFAULT NULL, publish text DEFAULT 'auto',
+    retention interval DEFAULT NULL, track boolean DEFAULT NULL, history interval DEFAULT NULL,
+    or_replace boolean DEFAULT false) RETURNS regclass
+    LANGUAGE c AS 'MODULE_PATHNAME', 'strata_create_model';
+
 --
 -- Who may write the new tables
 --

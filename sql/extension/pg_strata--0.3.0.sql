@@ -427,7 +427,7 @@ CREATE FUNCTION strata.create_model(name text, query text, time_column name, gra
     origin timestamptz DEFAULT NULL, stop timestamptz DEFAULT NULL, delay interval DEFAULT '0',
     allow_partial boolean DEFAULT false, batch_size integer DEFAULT NULL,
     partition_width interval DEFAULT NULL, publish text DEFAULT 'auto',
-    retention interval DEFAULT NULL, track boolean DEFAULT false, history interval DEFAULT NULL,
+    retention interval DEFAULT NULL, track boolean DEFAULT NULL, history interval DEFAULT NULL,
     or_replace boolean DEFAULT false) RETURNS regclass
     LANGUAGE c AS 'MODULE_PATHNAME', 'strata_create_model';
 COMMENT ON FUNCTION strata.create_model IS

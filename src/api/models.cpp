@@ -37,7 +37,13 @@ Request request_of(const Call& call, const Traits& kind) {
                     .time_zone = call.optional<std::string>("time_zone"),
                     .or_replace = call.required<bool>("or_replace")};
     for (const Option& option : all_options()) {
-        if (call.has(option.name)) {
+        if (!call.has(option.name)) {
+            continue;
+        }
+        if (&option == find_option("track") && call.is_null(option.name)) {
+            // A lookback is the other way to catch late rows. Under or_replace, this is not used.
+            request.definition.track = call.required<int>("lookback") == 0;
+        } else {
             read_option(call, option, request.definition);
             request.arguments.push_back(&option);
         }
@@ -68,7 +74,8 @@ STRATA_ENTRY(create_full_model) {
 STRATA_ENTRY(alter_model) {
     const Names reset = call.optional<Names>("reset").value_or(Names{});
     const Redefinition how{.has_query = call.optional<std::string>("query").has_value(),
-                           .forward_only = call.required<bool>("forward_only")};
+                           .forward_only = call.required<bool>("forward_only"),
+                           .asks_to_track = call.optional<bool>("track").value_or(false)};
     alter_model(call.required<Oid>("model"), how, [&](catalog::Definition& definition) {
         for (const std::string& option : reset) {
             reset_option(definition, option);

@@ -270,7 +270,11 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     model.definition = wanted;
     model.time_axis = time_axis_of(wanted);
     const bool is_new_query = how.has_query && replace_query(model, query);
-    const bool regains_inputs = how.has_query && has_lost_inputs(model.definition, model.inputs);
+    const bool regains_inputs =
+        (how.has_query && has_lost_inputs(model.definition, model.inputs)) ||
+        (how.asks_to_track && std::ranges::any_of(model.inputs, [&](const catalog::Input& input) {
+             return awaits_tracking(model, input);
+         }));
     if (model.definition == before && !regains_inputs) {
         return;
     }
@@ -286,7 +290,8 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
             Query* tree = load_query(*model.definition.stored_query);
             kind.check_query(model, tree, is_new_query);
             if (needs_inputs) {
-                derive_inputs(model, tree, Occasion::definition);
+                derive_inputs(model, tree, Occasion::definition,
+                              {how.asks_to_track, how.forward_only});
             }
         }
         refuse_local_features(model);
@@ -346,8 +351,9 @@ void fit_columns(const Model& model, TupleDesc given) {
 
 void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Definition&)> edit) {
     require_own_model(relid, "alter_model");
-    if (how.forward_only && !how.has_query) {
-        refuse_value("forward_only is for a new query", "Give query as well, or leave it out.");
+    if (how.forward_only && !how.has_query && !how.asks_to_track) {
+        refuse_value("forward_only is for a new query, or for the start of tracking",
+                     "Give query or track => true as well, or leave it out.");
     }
     Model model = lock_with_upstream(relid);
     catalog::Definition wanted = model.definition;

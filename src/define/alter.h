@@ -8,7 +8,8 @@ namespace strata {
 
 struct Redefinition {
     bool has_query = false; // the wanted query is to be parsed, even if its text is the old one's
-    bool forward_only = false; // a new query restates nothing
+    bool forward_only = false;  // neither a new query nor the start of tracking makes anything owed
+    bool asks_to_track = false; // the call says track => true
 };
 
 // Gives a locked model the wanted options and query. What is already so changes nothing.

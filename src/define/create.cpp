@@ -181,18 +181,22 @@ void replace_model(Oid relid, const Request& request) {
     }
     require_same_shape(model, wanted, request.columns);
 
-    // An option that the create_ function has no argument for stays as alter_model left it.
+    // An option that the call does not set stays as it is.
     for (const Option& option : all_options()) {
         if (std::ranges::count(request.arguments, &option) == 0) {
             option.copy(actual, wanted);
         }
     }
     const Range lifetime = model.lifetime();
-    redefine(model, wanted, {.has_query = true});
+    redefine(model, wanted, {.has_query = true, .asks_to_track = request.asks_to_track()});
     warn_of_sealing(model, lifetime);
 }
 
 } // namespace
+
+bool Request::asks_to_track() const {
+    return definition.track && std::ranges::count(arguments, find_option("track")) != 0;
+}
 
 std::string default_zone(const Request& request) {
     catalog::Definition trial = request.definition;
@@ -274,7 +278,7 @@ Oid create_model(Request request) {
     as_owner(model.definition, [&] {
         Query* query = load_query(*model.definition.stored_query);
         kind.check_query(model, query, true);
-        derive_inputs(model, query, Occasion::definition);
+        derive_inputs(model, query, Occasion::definition, {request.asks_to_track()});
         if (!is_reclaimed) {
             kind.create_indexes(model);
         }

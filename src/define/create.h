@@ -13,7 +13,10 @@ struct Request {
     ColumnNames columns{};
     std::optional<std::string> time_zone{};
     bool or_replace = false;
-    std::vector<const Option*> arguments{}; // the options that the function has an argument for
+    std::vector<const Option*> arguments{}; // the options that the call sets
+
+    // Whether the call says track => true, as opposed to leaving it out.
+    bool asks_to_track() const;
 };
 
 Oid create_model(Request request);

@@ -39,7 +39,17 @@ const Input* find_input(const std::vector<Input>& inputs, Oid relid) {
     return found == inputs.end() ? nullptr : &*found;
 }
 
-bool decide_tracking(const Model& model, const Input& input, Occasion occasion) {
+void report_missing_privilege(const Model& model, Oid source) {
+    pg::notice(
+        {.message = fmt("changes to \"{}\" cannot be tracked: the model's owner lacks the TRIGGER "
+                        "privilege on it",
+                        pg::name_of(source)),
+         .hint = fmt("GRANT TRIGGER ON {} TO {}, and call strata.set_input({}, {}, track => true).",
+                     pg::sql_name(source), pg::quoted(pg::role_name(pg::owner_of(model.id()))),
+                     pg::regclass_literal(model.id()), pg::regclass_literal(source))});
+}
+
+bool decide_tracking(const Model& model, const Input& input, Occasion occasion, bool is_required) {
     if (catalog::is_model(input.input)) {
         return input.track.value_or(true);
     }
@@ -60,6 +70,10 @@ bool decide_tracking(const Model& model, const Input& input, Occasion occasion) 
                 fmt("changes to \"{}\" cannot be tracked: {}", pg::name_of(input.input), *obstacle),
             .hint = "Use lookback, or strata.restate(), to pick them up."};
         (input.track ? pg::raise : pg::notice)(report);
+        return false;
+    }
+    if (!is_required && !input.track && !pg::has_privilege(input.input, ACL_TRIGGER)) {
+        report_missing_privilege(model, input.input);
         return false;
     }
     tracking::require_may_track(input.input);
@@ -83,18 +97,6 @@ void announce(const Model& model, const Input& input) {
     }
 }
 
-// Changes from before tracking began are in no log. A model without intervals, which now stops
-// looking, looks once more. To rebuild all of another's history is for its owner to decide.
-void allow_for_earlier_changes(const Model& model) {
-    if (!model.time_axis) {
-        catalog::log_change(model.id(), kWhole);
-    } else if (!model.ledger.built.empty()) {
-        pg::notice(
-            {.message = fmt("model \"{}\" does not know of changes made before now", model.name()),
-             .hint = "strata.verify() finds the intervals that they made stale."});
-    }
-}
-
 bool is_marked_alike(const Input& a, const Input& b) {
     return a.input == b.input && a.tracked == b.tracked && a.time_column == b.time_column &&
            a.unit == b.unit && a.before == b.before && a.after == b.after;
@@ -102,8 +104,12 @@ bool is_marked_alike(const Input& a, const Input& b) {
 
 // If `only` one input has been set, the others stay as they are.
 void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
-                  std::optional<Oid> only = std::nullopt) {
+                  TrackingRequest request, std::optional<Oid> only = std::nullopt) {
     const std::vector<Input> earlier = std::move(model.inputs);
+
+    // A model that has heard of every change so far must not lose that to a mere notice.
+    const bool is_required =
+        request.is_explicit || (!earlier.empty() && std::ranges::all_of(earlier, &Input::tracked));
     std::set<Oid> upstream;
     std::set<Oid> affected;
     std::vector<Input> joined;
@@ -111,7 +117,7 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
     for (Input& input : inputs) {
         const Input* was = find_input(earlier, input.input);
         if (!only || input.input == *only) {
-            input.tracked = decide_tracking(model, input, occasion);
+            input.tracked = decide_tracking(model, input, occasion, is_required);
         }
         if (was != nullptr && *was == input) {
             continue;
@@ -151,8 +157,10 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
         !model.ledger.filled().empty()) {
         capture::add_doubt(model.id(), core::kAllIntervals);
     }
-    if (has_started_tracking) {
-        allow_for_earlier_changes(model);
+
+    // Changes from before tracking began are in no log.
+    if (has_started_tracking && !(request.forward_only && model.time_axis)) {
+        catalog::log_change(model.id(), core::kAllIntervals);
     }
 
     // A refresh of one that is under way would not know to tell this model of its changes. They are
@@ -301,7 +309,12 @@ void apply(const Model& model, Input& input, const InputOptions& options) {
 
 } // namespace
 
-void derive_inputs(Model& model, Query* query, Occasion occasion) {
+bool awaits_tracking(const Model& model, const Input& input) {
+    return !input.tracked && input.track.value_or(model.definition.track) &&
+           !tracking::obstacle(input.input);
+}
+
+void derive_inputs(Model& model, Query* query, Occasion occasion, TrackingRequest request) {
     assume_owner_and_work_lock(model);
     // The right to read a model is the right to hear of its changes and to hold back its retention.
     if (occasion == Occasion::definition) {
@@ -339,7 +352,7 @@ void derive_inputs(Model& model, Query* query, Occasion occasion) {
     const std::vector<Input> departed = inputs_not_in(model.inputs, inputs);
     const RangeSet seals = sealed_by(model, departed);
     const std::vector<Input> arrived = inputs_not_in(inputs, model.inputs);
-    store_inputs(model, std::move(inputs), occasion);
+    store_inputs(model, std::move(inputs), occasion, request);
     if (gains_upstream) {
         all_in_order();
     }
@@ -347,7 +360,8 @@ void derive_inputs(Model& model, Query* query, Occasion occasion) {
     if (!departed.empty() || !arrived.empty()) {
         keep_seals_of_readers(model);
     }
-    if (occasion == Occasion::definition && model.definition.track) {
+    if (occasion == Occasion::definition && model.definition.track &&
+        (request.is_explicit || !model.inputs.empty())) {
         warn_of_unseen_tables(model, query);
     }
 }
@@ -382,7 +396,8 @@ void set_input(Oid relid, Oid source, const InputOptions& options) {
                  "strata.inputs lists them. A view is no input, but the tables that it reads are."});
     }
     apply(model, inputs[found - inputs.data()], options);
-    as_owner(model.definition, [&] { store_inputs(model, inputs, Occasion::definition, source); });
+    as_owner(model.definition,
+             [&] { store_inputs(model, inputs, Occasion::definition, {}, source); });
     if (options.before) {
         explain_since(model);
     }

@@ -11,9 +11,18 @@ enum class Occasion {
     side_effect, // somebody else's DDL, which must not fail on the model's account
 };
 
+// What the owner's call says about tracking.
+struct TrackingRequest {
+    bool is_explicit = false;  // it says track => true, so a missing TRIGGER privilege is an error
+    bool forward_only = false; // built intervals stay, whatever changed before tracking began
+};
+
+// Whether the owner wants the input tracked, and only a missing privilege has stood in the way.
+bool awaits_tracking(const Model& model, const catalog::Input& input);
+
 // Finds the inputs of the stored query, keeps what the owner has set for them, stores them, and
 // tracks those that are to be tracked. As the model's owner, under its work lock.
-void derive_inputs(Model& model, Query* query, Occasion occasion);
+void derive_inputs(Model& model, Query* query, Occasion occasion, TrackingRequest request = {});
 
 // Locks the model along with the models that it reads, in the order that a refresh would.
 Model lock_with_upstream(Oid relid);

@@ -171,7 +171,10 @@ void Successor::plan_tracking(const std::vector<catalog::Input>& earlier) {
             tracking::obstacle(input.input)) {
             continue;
         }
-        if (was == earlier.end() || !was->tracked) {
+        if (was != earlier.end() && !was->tracked && !pg::has_privilege(input.input, ACL_TRIGGER)) {
+            continue;
+        }
+        if (was == earlier.end()) {
             tracking::require_may_track(input.input);
         }
         input.tracked = true;

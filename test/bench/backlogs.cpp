@@ -28,7 +28,8 @@ void fixed_cost(Bench& bench) {
         kNarrow.query("ts >= $1 AND ts < $2 AND (SELECT true FROM pg_sleep(" +
                       std::to_string(kFixedSeconds * bench.options.scale) + "))");
     for (const char* model : {"by_refresh", "by_run"}) {
-        db.exec("SELECT strata.create_model($1, $2, 'day', '1 day', day(1))", {model, query});
+        db.exec("SELECT strata.create_model($1, $2, 'day', '1 day', day(1), track => false)",
+                {model, query});
     }
     run_against_refresh(bench, db, "366 days of a query with a fixed cost", "day(367)",
                         {.rounds = 1, .warm_up = false});

@@ -54,7 +54,7 @@ void distributed(Bench& bench) {
             "FROM generate_series(0, $1 - 1) day, generate_series(1, $2) tenant",
             {kDays, tenants});
     db.exec(
-        "SELECT strata.create_model(name, $1, 'day', '1 day', '2024-01-01', stop => date '2024-01-01' + $2::int) "
+        "SELECT strata.create_model(name, $1, 'day', '1 day', '2024-01-01', stop => date '2024-01-01' + $2::int, track => false) "
         "FROM unnest('{here, spread}'::text[]) name",
         {kDailySales, kDays});
     db.exec("SELECT strata.distribute('spread', 'tenant')");

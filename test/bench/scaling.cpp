@@ -17,7 +17,7 @@ void read_many_intervals(Bench& bench, const std::string& unit, int years, int r
             " - interval '1 second', '1 " + unit + "') ts, generate_series(1, " +
             std::to_string(bench.scaled(rows_each)) + ") kind");
     db.exec("VACUUM ANALYZE plain_" + name);
-    db.exec("SELECT strata.create_model($1, $2, 'ts', $3, '2015-01-01')",
+    db.exec("SELECT strata.create_model($1, $2, 'ts', $3, '2015-01-01', track => false)",
             {name, "TABLE plain_" + name, "1 " + unit});
     const double seconds = seconds_of(
         [&] { db.exec("SELECT count(*) FROM strata.refresh($1, " + end + ")", {name}); });

@@ -143,7 +143,8 @@ std::string Rollup::define(const std::string& model, const std::string& options)
                ");" + indexes(model);
     }
     return "SELECT strata.create_model('" + model + "', $$" + query("ts >= $1 AND ts < $2") +
-           "$$, 'day', '1 day', day(1)" + options + ");" + indexes(model);
+           "$$, 'day', '1 day', day(1)" + (options.empty() ? ", track => false" : options) + ");" +
+           indexes(model);
 }
 
 std::string Rollup::define_tracked(const std::string& model, const std::string& upkeep) const {

@@ -51,7 +51,7 @@ void create_chain(Connection& db) {
             'day', '1 day', '2024-01-01', stop => '2024-01-15', track => true, publish => 'swap');
         SELECT strata.create_model('weeks',
             $$ SELECT date_trunc('week', day)::date AS week, sum(n) AS n FROM days GROUP BY 1 $$,
-            'week', '7 days', '2024-01-01', stop => '2024-01-15');
+            'week', '7 days', '2024-01-01', stop => '2024-01-15', track => false);
         SELECT strata.refresh('weeks'))");
 }
 

@@ -37,7 +37,7 @@ TEST_CASE("an interval is not sealed while an open transaction may add untracked
     db.exec(
         "CREATE TABLE sales (at timestamptz);"
         "SELECT strata.create_model('counted', $$ SELECT $1 AS second, count(*) FROM sales WHERE at >= $1 AND at < $2 $$,"
-        "'second', '1 second', now()); SELECT strata.seal_after('counted', '0')");
+        "'second', '1 second', now(), track => false); SELECT strata.seal_after('counted', '0')");
     Connection writer = db.connect();
     writer.exec("BEGIN; INSERT INTO sales VALUES (now())");
     const std::string at = writer.value("SELECT now()");

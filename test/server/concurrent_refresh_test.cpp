@@ -21,7 +21,7 @@ void set_up(Connection& db, const std::string& options) {
             FROM generate_series(0, 599) n;
         SELECT strata.create_model('copy', 'SELECT * FROM events WHERE day >= $1 AND day < $2 AND gate()',
             'day', '1 day', '2025-01-01', stop => '2025-01-04', partition_width => '1 day', )" +
-            options + "); CREATE INDEX ON copy (id)");
+            options + ", track => false); CREATE INDEX ON copy (id)");
 }
 
 void set_up_built(Connection& db, const std::string& publish) {
@@ -265,7 +265,7 @@ TEST_CASE("a row that commits after its day was built reaches the model", "[unse
     const std::string midnight = writer.value("BEGIN; SELECT now() + '1 microsecond'");
     db.exec(R"(SELECT strata.create_model('daily',
                    'SELECT $1 AS day, count(*) FROM orders WHERE at >= $1 AND at < $2', 'day', '1 day',
-                   $1::timestamptz - interval '2 days', origin => $1))",
+                   $1::timestamptz - interval '2 days', origin => $1, track => false))",
             {midnight});
     const std::string write = "INSERT INTO orders VALUES (now())";
     const std::string refresh = "SELECT reason, method FROM strata.refresh('daily')";

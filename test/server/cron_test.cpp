@@ -40,7 +40,7 @@ void create_daily_model(Connection& db) {
         CREATE TABLE orders AS SELECT at, '10' AS amount
             FROM generate_series('2025-01-01'::timestamptz, '2025-01-05', '1 day') at;
         SELECT strata.create_model('daily', 'SELECT at FROM orders WHERE at >= $1 AND at < $2',
-            'at', '1 day', '2025-01-01', stop => '2025-01-06', batch_size => 2))");
+            'at', '1 day', '2025-01-01', stop => '2025-01-06', batch_size => 2, track => false))");
 }
 
 std::string command_in(const std::string& hint) {

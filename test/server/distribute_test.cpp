@@ -35,7 +35,7 @@ struct Shop {
 
     void create_daily(const std::string& name, const std::string& query) {
         db.exec("SELECT strata.create_model($1, $2, 'day', '1 day', '2024-03-01 00:00-05', "
-                "time_zone => 'America/New_York')",
+                "time_zone => 'America/New_York', track => false)",
                 {name, query});
     }
 

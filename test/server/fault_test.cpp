@@ -44,7 +44,7 @@ constexpr const char* kBooks = R"(
     SELECT strata.create_model('in_place', 'TABLE balances', 'day', '1 day', '2024-01-01',
         stop => '2024-01-11', track => true, history => '1 year');
     SELECT strata.create_model('downstream', 'TABLE swapped', 'day', '1 day', '2024-01-01',
-        stop => '2024-01-11', publish => 'swap');
+        stop => '2024-01-11', publish => 'swap', track => false);
     SELECT strata.create_full_model('whole', 'TABLE balances');
     SELECT strata.alter_model('whole', publish => 'swap');
     SELECT strata.create_cursor_model('journal', 'TABLE transfers', 'id');
@@ -384,7 +384,7 @@ TEST_CASE("ten thousand failed refreshes on one connection leak no memory", "[fa
     db.exec(R"(
         CREATE TABLE source AS SELECT date '2024-01-01' AS day, 0 AS n;
         SELECT strata.create_model('in_query', 'SELECT day, 1 / n FROM source', 'day', '1 day',
-            '2024-01-01', stop => '2024-01-02');
+            '2024-01-01', stop => '2024-01-02', track => false);
         SELECT strata.create_cursor_model('in_rows', 'SELECT nullif(n, 0) AS n FROM source', 'n');
         SELECT strata.create_full_model('in_audit', 'TABLE source');
         SELECT strata.add_audit('in_audit', 'none', 'TABLE new_rows');
@@ -409,7 +409,7 @@ TEST_CASE("input past the limits is refused before any work", "[fault]") {
     SECTION("intervals") {
         // Its query would fail, if it were called.
         db.exec("SELECT strata.create_model('fine', 'SELECT $1 AS at, 1 / (random() * 0)::int', "
-                "'at', '1 second', '1900-01-01')");
+                "'at', '1 second', '1900-01-01', track => false)");
         for (const char* command : {"SELECT strata.refresh('fine')", "SELECT strata.plan('fine')",
                                     "CALL strata.run('fine')"}) {
             INFO(command);
@@ -435,10 +435,10 @@ TEST_CASE("long loops answer a cancel", "[fault]") {
     Database db;
     db.exec(R"(
         SELECT strata.create_model('fine', 'SELECT $1 AS at', 'at', '1 second', '2024-01-01',
-            stop => '2024-01-11');
+            stop => '2024-01-11', track => false);
         SELECT strata.create_live_view('fine', 'live');
         SELECT strata.create_model('finer', 'SELECT $1 AS at', 'at', '1 second', '2021-01-01',
-            stop => '2024-01-01');
+            stop => '2024-01-01', track => false);
         SET strata.max_intervals = 100000000;
         SET statement_timeout = '200ms')");
 

@@ -18,14 +18,15 @@ void create_source(Connection& db) {
 }
 
 void create_daily(Connection& db, const std::string& name, const std::string& query) {
-    db.exec("SELECT strata.create_model($1, $2, 'day', '1 day', '2025-01-01')", {name, query});
+    db.exec("SELECT strata.create_model($1, $2, 'day', '1 day', '2025-01-01', track => false)",
+            {name, query});
 }
 
 // Its first batch stops at the gate. The second, which straddles February 1, has yet to take its
 // snapshot then.
 void create_gated_weekly(Connection& db, const std::string& input) {
     db.exec("SELECT strata.create_model('weekly', $1, 'week', '7 days', '2025-01-20', "
-            "batch_size => 1)",
+            "batch_size => 1, track => false)",
             {"SELECT date_trunc('week', day)::date AS week, sum(n) + gate() AS n FROM " + input +
              " GROUP BY 1"});
 }
@@ -168,7 +169,7 @@ TEST_CASE("calls that read the same models in opposite orders do not deadlock", 
     create_daily(db, "upward", "SELECT day, a.n FROM a JOIN b USING (day) JOIN c USING (day)");
     const std::string downward = "SELECT day, a.n FROM c JOIN b USING (day) JOIN a USING (day)";
     const std::string create = "SELECT strata.create_model('downward', " + quote_literal(downward) +
-                               ", 'day', '1 day', '2025-01-01')";
+                               ", 'day', '1 day', '2025-01-01', track => false)";
 
     std::string second_call = create;
     SECTION("a refresh") {
@@ -232,8 +233,9 @@ TEST_CASE("a model created during an upstream refresh does not miss its changes"
     db.exec("UPDATE raw SET n = 2; SELECT pg_advisory_lock(1)");
     refresher.send("SELECT strata.restate('daily'); SELECT strata.refresh('daily', '2025-01-03')");
     refresher.wait_until_blocked();
-    creator.send("SELECT strata.create_model('copy', 'TABLE daily', 'day', '1 day', '2025-01-01');"
-                 "SELECT strata.refresh('copy', '2025-01-03', upstream => false)");
+    creator.send(
+        "SELECT strata.create_model('copy', 'TABLE daily', 'day', '1 day', '2025-01-01', track => false);"
+        "SELECT strata.refresh('copy', '2025-01-03', upstream => false)");
     creator.wait_until_blocked();
     db.exec("SELECT pg_advisory_unlock(1)");
     refresher.wait();
@@ -251,9 +253,10 @@ TEST_CASE("a row that commits late into an interval's margin is not lost", "[gra
     // The interval ended nearly a day ago, and its margin ends within a second of the row.
     const std::string start =
         writer.value("SELECT date_trunc('second', now()) + interval '1 second - 48 hours'");
-    db.exec("SELECT strata.create_model('ahead', $1, 'at', '1 day', $2, origin => $2)",
-            {"SELECT $1 AS at, count(*) FROM raw WHERE at >= $1 AND at < $2 + interval '1 day'",
-             start});
+    db.exec(
+        "SELECT strata.create_model('ahead', $1, 'at', '1 day', $2, origin => $2, track => false)",
+        {"SELECT $1 AS at, count(*) FROM raw WHERE at >= $1 AND at < $2 + interval '1 day'",
+         start});
     db.wait_until_true("SELECT count(*) = 1 FROM strata.refresh('ahead')");
     CHECK(db.value("SELECT count FROM ahead") == "0");
 

@@ -29,7 +29,7 @@ void set_up(Connection& db, const std::string& publish) {
     db.exec(R"(
         SELECT strata.create_model('copy',
             'SELECT * FROM events WHERE at >= $1 AND at < $2 AND gate(''query'', id = 450)',
-            'at', '1 day', '2025-01-01', partition_width => '1 day', publish => $1))",
+            'at', '1 day', '2025-01-01', partition_width => '1 day', publish => $1, track => false))",
             {publish});
     db.exec(R"(
         SELECT strata.add_audit('copy', 'gate', $$SELECT FROM new_rows WHERE NOT gate('audit', id = 450)$$);
@@ -204,7 +204,7 @@ TEST_CASE("running out of space for temporary files changes nothing", "[failure]
     db.exec(R"(
         CREATE TABLE events AS SELECT n AS id, date '2025-01-01' AS day, 1 AS amount
                                FROM generate_series(1, 20000) n;
-        SELECT strata.create_model('copy', 'TABLE events', 'day', '1 day', '2025-01-01');
+        SELECT strata.create_model('copy', 'TABLE events', 'day', '1 day', '2025-01-01', track => false);
         SELECT strata.refresh('copy', '2025-01-02');
         UPDATE events SET amount = 2;
         SELECT strata.restate('copy');
@@ -225,7 +225,7 @@ TEST_CASE("a backfill that is stopped keeps its finished batches, and resumes", 
         CREATE FUNCTION gate(n int) RETURNS int LANGUAGE sql STABLE
             AS 'SELECT pg_advisory_xact_lock_shared(n) WHERE n % 100 = 50; SELECT n';
         SELECT strata.create_model('copy', 'SELECT at, gate(n) FROM hours WHERE at >= $1 AND at < $2',
-            'at', '1 hour', '2025-01-01', batch_size => 100, stop => '2025-02-11 16:00'))");
+            'at', '1 hour', '2025-01-01', batch_size => 100, stop => '2025-02-11 16:00', track => false))");
 
     Connection worker = db.connect();
     db.exec("SELECT pg_advisory_lock(350)");

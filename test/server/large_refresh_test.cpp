@@ -26,8 +26,9 @@ TEST_CASE("the query and the index builds run in parallel") {
     create_events(db, 2'000);
     db.exec("CREATE FUNCTION process(int) RETURNS int PARALLEL SAFE LANGUAGE plpgsql "
             "AS 'BEGIN RETURN pg_backend_pid(); END'");
-    db.exec("SELECT strata.create_model('m', 'SELECT day, n, amount, process(n) FROM events', "
-            "'day', '1 day', '2025-01-01', publish => 'swap'); CREATE INDEX ON m (n)");
+    db.exec(
+        "SELECT strata.create_model('m', 'SELECT day, n, amount, process(n) FROM events', "
+        "'day', '1 day', '2025-01-01', publish => 'swap', track => false); CREATE INDEX ON m (n)");
     db.exec("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; "
             "SET min_parallel_table_scan_size = 0; SET parallel_leader_participation = off; "
             "SET client_min_messages = debug1");
@@ -50,7 +51,8 @@ TEST_CASE("large intervals get a call each, if an index makes that cheap") {
     if (has_index) {
         db.exec("CREATE INDEX ON events (day)");
     }
-    db.exec("SELECT strata.create_model('m', 'TABLE events', 'day', '1 day', '2025-01-01')");
+    db.exec(
+        "SELECT strata.create_model('m', 'TABLE events', 'day', '1 day', '2025-01-01', track => false)");
 
     // An audit runs once for each call.
     db.exec(
@@ -72,7 +74,7 @@ TEST_CASE("a frontier that moves after a part is published fails the whole refre
         "IF day = '2025-01-02' THEN PERFORM pg_advisory_xact_lock(1); END IF; RETURN 0; END $$");
     db.exec(
         "SELECT strata.create_model('m', 'SELECT day, gate(day) FROM events WHERE day >= $1 AND day < $2', "
-        "'day', '1 day', '2025-01-01', batch_size => 1, partition_width => '1 day')");
+        "'day', '1 day', '2025-01-01', batch_size => 1, partition_width => '1 day', track => false)");
 
     Connection refresher = db.connect();
     db.exec("SELECT pg_advisory_lock(1)");

@@ -67,7 +67,7 @@ TEST_CASE("a reader that has yet to hear of a partition loses no rows", "[partit
 TEST_CASE("a refresh that has yet to hear of a source's partition reads it", "[partitions]") {
     const std::string create =
         GENERATE("SELECT strata.create_model('m', 'TABLE source', 'day', '1 day', '2025-01-01', "
-                 "stop => '2025-01-05')",
+                 "stop => '2025-01-05', track => false)",
                  "SELECT strata.create_cursor_model('m', 'TABLE source', 'n')",
                  "SELECT strata.create_full_model('m', 'SELECT (SELECT n FROM source WHERE n = i) "
                  "FROM generate_series(0, 3) i')");

@@ -16,7 +16,7 @@ TEST_CASE("a table that Citus distributes is a source like a foreign one", "[ext
     db.exec(R"(
         SELECT strata.create_model('bounded', $$
             SELECT at::date AS day, sum(amount) AS total FROM sales
-            WHERE at >= $1 AND at < $2 GROUP BY 1 $$, 'day', '1 day', '2024-01-01');
+            WHERE at >= $1 AND at < $2 GROUP BY 1 $$, 'day', '1 day', '2024-01-01', track => false);
         SELECT strata.create_model('pasted', $$
             SELECT at::date AS day, tenant, sum(amount) AS total FROM sales GROUP BY 1, 2 $$,
             'day', '1 day', '2024-01-01', track => true);
@@ -60,10 +60,10 @@ TEST_CASE("Citus's workers compute in the model's time zone", "[extensions]") {
             AS 'BEGIN RETURN QUERY SELECT at::date, count(*) FROM sales GROUP BY 1; END';
         SET timezone = 'America/New_York';
         SELECT strata.create_model('pasted', 'SELECT at::date AS day, count(*) AS n FROM sales GROUP BY 1',
-            'day', '1 day', '2024-01-01', stop => '2024-01-04');
+            'day', '1 day', '2024-01-01', stop => '2024-01-04', track => false);
         SELECT strata.create_model('bounded', $$
             SELECT at::date AS day, count(*) AS n FROM sales WHERE at >= $1 AND at < $2 GROUP BY 1 $$,
-            'day', '1 day', '2024-01-01', stop => '2024-01-04');
+            'day', '1 day', '2024-01-01', stop => '2024-01-04', track => false);
         SELECT strata.create_full_model('whole', 'SELECT at::date AS day, count(*) AS n FROM sales GROUP BY 1');
         SELECT strata.create_full_model('called', 'SELECT * FROM per_day()');
         SELECT strata.add_audit('whole', 'same days',

@@ -37,7 +37,7 @@ struct Variant {
 
 void create(Connection& db, const Variant& model) {
     db.exec("SELECT strata.create_model($1, $2, 'day', '1 day', '2013-01-01', lookback => $3, "
-            "time_zone => 'America/New_York', publish => $4)",
+            "time_zone => 'America/New_York', publish => $4, track => false)",
             {model.name,
              "SELECT * FROM (SELECT scheduled_at::date AS day, origin, count(*) AS flights, "
              "coalesce(sum(dep_delay), 0) AS delay_minutes, sum(distance) AS miles FROM flights "
@@ -64,7 +64,7 @@ TEST_CASE("refresh processes the intervals that SQLMesh does", "[reference]") {
     for (const std::string& id : cases) {
         db.exec(R"(SELECT strata.create_model('model', 'SELECT $1 AS at WHERE false', 'at',
                        (spec ->> 'grain')::interval, (spec ->> 'start')::timestamptz,
-                       lookback => (spec ->> 'lookback')::int) FROM cases WHERE id = $1)",
+                       lookback => (spec ->> 'lookback')::int, track => false) FROM cases WHERE id = $1)",
                 {id});
         const Result steps = db.exec(R"(
             SELECT until, ARRAY(SELECT tstzrange((pair ->> 0)::timestamptz, (pair ->> 1)::timestamptz)

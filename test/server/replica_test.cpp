@@ -117,7 +117,7 @@ TEST_CASE("a subscriber without the extension matches a published model", "[repl
         CREATE TABLE events AS SELECT date '2024-01-01' + n % 4 AS day, n % 8 AS n
             FROM generate_series(1, 40) n;
         SELECT strata.create_model('kept', 'TABLE events', 'day', '1 day', '2024-01-01',
-            publish => 'swap', partition_width => '1 day', retention => '3 days');
+            publish => 'swap', partition_width => '1 day', retention => '3 days', track => false);
         SELECT strata.refresh('kept', '2024-01-03'))");
     const std::string what = GENERATE("TABLE kept, marks", "TABLES IN SCHEMA public");
     publisher.exec("CREATE PUBLICATION models FOR " + what +
@@ -152,7 +152,7 @@ TEST_CASE("a subscriber follows a json column once it has the key that the warni
     publisher.exec(R"(
         CREATE TABLE events AS SELECT date '2024-01-01' + n AS day, to_json(n) AS body
             FROM generate_series(0, 1) n;
-        SELECT strata.create_model('kept', 'TABLE events', 'day', '1 day', '2024-01-01', stop => '2024-01-03');
+        SELECT strata.create_model('kept', 'TABLE events', 'day', '1 day', '2024-01-01', stop => '2024-01-03', track => false);
         CREATE PUBLICATION models FOR TABLE kept, marks WITH (publish_via_partition_root = true))");
     subscriber.exec("CREATE TABLE kept (day date, body json)");
     subscribe(subscriber, publisher);
@@ -179,7 +179,7 @@ TEST_CASE("a slot without a publication decodes a model that is written as rows"
     const std::string publish = GENERATE("rows", "swap");
     db.exec("CREATE TABLE events AS SELECT date '2024-01-01' AS day, 1 AS n");
     db.exec("SELECT strata.create_model('kept', 'TABLE events', 'day', '1 day', '2024-01-01', "
-            "stop => '2024-01-02', publish => $1)",
+            "stop => '2024-01-02', publish => $1, track => false)",
             {publish});
     db.exec("SELECT strata.refresh('kept')");
     db.exec("SELECT pg_create_logical_replication_slot('changes', 'test_decoding', true)");

@@ -28,7 +28,7 @@ void create_gate(Connection& db) {
 // Ten days, which call pass() once each.
 void create_slow_model(Connection& db, int waits_from) {
     db.exec("SELECT strata.create_model('slow', $1, 'day', '1 day', '2025-01-01', "
-            "stop => '2025-01-11', batch_size => 1)",
+            "stop => '2025-01-11', batch_size => 1, track => false)",
             {"SELECT $1 AS day, pass('slow_calls', " + std::to_string(waits_from) + ")"});
 }
 
@@ -76,7 +76,7 @@ TEST_CASE("a model that is served between a tick's look and its lock is left alo
         INSERT INTO events VALUES ('2025-01-01 06:00');
         SELECT strata.create_model('open_day', $$
             SELECT at, pass('quick_calls') FROM events WHERE at >= $1 AND at < $2 $$,
-            'at', '1 day', '2025-01-01', allow_partial => true);
+            'at', '1 day', '2025-01-01', allow_partial => true, track => false);
         SELECT strata.add_schedule('open_day', '1 day', '2025-01-01 12:00'))");
 
     // The tick has seen that the model is due, and has not locked it yet.
@@ -97,7 +97,7 @@ TEST_CASE("ticks that race share the work", "[ticks]") {
     create_gate(db);
     db.exec(R"(
         SELECT strata.create_model('m' || n, $$ SELECT $1 AS day, pass('quick_calls') $$,
-            'day', '1 day', '2025-01-01', stop => '2025-01-06', batch_size => 1)
+            'day', '1 day', '2025-01-01', stop => '2025-01-06', batch_size => 1, track => false)
         FROM generate_series(1, 8) n)");
     std::vector<Connection> ticks;
     ticks.reserve(4);
@@ -166,7 +166,7 @@ TEST_CASE("a partitioned source that is locked holds up neither the status nor a
             PARTITION BY RANGE (at);
         CREATE TABLE third PARTITION OF early FOR VALUES FROM ('2025-01-03') TO ('2025-01-05');
         SELECT strata.create_model('daily', 'SELECT at FROM events WHERE at >= $1 AND at < $2',
-            'at', '1 day', '2025-01-01', stop => '2025-01-07');
+            'at', '1 day', '2025-01-01', stop => '2025-01-07', track => false);
         SELECT strata.refresh('daily'))");
     const std::string since = "SELECT since::date FROM strata.inputs";
     Connection other = db.connect();
@@ -198,7 +198,7 @@ TEST_CASE("ten thousand ticks with nothing due write nothing", "[ticks]") {
         SELECT strata.create_full_model('scheduled', 'SELECT count(*) FROM events');
         SELECT strata.add_schedule('scheduled', '1 month', '2025-01-01');
         SELECT strata.create_model('waiting', 'SELECT at FROM late WHERE at >= $1 AND at < $2',
-            'at', '1 month', '2025-01-01');
+            'at', '1 month', '2025-01-01', track => false);
         SELECT strata.add_schedule('waiting', '1 month', '2025-01-01');
         SELECT strata.set_frontier('late', upper => '2025-01-15'))");
     db.exec("CALL strata.run(until => '2025-02-01')");
@@ -248,7 +248,7 @@ TEST_CASE("the status fits 80 columns in psql's expanded display", "[status]") {
     db.exec("CREATE TABLE orders AS SELECT '2020-06-01'::timestamptz AS at, " + amount + " AS n");
     db.exec(R"(
         SELECT strata.create_model('daily', 'SELECT at, n::int FROM orders WHERE at >= $1 AND at < $2',
-            'at', '1 day', '2020-01-01');
+            'at', '1 day', '2020-01-01', track => false);
         SELECT strata.create_full_model('total', 'SELECT sum(n) FROM daily');
         SELECT strata.add_schedule('daily', '1 day'))");
     CHECK(db.error("CALL strata.run()").sqlstate == "22P02");
@@ -294,7 +294,7 @@ TEST_CASE("a foreign server's timeout fails one model, and the tick's own ends i
 TEST_CASE("retention that readers keep from its lock is logged once it is overdue", "[ticks]") {
     Database db;
     db.exec(R"(SELECT strata.create_model('daily', 'SELECT $1 AS day', 'day', '1 day', '2025-01-01',
-                                          retention => '3 days', partition_width => '1 day'))");
+                                          retention => '3 days', partition_width => '1 day', track => false))");
     db.exec("CALL strata.run(until => '2025-01-04')");
     const std::string logged = "SELECT sqlstate, message FROM strata.log WHERE message IS NOT NULL";
     Connection reader = db.connect();

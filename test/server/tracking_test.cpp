@@ -148,7 +148,7 @@ TEST_CASE("the change log stays small when nothing takes it", "[tracking]") {
         db.exec(R"(
             SELECT strata.create_model('by_second', 'SELECT at, amount FROM orders', 'at',
                 '1 second', '2020-01-01', stop => '2020-01-01 00:20', track => true);
-            SELECT strata.create_model('paused', 'TABLE by_second', 'at', '1 second', '2020-01-01');
+            SELECT strata.create_model('paused', 'TABLE by_second', 'at', '1 second', '2020-01-01', track => false);
             SELECT count(*) FROM strata.refresh('paused', '2020-01-01 00:20');
             SELECT strata.alter_model('paused', paused => true))");
         db.exec(R"(DO $$ BEGIN FOR n IN 1..700 LOOP

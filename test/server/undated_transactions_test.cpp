@@ -11,7 +11,7 @@ TEST_CASE("a transaction of unknown start unsettles nothing that ended before th
     Database db;
     db.exec(R"(
         CREATE TABLE orders AS SELECT date '2025-01-01' + n AS day FROM generate_series(0, 40) n;
-        SELECT strata.create_model('daily', 'TABLE orders', 'day', '1 day', '2025-01-01'))");
+        SELECT strata.create_model('daily', 'TABLE orders', 'day', '1 day', '2025-01-01', track => false))");
     std::array<Connection, 2> writers{db.connect(), db.connect()};
     const auto begin = [&](int n) {
         writers.at(n % 2).exec(is_prepared ? "RESET track_activities"
@@ -48,7 +48,7 @@ TEST_CASE("a prepared transaction is as old as those that were running at the la
     const std::string midnight = writer.value("BEGIN; SELECT now() + '1 microsecond'");
     db.exec(R"(SELECT strata.create_model('daily',
                    'SELECT $1 AS day, count(*) FROM orders WHERE at >= $1 AND at < $2', 'day', '1 day',
-                   $1::timestamptz - interval '3 days', origin => $1))",
+                   $1::timestamptz - interval '3 days', origin => $1, track => false))",
             {midnight});
     const std::string refresh = "SELECT reason, method FROM strata.refresh('daily')";
     db.exec(refresh);

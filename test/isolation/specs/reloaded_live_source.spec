@@ -9,9 +9,9 @@ setup
     CREATE TABLE orders_2 PARTITION OF orders FOR VALUES FROM ('2020-01-02') TO ('2020-01-03');
     INSERT INTO orders VALUES ('2020-01-01', 1), ('2020-01-02', 2);
     SELECT strata.create_model('daily', 'SELECT day, sum(amount) FROM orders GROUP BY 1',
-        'day', '1 day', '2020-01-01Z', stop => '2020-01-03Z', time_zone => 'UTC');
+        'day', '1 day', '2020-01-01Z', stop => '2020-01-03Z', time_zone => 'UTC', track => false);
     SELECT strata.create_model('doubled', 'SELECT day, 2 * sum AS sum FROM daily',
-        'day', '1 day', '2020-01-01Z', stop => '2020-01-03Z', time_zone => 'UTC');
+        'day', '1 day', '2020-01-01Z', stop => '2020-01-03Z', time_zone => 'UTC', track => false);
     SELECT strata.create_live_view('daily', 'daily_live'), strata.create_live_view('doubled', 'doubled_live');
 }
 

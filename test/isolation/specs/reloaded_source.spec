@@ -11,7 +11,8 @@ setup
     CREATE TABLE orders_3 AS SELECT date '2020-01-03' AS day, 300 AS amount;
     CREATE FUNCTION second_day() RETURNS SETOF orders_2 LANGUAGE sql STABLE AS 'TABLE orders_2';
     SELECT strata.create_model('daily', 'SELECT day, sum(amount) FROM orders GROUP BY 1',
-        'day', '1 day', '2020-01-01Z', stop => '2020-01-03Z', time_zone => 'UTC', batch_size => 1);
+        'day', '1 day', '2020-01-01Z', stop => '2020-01-03Z', time_zone => 'UTC', batch_size => 1,
+        track => false);
     SELECT strata.create_full_model('total', 'SELECT sum(amount) FROM orders');
     SELECT strata.create_full_model('inlined', 'SELECT sum(amount) FROM second_day()');
 }

@@ -6,11 +6,12 @@ setup
     CREATE SCHEMA swapping;
     CREATE TABLE orders AS SELECT date '2020-01-01' AS day, 1 AS amount;
     SELECT strata.create_model('swapping.daily', 'TABLE orders', 'day', '1 day', '2020-01-01Z',
-        stop => '2020-01-02Z', time_zone => 'UTC', publish => 'swap');
+        stop => '2020-01-02Z', time_zone => 'UTC', publish => 'swap', track => false);
     CREATE TABLE amounts AS SELECT unnest(ARRAY[1, 10]) AS amount;
     ALTER TABLE amounts ADD PRIMARY KEY (amount);
     SELECT strata.create_model('swapping.brief', 'TABLE orders', 'day', '1 day', '2020-01-01Z',
-        stop => '2020-01-02Z', time_zone => 'UTC', retention => '2 days', partition_width => '1 day');
+        stop => '2020-01-02Z', time_zone => 'UTC', retention => '2 days', partition_width => '1 day',
+        track => false);
     SELECT strata.create_full_model('swapping.whole', 'TABLE orders');
     SELECT strata.add_schedule('swapping.whole', '1 day', '2020-01-01Z');
     SELECT FROM strata.refresh('swapping.daily');
