@@ -75,6 +75,23 @@ bool may_learn_times(const catalog::Input& input) {
             (!input.declared && pg::role_has_privilege(input.input, owner, ACL_TRIGGER)));
 }
 
+Oid source_with_row_security(Oid model) {
+    std::set<Oid> seen{model};
+    for (std::vector<Oid> pending{model}; !pending.empty();) {
+        const std::vector<catalog::Input> inputs = catalog::inputs_of(pending.back());
+        pending.pop_back();
+        for (const catalog::Input& input : inputs) {
+            if (pg::class_row(input.input).relrowsecurity) {
+                return input.input;
+            }
+            if (seen.insert(input.input).second) {
+                pending.push_back(input.input);
+            }
+        }
+    }
+    return InvalidOid;
+}
+
 void as_owner(const catalog::Definition& definition, pg::Body body) {
     const Oid owner = pg::owner_of(definition.model);
     if (owner == InvalidOid) {
@@ -90,7 +107,8 @@ void as_owner(const catalog::Definition& definition, pg::Body body) {
                                      {"row_security", "on"},
                                      {"default_tablespace", ""},
                                      {"default_table_access_method", "heap"}});
-    pg::as_role(owner, settings, body);
+    const auto switched = [&] { pg::as_role(owner, settings, body); };
+    pg::is_owner(definition.model) ? switched() : pg::confidentially(switched);
 }
 
 void as_definer(const catalog::Definition& definition, pg::Body body) {

@@ -26,8 +26,12 @@ void require_may_select(Oid relid);
 // answer is not stored.
 bool may_learn_times(const catalog::Input& input);
 
+// A table with row security that the model reads, directly or through other models; or InvalidOid.
+Oid source_with_row_security(Oid model);
+
 // Runs the body as the model's owner, security-restricted, under settings that do not depend on the
 // calling connection: the model's zone, the search path it was defined under, standard formats.
+// A caller who is not the owner gets no message from it that quotes a row.
 void as_owner(const catalog::Definition& definition, pg::Body body);
 
 // Runs the body as the owner too, but with the caller's search path and formats. It is for parsing

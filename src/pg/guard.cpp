@@ -4,11 +4,24 @@
 #include <new>
 
 extern "C" {
+#include <storage/lock.h>
 #include <utils/resowner.h>
+#include <utils/timeout.h>
 }
 
 namespace strata::pg {
 namespace {
+
+// These tell the extension's own errors from those of the server and of users' functions. The
+// second is for a report that repeats such an error's message.
+constexpr const char* kOwnDomain = "pg_strata";
+constexpr const char* kQuotingDomain = "pg_strata, quoting";
+
+constexpr const char* kRedactedMessage = "the message is withheld, since it may quote a row";
+constexpr const char* kRedactedHint =
+    "The model's owner is shown it, by the same call or in strata.log.";
+
+bool in_confidential_body = false;
 
 // Holds the one error that is in flight. It outlives the subtransaction that the error aborts.
 MemoryContext error_memory = nullptr;
@@ -31,10 +44,43 @@ ErrorData* take_current_error(MemoryContext resume_in) {
     return error;
 }
 
-// This is ereport, spelled out so that it names the report's location and not this one.
-void emit(int level, const Report& report) {
+// The server's messages about constraints, locks, resources and privileges name only objects. Any
+// other message is safe only if nothing was put into its format.
+bool message_may_quote(const ErrorData& error) {
+    if (error.domain == nullptr || error.message_id == nullptr) {
+        return true;
+    }
+    constexpr std::array kAboutObjects = {
+        ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION, ERRCODE_TRANSACTION_ROLLBACK,
+        ERRCODE_INSUFFICIENT_RESOURCES, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+        ERRCODE_OPERATOR_INTERVENTION};
+    const bool names_objects =
+        strcmp(error.domain, PG_TEXTDOMAIN("postgres")) == 0 &&
+        (error.sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE ||
+         std::ranges::count(kAboutObjects, ERRCODE_TO_CATEGORY(error.sqlerrcode)) > 0);
+    return !names_objects && strcmp(error.domain, kOwnDomain) != 0 &&
+           strchr(error.message_id, '%') != nullptr;
+}
+
+// What redacted() does to a report. The server's log still gets the text.
+void redact(ErrorData& error) {
+    error.detail_log = error.detail_log != nullptr ? error.detail_log : error.detail;
+    error.detail = error.context = error.internalquery = nullptr;
+    error.cursorpos = error.internalpos = 0;
+    if (message_may_quote(error)) {
+        error.detail_log = error.message;
+        error.message = const_cast<char*>(kRedactedMessage);
+        error.hint = const_cast<char*>(kRedactedHint);
+    }
+}
+
+// This is ereport, spelled out so that it names the report's location and not this one. An error
+// within confidentially() is redacted only once it has left that, so that attempt() gets it whole.
+void emit(int level, const Report& full) {
+    const bool is_withheld = full.is_confidential || (in_confidential_body && level < ERROR);
+    const Report report = is_withheld ? redacted(full) : full;
     call([&] {
-        if (!errstart(level, TEXTDOMAIN)) {
+        if (!errstart(level, report.message_may_quote ? kQuotingDomain : kOwnDomain)) {
             return;
         }
         errcode(report.code);
@@ -82,6 +128,21 @@ std::string or_empty(const char* text) {
     return text == nullptr ? "" : text;
 }
 
+// To be called in a handler.
+Report current_report(Location location) {
+    try {
+        throw;
+    } catch (const Error& error) {
+        const ErrorData& data = *error.data;
+        return {
+            data.sqlerrcode, or_empty(data.message),  or_empty(data.detail), or_empty(data.hint),
+            location,        message_may_quote(data), error.is_confidential};
+    } catch (...) {
+        const Exception exception = current_exception();
+        return {.code = exception.code, .message = exception.message, .location = location};
+    }
+}
+
 } // namespace
 
 // This is PG_TRY, spelled out so that an exception from the body also restores the handler.
@@ -118,6 +179,9 @@ void entry(Body body) {
         return;
     } catch (const Error& caught) {
         error = caught.data;
+        if (caught.is_confidential) {
+            redact(*error);
+        }
     } catch (...) {
         exception = current_exception();
     }
@@ -125,6 +189,16 @@ void entry(Body body) {
         ReThrowError(error);
     }
     ereport(ERROR, errcode(exception->code), errmsg_internal("%s", exception->message));
+}
+
+Report redacted(Report report) {
+    report.detail.clear();
+    if (report.message_may_quote) {
+        report.message = kRedactedMessage;
+        report.hint = kRedactedHint;
+    }
+    report.message_may_quote = report.is_confidential = false;
+    return report;
 }
 
 void raise(const Report& report) {
@@ -174,15 +248,50 @@ std::optional<Report> attempt(Body body, Location location) {
         if (is_own_cancel(*error.data)) {
             throw;
         }
-        return Report{error.data->sqlerrcode, or_empty(error.data->message),
-                      or_empty(error.data->detail), or_empty(error.data->hint), location};
+        return current_report(location);
     } catch (...) {
-        const Exception exception = current_exception();
         leave(RollbackAndReleaseCurrentSubTransaction);
-        return Report{.code = exception.code, .message = exception.message, .location = location};
+        return current_report(location);
     }
     leave(ReleaseCurrentSubTransaction);
     return std::nullopt;
+}
+
+// The steps are those of the server's main loop after an error.
+std::optional<Report> attempt_transactions(Body body, Location location) {
+    try {
+        body();
+        return std::nullopt;
+    } catch (...) {
+        const Report report = current_report(location);
+        call([] {
+            HOLD_INTERRUPTS();
+            disable_all_timeouts(false);
+            QueryCancelPending = false;
+            AbortOutOfAnyTransaction();
+            LockReleaseAll(DEFAULT_LOCKMETHOD, true);
+            MemoryContextSwitchTo(TopMemoryContext);
+            if (PortalContext != nullptr) {
+                MemoryContextDelete(std::exchange(PortalContext, nullptr));
+            }
+            RESUME_INTERRUPTS();
+        });
+        return report;
+    }
+}
+
+void confidentially(Body body) {
+    const Override<bool> within(in_confidential_body, true);
+    try {
+        body();
+    } catch (Error& error) {
+        error.is_confidential = true;
+        throw;
+    }
+}
+
+bool is_confidential() {
+    return in_confidential_body;
 }
 
 void check_for_interrupts() {

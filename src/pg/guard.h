@@ -21,6 +21,7 @@ namespace strata::pg {
 // A backend error on its way through C++ frames. Valid until the next one is thrown.
 struct Error {
     ErrorData* data;
+    bool is_confidential = false; // see confidentially()
 };
 
 // Runs a guarded body, and turns an error that it raises into an exception.
@@ -55,13 +56,20 @@ struct Location {
     }
 };
 
+// The extension's own reports quote values of rows only in their detail.
 struct Report {
     int code = ERRCODE_SUCCESSFUL_COMPLETION;
     std::string message{};
     std::string detail{};
     std::string hint{};
     Location location = Location::here();
+
+    bool message_may_quote = false; // it is somebody else's text, and may hold a value of a row
+    bool is_confidential = false;   // it came out of confidentially()
 };
+
+// The report without any text that may quote a row.
+Report redacted(Report report);
 
 [[noreturn]] void raise(const Report& report);
 void warn(const Report& report);
@@ -77,6 +85,16 @@ void with_context(const std::string& context, Body body);
 // Runs the body in a subtransaction. If it raises an error or throws an exception, rolls that back
 // and returns the cause. Only this backend's own cancel or statement timeout goes on up.
 std::optional<Report> attempt(Body body, Location location = Location::here());
+
+// For a background worker, outside any transaction: runs a body that begins and commits its own.
+// If it fails, even by a cancel, aborts what is open, releases all locks and returns the cause.
+std::optional<Report> attempt_transactions(Body body, Location location = Location::here());
+
+// Runs a body that works on rows which the caller may not see. Its errors, warnings and notices
+// reach the client redacted. attempt() still gives the full text, for a log, and marks it so that
+// it is redacted if it is raised again.
+void confidentially(Body body);
+bool is_confidential();
 
 void check_for_interrupts();
 

@@ -249,6 +249,11 @@ std::vector<std::string> explain(Query* query, const std::vector<Arg>& args) {
         ExplainState* state = NewExplainState();
         ExplainBeginOutput(state);
         ParamListInfo params = bind_args(args);
+
+        // The planner then only estimates with the values, and the plan shows $1 in their place.
+        for (std::size_t i = 0; is_confidential() && i < args.size(); ++i) {
+            params->params[i].pflags = 0;
+        }
         compat::explain_plan(pg_plan_query(query, "", CURSOR_OPT_PARALLEL_OK, params), state,
                              params);
         ExplainEndOutput(state);

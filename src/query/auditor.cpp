@@ -1,7 +1,6 @@
 #include "query/auditor.h"
 
 #include "pg/locks.h"
-#include "pg/privileges.h"
 #include "pg/relation.h"
 #include "query/stored_query.h"
 #include "storage/parts.h"
@@ -21,9 +20,7 @@ constexpr const char* kNotBlocking = "The audit is not blocking, so the batch is
 
 } // namespace
 
-Auditor::Auditor(const Model& model)
-    : model_(model), audits_(catalog::audits_of(model.id())),
-      shows_samples_(pg::is_owner(model.id())) {
+Auditor::Auditor(const Model& model) : model_(model), audits_(catalog::audits_of(model.id())) {
 }
 
 std::optional<pg::Report> Auditor::run(const catalog::Audit& audit) const {
@@ -54,7 +51,7 @@ std::optional<pg::Report> Auditor::run(const catalog::Audit& audit) const {
     return pg::Report{
         .code = ERRCODE_CHECK_VIOLATION,
         .message = fmt("audit \"{}\" of model \"{}\" failed", audit.name, model_.name()),
-        .detail = shows_samples_ ? fmt("An offending row is {}.", *sample) : "",
+        .detail = fmt("An offending row is {}.", *sample),
         .hint = audit.blocking ? "Nothing of the batch was published, and it stays owed. Correct "
                                  "the source, or the audit."
                                : kNotBlocking};

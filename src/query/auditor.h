@@ -12,7 +12,6 @@ namespace strata {
 
 class Auditor {
 public:
-    // To be made before switching to the model's owner: only the owner is shown a sample row.
     explicit Auditor(const Model& model);
 
     bool has_audits() const { return !audits_.empty(); }
@@ -29,7 +28,6 @@ private:
 
     const Model& model_;
     std::vector<catalog::Audit> audits_;
-    bool shows_samples_;
     std::vector<std::pair<Range, pg::Report>> warnings_;
 };
 

@@ -13,6 +13,7 @@
 #include "query/stored_query.h"
 #include "refresh/log_entries.h"
 #include "refresh/refresh.h"
+#include "run/failures.h"
 
 extern "C" {
 #include <mb/pg_wchar.h>
@@ -216,13 +217,11 @@ private:
             if (!given_up.empty()) {
                 catalog::Progress& progress = model.progress;
                 if (!error_) {
-                    progress.failures += 1;
-                    progress.failing_since = progress.failing_since.value_or(batch_started_);
-                    progress.retry_at = assessor_.until() + core::back_off(progress.failures);
+                    count_failure(progress, batch_started_, assessor_.until());
                     error_ = {"refresh " + model.describe(tried.hull()), error};
                 }
-                progress.last_error = error.message;
-                model.ledger.record_failure(given_up, error.message);
+                progress.last_error = text_to_store(id_, error);
+                model.ledger.record_failure(given_up, *progress.last_error);
                 model.save();
             }
             assessor_.assess(std::move(model));

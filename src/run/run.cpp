@@ -122,8 +122,11 @@ public:
             return;
         }
         pg::commit();
+        const auto shown = [](const RunError& error) {
+            return error.report.is_confidential ? pg::redacted(error.report) : error.report;
+        };
         const RunError& first = errors_.front();
-        pg::Report report = first.report;
+        pg::Report report = shown(first);
         report.location = pg::Location::here();
         report.message = fmt("could not {}: {}", first.what, report.message);
         std::vector<std::string> lines;
@@ -132,7 +135,7 @@ public:
         }
         const std::size_t told = std::min(errors_.size(), kMostErrorsReported);
         for (std::size_t i = 1; i < told; ++i) {
-            lines.push_back(fmt("Nor {}: {}", errors_[i].what, errors_[i].report.message));
+            lines.push_back(fmt("Nor {}: {}", errors_[i].what, shown(errors_[i]).message));
         }
         if (told < errors_.size()) {
             lines.push_back(fmt("And {} more.", errors_.size() - told));
