@@ -1,6 +1,7 @@
 #include "api/call.h"
 
 #include "pg/columns.h"
+#include "pg/lookalikes.h"
 #include "pg/sql.h"
 
 extern "C" {
@@ -89,6 +90,12 @@ void Call::read(int position, const char* /*argument*/, core::Span& value) const
 
 void Call::read(int position, const char* /*argument*/, std::string& value) const {
     value = pg::value_text(info_->args[position].value, types_[position]);
+
+    // An editor puts this at the start of a file, and a deploy script passes the file as it is.
+    constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+    if (pg::may_hold_utf8() && value.starts_with(kByteOrderMark)) {
+        value.erase(0, kByteOrderMark.size());
+    }
 }
 
 void Call::read(int position, const char* argument, std::vector<std::string>& value) const {

@@ -18,6 +18,7 @@ extern "C" {
 #include <storage/proc.h>
 #include <utils/acl.h>
 #include <utils/backend_status.h>
+#include <utils/guc_tables.h>
 #include <utils/rangetypes.h>
 #if PG_VERSION_NUM >= 180000
 #include <commands/explain_format.h>
@@ -138,6 +139,16 @@ inline LocalTransactionId local_transaction_id(const volatile PGPROC* process) {
     return process->vxid.lxid;
 #else
     return process->lxid;
+#endif
+}
+
+// The records of all settings, and their number.
+inline config_generic** all_settings(int* count) {
+#if PG_VERSION_NUM >= 160000
+    return get_guc_variables(count);
+#else
+    *count = GetNumConfigOptions();
+    return get_guc_variables();
 #endif
 }
 

@@ -24,6 +24,26 @@ bool is_bare_offset(const std::string& name) {
     return name.find_first_of("+-.0123456789 ") == 0;
 }
 
+// Guarded. It reads every zone's file.
+bool is_in_zone_database(const char* name) {
+    pg_tzenum* zones = pg_tzenumerate_start();
+    pg_tz* zone = pg_tzenumerate_next(zones);
+    while (zone != nullptr && pg_strcasecmp(pg_get_timezone_name(zone), name) != 0) {
+        zone = pg_tzenumerate_next(zones);
+    }
+    pg_tzenumerate_end(zones);
+    return zone != nullptr;
+}
+
+// As in '02' or '05:30'.
+std::string hours_and_minutes(std::int64_t offset) {
+    const int minutes = static_cast<int>(std::abs(offset) / core::kMinute);
+    char text[32];
+    snprintf(text, sizeof(text), minutes % 60 == 0 ? "%02d" : "%02d:%02d", minutes / 60,
+             minutes % 60);
+    return text;
+}
+
 } // namespace
 
 const TimeZone& TimeZone::of(pg_tz* rules) {
@@ -49,6 +69,26 @@ const TimeZone& TimeZone::named(const std::string& name) {
                .hint = "Use a name from pg_timezone_names, such as 'UTC' or 'Europe/Vienna'."});
     }
     return of(rules);
+}
+
+// The server takes any word with a number after it for POSIX rules, which count westwards. Rules
+// with an abbreviation in angle brackets, or with dates of change, are written by those who know.
+const TimeZone& TimeZone::typed(const std::string& name) {
+    const TimeZone& zone = named(name);
+    const std::int64_t offset = zone.offset_at(0);
+    if (offset == 0 || name.find_first_of("0123456789") == std::string::npos ||
+        name.find_first_of("<,") != std::string::npos ||
+        call([&] { return is_in_zone_database(name.c_str()); })) {
+        return zone;
+    }
+    const std::string amount = hours_and_minutes(offset);
+    raise({.code = ERRCODE_INVALID_PARAMETER_VALUE,
+           .message = fmt("time zone \"{}\" is ambiguous", name),
+           .detail = fmt("PostgreSQL would read it as {} of Greenwich, and ISO 8601 as {}.",
+                         offset < 0 ? "west" : "east", offset < 0 ? "east" : "west"),
+           .hint = fmt("Use a name from pg_timezone_names, such as 'Europe/Vienna'. For a fixed "
+                       "offset, write '<+{}>-{}' for east or '<-{}>+{}' for west.",
+                       amount, amount, amount, amount)});
 }
 
 // The server reads a setting such as '+05:30' as POSIX rules whose abbreviation is empty.

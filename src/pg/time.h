@@ -14,6 +14,9 @@ public:
     static const TimeZone& named(const std::string& name);
     static const TimeZone& of_session();
 
+    // For a name that a user has typed. It also refuses the likes of 'UTC+2', which is to the west.
+    static const TimeZone& typed(const std::string& name);
+
     std::string name() const;
     std::int64_t offset_at(core::Instant time) const override;
 

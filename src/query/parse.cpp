@@ -2,6 +2,7 @@
 
 #include "pg/columns.h"
 #include "pg/compat.h"
+#include "pg/lookalikes.h"
 #include "pg/nodes.h"
 #include "pg/time.h"
 
@@ -40,7 +41,10 @@ void with_query_position(const std::string& text, pg::Body body) {
 
 RawStmt* raw_select(const std::string& text) {
     List* statements = NIL;
-    with_query_position(text, [&] { statements = pg_parse_query(text.c_str()); });
+    with_query_position(text, [&] {
+        pg::refuse_lookalikes(text.c_str());
+        statements = pg_parse_query(text.c_str());
+    });
     if (statements == NIL) {
         refuse("the query is empty", "Give one SELECT.");
     }

@@ -4,6 +4,7 @@
 #include "pg/privileges.h"
 #include "pg/relation.h"
 #include "pg/remote.h"
+#include "pg/text.h"
 #include "tracking/inheritance.h"
 #include "tracking/triggers.h"
 
@@ -83,8 +84,8 @@ void require_may_track(Oid source) {
         pg::raise({.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
                    .message = fmt("permission denied to track table {}", pg::name_of(source)),
                    .detail = "Tracking puts triggers on the tables that the query reads.",
-                   .hint = fmt("Ask its owner to GRANT TRIGGER ON {}, or do without track.",
-                               pg::sql_name(source))});
+                   .hint = fmt("Ask its owner to GRANT TRIGGER ON {} TO {}.", pg::sql_name(source),
+                               pg::quoted(pg::role_name(GetUserId())))});
     }
 }
 
