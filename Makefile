@@ -69,8 +69,12 @@ $(OBJECTS:.o=.cpp): $(BUILD)/%.cpp: FORCE
 units: $(OBJECTS:.o=.cpp)
 	@printf '%s\n' $^
 
+# The library compares its own version with the database's.
+$(BUILD)/catalog.o: DEFINES = -DSTRATA_VERSION='"$(EXTVERSION)"'
+$(BUILD)/catalog.o: $(EXTENSION).control
+
 $(OBJECTS): %.o: %.cpp $(BUILD)/COMPILE.stamp | $(XLOCALE)
-	$(CCACHE) $(COMPILE) -MMD -MP -c -o $@ $<
+	$(CCACHE) $(COMPILE) $(DEFINES) -MMD -MP -c -o $@ $<
 
 $(XLOCALE):
 	@$(MKDIR_P) $(@D)

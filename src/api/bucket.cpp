@@ -16,7 +16,7 @@ struct Recent {
 
 } // namespace
 
-STRATA_ENTRY(bucket) {
+STRATA_ENTRY_BEFORE_UPDATE(bucket) {
     FunctionCallInfo fcinfo = call.info();
     if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2)) {
         call.returns({});

@@ -1,6 +1,7 @@
 // The C-ABI shim's tools: declaring an entry, reading its arguments, returning its rows.
 #pragma once
 
+#include "catalog/update.h"
 #include "pg/rows.h"
 #include "pg/time.h"
 
@@ -105,13 +106,21 @@ private:
 #define PGDLLEXPORT __attribute__((visibility("default")))
 
 // Defines the C function strata_<name>. The block that follows is its body, with a Call& call.
-#define STRATA_ENTRY(name)                                                                         \
+#define STRATA_ENTRY(name) STRATA_DEFINE_ENTRY(name, ::strata::catalog::require_update_done())
+
+// The same, for a function that also works while the database awaits its update.
+#define STRATA_ENTRY_BEFORE_UPDATE(name) STRATA_DEFINE_ENTRY(name, )
+
+#define STRATA_DEFINE_ENTRY(name, check)                                                           \
     static void name##_body(::strata::api::Call& call);                                            \
     extern "C" {                                                                                   \
     PGDLLEXPORT Datum strata_##name(PG_FUNCTION_ARGS);                                             \
     PG_FUNCTION_INFO_V1(strata_##name);                                                            \
     Datum strata_##name(PG_FUNCTION_ARGS) {                                                        \
-        return ::strata::api::Call::run(fcinfo, name##_body);                                      \
+        return ::strata::api::Call::run(fcinfo, [](::strata::api::Call& call) {                    \
+            check;                                                                                 \
+            name##_body(call);                                                                     \
+        });                                                                                        \
     }                                                                                              \
     }                                                                                              \
     static void name##_body([[maybe_unused]] ::strata::api::Call& call)

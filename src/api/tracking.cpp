@@ -22,7 +22,7 @@ namespace {
 
 } // namespace
 
-STRATA_ENTRY(track_writes) {
+STRATA_ENTRY_BEFORE_UPDATE(track_writes) {
     if (!CALLED_AS_TRIGGER(call.info())) {
         refuse_call("track_writes");
     }
@@ -41,7 +41,7 @@ STRATA_ENTRY(track_writes) {
     }
 }
 
-STRATA_ENTRY(track_ddl) {
+STRATA_ENTRY_BEFORE_UPDATE(track_ddl) {
     if (!CALLED_AS_EVENT_TRIGGER(call.info())) {
         refuse_call("track_ddl");
     }

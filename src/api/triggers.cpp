@@ -25,13 +25,22 @@ const TriggerData& trigger_of(const Call& call) {
     return *reinterpret_cast<TriggerData*>(call.info()->context);
 }
 
+// Models are told that they lose their queries, which takes the current catalog. But they are about
+// to become plain tables, and a database need not be updated for that.
+bool drops_old_extension(const Node* statement) {
+    const auto* drop = reinterpret_cast<const DropStmt*>(statement);
+    return IsA(statement, DropStmt) && drop->removeType == OBJECT_EXTENSION &&
+           catalog::awaits_update() &&
+           pg::call([&] { return list_member(drop->objects, makeString(pstrdup("pg_strata"))); });
+}
+
 } // namespace
 
-STRATA_ENTRY(guard_writes) {
+STRATA_ENTRY_BEFORE_UPDATE(guard_writes) {
     check_direct_write(RelationGetRelid(trigger_of(call).tg_relation));
 }
 
-STRATA_ENTRY(check_restored_row) {
+STRATA_ENTRY_BEFORE_UPDATE(check_restored_row) {
     const TriggerData& trigger = trigger_of(call);
     if (!TRIGGER_FIRED_FOR_ROW(trigger.tg_event)) {
         refuse_call();
@@ -41,14 +50,15 @@ STRATA_ENTRY(check_restored_row) {
     }
 }
 
-STRATA_ENTRY(watch_ddl) {
+STRATA_ENTRY_BEFORE_UPDATE(watch_ddl) {
     if (!CALLED_AS_EVENT_TRIGGER(call.info())) {
         refuse_call();
     }
-    if (pg::in_own_ddl() || catalog::in_own_script() || !catalog::is_installed()) {
+    const auto* event = reinterpret_cast<EventTriggerData*>(call.info()->context);
+    if (pg::in_own_ddl() || catalog::in_own_script() || !catalog::is_installed() ||
+        drops_old_extension(event->parsetree)) {
         return;
     }
-    const auto* event = reinterpret_cast<EventTriggerData*>(call.info()->context);
     const std::string_view name = event->event;
     pg::with_scratch([&] {
         pg::with_snapshot(pg::SnapshotMode::latest, [&] {

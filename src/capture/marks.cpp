@@ -7,6 +7,7 @@
 #include "catalog/change_times.h"
 #include "catalog/lags.h"
 #include "catalog/models.h"
+#include "catalog/update.h"
 #include "pg/invalidation.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
@@ -286,8 +287,9 @@ void add_mark(Oid model, Range intervals, int capture, bool removes) {
     writer().mark({model, 2 * capture + (removes ? 1 : 0)}, intervals);
 }
 
+// After an update, the first build of every interval is whole in any case.
 void add_doubt(Oid model, Range intervals) {
-    if (catalog::has_captures()) {
+    if (!catalog::awaits_update()) {
         writer().mark({model, kDoubt}, intervals);
     }
 }

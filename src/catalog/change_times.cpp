@@ -1,6 +1,7 @@
 #include "catalog/change_times.h"
 
 #include "catalog/entries.h"
+#include "catalog/update.h"
 #include "core/draft.h"
 #include "pg/time.h"
 #include "pg/transaction.h"
@@ -76,6 +77,9 @@ core::ChangeTimes peek_change_times(Oid model, SnapshotMode snapshot) {
 }
 
 void add_change_times(Oid model, core::RangeSet intervals) {
+    if (awaits_update()) {
+        return;
+    }
     core::coarsen(intervals, kMostDatedRanges / 2);
     const core::Instant time = time_of_changes(model);
     for (const core::Range range : intervals.ranges()) {
@@ -85,7 +89,8 @@ void add_change_times(Oid model, core::RangeSet intervals) {
 
 void merge_change_times(Oid model, std::size_t newest) {
     const Layout layout = layout_of<ChangeTime>();
-    const std::optional<Table> table = Table::open(layout, RowExclusiveLock);
+    const std::optional<Table> table =
+        awaits_update() ? std::nullopt : Table::open(layout, RowExclusiveLock);
     if (!table) {
         return;
     }

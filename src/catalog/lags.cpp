@@ -1,6 +1,7 @@
 #include "catalog/lags.h"
 
 #include "catalog/table.h"
+#include "catalog/update.h"
 #include "pg/dismantling.h"
 #include "pg/invalidation.h"
 #include "pg/transaction.h"
@@ -62,7 +63,7 @@ private:
                                        &Input::input);
             }
         }
-        is_valid_ = std::exchange(is_loading_, false) && signal_ != InvalidOid;
+        is_valid_ = std::exchange(is_loading_, false) && signal_ != InvalidOid && !awaits_update();
     }
 
     Oid signal_ = InvalidOid; // the table whose invalidation stands for a change to the lags
@@ -91,7 +92,7 @@ WorkerCaller& caller() {
 std::vector<Oid> lagging_models() {
     std::vector<Oid> models;
     for (const LaterOptions& options : load<LaterOptions>({})) {
-        if (options.lag) {
+        if (options.lag && !awaits_update()) {
             models.push_back(options.model);
         }
     }

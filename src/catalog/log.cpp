@@ -34,9 +34,7 @@ void append_log(Oid model, std::vector<LogEntry> entries) {
 }
 
 void append_builds(Oid model, std::vector<BuildEntry> entries) {
-    if (find_own_table(BuildEntry::kTable) != InvalidOid) {
-        append_entries(model, std::move(entries));
-    }
+    append_entries(model, std::move(entries));
 }
 
 std::vector<LogEntry> log_of(Oid model, SnapshotMode snapshot) {

@@ -6,6 +6,7 @@
 #include "catalog/lags.h"
 #include "catalog/settings.h"
 #include "catalog/table.h"
+#include "catalog/update.h"
 #include "pg/locks.h"
 
 extern "C" {
@@ -163,14 +164,6 @@ void save_inputs(Oid model, const std::vector<Input>& inputs) {
     store_locked(model, units);
 }
 
-bool needs_update() {
-    return find_own_table(LaterOptions::kTable) == InvalidOid;
-}
-
-bool can_save_units() {
-    return find_own_table(InputUnit::kTable) != InvalidOid;
-}
-
 void save_input_names(Oid model, const std::vector<InputName>& names) {
     store_locked(model, names);
 }
@@ -197,7 +190,8 @@ void erase_model(Oid model) {
 }
 
 void forget_relations(const std::set<Oid>& dropped) {
-    for (const Oid relid : dropped) {
+    // The update empties these two tables.
+    for (const Oid relid : awaits_update() ? std::set<Oid>() : dropped) {
         kCaptures.erase_all(relid);
         kPartials.erase_all(relid);
     }

@@ -13,9 +13,6 @@ using pg::SnapshotMode;
 // False while pg_upgrade or CREATE EXTENSION has made only some of the extension.
 bool is_installed();
 
-// Whether the database is still at 0.1.0, and so lacks the later functions and tables.
-bool needs_update();
-
 // Whether the statement is one of the extension's own install or update scripts.
 bool in_own_script();
 
@@ -47,9 +44,6 @@ void save_inputs(Oid model, const std::vector<Input>& inputs);
 void save_input_names(Oid model, const std::vector<InputName>& names);
 void save_audits(Oid model, const std::vector<Audit>& audits);
 void save_frontier(const Frontier& frontier);
-// Whether an input may have a unit. It may not until the extension is updated from 0.1.0.
-bool can_save_units();
-
 void add_live_view(Oid model, Oid view);
 
 // Deletes every row about the model.

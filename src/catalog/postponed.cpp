@@ -22,9 +22,7 @@ std::vector<PostponedRow> take_postponed_rows() {
 }
 
 void lock_postponed_rows() {
-    if (const Oid table = postponed_table(); table != InvalidOid) {
-        pg::lock(table, pg::ModelLock::work);
-    }
+    pg::lock(postponed_table(), pg::ModelLock::work);
 }
 
 } // namespace strata::catalog

@@ -22,7 +22,6 @@ struct PostponedRow {
     }
 };
 
-// InvalidOid on a catalog that is still at 0.1.0.
 Oid postponed_table();
 
 bool has_postponed_rows();

@@ -9,9 +9,7 @@ std::vector<Setting> settings_of(Oid model) {
 }
 
 void save_settings(Oid model, const std::vector<Setting>& settings) {
-    if (find_own_table(Setting::kTable) != InvalidOid) {
-        store(model, settings);
-    }
+    store(model, settings);
 }
 
 } // namespace strata::catalog

@@ -1,4 +1,4 @@
-// The settings that are pinned for each model. A catalog that is still at 0.1.0 cannot hold any.
+// The settings that are pinned for each model.
 #pragma once
 
 #include "catalog/records.h"
@@ -22,8 +22,6 @@ struct Setting {
 };
 
 std::vector<Setting> settings_of(Oid model);
-
-// Does nothing on a catalog that has no table for them.
 void save_settings(Oid model, const std::vector<Setting>& settings);
 
 } // namespace strata::catalog

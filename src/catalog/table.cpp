@@ -1,8 +1,10 @@
 #include "catalog/table.h"
 
+#include <array>
 #include <memory>
 #include <set>
 
+#include "catalog/update.h"
 #include "pg/invalidation.h"
 #include "pg/time.h"
 
@@ -14,6 +16,7 @@ extern "C" {
 #include <catalog/indexing.h>
 #include <catalog/namespace.h>
 #include <commands/extension.h>
+#include <storage/lmgr.h>
 #include <utils/array.h>
 #include <utils/fmgroids.h>
 }
@@ -30,6 +33,17 @@ void forget_member(Oid relid) {
     } else {
         members->erase(relid);
     }
+}
+
+// What the triggers and event triggers use while a database awaits its update. Rows get default
+// values for the columns that the update adds, and a table that it adds is empty.
+bool is_served_before_update(std::string_view table, LOCKMODE lock) {
+    constexpr std::array<std::string_view, 11> kRead = {
+        "catalog_audits",    "catalog_frontiers",  "catalog_input_names", "catalog_input_units",
+        "catalog_inputs",    "catalog_live_views", "catalog_models",      "catalog_options",
+        "catalog_postponed", "catalog_progress",   "catalog_settings"};
+    return table == "catalog_changes" ||
+           (lock == AccessShareLock && std::ranges::count(kRead, table) != 0);
 }
 
 [[noreturn]] void refuse_altered(const Layout& layout, const std::string& how) {
@@ -135,19 +149,21 @@ void write(Relation relation, pg::Body body) {
     }
 }
 
-// Returns false if there is no such table.
-bool with_table(const Layout& layout, LOCKMODE lock, SnapshotMode snapshot,
+void with_table(const Layout& layout, LOCKMODE lock, SnapshotMode snapshot,
                 pg::FunctionRef<void(const Table&)> body) {
     const std::optional<Table> table = Table::open(layout, lock);
     if (!table) {
-        return false;
+        return;
     }
+    const Oid relid = RelationGetRelid(table->relation());
     pg::with_snapshot(snapshot, [&] { body(*table); });
     table->close();
     if (lock != AccessShareLock) {
         pg::call([] { CommandCounterIncrement(); });
+    } else if (awaits_update()) {
+        // A writer that kept this lock could deadlock with the update, by waiting at its commit.
+        pg::call([&] { UnlockRelationOid(relid, lock); });
     }
-    return true;
 }
 
 void scan(const Table& table, const Search& search, pg::FunctionRef<void(HeapTuple)> visit) {
@@ -187,14 +203,6 @@ void scan(const Table& table, const Search& search, pg::FunctionRef<void(HeapTup
     });
 }
 
-[[noreturn]] void refuse_missing(const Layout& layout) {
-    pg::raise(
-        {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-         .message = fmt("the extension has no table \"strata.{}\" in this database", layout.table),
-         .detail = "Its library is newer than its catalog.",
-         .hint = "Run ALTER EXTENSION pg_strata UPDATE."});
-}
-
 } // namespace
 
 Oid find_own_table(const char* name) {
@@ -219,6 +227,9 @@ Oid find_own_table(const char* name) {
 }
 
 std::optional<Table> Table::open(const Layout& layout, LOCKMODE lock) {
+    if (!is_served_before_update(layout.table, lock)) {
+        require_update_done();
+    }
     const Oid relid = find_own_table(layout.table);
     Relation relation =
         relid == InvalidOid ? nullptr : pg::call([&] { return try_table_open(relid, lock); });
@@ -230,7 +241,7 @@ Table::Table(const Layout& layout, Relation relation) : layout_(&layout), relati
     for (const Layout::Column& column : layout.columns) {
         attributes_.push_back(find_attribute(RelationGetDescr(relation), column,
                                              static_cast<int>(attributes_.size())));
-        if (attributes_.back() == InvalidAttrNumber) {
+        if (attributes_.back() == InvalidAttrNumber && !awaits_update()) {
             refuse_altered(layout,
                            fmt("Column \"{}\" is missing or has another type.", column.name));
         }
@@ -269,6 +280,9 @@ Row Table::decode(HeapTuple tuple) const {
     Row row(attributes_.size());
     for (std::size_t i = 0; i < row.size(); ++i) {
         const Layout::Column& column = layout_->columns[i];
+        if (attributes_[i] == InvalidAttrNumber) {
+            continue;
+        }
         if (!nulls[attributes_[i] - 1]) {
             row[i] = from_datum(datums[attributes_[i] - 1], column.type);
         } else if (!column.is_nullable) {
@@ -288,9 +302,10 @@ HeapTuple Table::encode(const Row& row, HeapTuple stored) const {
         pg::call([&] { heap_deform_tuple(stored, columns, datums.data(), nulls.get()); });
     }
     for (std::size_t i = 0; i < attributes_.size(); ++i) {
-        const int n = attributes_[i] - 1;
-        nulls[n] = std::holds_alternative<std::monostate>(row.at(i));
-        datums[n] = nulls[n] ? 0 : to_datum(row[i]);
+        if (const int n = attributes_[i] - 1; n >= 0) {
+            nulls[n] = std::holds_alternative<std::monostate>(row.at(i));
+            datums[n] = nulls[n] ? 0 : to_datum(row[i]);
+        }
     }
     return pg::call([&] { return heap_form_tuple(columns, datums.data(), nulls.get()); });
 }
@@ -345,10 +360,8 @@ void append_row(const Layout& layout, const Row& row) {
 }
 
 void insert_row(const Layout& layout, const Row& row) {
-    if (!with_table(layout, RowExclusiveLock, SnapshotMode::latest,
-                    [&](const Table& table) { table.insert(row); })) {
-        refuse_missing(layout);
-    }
+    with_table(layout, RowExclusiveLock, SnapshotMode::latest,
+               [&](const Table& table) { table.insert(row); });
 }
 
 void replace_rows(const Layout& layout, Oid relation, const std::vector<Row>& rows) {
@@ -365,24 +378,20 @@ void replace_rows(const Layout& layout, Oid relation, const std::vector<Row>& ro
     for (const Row& row : rows) {
         wanted.emplace(key_of(row), &row);
     }
-    const bool exists =
-        with_table(layout, RowExclusiveLock, SnapshotMode::latest, [&](const Table& table) {
-            scan(table, {.relation = relation}, [&](HeapTuple stored) {
-                const Row row = table.decode(stored);
-                const auto match = wanted.extract(key_of(row));
-                if (match.empty()) {
-                    table.erase(stored->t_self);
-                } else if (*match.mapped() != row) {
-                    table.update(stored, *match.mapped());
-                }
-            });
-            for (const auto& [key, row] : wanted) {
-                table.insert(*row);
+    with_table(layout, RowExclusiveLock, SnapshotMode::latest, [&](const Table& table) {
+        scan(table, {.relation = relation}, [&](HeapTuple stored) {
+            const Row row = table.decode(stored);
+            const auto match = wanted.extract(key_of(row));
+            if (match.empty()) {
+                table.erase(stored->t_self);
+            } else if (*match.mapped() != row) {
+                table.update(stored, *match.mapped());
             }
         });
-    if (!exists && !rows.empty()) {
-        refuse_missing(layout);
-    }
+        for (const auto& [key, row] : wanted) {
+            table.insert(*row);
+        }
+    });
 }
 
 } // namespace strata::catalog

@@ -3,8 +3,9 @@
 // They are accessed as PostgreSQL accesses its own, below SQL: no privilege, search_path or trigger
 // comes into it, and a look-up costs microseconds.
 //
-// The library may be newer than the database's catalog. So a table that is missing reads as empty,
-// and columns are found by name. Their types are checked, because values are decoded by type.
+// Columns are found by name, and their types are checked, because values are decoded by type.
+//
+// A transaction can outlive the extension, by dropping it. From then on every table reads as empty.
 #pragma once
 
 #include <type_traits>
@@ -38,7 +39,7 @@ struct Layout {
 // One of the extension's tables, while it is open. Its lock is kept until the transaction ends.
 class Table {
 public:
-    // Nothing if the extension has no such table in this database.
+    // Nothing if the extension is gone. See catalog/update.h for what is refused before an update.
     static std::optional<Table> open(const Layout& layout, LOCKMODE lock);
     void close() const;
 
@@ -59,7 +60,7 @@ private:
 
     const Layout* layout_;
     Relation relation_;
-    std::vector<AttrNumber> attributes_;
+    std::vector<AttrNumber> attributes_; // 0 for a column that the update has yet to add
 };
 
 // InvalidOid unless the extension has a table of this name. Anyone's table in a schema that is
@@ -85,10 +86,9 @@ std::vector<Row> take_rows(const Layout& layout, const Search& search);
 void erase_rows_if(const Layout& layout, const Search& search,
                    pg::FunctionRef<bool(const Row&)> is_unwanted);
 
-// For a writer at its commit: takes no snapshot, and does nothing if there is no such table.
+// For a writer at its commit: takes no snapshot.
 void append_row(const Layout& layout, const Row& row);
 
-// These two refuse to add a row to a table that only an update of the extension would make.
 void insert_row(const Layout& layout, const Row& row);
 
 // Makes these the relation's rows, writing only those that differ.
@@ -139,6 +139,9 @@ Value to_value(const std::optional<T>& field) {
 
 template <typename T>
 void from_value(const Value& value, T& field) {
+    if (std::holds_alternative<std::monostate>(value)) {
+        return;
+    }
     if constexpr (std::is_integral_v<T>) {
         field = static_cast<T>(std::get<std::int64_t>(value));
     } else {

@@ -1,6 +1,5 @@
 #include "define/create.h"
 
-#include "catalog/captures.h"
 #include "define/alter.h"
 #include "define/inputs.h"
 #include "define/leftovers.h"
@@ -273,7 +272,7 @@ Oid create_model(Request request) {
     const Kind& kind = Kind::of(definition);
     const std::optional<Instant> asked_start = definition.start;
     definition.time_zone = request.time_zone ? *request.time_zone : default_zone(request);
-    definition.upkeep = catalog::has_captures() ? "auto" : "whole";
+    definition.upkeep = "auto";
     Model model = create_bare_model(place, definition, request.columns);
     as_owner(model.definition, [&] {
         Query* query = load_query(*model.definition.stored_query);

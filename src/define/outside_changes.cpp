@@ -1,5 +1,7 @@
 #include "define/outside_changes.h"
 
+#include "catalog/change_log.h"
+#include "catalog/update.h"
 #include "define/inputs.h"
 #include "model/access.h"
 #include "model/lock_order.h"
@@ -23,6 +25,34 @@ bool is_rebuilt_for(const Model& model, Effect effect) {
     const bool tracks =
         model.definition.track || std::ranges::any_of(model.inputs, &catalog::Input::tracked);
     return model.traits().mirrors_inputs || (effect == Effect::rows && tracks);
+}
+
+void warn_of_kept_rows(const Model& model, const std::string& cause) {
+    pg::warn({.code = ERRCODE_WARNING,
+              .message = fmt("model \"{}\" keeps the rows that it built before this change to {}",
+                             model.name(), cause),
+              .detail = "Its query may give other rows now.",
+              .hint = restate_hint(model)});
+}
+
+// The ledger cannot be read before the update, so the change is logged as a write would be.
+void log_outside_change(Oid relid, Effect effect, const std::string& cause) {
+    const std::optional<catalog::Definition> definition = catalog::find_definition(relid);
+    if (!definition || effect == Effect::names) {
+        return;
+    }
+    const Model model{.definition = *definition,
+                      .progress{},
+                      .ledger{},
+                      .inputs = catalog::inputs_of(relid),
+                      .time_axis{}};
+    const bool is_rebuilt = is_rebuilt_for(model, effect);
+    if (is_rebuilt) {
+        catalog::log_change(relid, core::kAllIntervals);
+    }
+    if (!is_rebuilt || model.traits().accumulates) {
+        warn_of_kept_rows(model, cause);
+    }
 }
 
 // The owner could not be refused here, as it is when it defines a query that cannot be tracked.
@@ -49,6 +79,10 @@ void warn_of_untracked_inputs(const Model& model, const std::vector<catalog::Inp
 } // namespace
 
 void follow_outside_change(Oid relid, Effect effect, const std::string& cause) {
+    if (catalog::awaits_update()) {
+        log_outside_change(relid, effect, cause);
+        return;
+    }
     pg::lock(relid, pg::ModelLock::work);
     const std::optional<Model> found = find_model(relid, SnapshotMode::latest);
     if (!found || !found->definition.stored_query || found->ledger.needs_reshape) {
@@ -69,12 +103,7 @@ void follow_outside_change(Oid relid, Effect effect, const std::string& cause) {
             model.ledger.note_change(core::kAllIntervals);
         }
         if ((!is_rebuilt || model.traits().accumulates) && !model.ledger.built.empty()) {
-            pg::warn({.code = ERRCODE_WARNING,
-                      .message =
-                          fmt("model \"{}\" keeps the rows that it built before this change to {}",
-                              model.name(), cause),
-                      .detail = "Its query may give other rows now.",
-                      .hint = restate_hint(model)});
+            warn_of_kept_rows(model, cause);
         }
     }
     catalog::save_definition(model.definition);

@@ -35,9 +35,8 @@ bool inherit_options(const Model& model, Query* query, const InputName& old, Inp
     Input heir = input;
     heir.time_column = old.time_column;
     if (old.time_column != input.time_column) {
-        heir.unit = old.time_column && catalog::can_save_units()
-                        ? analysis::epoch_unit(query, input.input, *old.time_column)
-                        : std::nullopt;
+        heir.unit = old.time_column ? analysis::epoch_unit(query, input.input, *old.time_column)
+                                    : std::nullopt;
     }
     if (InputMapping(model.time_axis, model.zone(), heir).column() != 0) {
         input.time_zone = input.time_column == old.time_column ? input.time_zone : std::nullopt;

@@ -93,13 +93,11 @@ InputMapping load_input_mapping(const catalog::Input& input) {
 }
 
 void take_proof(catalog::Input& input, const analysis::InputUse& use) {
-    const analysis::InputUse kept =
-        use.unit && !catalog::can_save_units() ? analysis::InputUse{} : use;
-    input.time_column = kept.time_column;
-    input.time_zone = kept.time_zone;
-    input.unit = kept.unit;
-    input.before = kept.margins.before;
-    input.after = kept.margins.after;
+    input.time_column = use.time_column;
+    input.time_zone = use.time_zone;
+    input.unit = use.unit;
+    input.before = use.margins.before;
+    input.after = use.margins.after;
 }
 
 } // namespace strata

@@ -50,10 +50,7 @@ pg::Report need_of_reshape(const Model& model) {
         .detail =
             "What its query reads has changed shape. It keeps its rows, but cannot be refreshed.",
         .hint = fmt(
-            "{} SELECT strata.reshape(model, query) FROM strata.models WHERE model = {}::regclass, or give strata.reshape() another query.",
-            catalog::needs_update()
-                ? "Run ALTER EXTENSION pg_strata UPDATE, which adds strata.reshape(). Then run"
-                : "Run",
+            "Run SELECT strata.reshape(model, query) FROM strata.models WHERE model = {}::regclass, or give strata.reshape() another query.",
             pg::regclass_literal(model.id()))};
 }
 

@@ -1,6 +1,7 @@
 #include "tracking/readers.h"
 
 #include "catalog/change_log.h"
+#include "catalog/update.h"
 #include "model/access.h"
 #include "pg/images.h"
 #include "pg/privileges.h"
@@ -221,6 +222,9 @@ void invalidate_readers(const catalog::Definition& definition) {
 
 // An owner who may not see every row must not learn which rows change, or how.
 std::optional<catalog::InputColumns> columns_to_watch(const catalog::Input& input) {
+    if (catalog::awaits_update()) {
+        return std::nullopt;
+    }
     for (catalog::InputColumns& columns : catalog::input_columns_of(input.model)) {
         if (columns.input == input.input &&
             pg::may_see_all_rows(input.input, pg::owner_of(input.model))) {

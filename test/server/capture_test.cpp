@@ -114,22 +114,6 @@ TEST_CASE("a prepared transaction's captures outlast the builds that pass it by"
     CHECK(refresh_pages(db) == "keys");
 }
 
-TEST_CASE("a model of an updated database captures nothing until it is told to", "[capture]") {
-    Database db;
-    db.exec("DROP EXTENSION pg_strata; CREATE EXTENSION pg_strata VERSION '0.1.0';" + kVisits);
-    create_pages(db);
-    db.exec("ALTER EXTENSION pg_strata UPDATE");
-    CHECK(db.value("SELECT value FROM strata.options WHERE name = 'upkeep'") == "whole");
-    for (int round = 0; round < 2; ++round) {
-        visit_page(db, "news");
-        CHECK(db.number("SELECT count(*) FROM strata.catalog_captures") == 0);
-        CHECK(refresh_pages(db) == "whole");
-    }
-    db.exec("SELECT strata.set_upkeep('pages', 'auto')");
-    visit_page(db, "home");
-    CHECK(refresh_pages(db) == "keys");
-}
-
 TEST_CASE("a transaction of five million rows captures in bounded memory", "[capture]") {
     Database db;
     db.exec(R"(

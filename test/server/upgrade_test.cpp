@@ -1,10 +1,6 @@
 // ALTER EXTENSION UPDATE from each release, and the releases' dumps.
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <filesystem>
-#include <fstream>
-#include <future>
 #include <iterator>
 
 #include "support/features.h"
@@ -14,7 +10,6 @@ using namespace strata::test;
 
 namespace {
 
-constexpr const char* kCreateOld = "CREATE EXTENSION pg_strata VERSION '0.1.0';";
 constexpr const char* kUpdate = "ALTER EXTENSION pg_strata UPDATE;";
 
 // The queries below describe the extension without naming any of its objects, so that they cover
@@ -106,97 +101,73 @@ std::string newest_version(Connection& db) {
     return db.value("SELECT default_version FROM pg_available_extensions WHERE name = 'pg_strata'");
 }
 
-struct EmptyDatabase : Database {
-    EmptyDatabase() { exec("DROP EXTENSION pg_strata"); }
-
-    std::string run_script(const std::string& script) const {
-        return cluster().run({"psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", name()}, script);
-    }
-    std::string dump() const { return cluster().run({"pg_dump", name()}); }
-};
+std::string create_version(const std::string& release) {
+    return "CREATE EXTENSION pg_strata VERSION '" + release + "';";
+}
 
 // test/stored/features*.sql, as the library of a release left them.
-std::string stored_database(const std::string& release = "0.1.0") {
+std::string stored_database(const std::string& release) {
     return read_file(repository_path("test/stored/" + release + ".sql"));
 }
 
-// A tracked model of 1000 days, all built. A test writes to each day at most once, so that no
-// logged write can cover for a lost one.
-void create_pulses(Connection& db) {
-    db.exec(R"(
-        CREATE TABLE pulses (day date);
-        SELECT strata.create_model('pulse_days', 'SELECT day, count(*) FROM pulses GROUP BY 1',
-            'day', '1 day', '2020-01-01', stop => date '2020-01-01' + 1000, track => true);
-        SELECT strata.refresh('pulse_days'))");
+std::string set_event_triggers(const std::string& state) {
+    return "SELECT format('ALTER EVENT TRIGGER %I " + state +
+           "', evtname) FROM pg_event_trigger \\gexec\n";
 }
 
-void write_pulse(Connection& db, int day) {
-    db.exec("INSERT INTO pulses VALUES (date '2020-01-01' + $1::int)", {day});
-}
+// Run after a dump was loaded with no trigger firing, this does what the release's library did.
+constexpr const char* kAdmitPostponedRows = R"(
+    SELECT format('INSERT INTO strata.%1$I SELECT (%2$L::strata.%1$I).*', catalog, content)
+    FROM strata.catalog_postponed \gexec
+    DELETE FROM strata.catalog_postponed;)";
 
-void check_pulses(Connection& db) {
-    CHECK(db.rows("SELECT lower(period)::date FROM strata.intervals "
-                  "WHERE model = 'pulse_days'::regclass AND state <> 'built' ORDER BY 1") ==
-          db.rows("SELECT day FROM pulses ORDER BY 1"));
-    db.exec("SELECT strata.refresh('pulse_days')");
-    CHECK(db.rows("TABLE pulse_days ORDER BY 1") ==
-          db.rows("SELECT day, 1 FROM pulses ORDER BY 1"));
-}
+struct EmptyDatabase : Database {
+    EmptyDatabase() { exec("DROP EXTENSION pg_strata"); }
 
-// An update script from the newest version to "future", in the private copy of the server's tree.
-class FutureVersion {
-public:
-    FutureVersion(Connection& db, const std::string& script)
-        : path_(db.value("SELECT setting FROM pg_config WHERE name = 'SHAREDIR'") +
-                "/extension/pg_strata--" + newest_version(db) + "--future.sql") {
-        std::ofstream(path_) << script;
-        std::filesystem::permissions(path_, std::filesystem::perms::others_read,
-                                     std::filesystem::perm_options::add);
+    std::string run_script(const std::string& script, const std::string& role = "postgres") const {
+        return cluster().run({"psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", "-U", role, name()},
+                             script);
     }
-    ~FutureVersion() { std::filesystem::remove(path_); }
+    std::string dump() const { return cluster().run({"pg_dump", name()}); }
 
-private:
-    std::string path_;
+    // Makes the stored database as it was under its release, without the help of this library.
+    void load_release(const std::string& release) const {
+        run_script(create_version(release) + "SET session_replication_role = replica;" +
+                   set_event_triggers("DISABLE") + stored_database(release) +
+                   (release == "0.1.0" ? "" : kAdmitPostponedRows) +
+                   set_event_triggers("ENABLE ALWAYS"));
+    }
 };
 
-constexpr const char* kAddColumns = R"(
-    DO $$
-    DECLARE
-        catalog regclass;
-    BEGIN
-        FOR catalog IN
-            SELECT oid FROM pg_class WHERE relnamespace = 'strata'::regnamespace AND relkind = 'r'
-        LOOP
-            EXECUTE format('ALTER TABLE %s ADD COLUMN added text', catalog);
-        END LOOP;
-    END $$;)";
+Rows owed_days(Connection& db) {
+    return db.column("SELECT to_char(lower(period), 'MM-DD') FROM strata.intervals "
+                     "WHERE model = 'daily'::regclass AND state NOT IN ('built', 'sealed') "
+                     "AND lower(period) < '2024-01-12' ORDER BY 1");
+}
 
-// Moves each column that no index covers to the end, last one first, which leaves dropped columns
-// behind.
-constexpr const char* kReverseColumns = R"(
-    DO $$
-    DECLARE
-        c record;
-    BEGIN
-        FOR c IN
-            SELECT attrelid::regclass AS catalog, attname, atttypid::regtype AS type
-            FROM pg_attribute JOIN pg_class r ON r.oid = attrelid
-            WHERE relnamespace = 'strata'::regnamespace AND relkind = 'r' AND attnum > 0
-              AND NOT attisdropped
-              AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = r.oid AND attnum = ANY (indkey))
-            ORDER BY attnum DESC
-        LOOP
-            EXECUTE format('ALTER TABLE %1$s ADD COLUMN moved %3$s; UPDATE %1$s SET moved = %2$I;
-                            ALTER TABLE %1$s DROP COLUMN %2$I; ALTER TABLE %1$s RENAME moved TO %2$I',
-                           c.catalog, c.attname, c.type);
-        END LOOP;
-    END $$;)";
+void check_daily(Connection& db) {
+    db.exec("SELECT strata.refresh('daily', until => '2024-01-14')");
+    CHECK(db.rows("SELECT * FROM daily WHERE day >= '2024-01-01' ORDER BY 1, 2") ==
+          db.rows("SELECT date_trunc('day', at), region, sum(amount) FROM named_orders "
+                  "WHERE at >= '2024-01-01' GROUP BY 1, 2 ORDER BY 1, 2"));
+}
+
+void add_order(Connection& db, const std::string& day) {
+    db.exec("INSERT INTO orders (at, region, amount) VALUES ($1, 1, 1)", {"2024-" + day});
+}
+
+void check_needs_update(Connection& db, const std::string& statement) {
+    INFO(statement);
+    const Report error = db.error(statement);
+    CHECK(error.sqlstate == "55000");
+    CHECK(error.hint.starts_with("Run ALTER EXTENSION pg_strata UPDATE."));
+}
 
 } // namespace
 
 TEST_CASE("an updated database equals a fresh one", "[upgrade]") {
     const std::string release = GENERATE("0.1.0", "0.2.0");
-    const std::string create_old = "CREATE EXTENSION pg_strata VERSION '" + release + "';";
+    const std::string create_old = create_version(release);
     Database fresh;
     const Rows wanted = describe_extension(fresh);
 
@@ -208,7 +179,7 @@ TEST_CASE("an updated database equals a fresh one", "[upgrade]") {
         ALTER DEFAULT PRIVILEGES REVOKE ALL ON FUNCTIONS FROM PUBLIC;)";
 
     SECTION("with models of every kind") {
-        db.run_script(create_old + stored_database(release));
+        db.load_release(release);
         db.exec(kUpdate);
     }
     SECTION("under default privileges that are older than the extension") {
@@ -264,123 +235,146 @@ TEST_CASE("each catalog table is guarded", "[upgrade]") {
               <> (c.oid = ANY (extconfig)))") == kNone);
 }
 
-TEST_CASE("what 0.1.0 released keeps its signature and its columns", "[upgrade]") {
+TEST_CASE("what a release has documented keeps its arguments and its columns", "[upgrade]") {
+    const std::string release = GENERATE("0.1.0", "0.2.0");
+    const std::array interface = {
+        R"(SELECT proname, prokind, pg_get_function_identity_arguments(oid),
+                  pg_get_function_result(oid)
+           FROM pg_proc WHERE pronamespace = 'strata'::regnamespace)",
+        R"(SELECT relname, array_agg((attname, format_type(atttypid, atttypmod)) ORDER BY attnum)
+           FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+           WHERE relnamespace = 'strata'::regnamespace AND relkind = 'v' GROUP BY 1)"};
     EmptyDatabase db;
-    db.exec(kCreateOld);
-    const Rows released = describe(db, kInterface);
-    REQUIRE(released.size() > 60);
+    db.exec(create_version(release));
+    const Rows released = describe(db, interface);
+    REQUIRE(released.size() > 50);
 
     db.exec(kUpdate);
     REQUIRE(version_of(db) == newest_version(db));
-    CHECK(missing_from(describe(db, kInterface), released) == kNone);
+    CHECK(missing_from(describe(db, interface), released) == kNone);
 }
 
-TEST_CASE("an update owes no work, and keeps users' views", "[upgrade]") {
+TEST_CASE("an update keeps what a restore does, and users' views", "[upgrade]") {
+    const std::string release = GENERATE("0.1.0", "0.2.0");
+    EmptyDatabase restored;
+    restored.run_script(stored_database(release));
+
     EmptyDatabase db;
-    db.exec(kCreateOld);
-    SECTION("of models that the library of 0.1.0 made") {
-        db.run_script(stored_database());
-    }
-    SECTION("of models that this library made") {
-        load_features(db.cluster(), db.name());
-    }
+    db.load_release(release);
     db.exec(R"(
         CREATE VIEW my_status AS SELECT * FROM strata.status;
         CREATE VIEW my_plan AS SELECT p.* FROM strata.models m, strata.plan(m.model, '2024-01-14') p)");
-    const std::array views = {"SELECT model, state, owed, timeline FROM my_status",
-                              "TABLE my_plan"};
-    const Rows features = describe_features(db);
-    const Rows seen = describe(db, views);
-    REQUIRE(db.number("SELECT count(DISTINCT reason) FROM my_plan") >= 3);
-    REQUIRE(version_of(db) == "0.1.0");
-
+    REQUIRE(version_of(db) == release);
     db.exec(kUpdate);
-    CHECK(version_of(db) == newest_version(db));
-    CHECK(describe_features(db) == features);
-    CHECK(describe(db, views) == seen);
+
+    CHECK(describe_features(db) == describe_features(restored));
+    CHECK(owed_days(db) == Rows{"01-02", "01-05", "01-07"});
+    CHECK(db.number("SELECT count(*) FROM my_status") ==
+          db.number("SELECT count(*) FROM strata.models"));
+    CHECK(db.number("SELECT count(DISTINCT reason) FROM my_plan") >= 3);
     CHECK(faults_in_carrying_on(db) == kNone);
 }
 
-TEST_CASE("a remedy that 0.1.0 lacks says that it needs the update", "[upgrade]") {
+TEST_CASE("before the update, writes and DDL go on and other calls are refused", "[upgrade]") {
+    const std::string release = GENERATE("0.1.0", "0.2.0");
     EmptyDatabase db;
-    db.exec(kCreateOld);
-    db.exec("CREATE TABLE stock AS SELECT 1 AS quantity;"
-            "SELECT strata.create_full_model('most', 'SELECT max(quantity) FROM stock');"
-            "ALTER TABLE stock ALTER quantity TYPE bigint");
-    const auto hint = [&] { return db.error("SELECT strata.refresh('most')").hint; };
-    CHECK(hint().starts_with("Run ALTER EXTENSION pg_strata UPDATE"));
+    db.load_release(release);
 
+    for (const char* statement :
+         {"SELECT strata.refresh('daily')", "CALL strata.run()", "TABLE strata.status",
+          "TABLE daily_live", "SELECT strata.create_full_model('one', 'SELECT 1 AS n')",
+          "DROP TABLE rolling", "DROP TABLE stock CASCADE", "ALTER TABLE orders RENAME at TO t"}) {
+        check_needs_update(db, statement);
+    }
+    CHECK(db.error("DELETE FROM daily").sqlstate == "55000");
+    CHECK(db.error("ALTER TABLE daily ADD extra integer").sqlstate == "42809");
+    CHECK(db.number("SELECT count(*) FROM daily") == 30);
+    CHECK(db.value("SELECT strata.bucket('1 day', '2024-01-03 12:00', 'UTC')::date") ==
+          "2024-01-03");
+
+    db.exec(R"(
+        CREATE SCHEMA unrelated;
+        CREATE TABLE unrelated.t (n integer PRIMARY KEY);
+        CREATE VIEW unrelated.v AS TABLE unrelated.t;
+        CREATE OR REPLACE VIEW unrelated.v AS SELECT n + 1 AS n FROM unrelated.t;
+        CREATE FUNCTION unrelated.f() RETURNS integer RETURN 1;
+        ALTER TABLE unrelated.t ADD note text, ENABLE ROW LEVEL SECURITY;
+        ALTER TABLE unrelated.t RENAME note TO remark;
+        GRANT SELECT ON ALL TABLES IN SCHEMA unrelated TO PUBLIC;
+        DROP SCHEMA unrelated CASCADE;
+        CREATE INDEX ON orders (region);
+        ALTER TABLE orders ADD note text;
+        CREATE TABLE orders_2025 PARTITION OF orders FOR VALUES FROM ('2025-01-01') TO (MAXVALUE))");
+    CHECK(db.number("SELECT count(*) FROM pg_trigger WHERE tgrelid = 'orders_2025'::regclass") ==
+          2);
+
+    Rows owed{"01-02", "01-05", "01-07"};
+    const Rows all{"01-01", "01-02", "01-03", "01-04", "01-05", "01-06",
+                   "01-07", "01-08", "01-09", "01-10", "01-11"};
+    SECTION("a write makes its own day owed") {
+        add_order(db, "01-09");
+        db.exec("BEGIN; DELETE FROM orders WHERE at = '2024-01-10 06:00'; PREPARE TRANSACTION 'p'");
+        db.exec("COMMIT PREPARED 'p'");
+        owed.insert(owed.end(), {"01-09", "01-10"});
+    }
+    SECTION("a view that is replaced by its equal makes nothing owed") {
+        db.exec("CREATE OR REPLACE VIEW named_orders AS " +
+                db.value("SELECT pg_get_viewdef('named_orders')"));
+    }
+    SECTION("a view that gives other rows makes every day owed") {
+        db.exec("CREATE OR REPLACE VIEW named_orders AS SELECT at, name AS region, "
+                "amount * 2 AS amount FROM orders JOIN regions r ON r.id = region");
+        owed = all;
+    }
     db.exec(kUpdate);
-    CHECK(hint().starts_with("Run SELECT strata.reshape"));
-    db.exec("SELECT strata.reshape(model, query) FROM strata.models");
-    CHECK(db.number("TABLE most") == 1);
+    CHECK(owed_days(db) == owed);
+    check_daily(db);
+    CHECK(db.number("SELECT sum(total) FROM daily WHERE day < '2024-01-01'") == 36);
 }
 
-TEST_CASE("a new function says that a catalog of 0.1.0 needs the update", "[upgrade]") {
-    const auto [function, argument, value] = GENERATE(
-        table<std::string, std::string, std::string>({{"set_upkeep", "upkeep text", "finest"},
-                                                      {"set_lag", "lag interval", "1 second"},
-                                                      {"seal_after", "age interval", "1 day"}}));
+TEST_CASE("the extension can be dropped before its update", "[upgrade]") {
     EmptyDatabase db;
-    db.exec(kCreateOld);
-    db.exec(
-        "CREATE TABLE sales (day date);"
-        "SELECT strata.create_model('daily', 'TABLE sales', 'day', '1 day', now(), track => true)");
-    db.exec("CREATE FUNCTION early(model regclass, " + argument +
-            ") RETURNS void LANGUAGE c AS 'pg_strata', 'strata_" + function + "'");
-    const Report error = db.error("SELECT early('daily', '" + value + "')");
-    CHECK(error.sqlstate == "55000");
-    CHECK(error.hint == "Run ALTER EXTENSION pg_strata UPDATE.");
+    db.load_release(GENERATE("0.1.0", "0.2.0"));
+    db.exec("DROP EXTENSION pg_strata CASCADE");
+    add_order(db, "01-09");
+    CHECK(db.number("SELECT count(*) FROM daily") == 30);
 }
 
-TEST_CASE("an update neither holds up a writer nor loses a write", "[upgrade]") {
+TEST_CASE("an update loses no write, and waits for no open writer", "[upgrade]") {
     EmptyDatabase db;
-    db.run_script(kCreateOld + stored_database());
-    create_pulses(db);
-    db.exec("CREATE VIEW my_status AS SELECT * FROM strata.status;"
-            "CREATE VIEW my_plan AS SELECT * FROM strata.plan('pulse_days');"
-            "ALTER DATABASE " +
-            db.name() + " SET lock_timeout = '10s'");
+    db.load_release(GENERATE("0.1.0", "0.2.0"));
 
     // These transactions span the whole update. The second one's snapshot never shows it.
     Connection slow = db.connect();
-    slow.exec("BEGIN; UPDATE orders SET amount = amount + 7 WHERE at::date = '2024-01-04'");
-    write_pulse(slow, 0);
+    slow.exec("BEGIN");
+    add_order(slow, "01-01");
     Connection repeatable = db.connect();
-    repeatable.exec("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE my_status; TABLE my_plan");
+    repeatable.exec("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE daily");
 
-    // This one writes on while the update commits. Odd days stay clean, to show needless work.
+    // This one commits before the update, during it and after it.
     Connection steady = db.connect();
-    write_pulse(steady, 2);
-    Connection updater = db.connect();
-    updater.exec(std::string("BEGIN;") + kUpdate);
-    write_pulse(steady, 4);
-    std::atomic<int> day = 10;
-    auto writer = std::async(std::launch::async, [&] {
-        for (; day < 400; day += 2) {
-            write_pulse(steady, day);
-        }
-    });
-    wait_until("the writer to start", [&] { return day > 10; });
-    updater.exec("COMMIT");
-    writer.get();
+    add_order(steady, "01-03");
+    db.exec(std::string("SET lock_timeout = '10s'; BEGIN;") + kUpdate);
+    steady.send("INSERT INTO orders (at, region, amount) VALUES ('2024-01-04', 1, 1)");
+    steady.wait_until_blocked();
+    db.exec("COMMIT");
+    steady.wait();
+    add_order(steady, "01-06");
 
-    write_pulse(steady, 400);
-    write_pulse(slow, 6);
+    add_order(slow, "01-08");
     slow.exec("COMMIT");
-    write_pulse(repeatable, 8);
+    add_order(repeatable, "01-10");
     repeatable.exec("COMMIT");
 
-    CHECK(version_of(db) == newest_version(db));
-    CHECK(db.number("SELECT count(*) FROM my_plan") == 201);
-    CHECK(db.number("SELECT owed FROM my_status WHERE model = 'pulse_days'::regclass") == 201);
-    check_pulses(db);
-    CHECK(faults_in_carrying_on(db) == kNone);
+    CHECK(owed_days(db) ==
+          Rows{"01-01", "01-02", "01-03", "01-04", "01-05", "01-06", "01-07", "01-08", "01-10"});
+    check_daily(db);
 }
 
 TEST_CASE("users' grants on the extension outlast an update and a restore", "[upgrade]") {
     EmptyDatabase old;
-    old.run_script(kCreateOld + stored_database());
+    const std::string release = GENERATE("0.1.0", "0.2.0");
+    old.load_release(release);
     const Rows standard = describe(old, kPrivileges);
     old.exec(R"(
         CREATE ROLE analyst;
@@ -391,14 +385,13 @@ TEST_CASE("users' grants on the extension outlast an update and a restore", "[up
         ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO analyst)");
     const Rows granted = describe(old, kPrivileges);
     const Rows revoked = missing_from(granted, standard);
-    const Rows features = describe_features(old);
 
     const auto check_privileges = [&](Connection& db) {
         const Rows actual = describe(db, kPrivileges);
         CHECK(missing_from(actual, granted) == kNone);
         CHECK(missing_from(actual, revoked) == revoked);
     };
-    SECTION("dumped at 0.1.0") {
+    SECTION("dumped before the update") {
         REQUIRE_THAT(old.dump(), contains("REVOKE ALL ON FUNCTION strata.create_model("));
     }
     // pg_dump leaves out privileges that it takes for the extension's own.
@@ -410,20 +403,18 @@ TEST_CASE("users' grants on the extension outlast an update and a restore", "[up
     CHECK_THAT(copy.run_script(old.dump()), !contains("WARNING"));
     CHECK(version_of(copy) == newest_version(copy));
     check_privileges(copy);
-    CHECK(describe_features(copy) == features);
+    old.exec(kUpdate);
+    CHECK(describe_features(copy) == describe_features(old));
     CHECK(faults_in_carrying_on(copy) == kNone);
 }
 
-TEST_CASE("the database that version 0.1.0 stored opens and carries on", "[upgrade]") {
+TEST_CASE("a release's dump restores whole, also without a superuser", "[upgrade]") {
+    const std::string release = GENERATE("0.1.0", "0.2.0");
+    const std::string role = GENERATE("postgres", "keeper");
     EmptyDatabase db;
-    SECTION("restored into this version") {
-        db.run_script(stored_database());
-        REQUIRE(version_of(db) == newest_version(db));
-    }
-    SECTION("restored into its own") {
-        db.run_script(kCreateOld + stored_database());
-        REQUIRE(version_of(db) == "0.1.0");
-    }
+    db.exec("CREATE ROLE keeper LOGIN; ALTER DATABASE " + db.name() + " OWNER TO keeper");
+    CHECK_THAT(db.run_script(stored_database(release), role), !contains("WARNING"));
+    REQUIRE(version_of(db) == newest_version(db));
     CHECK(db.rows("SELECT lower(period)::date, state, reason FROM strata.intervals "
                   "WHERE model = 'daily'::regclass AND state <> 'built' "
                   "AND lower(period) BETWEEN '2023-12-31' AND '2024-01-12' ORDER BY 1") ==
@@ -434,7 +425,13 @@ TEST_CASE("the database that version 0.1.0 stored opens and carries on", "[upgra
 
 TEST_CASE("the database that version 0.2.0 stored opens and carries on", "[upgrade]") {
     EmptyDatabase db;
-    db.run_script(read_file(repository_path("test/stored/0.2.0.sql")));
+    SECTION("restored") {
+        db.run_script(stored_database("0.2.0"));
+    }
+    SECTION("updated") {
+        db.load_release("0.2.0");
+        db.exec(kUpdate);
+    }
     CHECK(
         db.rows("SELECT model::text, name, value FROM strata.options WHERE model::text ^@ 'bank.' "
                 "AND name IN ('upkeep', 'lag', 'seal_after') AND value <> 'auto' ORDER BY 1") ==
@@ -460,37 +457,4 @@ TEST_CASE("the database that version 0.2.0 stored opens and carries on", "[upgra
     CHECK(db.column("SELECT total FROM bank.billed ORDER BY day") ==
           db.column("SELECT sum(amount) FROM bank.payments WHERE amount NOT IN (1000, 4000) "
                     "GROUP BY at::date ORDER BY at::date"));
-}
-
-TEST_CASE("the library finds the catalog's columns by name", "[upgrade]") {
-    Database db;
-    load_features(db.cluster(), db.name());
-    create_pulses(db);
-
-    // This session has seen the catalog as it was.
-    Connection writer = db.connect();
-    write_pulse(writer, 0);
-    const Rows features = describe_features(db);
-
-    SECTION("after a superuser has added a column to each table") {
-        db.exec(kAddColumns);
-    }
-    SECTION("after an update that adds a column to each table") {
-        const FutureVersion future(db, kAddColumns);
-        db.exec("ALTER EXTENSION pg_strata UPDATE TO future");
-    }
-    SECTION("after an update that reorders the columns") {
-        const FutureVersion future(db, kReverseColumns);
-        db.exec("ALTER EXTENSION pg_strata UPDATE TO future");
-    }
-    CHECK(describe_features(db) == features);
-
-    Connection newcomer = db.connect();
-    write_pulse(writer, 2);
-    write_pulse(newcomer, 4);
-    writer.exec("CREATE TABLE unrelated (n int); DROP TABLE unrelated");
-    check_pulses(db);
-    db.exec("DROP TABLE pulse_days, pulses");
-    CHECK(db.value("SELECT strata.create_full_model('one', 'SELECT 1 AS n')") == "one");
-    CHECK(faults_in_carrying_on(db) == kNone);
 }

@@ -1,7 +1,6 @@
 #include "kinds/time_range/losses.h"
 
 #include "capture/marks.h"
-#include "catalog/captures.h"
 #include "catalog/change_log.h"
 
 namespace strata {
@@ -18,8 +17,7 @@ RangeSet rewritten_by(Build& build) {
 
 bool has_seen_no_removal(const Model& model, Oid input) {
     const auto found = std::ranges::find(model.inputs, input, &catalog::Input::input);
-    if (found == model.inputs.end() || !found->tracked || !model.ledger.restated.empty() ||
-        !catalog::has_captures()) {
+    if (found == model.inputs.end() || !found->tracked || !model.ledger.restated.empty()) {
         return false;
     }
     const auto removes = [](const auto& change) { return change.first.may_remove_rows(); };
