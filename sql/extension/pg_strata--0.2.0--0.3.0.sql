@@ -10,6 +10,9 @@ COMMENT ON SCHEMA strata IS 'tables that are kept equal to their queries';
 -- New tables and columns
 --
 
+ALTER TABLE strata.catalog_log ENABLE ROW LEVEL SECURITY,
+    ALTER message SET STATISTICS 0, ALTER detail SET STATISTICS 0, ALTER hint SET STATISTICS 0;
+
 --
 -- New and changed functions and views. A new one needs its own GRANT.
 --

@@ -249,6 +249,7 @@ CREATE TABLE strata.catalog_versions (
 -- The catalog: logs and caches, which are not dumped.
 --
 
+-- Its texts may quote rows. Row security shuts out a role that needs no grant.
 CREATE TABLE strata.catalog_log (
     model regclass,
     id bigint,
@@ -264,6 +265,8 @@ CREATE TABLE strata.catalog_log (
     hint text,
     PRIMARY KEY (model, id)
 );
+ALTER TABLE strata.catalog_log ENABLE ROW LEVEL SECURITY,
+    ALTER message SET STATISTICS 0, ALTER detail SET STATISTICS 0, ALTER hint SET STATISTICS 0;
 
 CREATE TABLE strata.catalog_builds (
     model regclass,
