@@ -236,19 +236,13 @@ UnboundView unbind(Oid view) {
 void rebind(const UnboundView& unbound, bool has_retyped) {
     const std::optional<catalog::Definition> definition = catalog::find_definition(unbound.model);
     Query* query = nullptr;
-    std::optional<pg::Report> error = pg::attempt([&] {
+    const std::optional<pg::Report> error = pg::attempt([&] {
         query = has_retyped && unbound.is_as_typed ? parse_as_typed(*definition)
                                                    : parse_printed(unbound);
+        require_columns_of(unbound.view, query);
+        store_in(unbound.view,
+                 static_cast<Query*>(pg::call([&] { return copyObjectImpl(query); })));
     });
-
-    // By itself, since an attempt that fails frees what it has made.
-    if (!error) {
-        error = pg::attempt([&] {
-            require_columns_of(unbound.view, query);
-            store_in(unbound.view,
-                     static_cast<Query*>(pg::call([&] { return copyObjectImpl(query); })));
-        });
-    }
     if (!error) {
         return;
     }

@@ -241,6 +241,7 @@ std::optional<Report> attempt(Body body, Location location) {
     };
 
     call([] { BeginInternalSubTransaction(nullptr); });
+    MemoryContextSwitchTo(memory); // a rollback frees the subtransaction's own context
     try {
         body();
     } catch (const Error& error) {

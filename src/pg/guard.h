@@ -83,7 +83,8 @@ void assume(bool holds, const char* what, const char* function = __builtin_FUNCT
 void with_context(const std::string& context, Body body);
 
 // Runs the body in a subtransaction. If it raises an error or throws an exception, rolls that back
-// and returns the cause. Only this backend's own cancel or statement timeout goes on up.
+// and returns the cause. Only this backend's own cancel or statement timeout goes on up. The body
+// runs in the caller's memory context, so a failure frees nothing that the caller can still reach.
 std::optional<Report> attempt(Body body, Location location = Location::here());
 
 // For a background worker, outside any transaction: runs a body that begins and commits its own.

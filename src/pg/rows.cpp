@@ -2,14 +2,23 @@
 
 extern "C" {
 #include <access/detoast.h>
+#include <utils/resowner.h>
 #include <utils/tuplestore.h>
 }
 
 namespace strata::pg {
 namespace {
 
-// The spools of the innermost with_scratch(), newest first.
-Spool::State* open_spools = nullptr;
+// A with_scratch() that is under way. A spool takes its memory and its temporary file from the
+// innermost one, and not from whichever subtransaction makes it. Otherwise that subtransaction's
+// end would free a spool that the scratch has yet to close.
+struct Scratch {
+    MemoryContext memory;
+    ResourceOwner owner;
+    Spool::State* spools; // newest first
+};
+
+Scratch* innermost_scratch = nullptr;
 
 // Guarded.
 const char* list_types(TupleDesc columns) {
@@ -56,28 +65,33 @@ void require_shape(const TupleTableSlot* row, TupleDesc wanted) {
 
 void with_scratch(Body body) {
     // A child of the transaction's context, so that an abort frees it.
-    MemoryContext scratch = call([] {
+    MemoryContext memory = call([] {
         return AllocSetContextCreate(CurTransactionContext, "pg_strata", ALLOCSET_DEFAULT_SIZES);
     });
     {
-        const Override<MemoryContext> memory(CurrentMemoryContext, scratch);
-        const Override<Spool::State*> spools(open_spools, nullptr);
+        Scratch scratch{memory, CurrentResourceOwner, nullptr};
+        const Override<MemoryContext> current(CurrentMemoryContext, memory);
+        const Override<Scratch*> innermost(innermost_scratch, &scratch);
         body();
-        for (Spool::State* spool = open_spools; spool != nullptr; spool = spool->older) {
+        for (Spool::State* spool = scratch.spools; spool != nullptr; spool = spool->older) {
             close_spool(spool);
         }
     }
-    call([&] { MemoryContextDelete(scratch); });
+    call([&] { MemoryContextDelete(memory); });
 }
 
-Spool::Spool(TupleDesc columns, int memory_kb)
-    : state_(call([&] {
-          auto* state = static_cast<State*>(palloc0(sizeof(State)));
-          state->columns = columns;
-          state->store = tuplestore_begin_heap(false, false, std::max(memory_kb, 64));
-          state->older = std::exchange(open_spools, state);
-          return state;
-      })) {
+Spool::Spool(TupleDesc columns, int memory_kb) : state_(nullptr) {
+    Scratch unscoped{CurrentMemoryContext, CurrentResourceOwner, nullptr};
+    Scratch& scratch = innermost_scratch != nullptr ? *innermost_scratch : unscoped;
+    const Override<MemoryContext> memory(CurrentMemoryContext, scratch.memory);
+    const Override<ResourceOwner> owner(CurrentResourceOwner, scratch.owner);
+    state_ = call([&] {
+        auto* state = static_cast<State*>(palloc0(sizeof(State)));
+        state->columns = columns;
+        state->store = tuplestore_begin_heap(false, false, std::max(memory_kb, 64));
+        state->older = std::exchange(scratch.spools, state);
+        return state;
+    });
 }
 
 void Spool::put(const Datum* values, const bool* nulls) const {

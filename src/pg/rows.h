@@ -26,7 +26,8 @@ void require_shape(const TupleTableSlot* row, TupleDesc wanted);
 void with_scratch(Body body);
 
 // Rows in memory up to a limit, and in a temporary file beyond it. A Spool is a handle: plain data,
-// cheap to copy, and valid until it is released or the with_scratch() that it was made in ends.
+// cheap to copy, and valid until it is released or the with_scratch() that it was made in ends,
+// whatever becomes of an attempt() in between.
 class Spool {
 public:
     explicit Spool(TupleDesc columns, int memory_kb = work_mem);
