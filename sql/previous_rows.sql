@@ -157,7 +157,7 @@ DROP TABLE streak;
 --
 -- Retention
 --
-SELECT strata.create_model('balances', :'query', 'day', '1 day', '2025-01-01', track => true, retention => '1 hour');
+SELECT strata.create_model('balances', :'query', 'day', '1 day', '2025-01-01', track => true, retention => '1 day');
 CALL strata.run('balances', '2025-01-05 12:00');
 SELECT day, state FROM days WHERE model = 'balances' AND state <> 'owed';
 SELECT strata.restate('balances');

@@ -101,6 +101,12 @@ void check_interval_options(catalog::Definition& definition, core::TimeType type
     require_finite("origin", definition.origin);
     require_length("delay", definition.delay, true);
     require_length("retention", definition.retention, false);
+    if (definition.retention && definition.retention->nominal() < definition.grain->nominal()) {
+        refuse_value(fmt("retention \"{}\" is shorter than the grain of {}",
+                         pg::describe(*definition.retention), pg::describe(*definition.grain)),
+                     "Spell out the unit, as in '6 months' or '30 days'. '6m' means six minutes, "
+                     "and '30' thirty seconds.");
+    }
     if (definition.lookback < 0) {
         refuse_value("lookback must not be negative",
                      "Give the number of earlier intervals to rebuild, or 0 for none.");
