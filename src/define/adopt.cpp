@@ -1,9 +1,12 @@
 #include "define/adopt.h"
 
+#include <memory>
+
 #include "define/carried_rows.h"
 #include "define/create.h"
 #include "define/successor.h"
 #include "model/access.h"
+#include "model/lock_order.h"
 #include "model/options.h"
 #include "pg/locks.h"
 #include "pg/privileges.h"
@@ -15,7 +18,8 @@
 
 extern "C" {
 #include <access/transam.h>
-#include <parser/parse_coerce.h>
+#include <optimizer/optimizer.h>
+#include <utils/ruleutils.h>
 }
 
 namespace strata {
@@ -105,18 +109,22 @@ void require_columns_kept(Oid old, TupleDesc given) {
                  .hint = "Select it under that name, or drop the column first."});
         }
         const auto* to = TupleDescAttr(given, twin - 1);
-        const bool is_widened =
-            to->atttypmod == -1 && to->atttypid != FLOAT4OID && to->atttypid != FLOAT8OID &&
-            pg::call([&] {
-                return can_coerce_type(1, &from->atttypid, &to->atttypid, COERCION_IMPLICIT);
-            });
-        if (!is_widened && (from->atttypid != to->atttypid || from->atttypmod != to->atttypmod)) {
+        if (!keeps_values(*from, *to)) {
             pg::raise(
                 {.code = ERRCODE_DATATYPE_MISMATCH,
                  .message = fmt("column \"{}\" of \"{}\" has type {}, but the query gives {}", name,
                                 pg::name_of(old), pg::column_type_sql(held, position),
                                 pg::column_type_sql(given, twin)),
                  .hint = fmt("Cast it to {} in the query.", pg::column_type_sql(held, position))});
+        }
+        if (from->attcollation != to->attcollation && from->attcollation != InvalidOid) {
+            const std::string collation =
+                pg::call([&] { return generate_collation_name(from->attcollation); });
+            pg::raise({.code = ERRCODE_COLLATION_MISMATCH,
+                       .message = fmt(
+                           "column \"{}\" of \"{}\" has collation {}, but the query gives another",
+                           name, pg::name_of(old), collation),
+                       .hint = fmt("Add COLLATE {} to it in the query.", collation)});
         }
     }
     for (int position = 1; position <= given->natts; ++position) {
@@ -159,8 +167,9 @@ void start_at_source(Model& model) {
     const bool has_parameters =
         analysis::has_parameters(load_query(*model.definition.stored_query));
     const Range past{grid.floor(-10'957 * core::kDay), model.lifetime().first}; // from 1970
-    const Instant oldest = find_source_start(model, has_parameters ? Range{} : past).oldest_row;
+    const Instant oldest = find_source_start(model, has_parameters ? Range{} : past).oldest_of_all;
     if (core::is_finite(oldest) && oldest < *model.definition.start) {
+        model.ledger.chain_starts = {};
         start_at(model, oldest);
     }
 }
@@ -197,38 +206,37 @@ void record_pasts(Model& model, IntervalNo oldest) {
 bool equals_query(const Model& model, Range intervals) {
     bool is_equal = true;
     const auto differ = [&](TupleTableSlot*) { return is_equal = false; };
-    const std::optional<pg::Report> error = pg::attempt([&] {
-        pg::with_snapshot(SnapshotMode::latest, [&] {
-            const pg::Spool fresh(model.columns().row());
-            fresh.fill([&](pg::RowSink sink) {
-                Kind::of(model.definition).expected_rows(model, intervals, sink);
-            });
-            const pg::Spool stored(model.columns().row());
-            stored.fill([&](pg::RowSink sink) {
-                read_stored(model, intervals, SnapshotMode::statement, sink);
-            });
-            diff(fresh, stored, stored.columns(), differ, differ);
-            fresh.release();
-            stored.release();
+    pg::with_snapshot(SnapshotMode::latest, [&] {
+        const pg::Spool fresh(model.columns().row());
+        fresh.fill([&](pg::RowSink sink) {
+            Kind::of(model.definition).expected_rows(model, intervals, sink);
         });
+        const auto stored = [&](pg::RowSink sink) {
+            read_stored(model, intervals, SnapshotMode::statement, sink);
+        };
+        diff(fresh, stored, fresh.columns(), differ, differ);
+        fresh.release();
+    });
+    return is_equal;
+}
+
+// A source whose first row came at 09:00 has not lost that day's morning. It has lost nothing if
+// the query still gives all the rows that would be sealed. After a purge, the oldest ones show it,
+// perhaps by making the query fail.
+void unseal_if_nothing_is_lost(Model& model) {
+    const Range sealed = model.ledger.sealed.hull();
+    const std::optional<pg::Report> error = pg::attempt([&] {
+        if (!sealed.empty() && equals_query(model, core::only(sealed.first)) &&
+            (sealed.size() == 1 || equals_query(model, {sealed.first + 1, sealed.end}))) {
+            model.ledger.sealed = {};
+        }
     });
     if (error) {
         raise_if_transient(*error);
     }
-    return is_equal && !error;
 }
 
-// A source whose first row came at 09:00 has not lost that day's morning. It has lost nothing if
-// the query still gives all the rows that would be sealed. After a purge, the oldest ones show it.
-void unseal_if_nothing_is_lost(Model& model) {
-    const Range sealed = model.ledger.sealed.hull();
-    if (!model.ledger.sealed.empty() && equals_query(model, core::only(sealed.first)) &&
-        (sealed.size() == 1 || equals_query(model, {sealed.first + 1, sealed.end}))) {
-        model.ledger.sealed = {};
-    }
-}
-
-// The rows count as built. If they were cut in another time zone, any interval shows it.
+// If the rows were cut in another time zone, any interval shows it.
 void warn_of_other_rows(const Model& model) {
     const RangeSet trusted = model.ledger.built - model.ledger.sealed;
     if (const Range newest = core::only(trusted.hull().end - 1);
@@ -240,7 +248,7 @@ void warn_of_other_rows(const Model& model) {
              .detail = fmt("They may be stale, or have been computed in another time zone than {}.",
                            model.definition.time_zone),
              .hint =
-                 "strata.verify() lists such intervals, and strata.restate() mends them. For another zone, call strata.reshape() with time_zone."});
+                 "The next refresh replaces stale rows. For another zone, call strata.reshape() with time_zone."});
     }
 }
 
@@ -286,12 +294,66 @@ void warn_of_future_rows(const Model& model, Range held) {
     }
 }
 
+// Which of the query's columns tell its groups apart. None, if it has no groups.
+std::vector<bool> grouping_columns(const Model& model) {
+    const Query* query =
+        list_nth_node(RangeTblEntry, load_query(*model.definition.stored_query)->rtable, 0)
+            ->subquery;
+    std::vector<bool> is_grouped(model.columns().count());
+    for (int n = 0; n < model.columns().count(); ++n) {
+        const Index reference = list_nth_node(TargetEntry, query->targetList, n)->ressortgroupref;
+        is_grouped[n] = pg::call([&] {
+            return get_sortgroupref_clause_noerr(reference, query->groupClause) != nullptr;
+        });
+    }
+    return is_grouped;
+}
+
+// A full model holds only what its query gives, and the table may be all that is left of older
+// source rows. A row whose group is still there is merely corrected.
+void require_no_row_lost(const Model& model, Oid old, pg::Spool rows) {
+    const std::vector<bool> is_grouped = grouping_columns(model);
+    const auto nulls = std::make_unique<bool[]>(is_grouped.size());
+    const auto groups_of = [&](pg::RowSource source) {
+        const pg::Spool groups(rows.columns());
+        source([&](TupleTableSlot* row) {
+            for (std::size_t n = 0; n < is_grouped.size(); ++n) {
+                nulls[n] = row->tts_isnull[n] || !is_grouped[n];
+            }
+            groups.put(row->tts_values, nulls.get());
+            return true;
+        });
+        return groups;
+    };
+    std::int64_t lost = 0;
+    pg::with_snapshot(SnapshotMode::latest, [&] {
+        const pg::Spool given = groups_of([&](pg::RowSink sink) {
+            Kind::of(model.definition).expected_rows(model, kWhole, sink);
+        });
+        diff(
+            given, groups_of(rows), rows.columns(), [&](TupleTableSlot*) { return ++lost > 0; },
+            [](TupleTableSlot*) { return false; });
+    });
+    if (lost > 0) {
+        pg::raise(
+            {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+             .message = fmt("adopting \"{}\" would lose {} that the query does not give",
+                            pg::name_of(old), counted(lost, "row")),
+             .detail = "Without a time column, a model holds only what its query gives now.",
+             .hint =
+                 "To keep the rows whose source is gone, pass time_column and grain. To lose them, delete them first."});
+    }
+}
+
 void take_rows(Model& model, Oid old) {
     const pg::Spool rows(model.columns().row());
     if (pg::class_row(old).relispopulated) {
         read_by_name(old, "true", {}, rows);
     }
     if (!model.time_axis) {
+        if (pg::relation_kind(old) != RELKIND_MATVIEW && rows.rows() > 0) {
+            require_no_row_lost(model, old, rows);
+        }
         load_carried(model, rows);
     } else if (rows.rows() == 0) {
         start_at_source(model);
@@ -304,6 +366,10 @@ void take_rows(Model& model, Oid old) {
         unseal_if_nothing_is_lost(model);
         warn_of_other_rows(model);
         warn_of_future_rows(model, held);
+        model.ledger.note_change(model.ledger.built - model.ledger.sealed); // they may be stale
+        if (model.ledger.sealed.empty()) {
+            start_at_source(model);
+        }
     }
 }
 
@@ -332,6 +398,24 @@ Oid replace_with_model(const Adoption& adoption) {
     return model.id();
 }
 
+// Builds what the model lacks. The adopted intervals stay owed, since comparing them takes as long
+// as computing all of history.
+void build_missing(Oid relid) {
+    RangeSet put_off;
+    pg::with_snapshot(SnapshotMode::latest, [&] {
+        lock_for_succession(relid);
+        Model model = lock_model(relid);
+        put_off = model.time_axis ? std::exchange(model.ledger.changed, {}) : RangeSet();
+        model.save();
+    });
+    refresh_now(relid);
+    pg::with_snapshot(SnapshotMode::latest, [&] {
+        Model model = lock_model(relid);
+        model.ledger.note_change(put_off);
+        model.save();
+    });
+}
+
 } // namespace
 
 void adopt(const Adoption& adoption, Commits commits) {
@@ -339,7 +423,11 @@ void adopt(const Adoption& adoption, Commits commits) {
     define_and_fill(
         "adopt", commits, [&] { model = replace_with_model(adoption); },
         [&] {
-            refresh_now(model);
+            if (commits == Commits::yes) {
+                pg::with_snapshot(SnapshotMode::latest, [&] { index_key_quietly(model); });
+                pg::commit();
+            }
+            build_missing(model);
             finish_moving_in(model);
         });
 }

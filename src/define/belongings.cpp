@@ -58,7 +58,7 @@ constexpr const char* kUncarriable = R"(
 // The columns that the two have in common.
 constexpr const char* kSharedColumns = R"(
     WITH columns AS (
-        SELECT a.*, format('column %I', attname) AS description, a.atttypid = b.atttypid AS is_alike,
+        SELECT a.*, format('column %I', attname) AS description, a.attlen = -1 AND b.attlen = -1 AS is_toastable,
                format('ALTER TABLE %s ALTER %I ', $1::regclass, attname) AS alteration
         FROM pg_attribute a JOIN pg_attribute b USING (attname)
         WHERE a.attrelid = $1 AND b.attrelid = $2 AND a.attnum > 0))";
@@ -70,7 +70,8 @@ constexpr const char* kConstraints = R"(
       AND (contype IN ('c', 'f') OR (contype = 'n' AND conkey[1] IN (SELECT attnum FROM columns)))
     UNION ALL
     SELECT description, format('ALTER TABLE %s ALTER %I SET NOT NULL', $2::regclass, attname)
-    FROM columns WHERE attnotnull)";
+    FROM columns WHERE attnotnull
+      AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = $1 AND contype = 'n' AND conkey[1] = attnum))";
 
 // The command that makes an index is given as what goes before its name, and what goes after.
 constexpr const char* kIndexes = R"(
@@ -112,6 +113,9 @@ constexpr const char* kOthers = R"(,
                CASE WHEN indisreplident THEN format('USING INDEX %I', i.relname) ELSE 'DEFAULT' END)
         FROM relation r, indexes i WHERE indisreplident OR (indisprimary AND r.relreplident = 'd')
         UNION ALL
+        SELECT 1, 'its replica identity', format('ALTER TABLE %s REPLICA IDENTITY NOTHING', name)
+        FROM relation WHERE relreplident = 'n' AND relkind IN ('r', 'p')
+        UNION ALL
         SELECT 1, 'row security', format('ALTER TABLE %s %s ROW LEVEL SECURITY', name, verb)
         FROM relation, LATERAL (VALUES ('ENABLE', relrowsecurity), ('FORCE', relforcerowsecurity)) v(verb, is_set)
         WHERE is_set
@@ -123,10 +127,16 @@ constexpr const char* kOthers = R"(,
             SELECT 'SET STATISTICS ' || attstattarget::text WHERE attstattarget >= 0
             UNION ALL SELECT format('SET (%I = %L)', option_name, option_value) FROM pg_options_to_table(attoptions)
                 WHERE option_name IN ('n_distinct', 'n_distinct_inherited')
+            UNION ALL SELECT format('SET (n_distinct_inherited = %L)', option_value) FROM pg_options_to_table(attoptions)
+                WHERE option_name = 'n_distinct' AND attoptions::text NOT LIKE '%inherited%'
+                  AND (SELECT relkind FROM pg_class WHERE oid = $2) = 'p'
             UNION ALL SELECT 'SET STORAGE ' || CASE attstorage WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL'
-                WHEN 'm' THEN 'MAIN' ELSE 'EXTENDED' END WHERE is_alike AND attstorage <> typstorage
-            UNION ALL SELECT 'SET COMPRESSION ' || CASE attcompression WHEN 'l' THEN 'lz4' ELSE 'pglz' END
-                WHERE is_alike AND attcompression <> '') c(change)
+                WHEN 'm' THEN 'MAIN' ELSE 'EXTENDED' END WHERE is_toastable AND attstorage <> typstorage) c(change)
+        UNION ALL
+        SELECT 1, description, format('ALTER TABLE %s ALTER %I SET COMPRESSION %s', leaf::regclass, attname,
+               CASE attcompression WHEN 'l' THEN 'lz4' ELSE 'pglz' END)
+        FROM columns, (SELECT $1 UNION SELECT inhrelid FROM pg_inherits WHERE inhparent = $2) t(leaf)
+        WHERE is_toastable AND attcompression <> ''
         UNION ALL
         SELECT 1, format('policy %I', polname), format('CREATE POLICY %I ON %s AS %s FOR %s TO %s', polname, $1::regclass,
                CASE WHEN polpermissive THEN 'PERMISSIVE' ELSE 'RESTRICTIVE' END,

@@ -40,6 +40,27 @@ void assign_to_columns(Query* query, TupleDesc columns) {
     }
 }
 
+// Guarded. An implicit cast may well round or cut: bigint has one to real, and text one to name.
+bool is_widening(Oid from, int32 from_modifier, Oid to, int32 to_modifier) {
+    static constexpr std::pair<Oid, Oid> kWider[] = {
+        {INT2OID, INT4OID},      {INT2OID, INT8OID},        {INT2OID, NUMERICOID},
+        {INT4OID, INT8OID},      {INT4OID, NUMERICOID},     {INT8OID, NUMERICOID},
+        {VARCHAROID, TEXTOID},   {TEXTOID, VARCHAROID},     {BPCHAROID, TEXTOID},
+        {NAMEOID, TEXTOID},      {BPCHAROID, VARCHAROID},   {CIDROID, INETOID},
+        {DATEOID, TIMESTAMPOID}, {DATEOID, TIMESTAMPTZOID}, {TIMESTAMPOID, TIMESTAMPTZOID}};
+    from = getBaseTypeAndTypmod(from, &from_modifier);
+    to = getBaseTypeAndTypmod(to, &to_modifier);
+    if (type_is_array(from) && type_is_array(to)) {
+        return is_widening(get_element_type(from), from_modifier, get_element_type(to),
+                           to_modifier);
+    }
+    if (from == to) {
+        return to_modifier == -1 || to_modifier == from_modifier ||
+               (to == VARCHAROID && from_modifier != -1 && to_modifier > from_modifier);
+    }
+    return to_modifier == -1 && std::ranges::count(kWider, std::pair(from, to)) != 0;
+}
+
 void load_partitions(const Model& model, pg::Spool rows) {
     const core::Grid& grid = model.time_axis->grid;
     core::RowCounts counts;
@@ -77,6 +98,11 @@ Instant time_of_row(const Model& model, TupleTableSlot* row) {
                ? core::kDistantFuture
                : core::instant_of(pg::time_key(row->tts_values[column], time_axis.type),
                                   time_axis.type, time_axis.grid.zone());
+}
+
+bool keeps_values(const FormData_pg_attribute& from, const FormData_pg_attribute& to) {
+    return pg::call(
+        [&] { return is_widening(from.atttypid, from.atttypmod, to.atttypid, to.atttypmod); });
 }
 
 void read_by_name(Oid table, const std::string& condition, pg::Statement how, pg::Spool rows) {
@@ -125,7 +151,8 @@ SourceStart find_source_start(const Model& model, Range probed) {
             const Instant oldest = mapping.instant(*key);
             const SourceStart others = start.value_or(SourceStart{});
             start = {std::max(others.oldest_row, oldest),
-                     std::max(others.first_whole, mapping.reach()->first_covered(oldest))};
+                     std::max(others.first_whole, mapping.reach()->first_covered(oldest)),
+                     std::min(others.oldest_of_all, oldest)};
         }
     }
     if (start) {
@@ -141,7 +168,8 @@ SourceStart find_source_start(const Model& model, Range probed) {
         });
     }
     return {oldest,
-            core::is_finite(oldest) ? model.time_axis->grid.floor(oldest) + 1 : core::kAfterAll};
+            core::is_finite(oldest) ? model.time_axis->grid.floor(oldest) + 1 : core::kAfterAll,
+            oldest};
 }
 
 } // namespace strata

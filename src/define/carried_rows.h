@@ -9,6 +9,9 @@ namespace strata {
 // For a guarded body. The time of a row in a time-range model's shape; NULL counts as infinity.
 Instant time_of_row(const Model& model, TupleTableSlot* row);
 
+// Whether every value of the one column is the same value once it is assigned to the other.
+bool keeps_values(const FormData_pg_attribute& from, const FormData_pg_attribute& to);
+
 // Adds to the spool the rows of `table` that meet the condition, whose arguments `how` has. They
 // get the spool's columns by name, with assignment casts, and NULL for a column that the table
 // lacks.
@@ -25,6 +28,7 @@ void freeze_built(const Model& model, const RangeSet& loaded);
 struct SourceStart {
     Instant oldest_row = core::kDistantPast;   // of the input that begins last
     IntervalNo first_whole = core::kBeforeAll; // the first interval that reads nothing older
+    Instant oldest_of_all = core::kDistantFuture;
 };
 
 // If no input's times can be read, this goes by the rows that the query gives for `probed`.

@@ -6,6 +6,7 @@
 #include "model/access.h"
 #include "model/lock_order.h"
 #include "pg/compat.h"
+#include "pg/relation.h"
 #include "pg/storage.h"
 #include "plan/graph.h"
 #include "read/advice.h"
@@ -69,9 +70,26 @@ void explain_costs(const Model& model) {
                                    : ""});
 }
 
-// A model that was committed before its query failed is taken away again.
+// Says whether the model had an index on its key.
+bool drop_key_index(Oid relid) {
+    Oid index = InvalidOid;
+    pg::with_snapshot(SnapshotMode::latest, [&] {
+        index = find_key_index(lock_to_change(relid));
+        if (index != InvalidOid) {
+            pg::execute_ddl("DROP INDEX " + pg::sql_name(index));
+        }
+    });
+    return index != InvalidOid;
+}
+
+// A model that was committed before its query failed is taken away again. One whose key turns out
+// too wide for its index goes without that.
 void fill_or_drop(Oid relid) {
-    const std::optional<pg::Report> error = pg::attempt([&] { refresh_now(relid); });
+    const auto fill = [&] { refresh_now(relid); };
+    std::optional<pg::Report> error = pg::attempt(fill);
+    if (error && error->code == ERRCODE_PROGRAM_LIMIT_EXCEEDED && drop_key_index(relid)) {
+        error = pg::attempt(fill);
+    }
     if (!error) {
         return;
     }
@@ -129,6 +147,11 @@ void index_key(const Model& model) {
     }
 }
 
+void index_key_quietly(Oid model) {
+    pg::with_settings({{"client_min_messages", "error"}},
+                      [&] { index_key(load_model(model, SnapshotMode::latest)); });
+}
+
 Oid find_key_index(const Model& model) {
     std::vector<std::string> columns;
     for (const std::int64_t position : model.definition.key) {
@@ -166,9 +189,16 @@ void materialize(const std::string& name, const std::string& query, std::optiona
                 set_lag(model, lag);
             }
         });
+        if (is_new && commits == Commits::yes) {
+            index_key_quietly(model);
+        }
     };
     define_and_fill("materialize", commits, define, [&] {
-        is_new&& commits == Commits::yes ? fill_or_drop(model) : refresh_now(model);
+        if (is_new && commits == Commits::yes) {
+            fill_or_drop(model);
+        } else {
+            refresh_now(model);
+        }
         finish_moving_in(model);
     });
 }

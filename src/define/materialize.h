@@ -23,6 +23,10 @@ void refresh_now(Oid model);
 // Indexes a full model's key, unless an index begins with a part of it.
 void index_key(const Model& model);
 
+// For a model that is committed before it is filled, since a cancel leaves the filling to some
+// later refresh. If this fails, finish_moving_in() tries again and says why.
+void index_key_quietly(Oid model);
+
 // An index such as index_key() makes, or InvalidOid.
 Oid find_key_index(const Model& model);
 
