@@ -59,7 +59,7 @@ SELECT differences('TABLE daily', 'SELECT day, shop, sum(amount), count(*) FROM 
        differences('TABLE daily_now', 'TABLE daily') AS live, (SELECT count(*) FROM days_now) AS days;
 SELECT state, count(*) FROM strata.intervals WHERE model = 'daily'::regclass GROUP BY 1 ORDER BY 1;
 
--- It is still tracked and audited, and its history has started again.
+-- It is still tracked and audited, and has its history.
 INSERT INTO sales VALUES ('2025-02-11', 1, -1000);
 \set VERBOSITY terse
 SELECT FROM strata.refresh('daily');
@@ -68,7 +68,8 @@ UPDATE sales SET amount = 1000 WHERE amount = -1000;
 INSERT INTO truth VALUES ('2025-02-11', 1, 1000);
 SELECT model, lower(period), reason FROM strata.refresh('shops');
 SELECT count(*) FROM strata.as_of(NULL::daily, 1);
-SELECT diff, data FROM strata.changes(NULL::daily, 3) ORDER BY 1;
+SELECT diff, data FROM strata.changes(NULL::daily, 2) ORDER BY 1;
+SELECT strata.alter_model('daily', reset => '{history}');
 
 -- preview writes nothing, and leaves sealed intervals out.
 BEGIN READ ONLY;

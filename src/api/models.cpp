@@ -37,7 +37,9 @@ Request request_of(const Call& call, const Traits& kind) {
                     .time_zone = call.optional<std::string>("time_zone"),
                     .or_replace = call.required<bool>("or_replace")};
     for (const Option& option : all_options()) {
-        if (!call.has(option.name)) {
+        // Under or_replace these keep their values if left out, or versions and rows would be lost.
+        const bool is_kept = &option == find_option("history") || &option == find_option("overlap");
+        if (!call.has(option.name) || (is_kept && call.is_null(option.name))) {
             continue;
         }
         if (&option == find_option("track") && call.is_null(option.name)) {

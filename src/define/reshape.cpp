@@ -6,6 +6,7 @@
 #include "catalog/log.h"
 #include "define/alter.h"
 #include "define/audits.h"
+#include "define/carried_history.h"
 #include "define/carried_rows.h"
 #include "define/kept_seals.h"
 #include "define/materialize.h"
@@ -381,11 +382,19 @@ void reshape(Oid relid, const Shape& shape) {
     Reshaping reshaping(old, successor->model(), shape.discard);
     reshaping.copy_records();
     reshaping.carry_rows();
+    const bool carries_history = can_carry_history(old, successor->model(), shape.discard);
     reshaping.build();
     const Oid key_index = index_of_lost_key(old, successor->model());
-    successor->prepare(key_index);
-    reshaping.owe_changes_made_meanwhile();
-    successor->take_over();
+    const auto take_over = [&] {
+        successor->prepare(key_index);
+        reshaping.owe_changes_made_meanwhile();
+        successor->take_over();
+    };
+    if (carries_history) {
+        carry_history(old, successor->model(), take_over);
+    } else {
+        take_over();
+    }
     if (key_index != InvalidOid) {
         index_key(successor->model());
     }
