@@ -1,0 +1,27 @@
+#include "shape/description.h"
+
+#include "shape/edits.h"
+
+namespace strata::shape {
+
+Query* Description::copy_of_query() const {
+    return pg::call([&] { return copy_of(query()); });
+}
+
+const Dependencies& Description::dependencies() const {
+    if (!dependencies_) {
+        dependencies_ = find_dependencies(shape_, origins_);
+    }
+    return *dependencies_;
+}
+
+const Description& Description::inlined() const {
+    if (!inlined_) {
+        const pg::Override<MemoryContext> lasting(CurrentMemoryContext, memory_);
+        Query* copy = with_ctes_inlined(shape_);
+        inlined_ = copy == nullptr ? nullptr : std::make_unique<Description>(copy);
+    }
+    return *inlined_ ? **inlined_ : *this;
+}
+
+} // namespace strata::shape
