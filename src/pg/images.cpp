@@ -12,13 +12,22 @@ std::size_t size_of_value(Datum value, Storage storage) {
                                 : datumGetSize(value, storage.by_value, storage.length);
 }
 
+Datum as_stored(Datum value, Storage storage) {
+    if (!storage.by_value) {
+        return value;
+    }
+    Datum room = 0;
+    store_att_byval(&room, value, storage.length);
+    return fetch_att(&room, true, storage.length);
+}
+
 void append_image(std::string& bytes, Datum value, bool is_null, Storage storage) {
     const Datum whole =
         is_null || storage.length != -1 ? value : PointerGetDatum(PG_DETOAST_DATUM(value));
     const std::size_t start = bytes.size();
     bytes.resize(start + datumEstimateSpace(whole, is_null, storage.by_value, storage.length));
     char* position = bytes.data() + start;
-    datumSerialize(whole, is_null, storage.by_value, storage.length, &position);
+    datumSerialize(as_stored(whole, storage), is_null, storage.by_value, storage.length, &position);
     if (whole != value) {
         pfree(DatumGetPointer(whole));
     }

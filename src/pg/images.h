@@ -20,7 +20,11 @@ struct Storage {
 // The size that the value has once it is detoasted, which this does not do.
 std::size_t size_of_value(Datum value, Storage storage);
 
-// Appends the value's image. Equal images are of the same value.
+// The value as it would be read from a row. In a datum that is passed by value, the bytes beyond
+// the type's length mean nothing, and functions leave different things there.
+Datum as_stored(Datum value, Storage storage);
+
+// Appends the value's image. Two images are equal just if their values are the same.
 void append_image(std::string& bytes, Datum value, bool is_null, Storage storage);
 
 // Reads the value at `position` into the current memory context, and moves past it.
