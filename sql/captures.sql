@@ -8,8 +8,8 @@ INSERT INTO notes SELECT date '2020-01-01' + d, t, 1 FROM generate_series(0, 3) 
 CREATE FUNCTION note(day int, tag text) RETURNS void LANGUAGE sql
     AS $$INSERT INTO notes VALUES (date '2019-12-31' + day, tag, 1)$$;
 CREATE VIEW logs AS SELECT
-    (SELECT count(*) > 0 FROM strata.catalog_changes WHERE model::text = 'tags') AS plain,
-    (SELECT count(*) FROM strata.catalog_refined_marks WHERE input = 'notes'::regclass) AS refined,
+    (SELECT count(*) > 0 FROM strata.catalog_changes WHERE model::text = 'tags' AND capture = 0) AS plain,
+    (SELECT count(*) FROM strata.catalog_changes WHERE input_oid::oid = 'notes'::regclass AND capture <> 0) AS refined,
     (SELECT count(DISTINCT id) FROM strata.catalog_captures WHERE input = 'notes'::regclass) AS captures;
 \set query 'SELECT day, tag, sum(n) FROM notes GROUP BY 1, 2'
 SELECT fresh('tags', :'query', '1 day');

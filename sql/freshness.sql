@@ -86,14 +86,14 @@ BEGIN
 END
 $$;
 SELECT * FROM stale WHERE model = 'ended_tracked'::regclass;
-SELECT count(*) < 450 AS merged FROM strata.catalog_change_times WHERE model = 'ended_tracked'::regclass;
+SELECT count(*) < 450 AS merged FROM strata.catalog_changes WHERE model = 'ended_tracked'::regclass;
 
 -- A steady writer adds no rows.
 CALL strata.run();
 INSERT INTO events (at, v) VALUES (now(), 1);
 INSERT INTO events (at, v) VALUES (now(), 1);
 INSERT INTO events (at, v) VALUES (now(), 1);
-SELECT count(*) FROM strata.catalog_change_times WHERE model = 'ended_tracked'::regclass;
+SELECT count(*) FROM strata.catalog_changes WHERE model = 'ended_tracked'::regclass;
 
 -- A restatement, and a delay, within which nothing is late.
 CALL strata.run();

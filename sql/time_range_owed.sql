@@ -45,9 +45,9 @@ SELECT * FROM strata.refresh('daily', '2025-01-14 23:59:59.999999');
 SELECT * FROM strata.refresh('daily', '2025-01-10');
 
 -- Progress is kept as ranges, however many refreshes made it.
-SELECT count(*) AS before FROM strata.catalog_intervals \gset
+SELECT count(*) AS before FROM strata.catalog_ranges \gset
 SELECT count(*) FROM generate_series(timestamptz '2025-01-15', '2025-03-01', '1 day') AS day, strata.refresh('daily', day);
-SELECT count(*) <= :before AS has_not_grown FROM strata.catalog_intervals;
+SELECT count(*) <= :before AS has_not_grown FROM strata.catalog_ranges;
 
 -- Days without a refresh are made up for.
 SELECT reason, count(*), range_agg(period) FROM strata.refresh('daily', '2025-03-08') GROUP BY 1 ORDER BY 1;

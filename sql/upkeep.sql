@@ -101,6 +101,6 @@ DROP SCHEMA upkeep CASCADE;
 SELECT (SELECT count(*) FROM strata.catalog_options WHERE model = :gone) AS options,
     (SELECT count(*) FROM strata.catalog_builds WHERE model = :gone) AS builds,
     (SELECT count(*) FROM strata.catalog_input_columns WHERE model = :gone) AS columns,
-    (SELECT count(*) FROM strata.catalog_refined_marks WHERE model = :gone) AS marks,
+    (SELECT count(*) FROM strata.catalog_changes WHERE model = :gone) AS marks,
     (SELECT count(*) FROM strata.catalog_captures WHERE input = :source) AS captures;
 DROP ROLE regress_upkeep_reader;

@@ -8,8 +8,8 @@ CREATE FUNCTION second(n int) RETURNS timestamptz IMMUTABLE
     RETURN to_timestamp(1577836800 + n);
 CREATE VIEW marks AS SELECT
     (SELECT count(*) FROM strata.catalog_changes JOIN strata.inputs USING (model)
-        WHERE input = 'ticks'::regclass) AS plain,
-    (SELECT count(*) FROM strata.catalog_refined_marks WHERE input = 'ticks'::regclass) AS refined,
+        WHERE input = 'ticks'::regclass AND capture = 0) AS plain,
+    (SELECT count(*) FROM strata.catalog_changes WHERE input_oid::oid = 'ticks'::regclass AND capture <> 0) AS refined,
     (SELECT count(DISTINCT id) FROM strata.catalog_captures WHERE input = 'ticks'::regclass) AS captures;
 
 -- How often a statement reads or writes the extension's tables, or looks for a table's parents.

@@ -10,6 +10,67 @@ COMMENT ON SCHEMA strata IS 'tables that are kept equal to their queries';
 -- New tables and columns
 --
 
+-- A session that still has an older library would write to these three unnoticed. It checks the
+-- types of their columns, so with other types it fails instead.
+ALTER TABLE strata.catalog_intervals ALTER message TYPE varchar;
+ALTER TABLE strata.catalog_change_times ALTER id TYPE numeric;
+ALTER TABLE strata.catalog_refined_marks ALTER bytes TYPE bigint;
+
+-- The first build of each interval after the update is whole, and needs neither.
+TRUNCATE strata.catalog_captures, strata.catalog_partials;
+
+ALTER TABLE strata.catalog_changes
+    ADD capture bigint DEFAULT 0,
+    ADD input_oid bigint NOT NULL DEFAULT 0,
+    ADD removes boolean NOT NULL DEFAULT true,
+    ADD changed_at timestamptz,
+    ADD bytes integer NOT NULL DEFAULT 0,
+    ADD doubt boolean NOT NULL DEFAULT false,
+    DROP CONSTRAINT catalog_changes_pkey,
+    ADD PRIMARY KEY (model, capture, id);
+
+CREATE TABLE strata.catalog_ledgers (
+    model regclass PRIMARY KEY,
+    intact boolean NOT NULL,
+    chained boolean NOT NULL,
+    needs_reshape boolean NOT NULL,
+    may_lose_past boolean NOT NULL,
+    empty_since timestamptz,
+    looked_at timestamptz NOT NULL,
+    oldest_running timestamptz NOT NULL,
+    undated bigint[] NOT NULL,
+    undated_since timestamptz[] NOT NULL
+);
+
+CREATE TABLE strata.catalog_ranges (
+    model regclass,
+    first_interval bigint,
+    end_interval bigint NOT NULL,
+    built boolean NOT NULL,
+    changed boolean NOT NULL,
+    restated boolean NOT NULL,
+    discardable boolean NOT NULL,
+    sealed boolean NOT NULL,
+    closed boolean NOT NULL,
+    starts_chain boolean NOT NULL,
+    ahead_of_marks boolean NOT NULL,
+    query_version bigint,
+    exact_under bigint,
+    built_at_horizon bigint,
+    changed_at timestamptz,
+    written_by bigint[] NOT NULL,
+    removed_by bigint[] NOT NULL,
+    awaiting bigint[] NOT NULL,
+    attempts bigint,
+    last_error text,
+    PRIMARY KEY (model, first_interval)
+);
+
+CREATE TABLE strata.catalog_default_rows (
+    source regclass PRIMARY KEY,
+    end_key bigint NOT NULL
+);
+
 ALTER TABLE strata.catalog_log ENABLE ROW LEVEL SECURITY,
     ALTER message SET STATISTICS 0, ALTER detail SET STATISTICS 0, ALTER hint SET STATISTICS 0;
 
@@ -113,11 +174,20 @@ $$;
 
 -- A swap that commits between a dump's snapshot and its locks puts rows in the dump that are newer
 -- than its catalog. The dump's snapshot then shows a file that the table no longer has, and the
--- model goes without its "intact" mark: once restored, it and its dependents are rebuilt.
-SELECT pg_extension_config_dump('strata.catalog_intervals', $$
-    WHERE model::oid IN (SELECT oid FROM pg_catalog.pg_class) AND (mark <> 'intact' OR NOT EXISTS (
-        SELECT FROM pg_catalog.pg_class c
+-- ledger is dumped as not intact: once restored, the model and its dependents are rebuilt.
+DO $$
+DECLARE
+    is_live constant text := 'model::oid IN (SELECT oid FROM pg_catalog.pg_class)';
+    is_swapped constant text := 'EXISTS (SELECT FROM pg_catalog.pg_class c
         WHERE c.oid = ANY (model::oid || ARRAY(SELECT inhrelid FROM pg_catalog.pg_inherits
                                                WHERE inhparent = model))
-          AND c.relfilenode <> pg_catalog.pg_relation_filenode(c.oid)))
-$$);
+          AND c.relfilenode <> pg_catalog.pg_relation_filenode(c.oid))';
+BEGIN
+    PERFORM pg_extension_config_dump('strata.catalog_ledgers', format(
+        $q$WHERE %1$s AND NOT %2$s UNION ALL
+           SELECT (pg_catalog.jsonb_populate_record(l, '{"intact": false}')).*
+           FROM strata.catalog_ledgers l WHERE %1$s AND %2$s$q$, is_live, is_swapped));
+    PERFORM pg_extension_config_dump('strata.catalog_intervals',
+        format($q$WHERE %s AND (mark <> 'intact' OR NOT %s)$q$, is_live, is_swapped));
+END
+$$;

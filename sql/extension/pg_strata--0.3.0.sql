@@ -194,47 +194,64 @@ CREATE TABLE strata.catalog_progress (
     resume_at text                      -- how far a first load in batches has come
 );
 
--- The ledger (src/core/ledger.h), as marks on ranges of intervals.
-CREATE TABLE strata.catalog_intervals (
-    model regclass,
-    mark text,
-    value bigint,
-    first_interval bigint,
-    end_interval bigint NOT NULL,
-    message text,
-    PRIMARY KEY (model, mark, value, first_interval)
+-- The ledger (src/core/ledger.h): what holds for a model as a whole.
+CREATE TABLE strata.catalog_ledgers (
+    model regclass PRIMARY KEY,
+    intact boolean NOT NULL,              -- false if a dump has rows that are newer than this
+    chained boolean NOT NULL,             -- the query reads previous_rows()
+    needs_reshape boolean NOT NULL,
+    may_lose_past boolean NOT NULL,
+    empty_since timestamptz,
+    looked_at timestamptz NOT NULL,       -- when a build last listed the open transactions
+    oldest_running timestamptz NOT NULL,  -- when the oldest of them began
+    undated bigint[] NOT NULL,            -- those of unknown start
+    undated_since timestamptz[] NOT NULL  -- the earliest that each can have begun
 );
 
--- See src/catalog/change_log.h.
+-- What holds for each run of intervals that are alike.
+CREATE TABLE strata.catalog_ranges (
+    model regclass,
+    first_interval bigint,
+    end_interval bigint NOT NULL,
+    built boolean NOT NULL,
+    changed boolean NOT NULL,
+    restated boolean NOT NULL,
+    discardable boolean NOT NULL,  -- restated with discard => true
+    sealed boolean NOT NULL,       -- whatever the frontiers say
+    closed boolean NOT NULL,       -- by seal_after
+    starts_chain boolean NOT NULL,
+    ahead_of_marks boolean NOT NULL,
+    query_version bigint,
+    exact_under bigint,            -- a digest of the query that the rows equal
+    built_at_horizon bigint,       -- while a lookback is still to come
+    changed_at timestamptz,
+    written_by bigint[] NOT NULL,  -- the OIDs of the inputs that were inserted into or updated
+    removed_by bigint[] NOT NULL,  -- of those that may have lost rows; 0 for DDL
+    awaiting bigint[] NOT NULL,    -- transactions that were open during the build
+    attempts bigint,               -- failed builds in a row
+    last_error text,
+    PRIMARY KEY (model, first_interval)
+);
+
+-- A source's declared "since" vouches for the rows of its default partition below this key.
+CREATE TABLE strata.catalog_default_rows (
+    source regclass PRIMARY KEY,
+    end_key bigint NOT NULL
+);
+
+-- The change log. See src/catalog/change_log.h and src/capture/marks.h.
 CREATE TABLE strata.catalog_changes (
     model regclass,
     id bigint,
     first_interval bigint NOT NULL,
     end_interval bigint NOT NULL,
-    PRIMARY KEY (model, id)
-);
-
--- See src/catalog/change_times.h.
-CREATE TABLE strata.catalog_change_times (
-    model regclass,
-    id bigint,
-    first_interval bigint NOT NULL,
-    end_interval bigint NOT NULL,
-    changed_at timestamptz NOT NULL,
-    PRIMARY KEY (model, id)
-);
-
--- See src/capture/marks.h.
-CREATE TABLE strata.catalog_refined_marks (
-    model regclass,
-    id bigint,
-    first_interval bigint NOT NULL,
-    end_interval bigint NOT NULL,
-    input regclass,
-    capture bigint NOT NULL,
-    bytes integer NOT NULL,
-    changed_at timestamptz NOT NULL,
-    PRIMARY KEY (model, id)
+    capture bigint DEFAULT 0,              -- the id in catalog_captures; 0 for a plain mark
+    input_oid bigint NOT NULL DEFAULT 0,   -- what was written to; 0 for DDL, or if unknown
+    removes boolean NOT NULL DEFAULT true, -- it may have lost rows
+    changed_at timestamptz,
+    bytes integer NOT NULL DEFAULT 0,      -- the capture's size
+    doubt boolean NOT NULL DEFAULT false,  -- nothing is owed, but the next build must be whole
+    PRIMARY KEY (model, capture, id)
 );
 
 -- The versions of a model with history that can still be read.
@@ -243,6 +260,41 @@ CREATE TABLE strata.catalog_versions (
     version bigint,
     published_at timestamptz NOT NULL,
     PRIMARY KEY (model, version)
+);
+
+--
+-- The catalog: where a dump of 0.1.0 or 0.2.0 puts its ledgers. See src/catalog/released_ledger.h.
+--
+
+CREATE TABLE strata.catalog_intervals (
+    model regclass,
+    mark text,
+    value bigint,
+    first_interval bigint,
+    end_interval bigint NOT NULL,
+    message varchar,
+    PRIMARY KEY (model, mark, value, first_interval)
+);
+
+CREATE TABLE strata.catalog_change_times (
+    model regclass,
+    id numeric,
+    first_interval bigint NOT NULL,
+    end_interval bigint NOT NULL,
+    changed_at timestamptz NOT NULL,
+    PRIMARY KEY (model, id)
+);
+
+CREATE TABLE strata.catalog_refined_marks (
+    model regclass,
+    id bigint,
+    first_interval bigint NOT NULL,
+    end_interval bigint NOT NULL,
+    input regclass,
+    capture bigint NOT NULL,
+    bytes bigint NOT NULL,
+    changed_at timestamptz NOT NULL,
+    PRIMARY KEY (model, id)
 );
 
 --
@@ -406,14 +458,23 @@ $$;
 
 -- A swap that commits between a dump's snapshot and its locks puts rows in the dump that are newer
 -- than its catalog. The dump's snapshot then shows a file that the table no longer has, and the
--- model goes without its "intact" mark: once restored, it and its dependents are rebuilt.
-SELECT pg_extension_config_dump('strata.catalog_intervals', $$
-    WHERE model::oid IN (SELECT oid FROM pg_catalog.pg_class) AND (mark <> 'intact' OR NOT EXISTS (
-        SELECT FROM pg_catalog.pg_class c
+-- ledger is dumped as not intact: once restored, the model and its dependents are rebuilt.
+DO $$
+DECLARE
+    is_live constant text := 'model::oid IN (SELECT oid FROM pg_catalog.pg_class)';
+    is_swapped constant text := 'EXISTS (SELECT FROM pg_catalog.pg_class c
         WHERE c.oid = ANY (model::oid || ARRAY(SELECT inhrelid FROM pg_catalog.pg_inherits
                                                WHERE inhparent = model))
-          AND c.relfilenode <> pg_catalog.pg_relation_filenode(c.oid)))
-$$);
+          AND c.relfilenode <> pg_catalog.pg_relation_filenode(c.oid))';
+BEGIN
+    PERFORM pg_extension_config_dump('strata.catalog_ledgers', format(
+        $q$WHERE %1$s AND NOT %2$s UNION ALL
+           SELECT (pg_catalog.jsonb_populate_record(l, '{"intact": false}')).*
+           FROM strata.catalog_ledgers l WHERE %1$s AND %2$s$q$, is_live, is_swapped));
+    PERFORM pg_extension_config_dump('strata.catalog_intervals',
+        format($q$WHERE %s AND (mark <> 'intact' OR NOT %s)$q$, is_live, is_swapped));
+END
+$$;
 
 --
 -- Defining models

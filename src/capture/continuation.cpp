@@ -2,7 +2,7 @@
 
 #include "capture/rows.h"
 #include "catalog/blobs.h"
-#include "catalog/captures.h"
+#include "catalog/change_log.h"
 #include "pg/locks.h"
 
 namespace strata::capture {
@@ -15,7 +15,7 @@ constexpr std::size_t kLargestContinued = 2'500;
 
 void Continuation::begin(Oid input, std::int64_t id, std::string_view capture,
                          core::Draft::Marks marks) {
-    marks_table_ = catalog::refined_marks_table();
+    log_table_ = catalog::change_log_table();
     input_ = input;
     id_ = id;
     header_ = header_of(capture);
@@ -49,7 +49,7 @@ bool Continuation::add(Oid input, std::string_view capture, const core::Draft::M
 }
 
 void Continuation::invalidate(Oid relid) {
-    if (relid == InvalidOid || relid == marks_table_) {
+    if (relid == InvalidOid || relid == log_table_) {
         end();
     }
 }

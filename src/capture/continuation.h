@@ -26,7 +26,7 @@ public:
 private:
     bool has_marks_for(const core::Draft::Marks& marks) const;
 
-    Oid marks_table_ = InvalidOid;
+    Oid log_table_ = InvalidOid;
     Oid input_ = InvalidOid;
     std::int64_t id_ = 0;
     std::string header_;

@@ -14,10 +14,6 @@
 #include "pg/settings.h"
 #include "pg/transaction.h"
 
-extern "C" {
-#include <common/pg_prng.h>
-}
-
 namespace strata::capture {
 namespace {
 
@@ -34,40 +30,50 @@ constexpr std::int64_t kWeightOfMark = 3 << 10;
 // In the draft, a mark's tag is twice its capture's number, plus one if rows were removed.
 constexpr std::int64_t kDoubt = -1;
 
-void add_rows_of_mark(catalog::RefinedMark row, RangeSet intervals, Cause cause) {
+// By input.
+using CaptureIds = std::map<Oid, std::set<std::int64_t>>;
+
+// One entry for each range. Only the first has the capture's size.
+void add_entries(catalog::Change entry, RangeSet intervals) {
     core::coarsen(intervals, catalog::kMostLoggedRanges);
     for (const Range range : intervals.ranges()) {
-        row.first = range.first;
-        row.end = range.end;
-        catalog::add_refined_mark(row, cause);
-        row.bytes = 0;
+        entry.first = range.first;
+        entry.end = range.end;
+        catalog::add_refined_entry(entry);
+        entry.bytes = 0;
     }
 }
 
-void delete_unnamed_captures(const std::set<Oid>& inputs) {
-    for (const Oid input : inputs) {
-        std::vector<Oid> readers;
-        std::ranges::transform(catalog::readers_of(input), std::back_inserter(readers),
-                               &catalog::Input::model);
-        catalog::delete_unnamed_captures(input, readers);
+catalog::Change new_doubt(Oid model) {
+    return {.model = model,
+            .capture = catalog::new_log_number(),
+            .changed_at = catalog::time_of_changes(model),
+            .is_doubt = true};
+}
+
+void delete_unnamed_captures(const CaptureIds& captures) {
+    for (const auto& [input, ids] : captures) {
+        if (input != InvalidOid) {
+            catalog::delete_unnamed_captures(input, ids);
+        }
     }
 }
 
 void make_plain_if_too_heavy(Oid model) {
-    std::set<Oid> inputs;
+    CaptureIds captures;
     RangeSet doubted;
-    for (const catalog::RefinedMark& row :
-         catalog::take_refined_marks_if_over(model, kMostWeight, kWeightOfMark)) {
-        if (row.input) {
-            catalog::log_change(model, {row.first, row.end}, Cause::decode(row.id));
-            catalog::backdate_changes(model, row.changed_at);
-            inputs.insert(*row.input);
+    for (const catalog::Change& entry :
+         catalog::take_refined_entries_if_over(model, kMostWeight, kWeightOfMark)) {
+        if (entry.is_doubt) {
+            doubted.add(entry.intervals());
         } else {
-            doubted.add({row.first, row.end});
+            catalog::log_change(model, entry.intervals(), entry.cause());
+            catalog::backdate_changes(model, entry.changed_at.value_or(core::kDistantFuture));
+            captures[entry.cause().input()].insert(entry.capture);
         }
     }
-    add_rows_of_mark({.model = model}, doubted.hull(), {});
-    delete_unnamed_captures(inputs);
+    add_entries(new_doubt(model), doubted.hull());
+    delete_unnamed_captures(captures);
 }
 
 // What a transaction has captured and not yet written.
@@ -232,23 +238,24 @@ private:
         }
     }
 
-    // A capture's id is random, since a mark that outlived its capture must never find another.
     void write(Draft::Key key, const RangeSet& intervals) {
-        catalog::RefinedMark row{.model = key.model,
-                                 .changed_at = catalog::time_of_changes(key.model)};
+        catalog::Change entry = new_doubt(key.model);
         if (key.tag != kDoubt) {
             Capture& capture = captures_[key.tag / 2];
             if (!capture.id) {
-                capture.id = pg_prng_int64(&pg_global_prng_state);
+                capture.id = catalog::new_log_number();
                 catalog::kCaptures.add(capture.shape.input, *capture.id, capture.bytes);
             }
-            row.input = capture.shape.input;
-            row.capture = *capture.id;
-            row.bytes = static_cast<int>(capture.bytes.size());
+            entry = {.model = key.model,
+                     .capture = *capture.id,
+                     .input = capture.shape.input,
+                     .removes = key.tag % 2 != 0,
+                     .changed_at = entry.changed_at,
+                     .bytes = static_cast<int>(capture.bytes.size())};
         }
-        add_rows_of_mark(row, intervals, {row.input.value_or(InvalidOid), key.tag % 2 != 0});
+        add_entries(entry, intervals);
         unweighed_[key.model] +=
-            row.bytes + kWeightOfMark * static_cast<std::int64_t>(intervals.ranges().size());
+            entry.bytes + kWeightOfMark * static_cast<std::int64_t>(intervals.ranges().size());
     }
 
     Draft draft_;
@@ -296,18 +303,17 @@ void add_doubt(Oid model, Range intervals) {
 
 std::vector<Mark> marks_of(Oid model) {
     std::vector<Mark> marks;
-    for (const catalog::RefinedMark& row :
-         catalog::refined_marks_of(model, pg::SnapshotMode::statement)) {
-        const Cause cause = Cause::decode(row.id);
-        const Oid input = row.input.value_or(InvalidOid);
-        if (marks.empty() || marks.back().capture != row.capture || marks.back().cause != cause ||
-            marks.back().input != input) {
-            marks.push_back({input, cause, {}, row.capture, 0, false});
+    for (const catalog::Change& entry :
+         catalog::refined_entries_of(model, pg::SnapshotMode::statement)) {
+        const Cause cause = entry.cause();
+        if (marks.empty() || marks.back().capture != entry.capture || marks.back().cause != cause) {
+            marks.push_back(
+                {entry.is_doubt ? InvalidOid : cause.input(), cause, {}, entry.capture, 0, false});
         }
-        marks.back().intervals.add(core::overlap({row.first, row.end}, core::kAllIntervals));
-        marks.back().bytes = std::max(marks.back().bytes, row.bytes);
-        marks.back().rows.push_back(row.id);
-        marks.back().changed_at = row.changed_at;
+        marks.back().intervals.add(entry.intervals());
+        marks.back().bytes = std::max(marks.back().bytes, entry.bytes);
+        marks.back().rows.push_back(entry.id);
+        marks.back().changed_at = entry.changed_at.value_or(core::kDistantFuture);
     }
     writer().add_drafted_marks(model, GetActiveSnapshot()->curcid, marks);
     return marks;
@@ -334,14 +340,15 @@ RangeSet doubted(const std::vector<Mark>& marks) {
 }
 
 core::ChangeTimes times_of(const std::vector<Mark>& marks) {
-    core::ChangeTimes times;
+    std::vector<core::ChangeTimes::Entry> dated;
     for (const Mark& mark : marks) {
         if (mark.input != InvalidOid && !mark.is_drafted) {
-            core::note_time(times, mark.intervals, mark.changed_at);
-            core::coarsen(times, catalog::kMostDatedRanges);
+            for (const Range range : mark.intervals.ranges()) {
+                dated.push_back({range, mark.changed_at});
+            }
         }
     }
-    return times;
+    return core::earliest_times(std::move(dated), catalog::kMostDatedRanges);
 }
 
 std::optional<std::string> rows_of(const Mark& mark) {
@@ -357,7 +364,8 @@ void prepare_to_consume(Oid model) {
 
 void consume(Oid model, const std::vector<Mark>& marks, const RangeSet& keep) {
     std::set<std::int64_t> ids;
-    std::set<Oid> inputs;
+    std::set<std::int64_t> numbers;
+    CaptureIds captures;
     for (const Mark& mark : marks) {
         const RangeSet left = mark.input == InvalidOid ? RangeSet() : mark.intervals & keep;
         if (left == mark.intervals) {
@@ -368,18 +376,19 @@ void consume(Oid model, const std::vector<Mark>& marks, const RangeSet& keep) {
             continue;
         }
         ids.insert(mark.rows.begin(), mark.rows.end());
-        inputs.insert(mark.input);
-        add_rows_of_mark({.model = model,
-                          .input = mark.input,
-                          .capture = mark.capture,
-                          .bytes = mark.bytes,
-                          .changed_at = mark.changed_at},
-                         left, mark.cause);
+        numbers.insert(mark.capture);
+        captures[mark.input].insert(mark.capture);
+        add_entries({.model = model,
+                     .capture = mark.capture,
+                     .input = mark.input,
+                     .removes = mark.cause.may_remove_rows(),
+                     .changed_at = mark.changed_at,
+                     .bytes = mark.bytes},
+                    left);
     }
     if (!ids.empty()) {
-        catalog::delete_refined_marks(model, ids);
-        inputs.erase(InvalidOid);
-        delete_unnamed_captures(inputs);
+        catalog::delete_refined_entries(model, numbers, ids);
+        delete_unnamed_captures(captures);
     }
 }
 

@@ -40,7 +40,7 @@ struct Mark {
     std::int64_t capture;
     int bytes;
     bool is_drafted;                  // by this transaction, and so not in the tables
-    std::vector<std::int64_t> rows{}; // the ids of the rows that hold it
+    std::vector<std::int64_t> rows{}; // the ids of its entries in the log
     core::Instant changed_at = core::kDistantFuture; // once it is committed
 };
 

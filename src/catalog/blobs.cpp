@@ -52,7 +52,11 @@ std::optional<std::string> Blobs::find(Oid relation, std::int64_t id, SnapshotMo
 void Blobs::erase_if(Oid relation, std::int64_t from, std::int64_t up_to, SnapshotMode snapshot,
                      pg::FunctionRef<bool(std::int64_t)> is_unwanted) const {
     erase_rows_if(layout_of_blobs(table_, relation_column_, false),
-                  {.relation = relation, .snapshot = snapshot, .from = from, .up_to = up_to},
+                  {.relation = relation,
+                   .snapshot = snapshot,
+                   .from = from,
+                   .up_to = up_to,
+                   .is_shared = true},
                   [&](const Row& part) { return is_unwanted(std::get<std::int64_t>(part[1])); });
 }
 

@@ -1,89 +1,89 @@
 #include "catalog/captures.h"
 
 #include "catalog/blobs.h"
+#include "catalog/change_log.h"
 #include "catalog/entries.h"
+#include "catalog/models.h"
 #include "pg/locks.h"
-
-extern "C" {
-#include <utils/inval.h>
-}
 
 namespace strata::catalog {
 namespace {
 
-void announce_deletion() {
-    const Oid table = refined_marks_table();
-    pg::call([&] {
-        CacheInvalidateRelcacheByRelid(table);
-        CommandCounterIncrement();
-    });
+Search entries_around(Oid model, const std::set<std::int64_t>& captures) {
+    return {.relation = model, .from = *captures.begin(), .up_to = *captures.rbegin()};
 }
 
 } // namespace
 
 bool has_captures() {
-    return refined_marks_table() != InvalidOid;
+    return true;
 }
 
-Oid refined_marks_table() {
-    return find_own_table(RefinedMark::kTable);
+std::vector<Change> refined_entries_of(Oid model, SnapshotMode snapshot) {
+    return load<Change>(refined_entries(model, snapshot));
 }
 
-std::vector<RefinedMark> refined_marks_of(Oid model, SnapshotMode snapshot) {
-    return load<RefinedMark>({model, snapshot});
+void add_refined_entry(Change entry) {
+    entry.id = new_log_number();
+    append(entry);
 }
 
-void add_refined_mark(RefinedMark mark, core::Cause cause) {
-    mark.id = new_entry_id(cause);
-    append(mark);
+void delete_refined_entries(Oid model, const std::set<std::int64_t>& captures,
+                            const std::set<std::int64_t>& ids) {
+    erase_rows_if(layout_of<Change>(), entries_around(model, captures),
+                  [&](const Row& row) { return ids.contains(to_record<Change>(row).id); });
+    announce_deleted_entries();
 }
 
-void delete_refined_marks(Oid model, const std::set<std::int64_t>& ids) {
-    erase_rows_if(layout_of<RefinedMark>(), {model},
-                  [&](const Row& row) { return ids.contains(to_record<RefinedMark>(row).id); });
-    announce_deletion();
-}
-
-std::vector<RefinedMark> take_refined_marks_if_over(Oid model, std::int64_t limit,
-                                                    std::int64_t weight_of_mark) {
-    const Layout layout = layout_of<RefinedMark>();
+std::vector<Change> take_refined_entries_if_over(Oid model, std::int64_t limit,
+                                                 std::int64_t weight_of_entry) {
+    const Layout layout = layout_of<Change>();
     const std::optional<Table> table = Table::open(layout, RowExclusiveLock);
     if (!table) {
         return {};
     }
+    Search newest = refined_entries(model);
+    newest.limit = 2 * limit / weight_of_entry;
     std::int64_t weight = 0;
-    for (const StoredEntry& entry :
-         newest_entries(*table, model, 2 * limit / weight_of_mark).settled) {
-        weight += weight_of_mark + to_record<RefinedMark>(entry.row).bytes;
+    for (const StoredEntry& entry : newest_entries(*table, newest).settled) {
+        weight += weight_of_entry + entry.change.bytes;
     }
-    std::vector<RefinedMark> taken;
+    std::vector<Change> taken;
     if (weight > limit && pg::try_lock(model, pg::ModelLock::change_log)) {
-        for (const StoredEntry& entry : newest_entries(*table, model, SIZE_MAX).settled) {
-            taken.push_back(to_record<RefinedMark>(entry.row));
+        for (const StoredEntry& entry : newest_entries(*table, refined_entries(model)).settled) {
+            taken.push_back(entry.change);
             table->erase(entry.place);
         }
-        announce_deletion();
+        announce_deleted_entries();
     }
     table->close();
     return taken;
 }
 
-// A capture commits with the marks that name it, so one snapshot sees both or neither. A mark that
-// another transaction is deleting still counts, and its capture is left for the next time.
-void delete_unnamed_captures(Oid input, const std::vector<Oid>& readers) {
-    if (!pg::try_lock(input, pg::ModelLock::captures)) {
+// An entry that another transaction is deleting counts as gone. Otherwise two readers that consume
+// at once would each leave the capture to the other. If that transaction aborts, its entry has lost
+// its capture, and counts as plain.
+void delete_unnamed_captures(Oid input, std::set<std::int64_t> captures) {
+    const Layout layout = layout_of<Change>();
+    const std::optional<Table> table = Table::open(layout, AccessShareLock);
+    if (!table) {
         return;
     }
-    pg::with_snapshot(SnapshotMode::latest, [&] {
-        std::set<std::int64_t> named;
-        for (const Oid model : readers) {
-            for (const RefinedMark& mark : refined_marks_of(model, SnapshotMode::statement)) {
-                named.insert(mark.capture);
-            }
+    const std::vector<Input> readers = readers_of(input);
+    for (auto reader = readers.begin(); reader != readers.end() && !captures.empty(); ++reader) {
+        const NewestEntries named = newest_entries(*table, entries_around(reader->model, captures));
+        for (const StoredEntry& entry : named.settled) {
+            captures.erase(entry.change.capture);
         }
-        kCaptures.erase_if(input, INT64_MIN, INT64_MAX, SnapshotMode::statement,
-                           [&](std::int64_t id) { return !named.contains(id); });
-    });
+        for (const Change& change : named.being_added) {
+            captures.erase(change.capture);
+        }
+    }
+    table->close();
+    if (!captures.empty()) {
+        kCaptures.erase_if(input, *captures.begin(), *captures.rbegin(), SnapshotMode::latest,
+                           [&](std::int64_t id) { return captures.contains(id); });
+    }
 }
 
 } // namespace strata::catalog

@@ -4,12 +4,14 @@
 #include "catalog/entries.h"
 #include "catalog/lags.h"
 #include "catalog/records.h"
+#include "catalog/update.h"
 #include "pg/invalidation.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/transaction.h"
 
 extern "C" {
+#include <common/pg_prng.h>
 #include <utils/inval.h>
 }
 
@@ -27,53 +29,77 @@ constexpr double kMergeEvery = 32;
 constexpr std::size_t kSmallestMerge = 128;
 constexpr std::size_t kLargestMerge = kSmallestMerge << 16;
 
-// The entries of 0.1.0 have random ids, and so seem to have any number of causes.
-constexpr std::size_t kMostCauses = 64;
+constexpr int kCounterBits = 31;
 
-void add_entry(const Table& table, Oid model, Range range, Cause cause) {
-    table.insert(to_row(Change{model, new_entry_id(cause), range.first, range.end}));
+TransactionId counted_transaction = InvalidTransactionId;
+std::uint32_t log_counter = 0;
+
+// An entry that an older version logged has no time. Here that is kDistantPast.
+void add_entry(const Table& table, Oid model, Range range, Cause cause, Instant time) {
+    table.insert(
+        to_row(Change{.model = model,
+                      .id = new_log_number(),
+                      .first = range.first,
+                      .end = range.end,
+                      .input = cause.input(),
+                      .removes = cause.may_remove_rows(),
+                      .changed_at = core::is_finite(time) ? std::optional(time) : std::nullopt}));
 }
 
-Range intervals_of(const Change& entry) {
-    return core::overlap({entry.first, entry.end}, core::kAllIntervals);
-}
-
-core::Changes changes_of(std::vector<Change> entries) {
+core::Changes changes_of(std::vector<Change> entries, core::ChangeTimes* times) {
     std::ranges::sort(entries, {}, &Change::first);
     core::Changes changes;
+    std::vector<core::ChangeTimes::Entry> dated;
     for (const Change& entry : entries) {
-        changes[Cause::decode(entry.id)].add(intervals_of(entry));
+        changes[entry.cause()].add(entry.intervals());
+        if (times != nullptr && entry.changed_at) {
+            dated.push_back({entry.intervals(), *entry.changed_at});
+        }
     }
-    return changes.size() <= kMostCauses
-               ? changes
-               : core::Changes{{Cause(), core::all_intervals_of(changes)}};
+    if (!dated.empty()) {
+        core::note_times(*times, core::earliest_times(std::move(dated), kMostDatedRanges));
+    }
+    return changes;
 }
 
 // Replaces some of the newest entries by fewer that cover as much, so that whoever relies on them
 // still may. Returns whether a larger merge promises to pay for itself.
 bool merge_newest(const Table& table, Oid model, std::size_t count) {
-    const NewestEntries newest = newest_entries(table, model, count);
-    std::vector<Change> entries;
-    for (const StoredEntry& entry : newest.settled) {
-        entries.push_back(to_record<Change>(entry.row));
+    Search search = plain_entries(model);
+    search.limit = count;
+    const NewestEntries newest = newest_entries(table, search);
+    const auto time_of = [](const Change& entry) {
+        return entry.changed_at.value_or(core::kDistantPast);
+    };
+    std::map<Cause, std::vector<core::ChangeTimes::Entry>> by_cause;
+    for (const auto& [entry, place] : newest.settled) {
+        by_cause[entry.cause()].push_back({entry.intervals(), time_of(entry)});
     }
-    std::set<std::tuple<Cause, core::IntervalNo, core::IntervalNo>> wanted;
-    for (auto& [cause, intervals] : changes_of(entries)) {
-        core::coarsen(intervals, kMostLoggedRanges);
-        for (const Range range : intervals.ranges()) {
-            wanted.emplace(cause, range.first, range.end);
+
+    std::set<std::tuple<Cause, core::IntervalNo, core::IntervalNo, Instant>> wanted;
+    for (auto& [cause, entries] : by_cause) {
+        core::ChangeTimes times = core::earliest_times(std::move(entries), SIZE_MAX);
+        RangeSet rest = times.keys();
+        core::coarsen(rest, kMostLoggedRanges);
+        core::coarsen(times, kMostDatedRanges);
+        for (const auto& [dated, time] : times.entries()) {
+            const RangeSet intervals = rest & Range{core::kBeforeAll, dated.end};
+            for (const Range range : intervals.ranges()) {
+                wanted.emplace(cause, range.first, range.end, time);
+            }
+            rest -= intervals;
         }
     }
-    const std::size_t saved = entries.size() - wanted.size();
-    for (std::size_t n = 0; n < entries.size(); ++n) {
-        if (wanted.erase({Cause::decode(entries[n].id), entries[n].first, entries[n].end}) == 0) {
-            table.erase(newest.settled[n].place);
+    const bool has_halved = newest.settled.size() > wanted.size() + count / 2;
+    for (const auto& [entry, place] : newest.settled) {
+        if (wanted.erase({entry.cause(), entry.first, entry.end, time_of(entry)}) == 0) {
+            table.erase(place);
         }
     }
-    for (const auto& [cause, first, end] : wanted) {
-        add_entry(table, model, {first, end}, cause);
+    for (const auto& [cause, first, end, time] : wanted) {
+        add_entry(table, model, {first, end}, cause, time);
     }
-    return !newest.is_all && saved > count / 2;
+    return !newest.is_all && has_halved;
 }
 
 class ChangeWriter final : public pg::TransactionWatcher {
@@ -163,10 +189,10 @@ private:
 
     void write(Draft::Key key, const RangeSet& intervals, bool is_prepared) {
         with_log_of(key.model, [&](const Table& table) {
+            const Instant time = time_of_changes(key.model);
             for (const Range range : intervals.ranges()) {
-                add_entry(table, key.model, range, Cause::decode(key.tag));
+                add_entry(table, key.model, range, Cause::decode(key.tag), time);
             }
-            add_change_times(key.model, intervals);
         });
         unmerged_[key.model] += intervals.ranges().size();
         if (!is_prepared) {
@@ -176,10 +202,10 @@ private:
         }
     }
 
-    // Whoever deletes entries holds ModelLock::change_log on the table itself.
+    // Whoever deletes plain entries holds ModelLock::change_log on the table itself.
     void merge_by_chance(Oid model, std::size_t new_entries) {
         double chance = static_cast<double>(new_entries) / kMergeEvery;
-        if (!pg::by_chance(chance)) {
+        if (!pg::by_chance(chance) || awaits_update()) {
             return;
         }
         std::size_t count = kSmallestMerge;
@@ -188,7 +214,6 @@ private:
         }
         with_log_of(model, [&](const Table& table) {
             for (bool more = pg::try_lock(table_, pg::ModelLock::change_log); more; count *= 4) {
-                merge_change_times(model, count);
                 more = merge_newest(table, model, count);
             }
         });
@@ -233,31 +258,24 @@ core::Changes drafted_changes(Oid model) {
     return with_drafted({}, model, Draft::kAfterEveryCommand);
 }
 
-core::Changes peek_changes(Oid model, SnapshotMode snapshot) {
+core::Changes peek_changes(Oid model, SnapshotMode snapshot, core::ChangeTimes* times) {
     core::Changes changes;
     pg::with_snapshot(snapshot, [&] {
-        changes = with_drafted(changes_of(load<Change>({model, SnapshotMode::statement})), model,
-                               GetActiveSnapshot()->curcid);
+        changes = with_drafted(
+            changes_of(load<Change>(plain_entries(model, SnapshotMode::statement)), times), model,
+            GetActiveSnapshot()->curcid);
     });
     return changes;
 }
 
 // Merging may go on as soon as the entries are marked as deleted.
 core::Changes take_changes(Oid model, core::ChangeTimes* times) {
-    const Oid table = find_own_table(Change::kTable);
+    const Oid table = change_log_table();
     pg::lock(model, pg::ModelLock::change_log);
     pg::lock(table, pg::ModelLock::change_log);
-    pg::call([&] { CacheInvalidateRelcacheByRelid(table); });
-    core::Changes changes;
-    core::ChangeTimes taken_times;
-    pg::with_snapshot(SnapshotMode::latest, [&] {
-        changes = with_drafted(changes_of(take<Change>({model, SnapshotMode::statement})), model,
-                               Draft::kAfterEveryCommand);
-        taken_times = take_change_times(model, SnapshotMode::statement);
-    });
-    if (times != nullptr) {
-        core::note_times(*times, taken_times);
-    }
+    announce_deleted_entries();
+    core::Changes changes = with_drafted(changes_of(take<Change>(plain_entries(model)), times),
+                                         model, Draft::kAfterEveryCommand);
     pg::unlock(table, pg::ModelLock::change_log, ExclusiveLock);
     writer().forget_drafted(model);
     return changes;
@@ -265,6 +283,26 @@ core::Changes take_changes(Oid model, core::ChangeTimes* times) {
 
 void forget_drafted_changes(Oid model) {
     writer().forget_drafted(model);
+}
+
+std::int64_t new_log_number() {
+    const TransactionId transaction = pg::call([] { return GetTopTransactionId(); });
+    if (std::exchange(counted_transaction, transaction) != transaction) {
+        log_counter = pg_prng_uint32(&pg_global_prng_state) >> 2;
+    }
+    return (std::int64_t{transaction} << kCounterBits) + ++log_counter;
+}
+
+Oid change_log_table() {
+    return find_own_table(Change::kTable);
+}
+
+void announce_deleted_entries() {
+    const Oid table = change_log_table();
+    pg::call([&] {
+        CacheInvalidateRelcacheByRelid(table);
+        CommandCounterIncrement();
+    });
 }
 
 } // namespace strata::catalog

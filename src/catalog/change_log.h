@@ -17,8 +17,8 @@
 //
 // Now and then a writer also merges a model's entries, so a log that nobody takes stays small.
 //
-// An entry here is a plain mark: its intervals are rebuilt whole. capture/marks.h has the other
-// kind.
+// All this holds for plain marks, whose intervals are rebuilt whole. An entry may instead name
+// captured rows. Such refined marks stay in the log until a build consumes them: capture/marks.h.
 #pragma once
 
 #include "core/cause.h"
@@ -36,14 +36,23 @@ void log_change(Oid model, core::Range intervals, core::Cause cause = {});
 // What this transaction has logged and not yet written.
 core::Changes drafted_changes(Oid model);
 
-// These two include that.
-core::Changes peek_changes(Oid model, pg::SnapshotMode snapshot);
+// These two include that. The entries' times are added to `times`.
+core::Changes peek_changes(Oid model, pg::SnapshotMode snapshot,
+                           core::ChangeTimes* times = nullptr);
 
 // Removes the entries. The caller holds the model's work lock, and stores them in its ledger.
-// Their times are added to `times`.
 core::Changes take_changes(Oid model, core::ChangeTimes* times = nullptr);
 
 // Removes just what this transaction has logged, on the same terms.
 void forget_drafted_changes(Oid model);
+
+// For the id of an entry or a capture. Made of the transaction's id and a counter, these numbers
+// are positive and rise with time. The counter starts at random, so that they also differ from
+// those that a dump has brought from another cluster.
+std::int64_t new_log_number();
+
+// Whoever deletes entries that a writer may rely on invalidates the log's table.
+Oid change_log_table();
+void announce_deleted_entries();
 
 } // namespace strata::catalog

@@ -1,27 +1,30 @@
-// What the two logs of changes have in common: ids that rise with time, and a way for a writer to
-// look at a model's newest entries at a cost that does not grow with the log.
+// The entries of the change log, as a writer sees them at its commit: without a snapshot, and
+// without waiting for anyone.
 #pragma once
 
+#include "catalog/records.h"
 #include "catalog/table.h"
-#include "core/cause.h"
 
 namespace strata::catalog {
 
-// Made of the transaction's id, a counter and the cause. The counter starts at random, so that the
-// id also differs from those that a dump has brought from another cluster.
-std::int64_t new_entry_id(core::Cause cause);
+// Searches for a model's plain entries, and for the others.
+Search plain_entries(Oid model, SnapshotMode snapshot = SnapshotMode::latest);
+Search refined_entries(Oid model, SnapshotMode snapshot = SnapshotMode::latest);
 
 struct StoredEntry {
-    Row row;
+    Change change;
     ItemPointerData place;
 };
 
+// An entry that another transaction is deleting is in neither list.
 struct NewestEntries {
-    std::vector<StoredEntry> settled{}; // those that nobody else is adding or deleting
+    std::vector<StoredEntry> settled{};
+    std::vector<Change> being_added{};
     bool is_all = false;
 };
 
-// Looks at so many index entries. Dead ones count, since an old snapshot can keep any number.
-NewestEntries newest_entries(const Table& table, Oid model, std::size_t count);
+// Looks at up to search.limit index entries. Dead ones count, since an old snapshot can keep any
+// number of them.
+NewestEntries newest_entries(const Table& table, const Search& search);
 
 } // namespace strata::catalog

@@ -1,38 +1,201 @@
 #include "catalog/ledger.h"
 
+#include "catalog/records.h"
+#include "catalog/released_ledger.h"
 #include "catalog/table.h"
 #include "pg/time.h"
 
 namespace strata::catalog {
 namespace {
 
-// Most marks give a range of intervals. These use the same columns for other things:
-//
-//   mark              value   first_interval  end_interval  message
-//   last_look         at      oldest_running
-//   empty_since       a time
-//   undated           key     earliest start
-//   past              since   a number        oldest_row    the input's name
-//   lowest_partition  since   a number                      the table's name
-//   lowest_bound              that number                   the bound
-//   suspect           that number, and a range of intervals
-//   default_rows      a key                                 (on a source, not a model)
-void load_lowest_partitions(const std::vector<Mark>& rows, core::Ledger& ledger) {
-    std::map<std::int64_t, core::LowestPartition*> numbered;
-    for (const Mark& row : rows) {
-        if (row.mark == "lowest_partition") {
-            numbered[row.first] = &ledger.lowest_partitions[row.message.value_or("")];
-            numbered[row.first]->since = row.value;
+// What a ledger says of the model as a whole.
+struct LedgerRow {
+    static constexpr const char* kTable = "catalog_ledgers";
+    static constexpr int kKeyColumns = 1;
+
+    Oid model = InvalidOid;
+    bool intact = true;
+    bool is_chained = false;
+    bool needs_reshape = false;
+    bool may_lose_past = false;
+    std::optional<Instant> empty_since{};
+    Instant looked_at = core::kDistantPast;
+    Instant oldest_running = core::kDistantPast;
+    std::vector<core::TransactionKey> undated{};
+    std::vector<Instant> undated_since{};
+
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("intact", intact);
+        visit("chained", is_chained);
+        visit("needs_reshape", needs_reshape);
+        visit("may_lose_past", may_lose_past);
+        visit("empty_since", empty_since);
+        visit("looked_at", looked_at);
+        visit("oldest_running", oldest_running);
+        visit("undated", undated);
+        visit("undated_since", undated_since);
+    }
+};
+
+// What it says of a run of intervals that are alike in every respect.
+struct RangeRow {
+    static constexpr const char* kTable = "catalog_ranges";
+    static constexpr int kKeyColumns = 2;
+
+    Oid model = InvalidOid;
+    std::int64_t first = 0;
+    std::int64_t end = 0;
+    bool built = false;
+    bool changed = false;
+    bool restated = false;
+    bool discardable = false;
+    bool sealed = false;
+    bool closed = false;
+    bool starts_chain = false;
+    bool ahead_of_marks = false;
+    std::optional<std::int64_t> query_version{};
+    std::optional<std::int64_t> exact_under{};
+    std::optional<core::IntervalNo> built_at_horizon{};
+    std::optional<Instant> changed_at{};
+    std::vector<std::int64_t> written_by{};
+    std::vector<std::int64_t> removed_by{};
+    std::vector<core::TransactionKey> awaiting{};
+    std::optional<std::int64_t> attempts{};
+    std::optional<std::string> last_error{};
+
+    bool operator==(const RangeRow&) const = default;
+
+    void each_column(auto&& visit) {
+        visit("model", model);
+        visit("first_interval", first);
+        visit("end_interval", end);
+        visit("built", built);
+        visit("changed", changed);
+        visit("restated", restated);
+        visit("discardable", discardable);
+        visit("sealed", sealed);
+        visit("closed", closed);
+        visit("starts_chain", starts_chain);
+        visit("ahead_of_marks", ahead_of_marks);
+        visit("query_version", query_version);
+        visit("exact_under", exact_under);
+        visit("built_at_horizon", built_at_horizon);
+        visit("changed_at", changed_at);
+        visit("written_by", written_by);
+        visit("removed_by", removed_by);
+        visit("awaiting", awaiting);
+        visit("attempts", attempts);
+        visit("last_error", last_error);
+    }
+};
+
+struct DefaultRowsEnd {
+    static constexpr const char* kTable = "catalog_default_rows";
+    static constexpr int kKeyColumns = 1;
+
+    Oid source = InvalidOid;
+    core::TimeKey end = 0;
+
+    void each_column(auto&& visit) {
+        visit("source", source);
+        visit("end_key", end);
+    }
+};
+
+// The members of a ledger that are one column each.
+constexpr std::pair<core::RangeSet core::Ledger::*, bool RangeRow::*> kSetColumns[] = {
+    {&core::Ledger::built, &RangeRow::built},
+    {&core::Ledger::changed, &RangeRow::changed},
+    {&core::Ledger::restated, &RangeRow::restated},
+    {&core::Ledger::discardable, &RangeRow::discardable},
+    {&core::Ledger::sealed, &RangeRow::sealed},
+    {&core::Ledger::closed, &RangeRow::closed},
+    {&core::Ledger::chain_starts, &RangeRow::starts_chain},
+    {&core::Ledger::ahead_of_marks, &RangeRow::ahead_of_marks}};
+
+constexpr std::pair<core::RangeMap<std::int64_t> core::Ledger::*,
+                    std::optional<std::int64_t> RangeRow::*>
+    kValueColumns[] = {{&core::Ledger::query_versions, &RangeRow::query_version},
+                       {&core::Ledger::exact, &RangeRow::exact_under},
+                       {&core::Ledger::provisional, &RangeRow::built_at_horizon},
+                       {&core::Ledger::changed_at, &RangeRow::changed_at}};
+
+void read_range_row(const RangeRow& row, core::Ledger& ledger) {
+    const core::Range range = core::overlap({row.first, row.end}, core::kAllIntervals);
+    for (const auto& [set, column] : kSetColumns) {
+        if (row.*column) {
+            (ledger.*set).add(range);
         }
     }
-    for (const Mark& row : rows) {
-        if (row.mark == "lowest_bound" && numbered.contains(row.first)) {
-            numbered[row.first]->bound = row.message.value_or("");
-        } else if (row.mark == "suspect" && numbered.contains(row.value)) {
-            numbered[row.value]->suspect.add(
-                core::overlap({row.first, row.end}, core::kAllIntervals));
+    for (const auto& [map, column] : kValueColumns) {
+        if (row.*column) {
+            (ledger.*map).set(range, *(row.*column));
         }
     }
+    for (const std::int64_t input : row.written_by) {
+        ledger.causes[{static_cast<Oid>(input), false}].add(range);
+    }
+    for (const std::int64_t input : row.removed_by) {
+        ledger.causes[{static_cast<Oid>(input), true}].add(range);
+    }
+    for (const core::TransactionKey transaction : row.awaiting) {
+        ledger.awaiting[transaction].add(range);
+    }
+    if (row.attempts) {
+        ledger.failures.set(range, {*row.attempts, row.last_error.value_or("")});
+    }
+}
+
+std::vector<RangeRow> range_rows(Oid model, const core::Ledger& ledger) {
+    // Each row runs from its key to the next. A row is cut in two where some property changes.
+    std::map<core::IntervalNo, RangeRow> rows{{INT64_MIN, {}}};
+    const auto cut_at = [&](core::IntervalNo n) {
+        const auto holder = std::prev(rows.upper_bound(n));
+        return rows.try_emplace(std::next(holder), n, holder->second);
+    };
+    const auto edit = [&](const core::RangeSet& intervals,
+                          pg::FunctionRef<void(RangeRow&)> change) {
+        for (const core::Range range : intervals.ranges()) {
+            for (auto end = cut_at(range.end), row = cut_at(range.first); row != end; ++row) {
+                change(row->second);
+            }
+        }
+    };
+    for (const auto& pair : kSetColumns) {
+        edit(ledger.*pair.first, [&](RangeRow& row) { row.*pair.second = true; });
+    }
+    for (const auto& pair : kValueColumns) {
+        for (const auto& entry : (ledger.*pair.first).entries()) {
+            edit(entry.range, [&](RangeRow& row) { row.*pair.second = entry.value; });
+        }
+    }
+    for (const auto& caused : ledger.causes) {
+        const core::Cause cause = caused.first;
+        edit(caused.second, [&](RangeRow& row) {
+            (cause.may_remove_rows() ? row.removed_by : row.written_by).push_back(cause.input());
+        });
+    }
+    for (const auto& awaited : ledger.awaiting) {
+        edit(awaited.second, [&](RangeRow& row) { row.awaiting.push_back(awaited.first); });
+    }
+    for (const auto& failure : ledger.failures.entries()) {
+        edit(failure.range, [&](RangeRow& row) {
+            row.attempts = failure.value.attempts;
+            row.last_error = failure.value.message;
+        });
+    }
+
+    std::vector<RangeRow> result;
+    for (auto row = rows.begin(); row != rows.end(); ++row) {
+        if (row->second != RangeRow{}) {
+            result.push_back(std::move(row->second));
+            result.back().model = model;
+            result.back().first = row->first;
+            result.back().end = std::next(row)->first;
+        }
+    }
+    return result;
 }
 
 } // namespace
@@ -40,146 +203,68 @@ void load_lowest_partitions(const std::vector<Mark>& rows, core::Ledger& ledger)
 StoredLedger load_ledger(Oid model, SnapshotMode snapshot) {
     StoredLedger stored;
     core::Ledger& ledger = stored.ledger;
-    const std::vector<Mark> rows = load<Mark>({.relation = model, .snapshot = snapshot});
-    for (const Mark& row : rows) {
-        const core::Range range = core::overlap({row.first, row.end}, core::kAllIntervals);
-        if (row.mark == "intact") {
-            stored.intact = true;
-        } else if (row.mark == "built") {
-            ledger.built.add(range);
-        } else if (row.mark == "restated") {
-            ledger.restated.add(range);
-        } else if (row.mark == "discardable") {
-            ledger.discardable.add(range);
-        } else if (row.mark == "changed") {
-            ledger.changed.add(range);
-        } else if (row.mark == "changed_at") {
-            ledger.changed_at.set(range, row.value);
-        } else if (row.mark == "empty_since") {
-            ledger.empty_since = row.value;
-        } else if (row.mark == "sealed") {
-            ledger.sealed.add(range);
-        } else if (row.mark == "ahead_of_marks") {
-            ledger.ahead_of_marks.add(range);
-        } else if (row.mark == "exact") {
-            ledger.exact.set(range, row.value);
-        } else if (row.mark == "caused_by") {
-            ledger.causes[core::Cause::decode(row.value)].add(range);
-        } else if (row.mark == "provisional") {
-            ledger.provisional.set(range, row.value);
-        } else if (row.mark == "awaiting") {
-            ledger.awaiting[row.value].add(range);
-        } else if (row.mark == "query_version") {
-            ledger.query_versions.set(range, row.value);
-        } else if (row.mark == "failed") {
-            ledger.failures.set(range, {row.value, row.message.value_or("")});
-        } else if (row.mark == "last_look") {
-            ledger.last_look.at = row.value;
-            ledger.last_look.oldest_running = row.first;
-        } else if (row.mark == "undated") {
-            ledger.last_look.undated[row.value] = row.first;
-        } else if (row.mark == "past") {
-            ledger.pasts[row.message.value_or("")] = {row.value, row.end};
-        } else if (row.mark == "may_lose_past") {
-            ledger.may_lose_past = true;
-        } else if (row.mark == "closed") {
-            ledger.closed.add(range);
-        } else if (row.mark == "chained") {
-            ledger.is_chained = true;
-        } else if (row.mark == "chain_start") {
-            ledger.chain_starts.add(range);
-        } else if (row.mark == "needs_reshape") {
-            ledger.needs_reshape = true;
+    pg::with_snapshot(snapshot, [&] {
+        const Search search{model, SnapshotMode::statement};
+        if (const std::optional<LedgerRow> row = load_one<LedgerRow>(search)) {
+            stored.intact = row->intact;
+            ledger.is_chained = row->is_chained;
+            ledger.needs_reshape = row->needs_reshape;
+            ledger.may_lose_past = row->may_lose_past;
+            ledger.empty_since = row->empty_since;
+            ledger.last_look = {row->looked_at, row->oldest_running};
+            for (std::size_t n = 0; n < row->undated.size(); ++n) {
+                ledger.last_look.undated[row->undated[n]] = row->undated_since.at(n);
+            }
+            for (const RangeRow& range : load<RangeRow>(search)) {
+                read_range_row(range, ledger);
+            }
+        } else {
+            stored.intact = load_released_ledger(model, SnapshotMode::statement, ledger);
         }
-    }
-    load_lowest_partitions(rows, ledger);
+        load_input_records(model, SnapshotMode::statement, ledger);
+    });
     return stored;
 }
 
 void store_ledger(Oid model, const core::Ledger& ledger) {
-    std::vector<Mark> rows{{.model = model, .mark = "intact"}};
-    const auto add = [&](const char* mark, std::int64_t value, const core::RangeSet& intervals,
-                         const std::optional<std::string>& message = std::nullopt) {
-        for (const core::Range range : intervals.ranges()) {
-            rows.push_back({model, mark, value, range.first, range.end, message});
-        }
-    };
-    add("built", 0, ledger.built);
-    add("restated", 0, ledger.restated);
-    add("discardable", 0, ledger.discardable);
-    add("changed", 0, ledger.changed);
-    add("closed", 0, ledger.closed);
-    add("chain_start", 0, ledger.chain_starts);
-    const core::ChangeTimes times = ledger.times_to_store(pg::transaction_start());
-    for (const auto& [range, time] : times.entries()) {
-        add("changed_at", time, range);
-    }
+    LedgerRow row{.model = model,
+                  .is_chained = ledger.is_chained,
+                  .needs_reshape = ledger.needs_reshape,
+                  .may_lose_past = ledger.may_lose_past,
+                  .looked_at = ledger.last_look.at,
+                  .oldest_running = ledger.last_look.oldest_running};
     if (ledger.built.empty()) {
-        rows.push_back(
-            {model, "empty_since", ledger.empty_since.value_or(pg::transaction_start())});
+        row.empty_since = ledger.empty_since.value_or(pg::transaction_start());
     }
-    add("sealed", 0, ledger.sealed);
-    add("ahead_of_marks", 0, ledger.ahead_of_marks);
-    for (const auto& [range, digest] : ledger.exact.entries()) {
-        add("exact", digest, range);
+    for (const auto& [transaction, began] : ledger.last_look.undated) {
+        row.undated.push_back(transaction);
+        row.undated_since.push_back(began);
     }
-    for (const auto& [cause, intervals] : ledger.causes) {
-        add("caused_by", cause.code(), intervals);
+    if (!load_one<LedgerRow>({model})) {
+        erase_released_ledger(model);
     }
-    for (const auto& [range, horizon] : ledger.provisional.entries()) {
-        add("provisional", horizon, range);
-    }
-    for (const auto& [transaction, intervals] : ledger.awaiting) {
-        add("awaiting", transaction, intervals);
-    }
-    for (const auto& [range, version] : ledger.query_versions.entries()) {
-        add("query_version", version, range);
-    }
-    for (const auto& [range, failure] : ledger.failures.entries()) {
-        add("failed", failure.attempts, range, failure.message);
-    }
-    if (const core::Look& look = ledger.last_look; core::is_finite(look.at)) {
-        rows.push_back({model, "last_look", look.at, look.oldest_running});
-        for (const auto& [transaction, began] : look.undated) {
-            rows.push_back({model, "undated", transaction, began});
-        }
-    }
-    std::int64_t number = 0;
-    for (const auto& [input, past] : ledger.pasts) {
-        rows.push_back({model, "past", past.since, ++number, past.oldest_row, input});
-    }
-    for (const auto& [table, lowest] : ledger.lowest_partitions) {
-        rows.push_back({model, "lowest_partition", lowest.since, ++number, 0, table});
-        rows.push_back({model, "lowest_bound", 0, number, 0, lowest.bound});
-        add("suspect", number, lowest.suspect);
-    }
-    if (ledger.may_lose_past) {
-        rows.push_back({.model = model, .mark = "may_lose_past"});
-    }
-    if (ledger.is_chained) {
-        rows.push_back({.model = model, .mark = "chained"});
-    }
-    if (ledger.needs_reshape) {
-        rows.push_back({.model = model, .mark = "needs_reshape"});
-    }
-    store(model, rows);
+    store(model, std::vector{row});
+
+    core::Ledger dated = ledger;
+    dated.changed_at = ledger.times_to_store(pg::transaction_start());
+    store(model, range_rows(model, dated));
+    store_input_records(model, ledger);
+}
+
+void erase_ledger(Oid model) {
+    take<LedgerRow>({model});
+    take<RangeRow>({model});
+    erase_released_ledger(model);
 }
 
 std::optional<core::TimeKey> load_default_rows(Oid source, SnapshotMode snapshot) {
-    for (const Mark& row : load<Mark>({.relation = source, .snapshot = snapshot})) {
-        if (row.mark == "default_rows") {
-            return row.value;
-        }
-    }
-    return std::nullopt;
+    const std::optional<DefaultRowsEnd> row = load_one<DefaultRowsEnd>({source, snapshot});
+    return row ? row->end : load_released_default_rows(source, snapshot);
 }
 
 void store_default_rows(Oid source, std::optional<core::TimeKey> end) {
-    std::vector<Mark> rows;
-    if (end) {
-        rows.push_back({source, "default_rows", *end});
-    }
-    store(source, rows);
+    store(source, end ? std::vector{DefaultRowsEnd{source, *end}} : std::vector<DefaultRowsEnd>{});
+    erase_released_ledger(source);
 }
 
 core::Schedule load_schedule(Oid model, const core::Zone& zone, SnapshotMode snapshot) {

@@ -1,12 +1,14 @@
 // A model's ledger and schedule, to and from their rows.
 #pragma once
 
-#include "catalog/models.h"
 #include "core/grid.h"
 #include "core/ledger.h"
 #include "core/schedule.h"
+#include "pg/session.h"
 
 namespace strata::catalog {
+
+using pg::SnapshotMode;
 
 struct StoredLedger {
     core::Ledger ledger;
@@ -20,6 +22,7 @@ StoredLedger load_ledger(Oid model, SnapshotMode snapshot);
 
 // A ledger is intact once stored.
 void store_ledger(Oid model, const core::Ledger& ledger);
+void erase_ledger(Oid model);
 
 // If a source's declared `since` vouches for old rows in its default partition: the lowest bound of
 // its other partitions at that time.

@@ -4,6 +4,7 @@
 #include "catalog/change_log.h"
 #include "catalog/input_columns.h"
 #include "catalog/lags.h"
+#include "catalog/ledger.h"
 #include "catalog/settings.h"
 #include "catalog/table.h"
 #include "catalog/update.h"
@@ -185,8 +186,9 @@ void add_live_view(Oid model, Oid view) {
 void erase_model(Oid model) {
     pg::assume(pg::holds_lock(model, pg::ModelLock::work), "holding the work lock");
     take_changes(model);
-    erase<Definition, LaterOptions, InputColumns, BuildEntry, Progress, Mark, Input, InputUnit,
-          InputName, Timing, Audit, Version, LiveView, LogEntry, Setting>(model);
+    erase_ledger(model);
+    erase<Definition, LaterOptions, InputColumns, BuildEntry, Progress, Input, InputUnit, InputName,
+          Timing, Audit, Version, LiveView, LogEntry, Setting>(model);
 }
 
 void forget_relations(const std::set<Oid>& dropped) {
@@ -213,7 +215,8 @@ void forget_relations(const std::set<Oid>& dropped) {
                   });
     for (const Frontier& frontier : load<Frontier>({})) {
         if (is_dropped(frontier.source)) {
-            erase<Frontier, Mark>(frontier.source);
+            erase<Frontier>(frontier.source);
+            store_default_rows(frontier.source, std::nullopt);
         }
     }
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/calendar.h"
+#include "core/cause.h"
 #include "pg/guard.h"
 
 namespace strata::catalog {
@@ -45,7 +46,7 @@ struct Definition {
     std::optional<std::string> overlap{};
     bool paused = false;
 
-    // These are stored in catalog_options, since a released table gains no column.
+    // These are stored in catalog_options.
     std::string upkeep = "whole";
     std::optional<Span> lag{};
     std::optional<Span> seal_after{};
@@ -139,27 +140,6 @@ struct Progress {
     }
 };
 
-struct Mark {
-    static constexpr const char* kTable = "catalog_intervals";
-    static constexpr int kKeyColumns = 4;
-
-    Oid model = InvalidOid;
-    std::string mark{};
-    std::int64_t value = 0;
-    std::int64_t first = 0;
-    std::int64_t end = 0;
-    std::optional<std::string> message{};
-
-    void each_column(auto&& visit) {
-        visit("model", model);
-        visit("mark", mark);
-        visit("value", value);
-        visit("first_interval", first);
-        visit("end_interval", end);
-        visit("message", message);
-    }
-};
-
 struct Input {
     static constexpr const char* kTable = "catalog_inputs";
     static constexpr int kKeyColumns = 2;
@@ -235,20 +215,36 @@ struct InputName {
     }
 };
 
+// An entry of the change log.
 struct Change {
     static constexpr const char* kTable = "catalog_changes";
-    static constexpr int kKeyColumns = 2;
+    static constexpr int kKeyColumns = 3;
 
     Oid model = InvalidOid;
+    std::int64_t capture = 0;
     std::int64_t id = 0;
     std::int64_t first = 0;
     std::int64_t end = 0;
+    std::int64_t input = InvalidOid;
+    bool removes = true;
+    std::optional<Instant> changed_at{};
+    int bytes = 0;
+    bool is_doubt = false;
+
+    core::Range intervals() const { return core::overlap({first, end}, core::kAllIntervals); }
+    core::Cause cause() const { return {static_cast<Oid>(input), removes}; }
 
     void each_column(auto&& visit) {
         visit("model", model);
+        visit("capture", capture);
         visit("id", id);
         visit("first_interval", first);
         visit("end_interval", end);
+        visit("input_oid", input);
+        visit("removes", removes);
+        visit("changed_at", changed_at);
+        visit("bytes", bytes);
+        visit("doubt", is_doubt);
     }
 };
 

@@ -10,6 +10,7 @@
 
 extern "C" {
 #include <access/genam.h>
+#include <access/heapam.h>
 #include <access/stratnum.h>
 #include <access/table.h>
 #include <catalog/dependency.h>
@@ -42,8 +43,8 @@ bool is_served_before_update(std::string_view table, LOCKMODE lock) {
         "catalog_audits",    "catalog_frontiers",  "catalog_input_names", "catalog_input_units",
         "catalog_inputs",    "catalog_live_views", "catalog_models",      "catalog_options",
         "catalog_postponed", "catalog_progress",   "catalog_settings"};
-    return table == "catalog_changes" ||
-           (lock == AccessShareLock && std::ranges::count(kRead, table) != 0);
+    return lock == AccessShareLock ? std::ranges::count(kRead, table) != 0
+                                   : table == "catalog_changes";
 }
 
 [[noreturn]] void refuse_altered(const Layout& layout, const std::string& how) {
@@ -54,15 +55,20 @@ bool is_served_before_update(std::string_view table, LOCKMODE lock) {
          .hint = "Undo the change. The extension's tables must stay as its scripts made them."});
 }
 
-// 0 if there is none. A time is stored as a bigint is, and bytes as text is.
+// The type that is stored in the same way.
+Oid stored_as(Oid type) {
+    return type == TIMESTAMPTZOID                   ? INT8OID
+           : type == TIMESTAMPTZARRAYOID            ? INT8ARRAYOID
+           : type == BYTEAOID || type == VARCHAROID ? TEXTOID
+                                                    : type;
+}
+
+// 0 if there is none.
 AttrNumber find_attribute(TupleDesc columns, const Layout::Column& wanted, int likeliest) {
     for (int n = 0; n < columns->natts; ++n) {
         const auto* column = TupleDescAttr(columns, (likeliest + n) % columns->natts);
         if (strcmp(NameStr(column->attname), wanted.name) == 0) {
-            const Oid type = column->atttypid == TIMESTAMPTZOID ? INT8OID
-                             : column->atttypid == BYTEAOID     ? TEXTOID
-                                                                : column->atttypid;
-            return type == wanted.type ? column->attnum : InvalidAttrNumber;
+            return stored_as(column->atttypid) == wanted.type ? column->attnum : InvalidAttrNumber;
         }
     }
     return InvalidAttrNumber;
@@ -86,8 +92,9 @@ Value from_datum(Datum datum, Oid type) {
         Datum* elements = nullptr;
         int count = 0;
         pg::call([&] {
-            deconstruct_array(DatumGetArrayTypeP(datum), INT8OID, sizeof(int64), true,
-                              TYPALIGN_DOUBLE, &elements, nullptr, &count);
+            ArrayType* array = DatumGetArrayTypeP(datum);
+            deconstruct_array(array, ARR_ELEMTYPE(array), sizeof(int64), true, TYPALIGN_DOUBLE,
+                              &elements, nullptr, &count);
         });
         return std::vector<std::int64_t>(elements, elements + count);
     }
@@ -109,7 +116,7 @@ Value from_datum(Datum datum, Oid type) {
     }
 }
 
-Datum to_datum(const Value& value) {
+Datum to_datum(const Value& value, Oid type) {
     if (const auto* number = std::get_if<std::int64_t>(&value)) {
         return Int64GetDatum(*number);
     }
@@ -124,7 +131,8 @@ Datum to_datum(const Value& value) {
     }
     if (const auto* strings = std::get_if<std::vector<std::string>>(&value)) {
         std::vector<Datum> elements(strings->size());
-        std::ranges::transform(*strings, elements.begin(), to_datum);
+        std::ranges::transform(*strings, elements.begin(),
+                               [](const std::string& string) { return to_datum(string, TEXTOID); });
         return pg::call([&] {
             return PointerGetDatum(construct_array(elements.data(),
                                                    static_cast<int>(elements.size()), TEXTOID, -1,
@@ -135,7 +143,8 @@ Datum to_datum(const Value& value) {
     std::vector<Datum> elements(numbers.begin(), numbers.end());
     return pg::call([&] {
         return PointerGetDatum(construct_array(elements.data(), static_cast<int>(elements.size()),
-                                               INT8OID, sizeof(int64), true, TYPALIGN_DOUBLE));
+                                               type == INT8ARRAYOID ? INT8OID : TIMESTAMPTZOID,
+                                               sizeof(int64), true, TYPALIGN_DOUBLE));
     });
 }
 
@@ -167,39 +176,18 @@ void with_table(const Layout& layout, LOCKMODE lock, SnapshotMode snapshot,
 }
 
 void scan(const Table& table, const Search& search, pg::FunctionRef<void(HeapTuple)> visit) {
-    const Oid index_id = table.index_on(search.column);
-    Relation index = nullptr;
-    SysScanDesc running = pg::call([&] {
-        index = index_open(index_id, AccessShareLock);
-        ScanKeyData keys[3];
-        int count = 0;
-        const int16* columns = index->rd_index->indkey.values;
-        if (search.relation) {
-            ScanKeyInit(&keys[count++], columns[0], BTEqualStrategyNumber, F_OIDEQ,
-                        ObjectIdGetDatum(*search.relation));
-        }
-        if (search.from) {
-            ScanKeyInit(&keys[count++], columns[1], BTGreaterEqualStrategyNumber, F_INT8GE,
-                        Int64GetDatum(*search.from));
-        }
-        if (search.up_to) {
-            ScanKeyInit(&keys[count++], columns[1], BTLessEqualStrategyNumber, F_INT8LE,
-                        Int64GetDatum(*search.up_to));
-        }
-        return systable_beginscan_ordered(table.relation(), index, GetActiveSnapshot(), count,
-                                          keys);
-    });
     const ScanDirection direction = search.backward ? BackwardScanDirection : ForwardScanDirection;
-    for (std::size_t seen = 0; seen < search.limit; ++seen) {
-        HeapTuple tuple = pg::call([&] { return systable_getnext_ordered(running, direction); });
-        if (tuple == nullptr) {
-            break;
+    table.with_scan(search, GetActiveSnapshot(), [&](SysScanDesc running) {
+        for (std::size_t seen = 0; seen < search.limit; ++seen) {
+            HeapTuple tuple = pg::call([&] {
+                CHECK_FOR_INTERRUPTS();
+                return systable_getnext_ordered(running, direction);
+            });
+            if (tuple == nullptr) {
+                break;
+            }
+            visit(tuple);
         }
-        visit(tuple);
-    }
-    pg::call([&] {
-        systable_endscan_ordered(running);
-        index_close(index, NoLock);
     });
 }
 
@@ -253,7 +241,7 @@ void Table::close() const {
 }
 
 Oid Table::index_on(std::size_t column) const {
-    const AttrNumber first = attribute(column);
+    const AttrNumber first = attributes_.at(column);
     const Oid found = pg::call([&] {
         List* indexes = RelationGetIndexList(relation_);
         Oid index = column == 0 ? relation_->rd_pkindex : InvalidOid;
@@ -270,6 +258,36 @@ Oid Table::index_on(std::size_t column) const {
                        fmt("Its index on \"{}\" is missing.", layout_->columns[column].name));
     }
     return found;
+}
+
+void Table::with_scan(const Search& search, Snapshot snapshot,
+                      pg::FunctionRef<void(SysScanDesc)> body) const {
+    const Oid index_id = index_on(search.column);
+    Relation index = nullptr;
+    SysScanDesc running = pg::call([&] {
+        index = index_open(index_id, AccessShareLock);
+        ScanKeyData keys[3];
+        int count = 0;
+        const int16* columns = index->rd_index->indkey.values;
+        if (search.relation) {
+            ScanKeyInit(&keys[count++], columns[0], BTEqualStrategyNumber, F_OIDEQ,
+                        ObjectIdGetDatum(*search.relation));
+        }
+        if (search.from) {
+            ScanKeyInit(&keys[count++], columns[1], BTGreaterEqualStrategyNumber, F_INT8GE,
+                        Int64GetDatum(*search.from));
+        }
+        if (search.up_to) {
+            ScanKeyInit(&keys[count++], columns[1], BTLessEqualStrategyNumber, F_INT8LE,
+                        Int64GetDatum(*search.up_to));
+        }
+        return systable_beginscan_ordered(relation_, index, snapshot, count, keys);
+    });
+    body(running);
+    pg::call([&] {
+        systable_endscan_ordered(running);
+        index_close(index, NoLock);
+    });
 }
 
 Row Table::decode(HeapTuple tuple) const {
@@ -304,7 +322,7 @@ HeapTuple Table::encode(const Row& row, HeapTuple stored) const {
     for (std::size_t i = 0; i < attributes_.size(); ++i) {
         if (const int n = attributes_[i] - 1; n >= 0) {
             nulls[n] = std::holds_alternative<std::monostate>(row.at(i));
-            datums[n] = nulls[n] ? 0 : to_datum(row[i]);
+            datums[n] = nulls[n] ? 0 : to_datum(row[i], TupleDescAttr(columns, n)->atttypid);
         }
     }
     return pg::call([&] { return heap_form_tuple(columns, datums.data(), nulls.get()); });
@@ -312,6 +330,14 @@ HeapTuple Table::encode(const Row& row, HeapTuple stored) const {
 
 void Table::erase(ItemPointerData place) const {
     write(relation_, [&] { CatalogTupleDelete(relation_, &place); });
+}
+
+void Table::try_to_erase(ItemPointerData place) const {
+    write(relation_, [&] {
+        TM_FailureData failure;
+        heap_delete(relation_, &place, GetCurrentCommandId(true), InvalidSnapshot, false, &failure,
+                    false);
+    });
 }
 
 void Table::insert(const Row& row) const {
@@ -346,7 +372,7 @@ void erase_rows_if(const Layout& layout, const Search& search,
     with_table(layout, RowExclusiveLock, search.snapshot, [&](const Table& table) {
         scan(table, search, [&](HeapTuple tuple) {
             if (is_unwanted(table.decode(tuple))) {
-                table.erase(tuple->t_self);
+                search.is_shared ? table.try_to_erase(tuple->t_self) : table.erase(tuple->t_self);
             }
         });
     });

@@ -14,6 +14,10 @@
 #include "core/calendar.h"
 #include "pg/session.h"
 
+extern "C" {
+#include <access/genam.h>
+}
+
 namespace strata::catalog {
 
 using pg::SnapshotMode;
@@ -36,6 +40,19 @@ struct Layout {
     std::vector<Column> columns{};
 };
 
+struct Search {
+    std::optional<Oid> relation{}; // all rows, if not given
+    SnapshotMode snapshot = SnapshotMode::latest;
+    std::size_t column = 0; // the one that is to hold `relation`; it must lead an index
+    bool backward = false;
+    std::size_t limit = SIZE_MAX;
+    // The lowest and the highest value of the index's second column, a bigint.
+    std::optional<std::int64_t> from{};
+    std::optional<std::int64_t> up_to{};
+    // No lock guards the rows, so one that another transaction is deleting is left to that one.
+    bool is_shared = false;
+};
+
 // One of the extension's tables, while it is open. Its lock is kept until the transaction ends.
 class Table {
 public:
@@ -44,18 +61,22 @@ public:
     void close() const;
 
     Relation relation() const { return relation_; }
-    AttrNumber attribute(std::size_t column) const { return attributes_.at(column); }
 
-    // The index that begins with the column; the primary key for the first.
-    Oid index_on(std::size_t column) const;
+    // The scan goes through an index, in its order.
+    void with_scan(const Search& search, Snapshot snapshot,
+                   pg::FunctionRef<void(SysScanDesc)> body) const;
 
     Row decode(HeapTuple tuple) const;
     void erase(ItemPointerData place) const;
+    void try_to_erase(ItemPointerData place) const; // unless another transaction does
     void insert(const Row& row) const;
     void update(HeapTuple stored, const Row& row) const;
 
 private:
     Table(const Layout& layout, Relation relation);
+
+    // The index that begins with the column; the primary key for the first.
+    Oid index_on(std::size_t column) const;
     HeapTuple encode(const Row& row, HeapTuple stored) const;
 
     const Layout* layout_;
@@ -66,17 +87,6 @@ private:
 // InvalidOid unless the extension has a table of this name. Anyone's table in a schema that is
 // called "strata" does not count.
 Oid find_own_table(const char* name);
-
-struct Search {
-    std::optional<Oid> relation{}; // all rows, if not given
-    SnapshotMode snapshot = SnapshotMode::latest;
-    std::size_t column = 0; // the one that is to hold `relation`; it must lead an index
-    bool backward = false;
-    std::size_t limit = SIZE_MAX;
-    // The lowest and the highest value of the index's second column, a bigint.
-    std::optional<std::int64_t> from{};
-    std::optional<std::int64_t> up_to{};
-};
 
 std::vector<Row> read_rows(const Layout& layout, const Search& search);
 

@@ -1,7 +1,7 @@
 // What made a mark in a model's change log: which input, and whether rows were removed from it.
 //
-// It fits in a few bits of an entry's id, since 0.1.0's table has no column for it. So two inputs
-// can be taken for each other, which at worst names one too many in strata.builds.
+// The input is stored as a bare OID, so that a pending change outlives it. After a restore it may
+// therefore be none of the model's inputs.
 #pragma once
 
 #include <cstdint>
@@ -13,32 +13,27 @@ namespace strata::core {
 
 class Cause {
 public:
-    static constexpr int kBits = 14;
-
     // Something other than a write, such as DDL.
     Cause() = default;
-    Cause(std::uint32_t input, bool removes)
-        : code_(static_cast<int>(1 + input % kInputCodes) * 2 + (removes ? 1 : 0)) {}
+    Cause(std::uint32_t input, bool removes) : input_(input), removes_(removes) {}
 
-    // From the low bits of a number.
-    static Cause decode(std::int64_t number) {
-        Cause cause;
-        cause.code_ = static_cast<int>(number & ((1 << kBits) - 1));
-        return cause;
+    // As one number, for the tag of a draft.
+    std::int64_t code() const { return std::int64_t{input_} * 2 + (removes_ ? 1 : 0); }
+    static Cause decode(std::int64_t code) {
+        return {static_cast<std::uint32_t>(code / 2), code % 2 != 0};
     }
 
-    int code() const { return code_; }
-    bool is_of(std::uint32_t input) const { return code_ / 2 == Cause(input, false).code_ / 2; }
+    std::uint32_t input() const { return input_; }
+    bool is_of(std::uint32_t input) const { return input_ == input; }
 
     // False only for an INSERT or an UPDATE, or for what those have made of an upstream model.
-    bool may_remove_rows() const { return code_ % 2 != 0 || code_ == 0; }
+    bool may_remove_rows() const { return removes_; }
 
     auto operator<=>(const Cause&) const = default;
 
 private:
-    static constexpr std::uint32_t kInputCodes = (1 << (kBits - 1)) - 1;
-
-    int code_ = 0;
+    std::uint32_t input_ = 0;
+    bool removes_ = true;
 };
 
 using Changes = std::map<Cause, RangeSet>;

@@ -12,6 +12,9 @@ using ChangeTimes = RangeMap<Instant>;
 void note_time(ChangeTimes& times, const RangeSet& intervals, Instant time);
 void note_times(ChangeTimes& times, const ChangeTimes& more);
 
+// The earliest time of each interval, among entries that may overlap; then coarsened.
+ChangeTimes earliest_times(std::vector<ChangeTimes::Entry> entries, std::size_t most_entries);
+
 // kDistantFuture if none of the intervals has a time.
 Instant earliest(const ChangeTimes& times, const RangeSet& intervals);
 

@@ -2,7 +2,6 @@
 
 #include "capture/marks.h"
 #include "catalog/change_log.h"
-#include "catalog/change_times.h"
 #include "model/lost_inputs.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
@@ -93,17 +92,14 @@ std::optional<Model> find_model(Oid relid, SnapshotMode snapshot) {
         }
         auto [ledger, intact] = catalog::load_ledger(relid, SnapshotMode::statement);
         std::vector<catalog::Input> inputs = catalog::inputs_of(relid, SnapshotMode::statement);
-        const core::Changes logged = intact && !has_lost_inputs(*definition, inputs)
-                                         ? catalog::peek_changes(relid, SnapshotMode::statement)
-                                         : core::Changes{{{}, core::kAllIntervals}};
+        const core::Changes logged =
+            intact && !has_lost_inputs(*definition, inputs)
+                ? catalog::peek_changes(relid, SnapshotMode::statement, &ledger.changed_at)
+                : core::Changes{{{}, core::kAllIntervals}};
         ledger.note_changes(logged);
         const std::vector<capture::Mark> marks = capture::marks_of(relid);
         ledger.note_refined(capture::changes_in(marks));
         core::note_times(ledger.changed_at, capture::times_of(marks));
-        if (!logged.empty()) {
-            core::note_times(ledger.changed_at,
-                             catalog::peek_change_times(relid, SnapshotMode::statement));
-        }
         check_positions(*definition);
         const std::optional<TimeAxis> time_axis = time_axis_of(*definition);
         found = Model{std::move(*definition),

@@ -3,6 +3,7 @@
 
 #include "analysis/analysis.h"
 #include "catalog/ledger.h"
+#include "catalog/models.h"
 #include "core/method.h"
 #include "model/columns.h"
 #include "model/traits.h"

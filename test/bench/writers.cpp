@@ -117,8 +117,7 @@ void two_phase(Bench& bench) {
         db.exec("BEGIN; INSERT INTO events VALUES (day(1), 1, 1, 1); PREPARE TRANSACTION 'write'");
         db.exec("COMMIT PREPARED 'write'");
     }
-    const long long rows = db.number(
-        "SELECT (SELECT count(*) FROM strata.catalog_changes) + (SELECT count(*) FROM strata.catalog_refined_marks)");
+    const long long rows = db.number("SELECT count(*) FROM strata.catalog_changes");
     bench.report.at_most("two-phase commits to one day: rows of the log for each",
                          static_cast<double>(rows) / commits, 0.25);
 }

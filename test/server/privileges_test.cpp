@@ -236,7 +236,7 @@ TEST_CASE_METHOD(Shop, "all that belongs to a model follows its owner", "[privil
     CHECK(owners() == Rows{"bob"});
 
     db.exec("DROP OWNED BY bob, ann");
-    CHECK(db.number("SELECT count(*) FROM strata.catalog_intervals") == 0);
+    CHECK(db.number("SELECT count(*) FROM strata.catalog_ranges") == 0);
 }
 
 TEST_CASE_METHOD(Shop, "a refresh refuses a part that has another owner", "[privileges]") {
@@ -316,7 +316,7 @@ TEST_CASE("no grant lets a role change the catalog", "[privileges]") {
     db.exec("GRANT pg_write_all_data TO bob");
     check_denied(bob,
                  {"UPDATE strata.catalog_models SET search_path = 'bob'",
-                  "DELETE FROM strata.catalog_intervals", "TRUNCATE strata.catalog_log",
+                  "DELETE FROM strata.catalog_ranges", "TRUNCATE strata.catalog_log",
                   "INSERT INTO strata.catalog_changes VALUES ('whole', 0, 0, 1)",
                   "INSERT INTO strata.catalog_log VALUES ('whole', 1, NULL, NULL, now(), '0')"});
 }

@@ -136,7 +136,7 @@ TEST_CASE("the change log stays small when nothing takes it", "[tracking]") {
     SECTION("brief connections merge the entries") {
         db.exec(
             "INSERT INTO strata.catalog_changes SELECT 'daily', n, first_interval, end_interval "
-            "FROM generate_series(1, 1000) n, strata.catalog_intervals WHERE mark = 'built'");
+            "FROM generate_series(1, 1000) n, strata.catalog_ranges WHERE built");
         int connections = 0;
         while (log_size(db, "daily") > 1 && ++connections < kBound) {
             db.connect().exec("INSERT INTO orders VALUES (nextval('ids'), '2020-01-02')");
