@@ -84,7 +84,7 @@ Request request_for(const Adoption& adoption) {
                     .columns = {.time_column = adoption.time_column}};
     catalog::Definition& definition = request.definition;
     definition.query = adoption.query ? *adoption.query : query_of_view(definition);
-    definition.time_zone = adoption.time_zone ? pg::TimeZone::named(*adoption.time_zone).name()
+    definition.time_zone = adoption.time_zone ? pg::TimeZone::typed(*adoption.time_zone).name()
                                               : default_zone(request);
     if (adoption.grain) {
         definition.start = pg::transaction_start(); // until the rows are known
@@ -421,7 +421,7 @@ void build_missing(Oid relid) {
 void adopt(const Adoption& adoption, Commits commits) {
     Oid model = InvalidOid;
     define_and_fill(
-        "adopt", commits, [&] { model = replace_with_model(adoption); },
+        "adopt", commits, [&] { return model = replace_with_model(adoption); },
         [&] {
             if (commits == Commits::yes) {
                 pg::with_snapshot(SnapshotMode::latest, [&] { index_key_quietly(model); });

@@ -6,6 +6,7 @@
 #include "model/access.h"
 #include "model/lock_order.h"
 #include "pg/compat.h"
+#include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/storage.h"
 #include "plan/graph.h"
@@ -103,7 +104,8 @@ void fill_or_drop(Oid relid) {
 
 } // namespace
 
-void define_and_fill(const char* procedure, Commits commits, pg::Body define, pg::Body fill) {
+void define_and_fill(const char* procedure, Commits commits, pg::FunctionRef<Oid()> define,
+                     pg::Body fill) {
     pg::require_writable(procedure);
     pg::require_read_committed(procedure);
     if (commits == Commits::no) {
@@ -112,9 +114,17 @@ void define_and_fill(const char* procedure, Commits commits, pg::Body define, pg
         return;
     }
     pg::with_transaction_control([&] {
-        pg::with_snapshot(SnapshotMode::latest, define);
-        pg::commit();
-        fill();
+        Oid model = InvalidOid;
+        pg::with_snapshot(SnapshotMode::latest, [&] { model = define(); });
+        const auto commit_and_fill = [&] {
+            pg::commit();
+            fill();
+        };
+
+        // So that neither a tick nor the worker takes the first build away from the caller.
+        if (!pg::try_holding(model, pg::ModelLock::run, commit_and_fill)) {
+            commit_and_fill();
+        }
     });
 }
 
@@ -192,6 +202,7 @@ void materialize(const std::string& name, const std::string& query, std::optiona
         if (is_new && commits == Commits::yes) {
             index_key_quietly(model);
         }
+        return model;
     };
     define_and_fill("materialize", commits, define, [&] {
         if (is_new && commits == Commits::yes) {

@@ -13,9 +13,10 @@ void materialize(const std::string& name, const std::string& query, std::optiona
 
 // The rest is shared with adopt and reshape.
 
-// Runs `define`, and then `fill`. If it may commit, it does so in between: putting triggers on a
-// source keeps its writers out until then.
-void define_and_fill(const char* procedure, Commits commits, pg::Body define, pg::Body fill);
+// Runs `define`, which returns the model, and then `fill`. If it may commit, it does so in between:
+// putting triggers on a source keeps its writers out until then.
+void define_and_fill(const char* procedure, Commits commits, pg::FunctionRef<Oid()> define,
+                     pg::Body fill);
 
 // Refreshes the model, and those that it reads if the caller may refresh them all.
 void refresh_now(Oid model);

@@ -33,7 +33,7 @@ catalog::Definition reshaped(const Model& old, const Shape& shape) {
     wanted.grain = shape.grain ? shape.grain : wanted.grain;
     wanted.origin = shape.origin ? shape.origin : wanted.origin;
     if (shape.time_zone) {
-        wanted.time_zone = pg::TimeZone::named(*shape.time_zone).name();
+        wanted.time_zone = pg::TimeZone::typed(*shape.time_zone).name();
     }
     if (shape.grain && wanted.partition_width && !core::check_grain(*shape.grain) &&
         !core::is_multiple_of(*wanted.partition_width, *shape.grain)) {

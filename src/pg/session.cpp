@@ -109,8 +109,10 @@ void require_read_committed(const char* function) {
         raise({.code = ERRCODE_INVALID_TRANSACTION_STATE,
                .message = fmt("strata.{}() needs a READ COMMITTED transaction", function),
                .detail = "A refresh must see what was committed while it waited for its lock.",
-               .hint = "Use BEGIN ISOLATION LEVEL READ COMMITTED, or set "
-                       "default_transaction_isolation for this connection."});
+               .hint = IsTransactionBlock()
+                           ? "Begin the transaction with BEGIN ISOLATION LEVEL READ COMMITTED."
+                           : "First run SET default_transaction_isolation = 'read committed'. For "
+                             "a scheduler, set that with ALTER ROLE."});
     }
 }
 
