@@ -16,12 +16,8 @@ SELECT name, value FROM strata.options WHERE model = 'daily'::regclass ORDER BY 
 CREATE VIEW advice AS SELECT * FROM strata.advise('daily') ORDER BY input::text, remedy;
 SELECT strata.set_upkeep('daily', 'whole'), strata.alter_model('daily', publish => 'swap');
 TABLE advice;
-SELECT DISTINCT remedy FROM advice \gexec
-TABLE advice;
 SELECT value FROM strata.options WHERE model = 'daily'::regclass AND name = 'upkeep';
-SELECT DISTINCT remedy FROM advice \gexec
-TABLE advice;
-SELECT DISTINCT remedy FROM advice \gexec
+SELECT DISTINCT remedy FROM advice ORDER BY 1 \gexec
 TABLE advice;
 SELECT remedy FROM advice \gexec
 TABLE advice;

@@ -1,15 +1,17 @@
-// What can be proved about a model's query. Whatever is not understood is not proved, and the
-// caller then takes the safe, slow way. README.md beside this file works through an example.
+// What can be proved about the time of a model's query. Whatever is not understood is not proved,
+// and the caller then takes the safe, slow way. README.md beside this file works through an
+// example.
 //
-// Every function takes the query as the rewriter leaves it, with views expanded, and expects the
-// session's time zone to be the model's. In a stored query, $1 and $2 are calls of
-// strata.range_start(NULL::type) and strata.range_end(NULL::type).
+// Every function expects the session's time zone to be the model's.
 #pragma once
 
 #include "core/reach.h"
-#include "pg/guard.h"
+#include "shape/description.h"
+#include "shape/edits.h"
 
 namespace strata::analysis {
+
+using shape::Description;
 
 // How a time-range model cuts its query's output.
 struct TimeAxis {
@@ -39,21 +41,19 @@ struct InputUse {
 };
 
 // Each input once, in the order of first use. Without a time axis, no time columns are looked for.
-std::vector<InputUse> find_inputs(Query* query, const TimeAxis* time_axis);
+std::vector<InputUse> find_inputs(const Description& query, const TimeAxis* time_axis);
 
 // The unit in which the query takes an integer column to count from 1970, as to_timestamp(n / 1000)
 // takes milliseconds. Nothing if it makes no time of the column.
-std::optional<core::Span> epoch_unit(Query* query, Oid relid, const std::string& column);
-
-// Whether the query has $1 or $2.
-bool has_parameters(Query* query);
+std::optional<core::Span> epoch_unit(const Description& query, Oid relid,
+                                     const std::string& column);
 
 // Whether calling it for [a, c) is proved to give what [a, b) and [b, c) give together. A query
 // without parameters always does.
-bool is_batchable(Query* query, const TimeAxis& time_axis);
+bool is_batchable(const Description& query, const TimeAxis& time_axis);
 
 // If the time column is visibly bucketed more coarsely than the grain, that bucket's width.
-std::optional<core::Span> coarser_bucket(Query* query, const TimeAxis& time_axis);
+std::optional<core::Span> coarser_bucket(const Description& query, const TimeAxis& time_axis);
 
 struct BoundQuery {
     Query* query;
@@ -68,23 +68,32 @@ struct BoundQuery {
 // parameters become constants. A query without any has its output filtered, and the inputs for
 // which find_inputs proves a time column get limits that an index or partition pruning can use.
 // Only a batchable query may be given several ranges.
-BoundQuery bind_ranges(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals);
+BoundQuery bind_ranges(const Description& query, const TimeAxis& time_axis,
+                       const core::RangeSet& intervals);
 
 // The same for a query without parameters, with only its output filtered.
-Query* filter_output(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals);
+Query* filter_output(const Description& query, const TimeAxis& time_axis,
+                     const core::RangeSet& intervals);
 
-// These two are guarded bodies. The first makes SELECT * FROM (query). The second adds OFFSET 0,
-// which keeps outer conditions from being pushed into the query, and plans no node.
-Query* select_all_from(Query* query);
-void add_fence(Query* query);
 
-// The name of something in the query's output that can differ between two reads of the same rows:
-// a volatile function, or one that reads the clock or the identity of the transaction. It is
-// spelled for a message: now(), CURRENT_DATE.
-std::optional<std::string> unrepeatable_output(Query* query);
-
-// Nothing if the result is proved to depend only on the rows of the inputs. Otherwise what else it
-// may depend on, spelled for a message: the clock, a volatile function, a stable one of the user's.
-std::optional<std::string> outside_dependency(Query* query);
+using shape::entry_at;
+using shape::is_own_function;
+using shape::output_at;
+using shape::select_all_from;
+inline bool has_parameters(const Description& query) {
+    return query.has_parameters();
+}
+inline bool outside_dependency(const Description& query) {
+    return !query.dependencies().influences.empty();
+}
+inline std::optional<std::string> unrepeatable_output(const Description& query) {
+    for (const auto& each : query.dependencies().among(
+             query.origins().of(shape::outputs_of(query.query(), 0)).operations)) {
+        if (each.is_unrepeatable()) {
+            return each.name;
+        }
+    }
+    return std::nullopt;
+}
 
 } // namespace strata::analysis

@@ -11,21 +11,21 @@
 namespace strata::analysis {
 namespace {
 
-bool drops_nothing_in_range(Query* query, const TimeAxis& time_axis,
-                            const std::vector<Node*>& parameters) {
-    Prover prover(query, time_axis, Parameters::unknown);
+bool drops_nothing_in_range(const Description& query, const TimeAxis& time_axis) {
+    Prover prover(query.shape(), time_axis, Parameters::unknown);
     const Trace trace =
-        trace_demand(prover, query, {{time_axis.column, prover.axis().range(time_axis.type)}});
-    return trace.active_parameters.empty() && std::ranges::all_of(parameters, [&](Node* parameter) {
+        trace_demand(prover, {{time_axis.column, prover.axis().range(time_axis.type)}});
+    return trace.active_parameters.empty() &&
+           std::ranges::all_of(query.dependencies().parameters, [&](Node* parameter) {
                return trace.idle_parameters.contains(parameter);
            });
 }
 
-bool stays_in_range(Query* query, const TimeAxis& time_axis) {
-    Prover prover(query, time_axis, Parameters::known);
+bool stays_in_range(const Description& query, const TimeAxis& time_axis) {
+    Prover prover(query.shape(), time_axis, Parameters::known);
     const Window range = prover.axis().range(time_axis.type);
     try {
-        const Window output = prover.output(query, time_axis.column);
+        const Window output = prover.output(query.query(), time_axis.column);
         return range.is_closed() && output.is_closed() &&
                Axis::at_most(*range.lower, *output.lower) &&
                Axis::at_most(*output.upper, *range.upper);
@@ -36,10 +36,9 @@ bool stays_in_range(Query* query, const TimeAxis& time_axis) {
 
 } // namespace
 
-bool is_batchable(Query* query, const TimeAxis& time_axis) {
-    const std::vector<Node*> parameters = find_parameters(as_node(query));
-    return parameters.empty() || (drops_nothing_in_range(query, time_axis, parameters) &&
-                                  stays_in_range(query, time_axis));
+bool is_batchable(const Description& query, const TimeAxis& time_axis) {
+    return !query.has_parameters() ||
+           (drops_nothing_in_range(query, time_axis) && stays_in_range(query, time_axis));
 }
 
 } // namespace strata::analysis

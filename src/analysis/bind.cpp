@@ -1,22 +1,23 @@
 // Making a query give the rows of a range of intervals.
 #include "analysis/analysis.h"
 
-#include "analysis/builtin.h"
 #include "analysis/demand.h"
 #include "analysis/limits.h"
 #include "pg/compat.h"
 #include "pg/time.h"
+#include "shape/edits.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>
 #include <optimizer/optimizer.h>
-#include <parser/parse_relation.h>
 }
 
 namespace strata::analysis {
 namespace {
 
 using core::TimeType;
+using shape::Edit;
+using shape::Parameter;
 
 // The functions down to the next rule are guarded bodies.
 
@@ -34,37 +35,6 @@ Var* make_column(int index, Oid relid, AttrNumber column) {
     return makeVar(index, column, type, typmod, collation, 0);
 }
 
-// CASE WHEN condition THEN value END.
-Expr* make_case(Node* condition, Expr* value) {
-    CaseWhen* branch = makeNode(CaseWhen);
-    branch->expr = static_cast<Expr*>(copyObjectImpl(condition));
-    branch->result = value;
-    branch->location = -1;
-
-    CaseExpr* choice = makeNode(CaseExpr);
-    choice->casetype = exprType(as_node(value));
-    choice->casecollid = exprCollation(as_node(value));
-    choice->args = lappend(NIL, branch);
-    choice->defresult =
-        &makeNullConst(choice->casetype, exprTypmod(as_node(value)), choice->casecollid)->xpr;
-    choice->location = -1;
-    return &choice->xpr;
-}
-
-// Whether a node makes one row's values depend on which other rows are there, other than by
-// grouping.
-bool relates_rows(Node* node) {
-    if (IsA(node, Query)) {
-        return castNode(Query, node)->hasDistinctOn ||
-               castNode(Query, node)->setOperations != nullptr;
-    }
-    return IsA(node, WindowFunc) || IsA(node, SubLink) ||
-           (IsA(node, JoinExpr) && castNode(JoinExpr, node)->jointype != JOIN_INNER) ||
-           (IsA(node, RangeTblEntry) && castNode(RangeTblEntry, node)->lateral &&
-            castNode(RangeTblEntry, node)->rtekind == RTE_SUBQUERY) ||
-           (IsA(node, CommonTableExpr) && castNode(CommonTableExpr, node)->cterefcount > 1);
-}
-
 struct Binding {
     const core::Grid* grid;
     core::Range range;
@@ -80,7 +50,7 @@ Node* bind_parameters(Node* node, void* context) {
         return as_node(
             pg::compat::mutate_query(castNode(Query, node), bind_parameters, context, 0));
     }
-    if (const Parameter which = parameter_of(node); which != Parameter::none) {
+    if (const Parameter which = shape::parameter_of(node); which != Parameter::none) {
         const auto* binding = static_cast<const Binding*>(context);
         const auto n = which == Parameter::start ? binding->range.first : binding->range.end;
         for (const TimeType type : {TimeType::instant, TimeType::wall_clock, TimeType::date}) {
@@ -147,17 +117,30 @@ Node* limits_for(const Axis& axis, const std::vector<Demand>& demands,
     return all;
 }
 
-// Restricts the scan to what is needed of it. Says whether that took any limit.
-bool limit_scan(Prover& prover, Oid relid, const Scan& scan, const core::RangeSet& intervals) {
-    const int index = castNode(RangeTblRef, *scan.place)->rtindex;
-    Node* limits = limits_for(prover.axis(), scan.demands, intervals, [&](AttrNumber column) {
-        Var* value = pg::call([&] { return make_column(index, relid, column); });
+// Whether the query makes one row's values depend on which other rows are there, other than by
+// grouping.
+bool relates_rows(const shape::Shape& shape) {
+    return std::ranges::any_of(shape.rels(), [](const Rel& rel) {
+        const Query* query = rel.query();
+        return rel.kind == Rel::Kind::outer_join || rel.kind == Rel::Kind::set_operation ||
+               (rel.kind == Rel::Kind::select &&
+                (query->hasDistinctOn || query->hasWindowFuncs || query->hasSubLinks ||
+                 rel.is_run_for_each_row() || rel.level->readers.size() > 1));
+    });
+}
+
+// Restricts the table to what is needed of it. Says whether that took any limit.
+bool limit_table(Prover& prover, Edit& edit, const Rel& table, const std::vector<Demand>& demands,
+                 const core::RangeSet& intervals) {
+    const Oid relid = table.entry->relid;
+    Node* limits = limits_for(prover.axis(), demands, intervals, [&](AttrNumber column) {
+        Var* value = pg::call([&] { return make_column(table.index, relid, column); });
         const core::Span unit{.micros = prover.terms().unit_of(relid, column).value_or(0)};
         return std::optional(
             Limited{as_node(value), pg::TimeEncoding::of(value->vartype, unit).value()});
     });
     if (limits != nullptr) {
-        restrict_table(scan.query, scan.place, limits);
+        edit.filter(table, limits);
     }
     return limits != nullptr;
 }
@@ -175,9 +158,7 @@ void blank_margins(const Axis& axis, Query* query, const std::vector<Demand>& de
         return;
     }
     const auto has = [](Node* expression, NodeTag tag) {
-        return !find_nodes(expression, Depth::this_query, [&](Node* node) {
-                    return nodeTag(node) == tag;
-                }).empty();
+        return !shape::nodes_tagged<Node>(tag, expression).empty();
     };
     Node* matters = limits_for(axis, demands, intervals, [&](AttrNumber column) {
         Node* value = output_at(query, column);
@@ -189,40 +170,37 @@ void blank_margins(const Axis& axis, Query* query, const std::vector<Demand>& de
     });
     for (TargetEntry* target : elements<TargetEntry>(query->targetList)) {
         if (matters != nullptr && has(as_node(target->expr), T_WindowFunc)) {
-            target->expr = pg::call([&] { return make_case(matters, target->expr); });
+            target->expr = pg::call([&] { return shape::make_case(matters, target->expr); });
         }
     }
 }
 
 // Limits what the query reads to what the intervals need. Says whether that can make stray rows.
-bool limit_inputs(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals) {
-    Prover prover(query, time_axis, Parameters::unknown);
+bool limit_inputs(const shape::Shape& shape, Edit& edit, const TimeAxis& time_axis,
+                  const core::RangeSet& intervals) {
+    Prover prover(shape, time_axis, Parameters::unknown);
     const Trace trace =
-        trace_demand(prover, query, {{time_axis.column, prover.axis().range(time_axis.type)}});
+        trace_demand(prover, {{time_axis.column, prover.axis().range(time_axis.type)}});
     bool is_limited = false;
-    for (const auto& [entry, scan] : trace.scans) {
-        is_limited |= limit_scan(prover, entry->relid, scan, intervals);
+    for (const Rel* table : shape.scans()) {
+        if (const auto demands = trace.tables.find(table); demands != trace.tables.end()) {
+            is_limited |= limit_table(prover, edit, *table, demands->second, intervals);
+        }
     }
     if (!is_limited) {
         return false;
     }
-    for (const auto& [select, demands] : trace.windowed) {
-        blank_margins(prover.axis(), select, demands, intervals);
+    for (const auto& [level, demands] : trace.windowed) {
+        blank_margins(prover.axis(), edit.query_of(*level), demands, intervals);
     }
 
     // Pushed down to scans that have their limits, the filter on the output would bucket every row
     // twice more and make the planner expect a fraction of them. OFFSET 0 keeps it on top, and
     // plans no node.
     if (!trace.met_unknown) {
-        pg::call([&] { add_fence(query); });
+        pg::call([&] { shape::add_fence(edit.query()); });
     }
-    return !prover.is_exact() || !find_nodes(as_node(query), Depth::all_queries, [](Node* node) {
-                                      return relates_rows(node);
-                                  }).empty();
-}
-
-Query* copy_of(Query* query) {
-    return pg::call([&] { return static_cast<Query*>(copyObjectImpl(query)); });
+    return !prover.is_exact() || relates_rows(shape);
 }
 
 Query* with_parameters(Query* query, const TimeAxis& time_axis, core::Range range) {
@@ -232,7 +210,7 @@ Query* with_parameters(Query* query, const TimeAxis& time_axis, core::Range rang
 
 // SELECT * FROM (query) WHERE the time lies in the intervals.
 Query* make_filter(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals) {
-    Query* filter = pg::call([&] { return select_all_from(query); });
+    Query* filter = pg::call([&] { return shape::select_all_from(query); });
     filter->jointree->quals =
         make_limits(output_at(filter, time_axis.column), time_axis, intervals);
     return filter;
@@ -240,58 +218,26 @@ Query* make_filter(Query* query, const TimeAxis& time_axis, const core::RangeSet
 
 } // namespace
 
-BoundQuery bind_ranges(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals) {
-    query = copy_of(query);
-    if (!has_parameters(query)) {
-        const bool has_stray_rows = limit_inputs(query, time_axis, intervals);
-        return {make_filter(query, time_axis, intervals), has_stray_rows};
+BoundQuery bind_ranges(const Description& query, const TimeAxis& time_axis,
+                       const core::RangeSet& intervals) {
+    if (query.has_parameters() && intervals.ranges().size() == 1) {
+        return {with_parameters(query.copy_of_query(), time_axis, intervals.hull()), false};
     }
-    if (intervals.ranges().size() == 1) {
-        return {with_parameters(query, time_axis, intervals.hull()), false};
+    Edit edit(query.shape());
+    const bool has_stray_rows = limit_inputs(query.shape(), edit, time_axis, intervals);
+    if (!query.has_parameters()) {
+        return {make_filter(edit.query(), time_axis, intervals), has_stray_rows};
     }
 
     // The parameters span the gaps too, so any row that is computed for a gap is a stray one.
-    limit_inputs(query, time_axis, intervals);
-    return {make_filter(with_parameters(query, time_axis, intervals.hull()), time_axis, intervals),
+    return {make_filter(with_parameters(edit.query(), time_axis, intervals.hull()), time_axis,
+                        intervals),
             true};
 }
 
-Query* filter_output(Query* query, const TimeAxis& time_axis, const core::RangeSet& intervals) {
-    return make_filter(copy_of(query), time_axis, intervals);
-}
-
-Query* select_all_from(Query* query) {
-    Query* wrapper = makeNode(Query);
-    wrapper->commandType = CMD_SELECT;
-    wrapper->querySource = query->querySource;
-    wrapper->canSetTag = query->canSetTag;
-    wrapper->hasRowSecurity = query->hasRowSecurity;
-
-    ParseState* parser = make_parsestate(nullptr);
-    addRangeTableEntryForSubquery(parser, query, makeAlias("model", NIL), false, true);
-    wrapper->rtable = parser->p_rtable;
-    free_parsestate(parser);
-
-    for (int n = 0; n < list_length(query->targetList); ++n) {
-        TargetEntry* target = list_nth_node(TargetEntry, query->targetList, n);
-        if (!target->resjunk) {
-            Var* column = makeVarFromTargetEntry(1, target);
-            wrapper->targetList =
-                lappend(wrapper->targetList,
-                        makeTargetEntry(&column->xpr, target->resno, target->resname, false));
-        }
-    }
-    RangeTblRef* source = makeNode(RangeTblRef);
-    source->rtindex = 1;
-    wrapper->jointree = makeFromExpr(lappend(NIL, source), nullptr);
-    return wrapper;
-}
-
-void add_fence(Query* query) {
-    if (query->limitOffset == nullptr) {
-        query->limitOffset = as_node(
-            makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(0), false, true));
-    }
+Query* filter_output(const Description& query, const TimeAxis& time_axis,
+                     const core::RangeSet& intervals) {
+    return make_filter(query.copy_of_query(), time_axis, intervals);
 }
 
 } // namespace strata::analysis

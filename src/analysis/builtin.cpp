@@ -1,6 +1,5 @@
 #include "analysis/builtin.h"
 
-#include "analysis/tree.h"
 #include "pg/time.h"
 
 extern "C" {
@@ -9,7 +8,6 @@ extern "C" {
 #include <catalog/pg_proc.h>
 #include <commands/extension.h>
 #include <nodes/nodeFuncs.h>
-#include <optimizer/optimizer.h>
 #include <parser/scansup.h>
 #include <utils/datetime.h>
 #include <utils/fmgroids.h>
@@ -28,25 +26,6 @@ std::optional<Datum> constant(Node* expression, Oid type) {
 }
 
 } // namespace
-
-const Const* fold(Node* expression) {
-    const auto varies = [](Node* node) {
-        return IsA(node, Var) || IsA(node, SubLink) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
-               IsA(node, GroupingFunc) || parameter_of(node) != Parameter::none;
-    };
-    if (!IsA(expression, Const) && find_nodes(expression, Depth::this_query, varies).empty()) {
-        expression = pg::call([&] { return eval_const_expressions(nullptr, expression); });
-    }
-    return IsA(expression, Const) ? castNode(Const, expression) : nullptr;
-}
-
-std::optional<std::string> constant_text(Node* expression) {
-    const auto value = constant(expression, TEXTOID);
-    if (!value) {
-        return std::nullopt;
-    }
-    return pg::call([&] { return TextDatumGetCString(*value); });
-}
 
 // Version 17's infinite intervals have extreme months. No sum of times needs anything near that.
 std::optional<core::Span> constant_interval(Node* expression) {
@@ -186,10 +165,6 @@ bool is_time_bucket(Oid function) {
                return extension != InvalidOid &&
                       extension == get_extension_oid("timescaledb", true);
            });
-}
-
-Oid base_type_of(Node* expression) {
-    return pg::call([&] { return getBaseType(exprType(expression)); });
 }
 
 bool is_number_type(Oid base) {

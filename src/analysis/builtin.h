@@ -2,15 +2,17 @@
 #pragma once
 
 #include "analysis/axis.h"
+#include "shape/expressions.h"
 
 namespace strata::analysis {
 
-// The value of an expression that is the same in every row and every run, or else null. A null
-// value is a Const.
-const Const* fold(Node* expression);
+using shape::as_node;
+using shape::base_type_of;
+using shape::constant_text;
+using shape::elements;
+using shape::fold;
 
 // Nothing, unless the expression folds to a value of that type which is finite and not null.
-std::optional<std::string> constant_text(Node* expression);
 std::optional<core::Span> constant_interval(Node* expression);
 std::optional<std::int64_t> constant_timestamp(Node* expression);
 std::optional<core::Span> constant_days(Node* expression);
@@ -38,8 +40,6 @@ std::vector<Node*> in_position(const List* arguments);
 
 // Whether it is TimescaleDB's function of that name.
 bool is_time_bucket(Oid function);
-
-Oid base_type_of(Node* expression);
 
 // The integer types, numeric and double precision. A real has too few digits to hold a time.
 bool is_number_type(Oid base);

@@ -140,7 +140,7 @@ const Term* Terms::from_calendar(Query* scope, Node* expression) {
 // appended.
 std::optional<std::string> Terms::picture_of(Query* scope, Node* text) {
     budget_.spend();
-    const auto [home, value] = resolved(scope, text);
+    const auto [home, value] = shape_.resolved(scope, text);
     if (IsA(value, Var)) {
         std::optional<std::string> common;
         for (const Placed& output : outputs_behind(home, castNode(Var, value))) {
@@ -168,7 +168,7 @@ const Term* Terms::of_text(Query* scope, Node* text) {
     if (shown == 0) {
         return nullptr;
     }
-    const auto [home, value] = resolved(scope, text);
+    const auto [home, value] = shape_.resolved(scope, text);
     if (IsA(value, Var)) {
         return of_encoded_column(home, castNode(Var, value), kCalendar);
     }
@@ -183,7 +183,7 @@ const Term* Terms::of_fields(Query* scope, std::vector<Node*> fields) {
     budget_.spend();
     std::vector<Placed> placed;
     for (Node* field : fields) {
-        const Placed named = resolved(scope, without_number_casts(field));
+        const Placed named = shape_.resolved(scope, without_number_casts(field));
         placed.push_back(IsA(named.expression, Var)
                              ? named
                              : Placed{named.scope, without_number_casts(named.expression)});
@@ -232,7 +232,7 @@ const Term* Terms::of_fields(Query* scope, std::vector<Node*> fields) {
 
 // The query above has checked that a field comes with the greater ones of the same time.
 const Term* Terms::of_calendar_output(Query* scope, Node* expression) {
-    const Placed named = resolved(scope, without_number_casts(expression));
+    const Placed named = shape_.resolved(scope, without_number_casts(expression));
     if (IsA(named.expression, Var)) {
         return of_encoded_column(named.scope, castNode(Var, named.expression), kCalendar);
     }

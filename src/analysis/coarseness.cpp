@@ -19,7 +19,7 @@ bool is_written_floor(const Term* term) {
 core::Span widest_bucket(Prover& prover, Query* query, AttrNumber column) {
     std::vector<const Term*> pending;
     const auto follow = [&](Query* from, AttrNumber output) {
-        for (const Placed& source : outputs_of(from, output)) {
+        for (const Placed& source : shape::outputs_of(from, output)) {
             pending.push_back(prover.terms().of(source.scope, source.expression));
         }
     };
@@ -41,12 +41,9 @@ core::Span widest_bucket(Prover& prover, Query* query, AttrNumber column) {
         } else if (term->kind == Term::Kind::coalesce) {
             pending.insert(pending.end(), {term->first, term->second});
         } else if (term->kind == Term::Kind::column) {
-            const RangeTblEntry* entry = entry_at(term->scope, term->entry);
-            const CommonTableExpr* cte = prover.tree().cte_of(term->scope, entry);
-            Query* body = prover.tree().body_of(term->scope, entry);
-
             // A recursive CTE may count days from the start of a month.
-            if (body != nullptr && (cte == nullptr || !cte->cterecursive)) {
+            if (Query* body =
+                    prover.shape().plain_body_of(term->scope, entry_at(term->scope, term->entry))) {
                 follow(body, term->column);
             }
         }
@@ -56,14 +53,13 @@ core::Span widest_bucket(Prover& prover, Query* query, AttrNumber column) {
 
 } // namespace
 
-std::optional<core::Span> coarser_bucket(Query* query, const TimeAxis& time_axis) {
-    Prover prover(query, time_axis, Parameters::unknown);
+std::optional<core::Span> coarser_bucket(const Description& query, const TimeAxis& time_axis) {
+    Prover prover(query.shape(), time_axis, Parameters::unknown);
 
-    // Version 0.1.0 accepted any bucket that is spelled in another way, so those get a margin
-    // instead.
+    // A bucket that is spelled in another way is not refused: the inputs get a margin for it.
     prover.terms().ignore_other_spellings();
     try {
-        const core::Span widest = widest_bucket(prover, query, time_axis.column);
+        const core::Span widest = widest_bucket(prover, query.query(), time_axis.column);
         const bool is_coarser = widest.nominal() > time_axis.grid.grain().nominal();
         return is_coarser ? std::optional(widest) : std::nullopt;
     } catch (const Budget::Exhausted&) {

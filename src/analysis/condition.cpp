@@ -108,7 +108,7 @@ private:
     // Whether it is the column, or some functions of it and of constants.
     bool is_of_the_time(Node* expression) const {
         const auto count = [&](pg::FunctionRef<bool(Node*)> test) {
-            return find_nodes(expression, Depth::this_query, test).size();
+            return pg::find_nodes(expression, pg::Depth::this_query, test).size();
         };
         const auto is_column = [&](Node* node) {
             return IsA(node, Var) && castNode(Var, node)->varattno == column_;
@@ -154,6 +154,7 @@ public:
               RangeTblEntry* entry = makeNode(RangeTblEntry);
               entry->rtekind = RTE_RESULT;
               query->rtable = lappend(NIL, entry);
+              query->jointree = makeFromExpr(NIL, nullptr);
               return query;
           })) {}
 
@@ -244,7 +245,7 @@ private:
         }
         Prover prover(scope_, {grid, 1, op.right, at}, Parameters::unknown);
         const Axis& axis = prover.axis();
-        const Term* term = prover.terms().of(scope_, time);
+        const Term* term = prover.terms().of(scope_.query(), time);
         Window point = axis.boundary(op.right);
         if (op.left == TimeType::instant && op.right != TimeType::instant) {
             point =
@@ -278,7 +279,7 @@ private:
 
     const NullableDatum* values_;
     const TimeAxis& time_axis_;
-    Query* scope_;
+    shape::Shape scope_; // a query with one relation, in which the condition is read
 };
 
 } // namespace

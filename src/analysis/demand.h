@@ -14,17 +14,11 @@ namespace strata::analysis {
 
 using Demand = std::map<AttrNumber, Window>;
 
-struct Scan {
-    Query* query = nullptr;
-    Node** place = nullptr;      // where that query's join tree refers to it
-    std::vector<Demand> demands; // one for each use of the CTE that it is in
-};
-
 struct Trace {
-    std::map<const RangeTblEntry*, Scan> scans;
-
-    // For each SELECT that has window functions, the demand of each of its uses.
-    std::map<Query*, std::vector<Demand>> windowed;
+    // The demands on each table, and on each level that has window functions: one for each use of
+    // the CTE that it is in.
+    std::map<const Rel*, std::vector<Demand>> tables;
+    std::map<const shape::Level*, std::vector<Demand>> windowed;
 
     // The parameters in quals that drop no row that matters, and those in quals that may.
     std::set<Node*> idle_parameters;
@@ -34,7 +28,8 @@ struct Trace {
     bool met_unknown = false;
 };
 
-// Empty if the query is too intricate. Points into the prover.
-Trace trace_demand(Prover& prover, Query* query, const Demand& demand);
+// Follows a demand on the output of the prover's query. Empty if that exhausts the prover's budget.
+// Points into the prover.
+Trace trace_demand(Prover& prover, const Demand& demand);
 
 } // namespace strata::analysis

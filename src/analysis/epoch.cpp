@@ -155,7 +155,7 @@ const Term* Terms::from_epoch(Query* scope, Node* expression) {
 
 const Term* Terms::of_count(Query* scope, Node* number, std::int64_t unit) {
     budget_.spend();
-    const auto [home, value] = resolved(scope, number);
+    const auto [home, value] = shape_.resolved(scope, number);
     if (!is_number_type(base_type_of(value))) {
         return nullptr;
     }
@@ -233,7 +233,7 @@ const Term* Terms::toward_zero(const Term* term, Node* call, std::int64_t unit, 
 // The unit that a number has by the way it is computed, or by how its column is read elsewhere.
 std::optional<std::int64_t> Terms::unit_of(Query* scope, Node* number) {
     budget_.spend();
-    const auto [home, value] = resolved(scope, number);
+    const auto [home, value] = shape_.resolved(scope, number);
     if (!is_number_type(base_type_of(value))) {
         return std::nullopt;
     }

@@ -67,18 +67,14 @@ std::optional<InputUse> use_by_column(Prover& prover, Oid relid, AttrNumber colu
 
 // Of the columns that are limited in every scan of the input, takes the one with the narrowest
 // margins, and a time in preference to an integer.
-void find_time_column(InputUse& use, Prover& prover, const Trace& trace,
-                      const std::vector<RangeTblEntry*>& scans) {
+void find_time_column(InputUse& use, Prover& prover, const Trace& trace) {
     std::vector<Demand> demands;
-    for (const RangeTblEntry* entry : scans) {
-        if (entry->relid != use.relid) {
-            continue;
-        }
-        const auto scan = trace.scans.find(entry);
-        if (scan == trace.scans.end()) {
+    for (const Rel* scan : prover.shape().scans_of(use.relid)) {
+        const auto own = trace.tables.find(scan);
+        if (own == trace.tables.end()) {
             return;
         }
-        std::ranges::copy(scan->second.demands, std::back_inserter(demands));
+        std::ranges::copy(own->second, std::back_inserter(demands));
     }
     for (const auto& [column, window] : demands.front()) {
         const auto found = use_by_column(prover, use.relid, column, demands);
@@ -93,40 +89,39 @@ void find_time_column(InputUse& use, Prover& prover, const Trace& trace,
 
 } // namespace
 
-std::vector<InputUse> find_inputs(Query* query, const TimeAxis* time_axis) {
-    const std::vector<RangeTblEntry*> scans = find_scans(query);
+std::vector<InputUse> find_inputs(const Description& query, const TimeAxis* time_axis) {
     std::vector<InputUse> uses;
-    for (const RangeTblEntry* entry : scans) {
-        if (std::ranges::count(uses, entry->relid, &InputUse::relid) == 0) {
-            uses.emplace_back().relid = entry->relid;
-        }
+    for (const Oid table : query.dependencies().tables) {
+        uses.emplace_back().relid = table;
     }
     if (time_axis == nullptr) {
         return uses;
     }
 
     // A query with parameters limits itself. Any other has its output cut to the range.
-    const bool limits_itself = has_parameters(query);
-    Prover prover(query, *time_axis, limits_itself ? Parameters::known : Parameters::unknown);
+    const bool limits_itself = query.has_parameters();
+    Prover prover(query.shape(), *time_axis,
+                  limits_itself ? Parameters::known : Parameters::unknown);
     const Demand range{{time_axis->column, prover.axis().range(time_axis->type)}};
-    const Trace trace = trace_demand(prover, query, limits_itself ? Demand{} : range);
+    const Trace trace = trace_demand(prover, limits_itself ? Demand{} : range);
     for (InputUse& use : uses) {
-        find_time_column(use, prover, trace, scans);
+        find_time_column(use, prover, trace);
     }
     return uses;
 }
 
-std::optional<core::Span> epoch_unit(Query* query, Oid relid, const std::string& column) {
+std::optional<core::Span> epoch_unit(const Description& query, Oid relid,
+                                     const std::string& column) {
     // Any grid will do, since nothing is proved.
     const core::Grid grid({.days = 1}, pg::TimeZone::of_session());
-    Prover prover(query, {grid, 1, core::TimeType::instant}, Parameters::unknown);
+    Prover prover(query.shape(), {grid, 1, core::TimeType::instant}, Parameters::unknown);
     const auto is_call = [](Node* node) { return IsA(node, FuncExpr) || IsA(node, OpExpr); };
     try {
-        for (Node* scope : find_nodes(as_node(query), Depth::all_queries,
-                                      [](Node* node) { return IsA(node, Query); })) {
-            for (Node* call : find_nodes(scope, Depth::this_query, is_call)) {
-                prover.terms().of(castNode(Query, scope), call);
-                prover.terms().comparisons(castNode(Query, scope), call);
+        for (const shape::Level& level : query.shape().levels()) {
+            for (Node* call :
+                 pg::find_nodes(as_node(level.query), pg::Depth::this_query, is_call)) {
+                prover.terms().of(level.query, call);
+                prover.terms().comparisons(level.query, {call});
             }
         }
     } catch (const Budget::Exhausted&) {

@@ -37,36 +37,6 @@ Expr* make_membership(Expr* value, Datum* ends, int count) {
     return call(F_BOOL_INT4, BOOLOID, call(F_MOD_INT4_INT4, INT4OID, passed, two), nullptr);
 }
 
-// Guarded. Adds the limits of the table at `place`, if that is under `at`, to the WHERE or ON in
-// which they restrict its rows alone. `quals` is that clause for whatever is at `at`, and null if
-// none is.
-//
-// So the tree stays one that SQL could have given, as extensions that deparse it need. Only a full
-// join leaves no such clause: there the table gets a FROM of its own, which the planner accepts.
-void add_limits(Node** at, Node** quals, Node** place, Node* limits) {
-    check_stack_depth();
-    if (at == place && quals != nullptr) {
-        *quals = make_and_qual(*quals, limits);
-    } else if (at == place) {
-        *place = as_node(makeFromExpr(lappend(NIL, *place), limits));
-    } else if (IsA(*at, FromExpr)) {
-        FromExpr* from = castNode(FromExpr, *at);
-        ListCell* item = nullptr;
-        foreach (item, from->fromlist) {
-            add_limits(reinterpret_cast<Node**>(&lfirst(item)), &from->quals, place, limits);
-        }
-    } else if (IsA(*at, JoinExpr)) {
-        JoinExpr* join = castNode(JoinExpr, *at);
-        const auto clause = [&](JoinType padding_it) {
-            return join->jointype == JOIN_FULL    ? nullptr
-                   : join->jointype == padding_it ? &join->quals
-                                                  : quals;
-        };
-        add_limits(&join->larg, clause(JOIN_RIGHT), place, limits);
-        add_limits(&join->rarg, clause(JOIN_LEFT), place, limits);
-    }
-}
-
 } // namespace
 
 Node* make_limits(Node* value, const core::RangeSet& keys, Infinity infinity) {
@@ -134,11 +104,6 @@ Node* make_limits(Node* value, const TimeAxis& time_axis, const core::RangeSet& 
                   time_axis.grid.key(range.end, time_axis.type)});
     }
     return make_limits(value, keys, Infinity::excluded);
-}
-
-void restrict_table(Query* query, Node** place, Node* limits) {
-    Node* top = as_node(query->jointree);
-    pg::call([&] { add_limits(&top, nullptr, place, limits); });
 }
 
 } // namespace strata::analysis

@@ -1,8 +1,7 @@
-// Writing conditions that keep a value within some stretches, and putting them into a query.
+// Writing conditions that keep a value within some stretches.
 #pragma once
 
 #include "analysis/analysis.h"
-#include "analysis/tree.h"
 
 namespace strata::analysis {
 
@@ -15,8 +14,5 @@ Node* make_limits(Node* value, const core::RangeSet& keys, Infinity infinity);
 
 // A condition that a value of the time column lies in one of the intervals.
 Node* make_limits(Node* value, const TimeAxis& time_axis, const core::RangeSet& intervals);
-
-// Restricts the table that the query's join tree refers to at `place`.
-void restrict_table(Query* query, Node** place, Node* limits);
 
 } // namespace strata::analysis

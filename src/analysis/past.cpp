@@ -3,7 +3,6 @@
 #include <set>
 
 #include "analysis/builtin.h"
-#include "analysis/tree.h"
 #include "pg/time.h"
 
 extern "C" {
@@ -15,105 +14,32 @@ extern "C" {
 namespace strata::analysis {
 namespace {
 
-// A column of a table, or of a function in FROM.
-struct Origin {
-    const RangeTblEntry* entry;
-    AttrNumber column;
-    bool is_time;
+using shape::Level;
+using shape::nodes_tagged;
+using shape::Origin;
+using shape::Placed;
+using shape::Rel;
+using shape::Stage;
 
-    // Two scans of one table have the same columns.
-    bool is_same_column(const Origin& other) const {
-        const bool is_same_table = entry->rtekind == RTE_RELATION &&
-                                   other.entry->rtekind == RTE_RELATION &&
-                                   entry->relid == other.entry->relid;
-        return column == other.column && (entry == other.entry || is_same_table);
-    }
-};
+// Two scans of one table have the same columns.
+using ColumnIdentity = std::tuple<Oid, const RangeTblEntry*, AttrNumber>;
 
-// What the value of an expression is computed from.
-struct Ingredients {
-    std::vector<Origin> origins{};
-    bool has_parameter = false;
-    bool has_clock = false;
-};
-
-template <typename T>
-std::vector<T*> nodes_tagged(NodeTag tag, Node* root, Depth depth) {
-    std::vector<T*> found;
-    for (Node* node : find_nodes(root, depth, [&](Node* node) { return nodeTag(node) == tag; })) {
-        found.push_back(reinterpret_cast<T*>(node));
-    }
-    return found;
+ColumnIdentity identity_of(const Origin& origin) {
+    const bool is_table = origin.entry->rtekind == RTE_RELATION;
+    return {is_table ? origin.entry->relid : InvalidOid, is_table ? nullptr : origin.entry,
+            origin.column};
 }
 
-bool tells_the_time(Node* node) {
-    if (IsA(node, SQLValueFunction)) {
-        return pg::time_type_of(castNode(SQLValueFunction, node)->type).has_value();
-    }
-    constexpr std::array<Oid, 6> kClocks = {F_NOW,
-                                            F_TRANSACTION_TIMESTAMP,
-                                            F_STATEMENT_TIMESTAMP,
-                                            F_CLOCK_TIMESTAMP,
-                                            F_AGE_TIMESTAMPTZ,
-                                            F_AGE_TIMESTAMP};
-    return IsA(node, FuncExpr) &&
-           std::ranges::count(kClocks, castNode(FuncExpr, node)->funcid) != 0;
+bool has_time_type(const Origin& origin) {
+    return pg::time_type_of(origin.type).has_value();
 }
 
-Ingredients ingredients_of(const Tree& tree, std::vector<Placed> pending) {
-    Ingredients found;
-    std::set<Node*> seen;
-    for (std::size_t n = 0; n < pending.size(); ++n) {
-        const auto [scope, expression] = pending[n];
-        if (!seen.insert(expression).second) {
-            continue;
-        }
-        for (Node* node : find_nodes(expression, Depth::this_query, [](Node*) { return true; })) {
-            std::vector<Placed> next;
-            if (IsA(node, Var)) {
-                const Var* var = castNode(Var, node);
-                const RangeTblEntry* entry =
-                    entry_at(tree.ancestor(scope, var->varlevelsup), var->varno);
-                if (entry->rtekind == RTE_RELATION || entry->rtekind == RTE_FUNCTION) {
-                    found.origins.push_back(
-                        {entry, var->varattno, pg::time_type_of(var->vartype).has_value()});
-                }
-                next = tree.sources_of(scope, var);
-            } else if (IsA(node, SubLink)) {
-                if (const SubLink* link = castNode(SubLink, node);
-                    link->subLinkType != EXISTS_SUBLINK) {
-                    next = outputs_of(castNode(Query, link->subselect), 0);
-                }
-            } else if (IsA(node, FuncExpr)) {
-                found.has_parameter |=
-                    pg::call([&] { return parameter_of(node); }) != Parameter::none;
-            }
-            found.has_clock |= tells_the_time(node);
-            pending.insert(pending.end(), next.begin(), next.end());
-        }
-    }
-    return found;
-}
-
-// The conjuncts of every WHERE, ON and HAVING in the tree.
-std::vector<Placed> all_conjuncts(Query* root) {
+// The conjuncts of every WHERE, ON and HAVING.
+std::vector<Placed> all_conjuncts(const shape::Shape& shape) {
     std::vector<Placed> conjuncts;
-    for (Query* query : nodes_tagged<Query>(T_Query, as_node(root), Depth::all_queries)) {
-        std::vector<Node*> pending{query->havingQual};
-        if (query->jointree != nullptr) {
-            pending.push_back(query->jointree->quals);
-        }
-        for (const JoinExpr* join :
-             nodes_tagged<JoinExpr>(T_JoinExpr, as_node(query->jointree), Depth::this_query)) {
-            pending.push_back(join->quals);
-        }
-        for (std::size_t n = 0; n < pending.size(); ++n) {
-            if (is_andclause(pending[n])) {
-                std::ranges::copy(elements<Node>(castNode(BoolExpr, pending[n])->args),
-                                  std::back_inserter(pending));
-            } else if (pending[n] != nullptr) {
-                conjuncts.push_back({query, pending[n]});
-            }
+    for (const Rel& rel : shape.rels()) {
+        for (Node* conjunct : rel.kind == Rel::Kind::select ? rel.level->having : rel.conditions) {
+            conjuncts.push_back({rel.query(), conjunct});
         }
     }
     return conjuncts;
@@ -148,33 +74,57 @@ bool is_recurring_field(Node* node) {
     return std::ranges::count(kRecurring, field) != 0;
 }
 
-// A conjunct. If it is an inequality, `low` is its lesser side and `high` its greater. Anything
-// else is taken to limit what it mentions both ways, and is both.
-struct Condition {
-    Query* scope;
-    bool is_inequality = false;
-    bool is_correlated = false;
-    Ingredients low{};
-    Ingredients high{};
+// What one side of a condition is computed from.
+struct Side {
+    std::vector<Origin> origins;
+    bool has_parameter;
 };
 
-Condition read_condition(const Tree& tree, Placed conjunct) {
+Side read_side(const shape::Origins& origins, Placed side) {
+    shape::Provenance from = origins.of({side});
+    return {std::move(from.columns), pg::call([&] {
+                return std::ranges::any_of(from.operations, [](Node* node) {
+                    return shape::parameter_of(node) != shape::Parameter::none;
+                });
+            })};
+}
+
+// A conjunct. If it is an inequality, `low` is its lesser side and `high` its greater. Anything
+// else is taken to limit what it mentions both ways, and is both.
+struct Restriction {
+    Query* scope;
+    bool is_inequality;
+    bool is_correlated;
+    Side low;
+    Side high;
+};
+
+Restriction read_restriction(const shape::Origins& origins, Placed conjunct) {
     const auto [scope, node] = conjunct;
-    Condition condition{scope};
-    condition.is_correlated =
-        std::ranges::any_of(nodes_tagged<Var>(T_Var, node, Depth::this_query),
-                            [](const Var* var) { return var->varlevelsup > 0; });
+    const bool is_correlated = std::ranges::any_of(
+        shape::columns_in(node), [](const Var* var) { return var->varlevelsup > 0; });
     const OpExpr* op = IsA(node, OpExpr) ? castNode(OpExpr, node) : nullptr;
     const int direction = op != nullptr && list_length(op->args) == 2 ? direction_of(op->opno) : 0;
     if (direction == 0) {
-        condition.low = condition.high = ingredients_of(tree, {conjunct});
-        return condition;
+        const Side both = read_side(origins, conjunct);
+        return {scope, false, is_correlated, both, both};
     }
     const std::vector<Node*> sides = elements<Node>(op->args);
-    condition.is_inequality = true;
-    condition.low = ingredients_of(tree, {{scope, sides[direction > 0 ? 0 : 1]}});
-    condition.high = ingredients_of(tree, {{scope, sides[direction > 0 ? 1 : 0]}});
-    return condition;
+    return {scope, true, is_correlated, read_side(origins, {scope, sides[direction > 0 ? 0 : 1]}),
+            read_side(origins, {scope, sides[direction > 0 ? 1 : 0]})};
+}
+
+// The levels, and those that their rows reach through FROM, the nearest first.
+std::vector<const Level*> levels_fed_by(std::vector<const Level*> levels) {
+    std::set<const Level*> seen(levels.begin(), levels.end());
+    for (std::size_t n = 0; n < levels.size(); ++n) {
+        for (const Level* reader : levels[n]->readers) {
+            if (seen.insert(reader).second) {
+                levels.push_back(reader);
+            }
+        }
+    }
+    return levels;
 }
 
 // Whether a window function sees any number of the rows that sort before its own, or after.
@@ -207,21 +157,29 @@ bool sees_without_bound(const WindowFunc* call, const WindowClause* window, bool
 // such a column is limited from above alone, or if rows are combined without regard to it.
 class PastFinder {
 public:
-    PastFinder(Query* query, AttrNumber time_column) : root_(query), tree_(query) {
-        for (const Placed conjunct : all_conjuncts(query)) {
-            conditions_.push_back(read_condition(tree_, conjunct));
+    PastFinder(const Description& query, AttrNumber time_column)
+        : shape_(query.shape()), origins_(query.origins()) {
+        for (const Placed conjunct : all_conjuncts(shape_)) {
+            const Restriction& added =
+                conditions_.emplace_back(read_restriction(origins_, conjunct));
+            for (const Side* side : {&added.low, &added.high}) {
+                for (const Origin& origin : side->origins) {
+                    conditions_on_[origin.entry].insert(&added);
+                }
+            }
         }
-        add_times(ingredients_of(tree_, outputs_of(query, time_column)), true);
+        add_times(origins_.of(shape::outputs_of(shape_.query(), time_column)).columns, true);
         outputs_ = times_;
         for (std::size_t known = SIZE_MAX; std::exchange(known, times_.size()) != times_.size();) {
-            for (const Condition& condition : conditions_) {
+            for (const Restriction& condition : conditions_) {
+                pg::check_for_interrupts();
                 add_compared(condition, condition.low, condition.high);
                 add_compared(condition, condition.high, condition.low);
             }
         }
     }
 
-    std::optional<TimeSource> describe(Oid relid) const {
+    std::optional<TimeSource> describe(Oid relid) {
         const auto is_of_input = [&](const Origin& origin) {
             return origin.entry->rtekind == RTE_RELATION && origin.entry->relid == relid;
         };
@@ -230,137 +188,123 @@ public:
             return std::nullopt;
         }
         TimeSource source{relid, time->column, std::ranges::any_of(outputs_, is_of_input)};
-        for (const RangeTblEntry* scan : find_scans(root_)) {
-            if (scan->relid == relid && !source.reads_whole_past) {
-                source.reads_whole_past = reads_whole_past(scan);
+        for (const Rel* scan : shape_.scans_of(relid)) {
+            pg::check_for_interrupts();
+            if (!source.reads_whole_past) {
+                source.reads_whole_past = reads_whole_past(*scan);
             }
         }
         return source;
     }
 
 private:
-    bool is_time(const Origin& origin) const {
-        return std::ranges::any_of(times_,
-                                   [&](const Origin& time) { return time.is_same_column(origin); });
-    }
+    bool is_time(const Origin& origin) const { return identities_.contains(identity_of(origin)); }
 
     bool has_time(Query* scope, Node* expression) const {
         return !is_recurring_field(expression) &&
-               std::ranges::any_of(ingredients_of(tree_, {{scope, expression}}).origins,
+               std::ranges::any_of(origins_.of({{scope, expression}}).columns,
                                    [&](const Origin& origin) { return is_time(origin); });
     }
 
-    bool has_time_of(const Ingredients& side, const RangeTblEntry* scan) const {
+    bool has_time_of(const Side& side, const RangeTblEntry* scan) const {
         return std::ranges::any_of(side.origins, [&](const Origin& origin) {
             return origin.entry == scan && is_time(origin);
         });
     }
 
     // Whether the value follows the interval, by way of something other than the scan.
-    bool moves(const Ingredients& side, const RangeTblEntry* scan) const {
+    bool moves(const Side& side, const RangeTblEntry* scan) const {
         return side.has_parameter || std::ranges::any_of(side.origins, [&](const Origin& origin) {
                    return origin.entry != scan && is_time(origin);
                });
     }
 
     // A column of another type, such as epoch seconds, counts only where there is no real time.
-    void add_times(const Ingredients& value, bool of_any_type) {
-        of_any_type = of_any_type && std::ranges::none_of(value.origins, &Origin::is_time);
-        for (const Origin& origin : value.origins) {
-            if ((origin.is_time || of_any_type) && origin.column > 0 && !is_time(origin)) {
+    void add_times(const std::vector<Origin>& origins, bool of_any_type) {
+        of_any_type = of_any_type && std::ranges::none_of(origins, has_time_type);
+        for (const Origin& origin : origins) {
+            if ((has_time_type(origin) || of_any_type) && origin.column > 0 &&
+                identities_.insert(identity_of(origin)).second) {
                 times_.push_back(origin);
             }
         }
     }
 
-    void add_compared(const Condition& condition, const Ingredients& side,
-                      const Ingredients& other) {
+    void add_compared(const Restriction& condition, const Side& side, const Side& other) {
         if (std::ranges::any_of(side.origins,
                                 [&](const Origin& origin) { return moves(other, origin.entry); })) {
-            add_times(side, condition.is_inequality && other.has_parameter);
+            add_times(side.origins, condition.is_inequality && other.has_parameter);
         }
     }
 
-    std::optional<std::string> reads_whole_past(const RangeTblEntry* scan) const {
-        if (is_limited_only_above(scan)) {
+    // A level that gets the scan's rows only after a lower limit on their time sees no further
+    // back.
+    std::optional<std::string> reads_whole_past(const Rel& scan) {
+        if (is_limited_only_above(scan.entry)) {
             return "a condition with no lower bound";
         }
-        for (Query* query : nodes_tagged<Query>(T_Query, as_node(root_), Depth::all_queries)) {
-            const std::set<Query*> feeding = queries_feeding(query);
-            const bool is_fed = std::ranges::any_of(feeding, [&](const Query* below) {
-                return std::ranges::count(elements<RangeTblEntry>(below->rtable), scan) != 0;
-            });
-            const bool is_limited_below = std::ranges::any_of(conditions_, [&](const Condition& c) {
-                return feeding.contains(c.scope) && has_time_of(c.high, scan) &&
-                       moves(c.low, scan) && (c.low.has_parameter || c.is_correlated);
-            });
-            if (is_fed && !is_limited_below) {
-                if (std::optional<std::string> construct = combines_times(query)) {
-                    return construct;
-                }
+        std::vector<const Level*> limited;
+        for (const Restriction* c : conditions_on_[scan.entry]) {
+            if (has_time_of(c->high, scan.entry) && moves(c->low, scan.entry) &&
+                (c->low.has_parameter || c->is_correlated)) {
+                limited.push_back(&shape_.level_of(c->scope));
             }
         }
-        return std::nullopt;
+        limited = levels_fed_by(std::move(limited));
+        std::optional<std::string> outermost;
+        for (const Level* level : levels_fed_by({scan.level})) {
+            if (!combining_.contains(level)) {
+                combining_.emplace(level, combines_times(*level));
+            }
+            if (combining_.at(level) && std::ranges::count(limited, level) == 0) {
+                outermost = combining_.at(level);
+            }
+        }
+        return outermost;
     }
 
-    bool is_limited_only_above(const RangeTblEntry* scan) const {
+    bool is_limited_only_above(const RangeTblEntry* scan) {
         // The scan that gives the time is limited by the interval itself, unless it is in a CTE
         // that is joined to itself.
         const bool gives_time = std::ranges::count(outputs_, scan, &Origin::entry) != 0;
         bool is_limited_above = false;
         int self_comparisons = 0;
-        for (const Condition& c : conditions_) {
-            if (c.is_inequality && has_time_of(c.low, scan) && has_time_of(c.high, scan)) {
+        for (const Restriction* c : conditions_on_[scan]) {
+            if (c->is_inequality && has_time_of(c->low, scan) && has_time_of(c->high, scan)) {
                 self_comparisons +=
-                    c.low.origins.front().is_same_column(c.high.origins.front()) ? 1 : 0;
-            } else if (has_time_of(c.high, scan) && moves(c.low, scan)) {
+                    identity_of(c->low.origins.front()) == identity_of(c->high.origins.front()) ? 1
+                                                                                                : 0;
+            } else if (has_time_of(c->high, scan) && moves(c->low, scan)) {
                 return false;
             } else {
-                is_limited_above |= has_time_of(c.low, scan) && moves(c.high, scan);
+                is_limited_above |= has_time_of(c->low, scan) && moves(c->high, scan);
             }
         }
         return self_comparisons == 1 || (is_limited_above && !gives_time);
     }
 
-    // The query, and those whose rows reach it through FROM.
-    std::set<Query*> queries_feeding(Query* query) const {
-        std::set<Query*> found{query};
-        for (std::vector<Query*> pending{query}; !pending.empty();) {
-            Query* scope = pending.back();
-            pending.pop_back();
-            for (const RangeTblEntry* entry : elements<RangeTblEntry>(scope->rtable)) {
-                if (Query* body = tree_.body_of(scope, entry);
-                    body != nullptr && found.insert(body).second) {
-                    pending.push_back(body);
-                }
-            }
-        }
-        return found;
-    }
-
-    bool is_time_key(Query* query, SortGroupClause* key) const {
-        return has_time(query,
-                        pg::call([&] { return get_sortgroupclause_expr(key, query->targetList); }));
-    }
-
-    bool has_time_key(Query* query, const List* keys) const {
-        return std::ranges::any_of(elements<SortGroupClause>(keys),
-                                   [&](SortGroupClause* key) { return is_time_key(query, key); });
+    bool has_time_key(const Level& level, const Stage& stage) const {
+        return std::ranges::any_of(stage.keys,
+                                   [&](Node* key) { return has_time(level.query, key); });
     }
 
     // 1 if the key at that position sorts the oldest rows first, -1 if the newest, and otherwise 0.
     int time_order(Query* query, const List* keys, int position) const {
-        auto* key =
-            position < list_length(keys) ? list_nth_node(SortGroupClause, keys, position) : nullptr;
-        return key != nullptr && is_time_key(query, key) ? direction_of(key->sortop) : 0;
+        if (position >= list_length(keys)) {
+            return 0;
+        }
+        auto* key = list_nth_node(SortGroupClause, keys, position);
+        Node* sorted = pg::call([&] { return get_sortgroupclause_expr(key, query->targetList); });
+        return has_time(query, sorted) ? direction_of(key->sortop) : 0;
     }
 
-    // The step of this query, if any, that lets a row affect the result for any later time.
-    std::optional<std::string> combines_times(Query* query) const {
-        if (std::optional<std::string> window = window_over_past(query)) {
+    // The stage of this level, if any, that lets a row affect the result for any later time.
+    std::optional<std::string> combines_times(const Level& level) const {
+        Query* query = level.query;
+        if (std::optional<std::string> window = window_over_past(level)) {
             return window;
         }
-        if (query->hasDistinctOn && !has_time_key(query, query->distinctClause) &&
+        if (query->hasDistinctOn && !has_time_key(level, *level.stage(Stage::Kind::distinct)) &&
             time_order(query, query->sortClause, list_length(query->distinctClause)) >= 0) {
             return "DISTINCT ON";
         }
@@ -368,19 +312,17 @@ private:
             time_order(query, query->sortClause, 0) >= 0) {
             return "LIMIT";
         }
-        return aggregate_over_past(query);
+        return query->hasAggs ? aggregate_over_past(query) : std::nullopt;
     }
 
-    std::optional<std::string> window_over_past(Query* query) const {
-        for (const WindowFunc* call : nodes_tagged<WindowFunc>(
-                 T_WindowFunc, as_node(query->targetList), Depth::this_query)) {
-            for (const WindowClause* window : elements<WindowClause>(query->windowClause)) {
-                if (window->winref != call->winref ||
-                    has_time_key(query, window->partitionClause)) {
-                    continue;
-                }
-                const int order = time_order(query, window->orderClause, 0);
-                if (order == 0 || sees_without_bound(call, window, order > 0)) {
+    std::optional<std::string> window_over_past(const Level& level) const {
+        for (const Stage& stage : level.stages) {
+            if (stage.kind != Stage::Kind::window || has_time_key(level, stage)) {
+                continue;
+            }
+            const int order = time_order(level.query, stage.window->orderClause, 0);
+            for (const WindowFunc* call : stage.calls) {
+                if (order == 0 || sees_without_bound(call, stage.window, order > 0)) {
                     return function_name(call->winfnoid) + "() OVER";
                 }
             }
@@ -389,9 +331,7 @@ private:
     }
 
     std::optional<std::string> aggregate_over_past(Query* query) const {
-        const auto aggregates_in = [](Node* node) {
-            return nodes_tagged<Aggref>(T_Aggref, node, Depth::this_query);
-        };
+        const auto aggregates_in = [](Node* node) { return nodes_tagged<Aggref>(T_Aggref, node); };
         for (const TargetEntry* target : elements<TargetEntry>(query->targetList)) {
             if (aggregates_in(as_node(target->expr)).empty() &&
                 has_time(query, as_node(target->expr))) {
@@ -410,17 +350,20 @@ private:
         return std::nullopt;
     }
 
-    Query* root_;
-    Tree tree_;
-    std::vector<Condition> conditions_;
-    std::vector<Origin> outputs_; // what the time column is computed from
-    std::vector<Origin> times_;   // those, and what is compared with them or with $1 and $2
+    const shape::Shape& shape_;
+    const shape::Origins& origins_;
+    std::deque<Restriction> conditions_;
+    std::map<const RangeTblEntry*, std::set<const Restriction*>> conditions_on_;
+    std::map<const Level*, std::optional<std::string>> combining_;
+    std::vector<Origin> outputs_;         // what the time column is computed from
+    std::vector<Origin> times_;           // those, and what is compared with them or with $1 and $2
+    std::set<ColumnIdentity> identities_; // of those times
 };
 
 } // namespace
 
-std::vector<TimeSource> find_time_sources(Query* query, const TimeAxis& time_axis) {
-    const PastFinder finder(query, time_axis.column);
+std::vector<TimeSource> find_time_sources(const Description& query, const TimeAxis& time_axis) {
+    PastFinder finder(query, time_axis.column);
     std::vector<TimeSource> sources;
     for (const InputUse& use : find_inputs(query, &time_axis)) {
         if (std::optional<TimeSource> source =
@@ -431,15 +374,15 @@ std::vector<TimeSource> find_time_sources(Query* query, const TimeAxis& time_axi
     return sources;
 }
 
-bool filters_by_clock(Query* query) {
-    std::vector<Placed> filters = all_conjuncts(query);
-    for (Query* scope : nodes_tagged<Query>(T_Query, as_node(query), Depth::all_queries)) {
-        for (const Aggref* call :
-             nodes_tagged<Aggref>(T_Aggref, as_node(scope), Depth::this_query)) {
-            filters.push_back({scope, as_node(call->aggfilter)});
+bool filters_by_clock(const Description& query) {
+    std::vector<Placed> filters = all_conjuncts(query.shape());
+    for (const Level& level : query.shape().levels()) {
+        for (const Aggref* call : nodes_tagged<Aggref>(T_Aggref, as_node(level.query))) {
+            filters.push_back({level.query, as_node(call->aggfilter)});
         }
     }
-    return ingredients_of(Tree(query), filters).has_clock;
+    return std::ranges::count(query.dependencies().among(query.origins().of(filters).operations),
+                              shape::Influence::Kind::clock, &shape::Influence::kind) != 0;
 }
 
 } // namespace strata::analysis

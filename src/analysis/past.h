@@ -1,7 +1,6 @@
 // How a time-range model's query depends on the passing of time, where analysis.h proves no bounds.
 //
-// These are findings, not proofs: a query in which nothing is found is merely unproved. They take
-// the query as the functions of analysis.h do.
+// These are findings, not proofs: a query in which nothing is found is merely unproved.
 #pragma once
 
 #include "analysis/analysis.h"
@@ -20,9 +19,9 @@ struct TimeSource {
 };
 
 // Of the inputs for which find_inputs() proves no time column.
-std::vector<TimeSource> find_time_sources(Query* query, const TimeAxis& time_axis);
+std::vector<TimeSource> find_time_sources(const Description& query, const TimeAxis& time_axis);
 
 // Whether a WHERE, ON, HAVING or FILTER clause reads the clock.
-bool filters_by_clock(Query* query);
+bool filters_by_clock(const Description& query);
 
 } // namespace strata::analysis

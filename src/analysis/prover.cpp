@@ -8,8 +8,9 @@ extern "C" {
 
 namespace strata::analysis {
 
-Prover::Prover(Query* query, const TimeAxis& time_axis, Parameters parameters)
-    : parameters_(parameters), tree_(query), axis_(time_axis), terms_(tree_, axis_, budget_) {
+Prover::Prover(const shape::Shape& shape, const TimeAxis& time_axis, Parameters parameters)
+    : parameters_(parameters), shape_(shape), budget_(shape), axis_(time_axis),
+      terms_(shape, axis_, budget_) {
 }
 
 bool Prover::learn(Facts& facts, Query* scope, const Term* term, Window window) {
@@ -43,32 +44,22 @@ void Prover::deduce(Facts& facts, Query* scope, const std::vector<Comparison>& c
     }
 }
 
-std::vector<Comparison> Prover::passed_by(Query* scope, Node* join_node) {
-    std::vector<Comparison> passed;
-    std::vector<Node*> pending{join_node};
-    while (!pending.empty()) {
-        budget_.spend();
-        Node* node = pending.back();
-        pending.pop_back();
-
-        Node* quals = nullptr;
-        if (IsA(node, FromExpr)) {
-            quals = castNode(FromExpr, node)->quals;
-            std::ranges::copy(elements<Node>(castNode(FromExpr, node)->fromlist),
-                              std::back_inserter(pending));
-        } else if (IsA(node, JoinExpr)) {
-            const JoinExpr* join = castNode(JoinExpr, node);
-            quals = join->jointype == JOIN_INNER ? join->quals : nullptr;
-            if (join->jointype == JOIN_INNER || join->jointype == JOIN_LEFT) {
-                pending.push_back(join->larg);
-            }
-            if (join->jointype == JOIN_INNER || join->jointype == JOIN_RIGHT) {
-                pending.push_back(join->rarg);
-            }
-        }
-        std::ranges::copy(terms_.comparisons(scope, quals), std::back_inserter(passed));
+// A row that an outer join pads has passed neither its conditions nor those of the nullable side.
+const std::vector<Comparison>& Prover::passed_by(const Rel& join) {
+    if (const auto known = passed_.find(&join); known != passed_.end()) {
+        return known->second;
     }
-    return passed;
+    budget_.spend();
+    std::vector<Comparison> passed;
+    if (join.kind == Rel::Kind::inner_join) {
+        passed = terms_.comparisons(join.query(), join.conditions);
+    }
+    for (const Rel* child : join.children) {
+        if (child->is_join() && !child->is_nullable_side()) {
+            std::ranges::copy(passed_by(*child), std::back_inserter(passed));
+        }
+    }
+    return passed_[&join] = std::move(passed);
 }
 
 Window Prover::required(const Facts& facts, const Term* term) {
@@ -122,10 +113,8 @@ Window Prover::supplied(const Term* column) {
         const RangeTblFunction* function = linitial_node(RangeTblFunction, entry->functions);
         return possible({}, terms_.of(column->scope, function->funcexpr));
     }
-    const CommonTableExpr* cte = tree_.cte_of(column->scope, entry);
-    Query* body = tree_.body_of(column->scope, entry);
-    const bool is_recursive = cte != nullptr && cte->cterecursive;
-    return body == nullptr || is_recursive ? Window{} : output(body, column->column);
+    Query* body = shape_.plain_body_of(column->scope, entry);
+    return body == nullptr ? Window{} : output(body, column->column);
 }
 
 Window Prover::output(Query* query, AttrNumber column) {
@@ -148,8 +137,9 @@ Window Prover::output(Query* query, AttrNumber column) {
         return known->second = all.value_or(Window{});
     }
 
-    std::vector<Comparison> passed = passed_by(query, as_node(query->jointree));
-    std::ranges::copy(terms_.comparisons(query, query->havingQual), std::back_inserter(passed));
+    const shape::Level& level = shape_.level_of(query);
+    std::vector<Comparison> passed = passed_by(*level.rel->children.front());
+    std::ranges::copy(terms_.comparisons(query, level.having), std::back_inserter(passed));
     Facts facts;
     deduce(facts, query, passed);
     return known->second = possible(facts, terms_.of_output(query, expression));
@@ -164,11 +154,9 @@ void Prover::for_each_arm(Query* query, AttrNumber column,
                core::TimeType::instant;
     };
     const Step to_instant{.kind = Step::Kind::to_instant, .clock = axis_.model_clock()};
-    for (const RangeTblEntry* entry : elements<RangeTblEntry>(query->rtable)) {
-        if (entry->rtekind == RTE_SUBQUERY) {
-            const bool converts = is_instant(query) && !is_instant(entry->subquery);
-            visit(entry->subquery, converts ? std::optional(to_instant) : std::nullopt);
-        }
+    for (const Rel* arm : shape_.level_of(query).rel->children) {
+        const bool converts = is_instant(query) && !is_instant(arm->query());
+        visit(arm->query(), converts ? std::optional(to_instant) : std::nullopt);
     }
 }
 

@@ -13,11 +13,11 @@ enum class Parameters { known, unknown };
 
 class Prover {
 public:
-    Prover(Query* query, const TimeAxis& time_axis, Parameters parameters);
+    Prover(const shape::Shape& shape, const TimeAxis& time_axis, Parameters parameters);
     Prover(const Prover&) = delete;
     Prover& operator=(const Prover&) = delete;
 
-    const Tree& tree() const { return tree_; }
+    const shape::Shape& shape() const { return shape_; }
     const Axis& axis() const { return axis_; }
     Terms& terms() { return terms_; }
     Budget& budget() { return budget_; }
@@ -34,8 +34,8 @@ public:
     // Adds what follows for rows that also pass the comparisons.
     void deduce(Facts& facts, Query* scope, const std::vector<Comparison>& comparisons);
 
-    // The comparisons that every row of a node of the join tree has passed.
-    std::vector<Comparison> passed_by(Query* scope, Node* join_node);
+    // The comparisons that every row of a join has passed.
+    const std::vector<Comparison>& passed_by(const Rel& join);
 
     // The window that the facts give the term. If it has any limit, the term is also not NULL.
     Window required(const Facts& facts, const Term* term);
@@ -59,11 +59,12 @@ private:
     Window at_boundary(const Term* term);
 
     Parameters parameters_;
+    const shape::Shape& shape_;
     Budget budget_;
-    Tree tree_;
     Axis axis_;
     Terms terms_;
     std::map<std::pair<Query*, AttrNumber>, Window> outputs_;
+    std::map<const Rel*, std::vector<Comparison>> passed_;
     bool is_exact_ = true;
 };
 

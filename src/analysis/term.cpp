@@ -115,29 +115,10 @@ std::vector<const Term*> Terms::fixed_by(Query* scope, const std::vector<Node*>&
     return terms;
 }
 
-Placed Terms::resolved(Query* scope, Node* expression) const {
-    while (IsA(expression, Var) && castNode(Var, expression)->varattno > 0) {
-        const Var* var = castNode(Var, expression);
-        scope = tree_.ancestor(scope, var->varlevelsup);
-        Node* alias = alias_of(entry_at(scope, var->varno), var->varattno);
-        if (alias == nullptr) {
-            break;
-        }
-        expression = alias;
-    }
-    return {scope, expression};
-}
-
 std::vector<Placed> Terms::outputs_behind(Query* scope, const Var* var) const {
-    if (var->varattno <= 0) {
-        return {};
-    }
-    const RangeTblEntry* entry = entry_at(scope, var->varno);
-    const CommonTableExpr* cte = tree_.cte_of(scope, entry);
-    Query* body = tree_.body_of(scope, entry);
-    return body == nullptr || (cte != nullptr && cte->cterecursive)
-               ? std::vector<Placed>{}
-               : outputs_of(body, var->varattno);
+    Query* body =
+        var->varattno > 0 ? shape_.plain_body_of(scope, entry_at(scope, var->varno)) : nullptr;
+    return body == nullptr ? std::vector<Placed>{} : shape::outputs_of(body, var->varattno);
 }
 
 const Term* Terms::of_encoded_column(Query* scope, const Var* var, std::int64_t unit) {
@@ -165,8 +146,8 @@ const Term* Terms::of_var(Query* scope, Var* var) {
     if (!type || var->varattno <= 0) {
         return nullptr;
     }
-    scope = tree_.ancestor(scope, var->varlevelsup);
-    if (Node* alias = alias_of(entry_at(scope, var->varno), var->varattno)) {
+    scope = shape_.ancestor(scope, var->varlevelsup);
+    if (Node* alias = shape::alias_of(entry_at(scope, var->varno), var->varattno)) {
         return of(scope, alias);
     }
     const Term* column = intern({.kind = Term::Kind::column,
@@ -261,13 +242,13 @@ const Term* Terms::of_call(Query* scope, Node* call, Oid function, const List* a
         break;
     }
 
-    if (const Parameter which = pg::call([&] { return parameter_of(call); });
-        which != Parameter::none) {
+    if (const auto which = pg::call([&] { return shape::parameter_of(call); });
+        which != shape::Parameter::none) {
         const auto type = pg::time_type_of(castNode(FuncExpr, call)->funcresulttype);
-        const auto kind = which == Parameter::start ? Term::Kind::start : Term::Kind::end;
+        const auto kind = which == shape::Parameter::start ? Term::Kind::start : Term::Kind::end;
         return type ? intern({.kind = kind, .scope = scope, .type = *type, .node = call}) : nullptr;
     }
-    if (pg::call([&] { return is_own_function(function, "bucket"); })) {
+    if (pg::call([&] { return shape::is_own_function(function, "bucket"); })) {
         return of_bucket(scope, call, args);
     }
     return of_sum(scope, function, args);
@@ -342,7 +323,8 @@ const Term* Terms::of_bucket(Query* scope, Node* call, const std::vector<Node*>&
 }
 
 // time_bucket(width, time [, origin | offset | zone]). Without a zone it counts in UTC, from Monday
-// 2000-01-03, or for months from 2000-01-01.
+// 2000-01-03, or for months from 2000-01-01. The days of an instant's offset are those of the
+// session's zone, and so have no fixed length.
 const Term* Terms::of_time_bucket(Query* scope, const FuncExpr* call) {
     const std::vector<Node*> arguments = in_position(call->args);
     if (arguments.size() != 2 && (arguments.size() != 3 || arguments[2] == nullptr)) {
@@ -364,7 +346,9 @@ const Term* Terms::of_time_bucket(Query* scope, const FuncExpr* call) {
         if (type == TEXTOID) {
             clock = clock_of(arguments[2]);
         } else if (const auto offset = constant_interval(arguments[2]);
-                   offset && offset->months == 0) {
+                   offset && offset->months == 0 &&
+                   (offset->days == 0 || call->funcresulttype != TIMESTAMPTZOID ||
+                    axis_.model_clock()->spread() == 0)) {
             *floor.origin += offset->days * core::kDay + offset->micros;
         } else {
             floor.origin = type == TIMESTAMPOID || type == TIMESTAMPTZOID
@@ -379,6 +363,17 @@ const Term* Terms::of_time_bucket(Query* scope, const FuncExpr* call) {
         }
     }
     const Term* time = of(scope, arguments[1]);
+
+    // A boundary whose reading is repeated may be taken for either of its instants, or be passed
+    // over. Then all that is known is that the result is near the time.
+    if (clock != nullptr && (width->micros == 0 ? clock->repeats(0) : clock->spread() != 0)) {
+        const core::Span spread{.micros = clock->spread()};
+        return apply(apply(time, {.kind = Step::Kind::add, .span = spread}),
+                     {.kind = Step::Kind::floor,
+                      .clock = clock,
+                      .span = *width + spread + spread,
+                      .call = reinterpret_cast<const Node*>(call)});
+    }
     return clock != nullptr ? on_clock(time, clock, floor) : apply(time, floor);
 }
 
@@ -481,18 +476,20 @@ std::pair<const Term*, const Term*> Terms::operands_of(Query* scope, const OpExp
     return {};
 }
 
-const std::vector<Comparison>& Terms::comparisons(Query* scope, Node* qual) {
-    const auto [place, is_new] = by_qual_.try_emplace(qual);
-    std::vector<Comparison>& found = place->second;
-    if (!is_new || qual == nullptr) {
-        return found;
-    }
-    budget_.spend();
-    if (is_andclause(qual)) {
-        for (Node* conjunct : elements<Node>(castNode(BoolExpr, qual)->args)) {
-            std::ranges::copy(comparisons(scope, conjunct), std::back_inserter(found));
+std::vector<Comparison> Terms::comparisons(Query* scope, const std::vector<Node*>& conditions) {
+    std::vector<Comparison> all;
+    for (Node* qual : conditions) {
+        budget_.spend();
+        if (!by_qual_.contains(qual)) {
+            by_qual_.emplace(qual, comparisons_in(scope, qual));
         }
+        std::ranges::copy(by_qual_.at(qual), std::back_inserter(all));
     }
+    return all;
+}
+
+std::vector<Comparison> Terms::comparisons_in(Query* scope, Node* qual) {
+    std::vector<Comparison> found;
     const auto kind =
         IsA(qual, OpExpr) ? comparison_kind(castNode(OpExpr, qual)->opno) : std::nullopt;
     if (!kind) {

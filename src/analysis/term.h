@@ -9,9 +9,15 @@
 #include <tuple>
 
 #include "analysis/axis.h"
-#include "analysis/tree.h"
+#include "analysis/builtin.h"
 
 namespace strata::analysis {
+
+using shape::Budget;
+using shape::entry_at;
+using shape::output_at;
+using shape::Placed;
+using shape::Rel;
 
 struct Term {
     enum class Kind {
@@ -49,8 +55,8 @@ struct Comparison {
 
 class Terms {
 public:
-    Terms(const Tree& tree, Axis& axis, Budget& budget)
-        : tree_(tree), axis_(axis), budget_(budget) {}
+    Terms(const shape::Shape& shape, Axis& axis, Budget& budget)
+        : shape_(shape), axis_(axis), budget_(budget) {}
 
     const Term* of(Query* scope, Node* expression);
 
@@ -67,8 +73,8 @@ public:
     // From here on, a time that is made from another type, or by time_bucket(), is opaque.
     void ignore_other_spellings() { knows_other_spellings_ = false; }
 
-    // The comparisons of times among the conjuncts of a qual.
-    const std::vector<Comparison>& comparisons(Query* scope, Node* qual);
+    // The comparisons of times among some conditions that must all be true.
+    std::vector<Comparison> comparisons(Query* scope, const std::vector<Node*>& conditions);
 
     // What the + and - operators and the casts do to a value of the given type.
     const Term* plus(const Term* term, core::TimeType type, core::Span span, int sign);
@@ -86,6 +92,7 @@ private:
 
     const Term* of_other_spelling(Query* scope, Node* expression);
     const Term* of_time_bucket(Query* scope, const FuncExpr* call);
+    std::vector<Comparison> comparisons_in(Query* scope, Node* qual);
     std::pair<const Term*, const Term*> operands_of(Query* scope, const OpExpr* comparison);
 
     // In epoch.cpp. A count is a number of units of so many microseconds since 1970.
@@ -103,9 +110,6 @@ private:
     const Term* reading_of(Query* scope, Node* time);
     std::optional<std::string> picture_of(Query* scope, Node* text);
 
-    // The Var, or what it is another name for, and the query whose relation that belongs to.
-    Placed resolved(Query* scope, Node* expression) const;
-
     // What computes the Var's column, if that is one of a subquery or of a CTE that is not
     // recursive.
     std::vector<Placed> outputs_behind(Query* scope, const Var* var) const;
@@ -120,7 +124,7 @@ private:
 
     using Key = std::tuple<Term::Kind, Query*, int, AttrNumber, Node*, const Term*, const Term*>;
 
-    const Tree& tree_;
+    const shape::Shape& shape_;
     Axis& axis_;
     Budget& budget_;
     std::multimap<Key, Term> terms_;

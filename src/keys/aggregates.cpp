@@ -1,7 +1,7 @@
 #include "keys/aggregates.h"
 
-#include "keys/trees.h"
 #include "pg/columns.h"
+#include "shape/edits.h"
 
 extern "C" {
 #include <catalog/pg_aggregate.h>
@@ -39,22 +39,12 @@ std::optional<Aggregate> Aggregate::of(Aggref* call, int number) {
 }
 
 Node* Aggregate::argument() const {
-    Expr* value = call_->args == NIL ? reinterpret_cast<Expr*>(makeBoolConst(true, false))
-                                     : copy_of(linitial_node(TargetEntry, call_->args)->expr);
-    if (call_->aggfilter == nullptr) {
-        return pg::as_node(value);
-    }
-    CaseWhen* when = makeNode(CaseWhen);
-    when->expr = copy_of(call_->aggfilter);
-    when->result = value;
-    when->location = -1;
-    CaseExpr* filtered = makeNode(CaseExpr);
-    filtered->casetype = exprType(pg::as_node(value));
-    filtered->casecollid = exprCollation(pg::as_node(value));
-    filtered->args = lappend(NIL, when);
-    filtered->defresult = &makeNullConst(filtered->casetype, -1, filtered->casecollid)->xpr;
-    filtered->location = -1;
-    return pg::as_node(filtered);
+    Expr* value = call_->args == NIL
+                      ? reinterpret_cast<Expr*>(makeBoolConst(true, false))
+                      : shape::copy_of(linitial_node(TargetEntry, call_->args)->expr);
+    return pg::as_node(call_->aggfilter == nullptr
+                           ? value
+                           : shape::make_case(pg::as_node(call_->aggfilter), value));
 }
 
 std::string Aggregate::numbered(const std::string& sql) const {

@@ -1,10 +1,10 @@
 #include "keys/buckets.h"
 
 #include "analysis/builtin.h"
-#include "keys/trees.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/time.h"
+#include "shape/edits.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>
@@ -21,17 +21,17 @@ std::optional<core::TimeType> time_type(Node* expression) {
 }
 
 // SELECT time FROM its table. Null if it is of more tables than one.
-Query* select_time(const Lineage& lineage, Node* time) {
+Query* select_time(const shape::Shape& shape, Node* time) {
     const std::set<int> tables = tables_in(time);
     if (tables.size() != 1) {
         return nullptr;
     }
     Query* query = pg::prepare(
-        {.text = "SELECT FROM " + pg::sql_name(lineage.part(*tables.begin()).entry->relid)});
+        {.text = "SELECT FROM " + pg::sql_name(shape.rel(*tables.begin()).entry->relid)});
     pg::call([&] {
-        Node* output = copy_of(time);
+        Node* output = shape::copy_of(time);
         ChangeVarNodes(output, *tables.begin(), 1, 0);
-        add_output(query, output);
+        shape::add_output(query, output);
     });
     return query;
 }
@@ -44,7 +44,7 @@ struct Spelling {
 };
 
 std::optional<Spelling> spelling_of(Node* value) {
-    value = without_relabeling(value);
+    value = shape::without_relabeling(value);
     if (!IsA(value, FuncExpr)) {
         return std::nullopt;
     }
@@ -70,7 +70,7 @@ std::optional<Spelling> spelling_of(Node* value) {
     default:
         return std::nullopt;
     }
-    std::optional<std::string> text = analysis::constant_text(arguments[is_format ? 1 : 0]);
+    std::optional<std::string> text = shape::constant_text(arguments[is_format ? 1 : 0]);
     if (!text) {
         return std::nullopt;
     }
@@ -82,6 +82,16 @@ std::optional<Spelling> spelling_of(Node* value) {
     }
     std::ranges::transform(*text, text->begin(), pg_ascii_tolower);
     return Spelling{arguments[is_format ? 0 : 1], *text, is_format};
+}
+
+// An instant is spelled by its reading on the wall clock. Where the clock is put back across
+// midnight, the instants of one day are not all together, so it is the reading that is placed on
+// the grid.
+Node* as_reading(Node* time) {
+    return time_type(time) != core::TimeType::instant ? time : pg::as_node(pg::call([&] {
+        return makeFuncExpr(F_TIMESTAMP_TIMESTAMPTZ, TIMESTAMPOID, lappend(NIL, time), InvalidOid,
+                            InvalidOid, COERCE_EXPLICIT_CAST);
+    }));
 }
 
 // Finds a year, and then as much of month and day as the values give of the same time.
@@ -115,16 +125,19 @@ std::optional<Bucket> find_spelled_bucket(const std::vector<Node*>& values) {
             break;
         }
     }
+    if (bucket) {
+        bucket->time = as_reading(bucket->time);
+    }
     return bucket;
 }
 
 } // namespace
 
-std::optional<Bucket> find_bucket(const Lineage& lineage, const std::vector<Node*>& values,
+std::optional<Bucket> find_bucket(const shape::Shape& shape, const std::vector<Node*>& values,
                                   const core::Zone& zone) {
     for (std::size_t n = 0; n < values.size(); ++n) {
         const std::optional<core::TimeType> type = time_type(values[n]);
-        Query* query = type && !IsA(values[n], Var) ? select_time(lineage, values[n]) : nullptr;
+        Query* query = type && !IsA(values[n], Var) ? select_time(shape, values[n]) : nullptr;
         const std::optional<core::Span> width =
             query == nullptr ? std::nullopt
                              : analysis::coarser_bucket(
@@ -136,22 +149,22 @@ std::optional<Bucket> find_bucket(const Lineage& lineage, const std::vector<Node
     return find_spelled_bucket(values);
 }
 
-Node* limits_for(const Lineage& lineage, Node* time, const analysis::TimeAxis& grid,
+Node* limits_for(const shape::Shape& shape, Node* time, const analysis::TimeAxis& grid,
                  const core::RangeSet& intervals) {
-    Query* bound = analysis::bind_ranges(select_time(lineage, time), grid, intervals).query;
+    Query* bound = analysis::bind_ranges(select_time(shape, time), grid, intervals).query;
     const auto reads_table = [](Node* node) {
         return IsA(node, Query) &&
-               analysis::entry_at(castNode(Query, node), 1)->rtekind == RTE_RELATION;
+               shape::entry_at(castNode(Query, node), 1)->rtekind == RTE_RELATION;
     };
     return castNode(Query,
                     pg::find_nodes(pg::as_node(bound), pg::Depth::all_queries, reads_table).at(0))
         ->jointree->quals;
 }
 
-Node* or_before_christ(Node* limits, const Lineage& lineage, Node* time,
+Node* or_before_christ(Node* limits, const shape::Shape& shape, Node* time,
                        const analysis::TimeAxis& grid) {
     constexpr core::Instant kYearOne = -730'119 * core::kDay;
-    Node* ancient = limits_for(lineage, time, grid,
+    Node* ancient = limits_for(shape, time, grid,
                                core::Range{core::kAllIntervals.first, grid.grid.floor(kYearOne)});
     return limits == nullptr || ancient == nullptr ? nullptr : pg::as_node(pg::call([&] {
         return make_orclause(lappend(lappend(NIL, limits), ancient));

@@ -18,16 +18,16 @@ struct Bucket {
 };
 
 // Nothing, unless one of the values is a bucket of time, or spells one with to_char() or extract().
-std::optional<Bucket> find_bucket(const Lineage& lineage, const std::vector<Node*>& values,
+std::optional<Bucket> find_bucket(const shape::Shape& shape, const std::vector<Node*>& values,
                                   const core::Zone& zone);
 
 // Conditions on the columns of the time's one table that admit every row whose time lies in the
 // intervals, with the table as range table entry 1. Null if none is proved.
-Node* limits_for(const Lineage& lineage, Node* time, const analysis::TimeAxis& grid,
+Node* limits_for(const shape::Shape& shape, Node* time, const analysis::TimeAxis& grid,
                  const core::RangeSet& intervals);
 
 // Widens such conditions to the years BC, since to_char() spells 2024 BC as it does 2024.
-Node* or_before_christ(Node* limits, const Lineage& lineage, Node* time,
+Node* or_before_christ(Node* limits, const shape::Shape& shape, Node* time,
                        const analysis::TimeAxis& grid);
 
 } // namespace strata

@@ -2,6 +2,7 @@
 
 #include "model/distribution.h"
 #include "pg/relation.h"
+#include "tracking/tracking.h"
 #include "tracking/triggers.h"
 
 extern "C" {
@@ -22,7 +23,7 @@ extern "C" {
 namespace strata {
 namespace {
 
-std::vector<Oid> with_all_parts(Oid table) {
+std::vector<Oid> with_descendants(Oid table) {
     return pg::to_vector(pg::call([&] { return find_all_inheritors(table, NoLock, nullptr); }));
 }
 
@@ -50,7 +51,7 @@ bool has_before_row_trigger(const Model& model) {
     const auto is_before_row = [](const FormData_pg_trigger& trigger) {
         return TRIGGER_FOR_ROW(trigger.tgtype) && TRIGGER_FOR_BEFORE(trigger.tgtype);
     };
-    return std::ranges::any_of(with_all_parts(model.id()),
+    return std::ranges::any_of(with_descendants(model.id()),
                                [&](Oid table) { return count_triggers(table, is_before_row) > 0; });
 }
 
@@ -60,9 +61,11 @@ bool lacks_tracking_trigger(Oid input) {
         return tracking::is_tracking_trigger(NameStr(trigger.tgname)) &&
                trigger.tgenabled == TRIGGER_FIRES_ALWAYS;
     };
-    return !catalog::is_model(input) && std::ranges::any_of(with_all_parts(input), [&](Oid table) {
-        return pg::relation_kind(table) == RELKIND_RELATION && count_triggers(table, is_armed) < 2;
-    });
+    return !catalog::is_model(input) &&
+           std::ranges::any_of(with_descendants(input), [&](Oid table) {
+               return pg::relation_kind(table) == RELKIND_RELATION &&
+                      count_triggers(table, is_armed) < 2;
+           });
 }
 
 // Guarded.
@@ -93,60 +96,47 @@ core::Upkeep upkeep_of(const catalog::Definition& definition) {
     return core::parse_upkeep(definition.upkeep).value_or(core::Upkeep::whole);
 }
 
-Obstacle obstacle_to_exactness(const Model& model, Query* query) {
+Obstacles obstacles_to_exactness(const Model& model, const Description& query) {
+    Obstacles found;
+    const auto note = [&](Obstacle::Kind kind, Oid object = InvalidOid) {
+        found.add(Obstacle{kind, object});
+    };
     if (model.ledger.is_chained) {
-        return {"previous_rows() makes each interval depend on all of the one before",
-                "To make each rebuild cheap, read a model that sums up each interval."};
+        note(Obstacle::Kind::previous_rows);
     }
     for (const Oid relid : distributed_models_around(model)) {
-        return {fmt("model \"{}\" is distributed, and its rows stay on the workers",
-                    pg::name_of(relid)),
-                model.time_axis
-                    ? "A finer grain makes each rebuild cheaper."
-                    : "To make each rebuild cheap, use a time-range model with a fine grain."};
+        note(Obstacle::Kind::distributed, relid);
     }
-    const std::string name = pg::regclass_literal(model.id());
-    if (const std::optional<std::string> outside =
-            model.definition.self_contained ? std::nullopt : analysis::outside_dependency(query)) {
-        return {
-            fmt("the result depends on {}, and not only on the inputs' rows", *outside),
-            "Move that into a view over the model. If it is your own function of its arguments alone, declare it IMMUTABLE."};
+    if (!model.definition.self_contained) {
+        found.add(shape::obstacles_in(query.dependencies()));
     }
     for (const catalog::Input& input : model.inputs) {
         if (!input.tracked) {
-            return {fmt("changes to \"{}\" are not tracked", pg::name_of(input.input)),
-                    input.track || model.definition.track
-                        ? fmt("SELECT strata.set_input({}, {}, track => true)", name,
-                              pg::regclass_literal(input.input))
-                        : fmt("SELECT strata.alter_model({}, track => true)", name)};
-        }
-        if (lacks_tracking_trigger(input.input)) {
-            const std::string source = pg::regclass_literal(input.input);
-            return {fmt("a trigger that tracks \"{}\" is disabled or dropped",
-                        pg::name_of(input.input)),
-                    fmt("SELECT strata.set_input({}, {}, track => false), "
-                        "strata.set_input({}, {}, track => true)",
-                        name, source, name, source)};
+            const bool is_trackable =
+                catalog::is_model(input.input) || !tracking::obstacle(input.input);
+            note(is_trackable ? Obstacle::Kind::untracked : Obstacle::Kind::untrackable,
+                 input.input);
+        } else if (lacks_tracking_trigger(input.input)) {
+            note(Obstacle::Kind::tracking_trigger_off, input.input);
         }
     }
-    if (!model.hears_every_change()) {
-        return {"the query reads no table that can be tracked", "Name the tables in the query."};
+    if (found.empty() && !model.hears_every_change()) {
+        note(Obstacle::Kind::no_input);
     }
     if (has_before_row_trigger(model)) {
-        return {"a BEFORE row trigger can change what the model stores",
-                "Make the change in the query, and drop the trigger."};
+        note(Obstacle::Kind::before_trigger);
     }
-    return {};
+    return found;
 }
 
-std::int64_t digest_of(const Model& model, Query* query) {
+std::int64_t digest_of(const Model& model, const Description& query) {
     const Oid owner = pg::owner_of(model.id());
     StringInfo text = pg::call([&] {
         StringInfo made = makeStringInfo();
-        appendStringInfo(made, "%u %s", owner, nodeToString(query));
+        appendStringInfo(made, "%u %s", owner, nodeToString(query.query()));
         return made;
     });
-    pg::find_nodes(pg::as_node(query), pg::Depth::all_queries, [&](Node* node) {
+    pg::find_nodes(pg::as_node(query.query()), pg::Depth::all_queries, [&](Node* node) {
         return check_functions_in_node(node, add_function_body, text);
     });
     return static_cast<std::int64_t>(
@@ -155,7 +145,7 @@ std::int64_t digest_of(const Model& model, Query* query) {
 
 bool has_unreported_writes(const Model& model) {
     return std::ranges::any_of(model.inputs, [](const catalog::Input& input) {
-        return std::ranges::any_of(with_all_parts(input.input), [](Oid table) {
+        return std::ranges::any_of(with_descendants(input.input), [](Oid table) {
             return pg::call([&] { return AfterTriggerPendingOnRel(table); });
         });
     });

@@ -12,11 +12,14 @@ namespace strata {
 // What is in force. A cursor model, and one that is published by swap, are kept whole.
 core::Upkeep upkeep_of(const catalog::Definition& definition);
 
-// Why none of the model's intervals can be exact, if that is so. As the model's owner.
-Obstacle obstacle_to_exactness(const Model& model, Query* query);
+// All that keeps the model's intervals from being exact. As the model's owner.
+Obstacles obstacles_to_exactness(const Model& model, const Description& query);
+inline Obstacles obstacle_to_exactness(const Model& model, Query* query) {
+    return obstacles_to_exactness(model, query);
+}
 
 // The digest of the rewritten query, the bodies of the functions that it calls, and its owner.
-std::int64_t digest_of(const Model& model, Query* query);
+std::int64_t digest_of(const Model& model, const Description& query);
 
 // Whether a statement of this transaction has written to an input, and its triggers are yet to
 // report that. A build that a user's trigger starts would see rows for which there is no mark.

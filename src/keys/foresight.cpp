@@ -3,6 +3,7 @@
 #include "keys/exactness.h"
 #include "keys/reach.h"
 #include "model/access.h"
+#include "query/descriptions.h"
 #include "query/stored_query.h"
 
 namespace strata {
@@ -18,8 +19,8 @@ void dismiss_unreached(Model& model, SnapshotMode snapshot) {
     // After an error they stay owed, and the build that goes whole reports it if it is real.
     const auto dismiss = [&] {
         check_stored_query(model);
-        Query* query = load_query(*model.definition.stored_query);
-        if (!obstacle_to_exactness(model, query).empty() || has_unreported_writes(model)) {
+        const Description& query = description_of(model.definition);
+        if (!obstacles_to_exactness(model, query).empty() || has_unreported_writes(model)) {
             return;
         }
         const std::vector<capture::Mark> marks = capture::marks_of(model.id());

@@ -1,10 +1,11 @@
 #include "keys/indexes.h"
 
+#include "catalog/models.h"
 #include "keys/restricted_query.h"
-#include "keys/trees.h"
 #include "pg/columns.h"
 #include "pg/partitioning.h"
 #include "pg/relation.h"
+#include "shape/edits.h"
 
 extern "C" {
 #include <access/genam.h>
@@ -23,9 +24,9 @@ namespace {
 // any of them will do.
 using Lookup = std::vector<Node*>;
 
-Node* on_table(Node* expression, const Part& table) {
+Node* on_table(Node* expression, const Rel& table) {
     return pg::call([&] {
-        Node* copy = copy_of(without_relabeling(expression));
+        Node* copy = shape::copy_of(shape::without_relabeling(expression));
         ChangeVarNodes(copy, table.id, 1, 0);
         return copy;
     });
@@ -45,7 +46,7 @@ Node* with_collation(Node* value, Oid collation) {
     });
 }
 
-Lookup sides_on(const std::vector<Node*>& conditions, const Part& table) {
+Lookup sides_on(const std::vector<Node*>& conditions, const Rel& table) {
     Lookup lookup;
     for (Node* condition : conditions) {
         const OpExpr* equality = castNode(OpExpr, condition);
@@ -58,50 +59,79 @@ Lookup sides_on(const std::vector<Node*>& conditions, const Part& table) {
     return lookup;
 }
 
-// How the restricted query finds the scan's rows: by the key, or else from the next table toward
+// How the restricted query finds the table's rows: by the key, or else from the next table toward
 // it.
-Lookup lookup_of(const Split& split, const Scan& scan) {
+Lookup lookup_of(const Split& split, const RoutedTable& routed) {
     Lookup lookup;
     for (std::size_t column = 0; column < split.key().size(); ++column) {
-        if (Node* value = own_value(scan, column).value) {
-            lookup.push_back(on_table(value, *scan.table));
+        if (Node* value = own_value(routed, column).value) {
+            lookup.push_back(on_table(value, *routed.table));
             if (std::ranges::count(split.bucket_keys(), column) != 0) {
                 std::ranges::transform(
-                    columns_in(value), std::inserter(lookup, lookup.begin()),
-                    [&](Var* time) { return on_table(pg::as_node(time), *scan.table); });
+                    shape::columns_in(value), std::inserter(lookup, lookup.begin()),
+                    [&](Var* time) { return on_table(pg::as_node(time), *routed.table); });
             }
         }
     }
-    for (const Route& route : scan.routes) {
+    for (const Route& route : routed.routes) {
         if (lookup.empty() && !route.hops.empty()) {
-            lookup = sides_on(route.hops.front().conditions, *scan.table);
+            lookup = sides_on(route.hops.front().conditions, *routed.table);
         }
     }
     return lookup;
 }
 
-// Guarded. An index keeps its expressions simplified, and their collations apart from them.
-bool begins_with(Relation index, Node* wanted) {
-    const Oid collation = exprCollation(wanted);
-    if (collation != InvalidOid && collation != index->rd_indcollation[0]) {
-        return false;
+// The columns that the query sets equal to a constant in every row that it takes from the table.
+std::set<std::string> fixed_columns(const Rel& table) {
+    std::set<std::string> names;
+    for (const Rel* join = table.parent; join->is_join(); join = join->parent) {
+        for (const OpExpr* equality :
+             join->kind == Rel::Kind::inner_join ? join->equalities : std::vector<OpExpr*>{}) {
+            const std::vector<Node*> sides = pg::elements<Node>(equality->args);
+            for (const int side : {0, 1}) {
+                Node* value = shape::without_relabeling(sides[side]);
+                const Var* column = IsA(value, Var) ? castNode(Var, value) : nullptr;
+                if (column != nullptr && column->varlevelsup == 0 && column->varno == table.index &&
+                    column->varattno > 0 && shape::fold(sides[1 - side]) != nullptr) {
+                    names.insert(pg::column_name(table.entry->relid, column->varattno));
+                }
+            }
+        }
     }
-    Node* value = without_relabeling(eval_const_expressions(nullptr, wanted));
-    if (const AttrNumber first = index->rd_index->indkey.values[0]; first != 0) {
-        return IsA(value, Var) && castNode(Var, value)->varattno == first;
-    }
-    return equal(value,
-                 without_relabeling(pg::as_node(linitial(RelationGetIndexExpressions(index)))));
+    return names;
 }
 
-bool has_index_for(Oid table, const Lookup& lookup) {
+// Guarded. Whether the index finds rows by the value, once any leading columns are fixed. An index
+// keeps its expressions simplified, and their collations apart from them.
+bool finds_by(Relation index, Node* wanted, const std::set<AttrNumber>& fixed) {
+    const int16* columns = index->rd_index->indkey.values;
+    const Oid collation = exprCollation(wanted);
+    Node* value = shape::without_relabeling(eval_const_expressions(nullptr, wanted));
+    for (int n = 0; n < index->rd_index->indnkeyatts && (n == 0 || fixed.contains(columns[n - 1]));
+         ++n) {
+        const bool is_same = columns[n] != 0
+                                 ? IsA(value, Var) && castNode(Var, value)->varattno == columns[n]
+                                 : equal(value, shape::without_relabeling(pg::as_node(
+                                                    linitial(RelationGetIndexExpressions(index)))));
+        if (is_same && (collation == InvalidOid || collation == index->rd_indcollation[n])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool has_own_index_for(Oid table, const Lookup& lookup, const std::set<std::string>& fixed_names) {
+    std::set<AttrNumber> fixed;
+    for (const std::string& name : fixed_names) {
+        fixed.insert(pg::call([&] { return get_attnum(table, name.c_str()); }));
+    }
     bool found = false;
     pg::with_relation(table, AccessShareLock, [&](Relation relation) {
         const List* indexes = RelationGetIndexList(relation);
         for (int n = 0; n < list_length(indexes); ++n) {
             Relation index = index_open(list_nth_oid(indexes, n), AccessShareLock);
             for (Node* wanted : lookup) {
-                found |= index->rd_index->indisvalid && begins_with(index, wanted);
+                found |= index->rd_index->indisvalid && finds_by(index, wanted, fixed);
             }
             index_close(index, NoLock);
         }
@@ -112,8 +142,8 @@ bool has_index_for(Oid table, const Lookup& lookup) {
 // A child has its parent's columns, but may number them otherwise.
 Lookup on_child(Lookup lookup, Oid parent, Oid child) {
     for (Node*& value : lookup) {
-        value = pg::call([&] { return copy_of(value); });
-        for (Var* column : columns_in(value)) {
+        value = pg::call([&] { return shape::copy_of(value); });
+        for (Var* column : shape::columns_in(value)) {
             if (column->varattno > 0) {
                 column->varattno = column->varattnosyn = pg::call([&] {
                     return get_attnum(child, get_attname(parent, column->varattno, false));
@@ -124,6 +154,21 @@ Lookup on_child(Lookup lookup, Oid parent, Oid child) {
     return lookup;
 }
 
+// A partitioned table needs no index of its own if each of its partitions has one.
+bool has_index_for(Oid table, const Lookup& lookup, const std::set<std::string>& fixed = {}) {
+    if (has_own_index_for(table, lookup, fixed)) {
+        return true;
+    }
+    const std::vector<Oid> partitions =
+        pg::relation_kind(table) == RELKIND_PARTITIONED_TABLE && !catalog::is_model(table)
+            ? pg::to_vector(
+                  pg::call([&] { return find_inheritance_children(table, AccessShareLock); }))
+            : std::vector<Oid>{};
+    return !partitions.empty() && std::ranges::all_of(partitions, [&](Oid partition) {
+        return has_index_for(partition, on_child(lookup, table, partition), fixed);
+    });
+}
+
 class IndexSearch {
 public:
     const std::vector<MissingIndex>& missing() const { return missing_; }
@@ -131,25 +176,26 @@ public:
     // An index on a partitioned table reaches its partitions. One on a parent by inheritance does
     // not reach its children.
     void need(const RangeTblEntry& entry, const Lookup& lookup,
-              const std::optional<std::string>& then_by) {
+              const std::optional<std::string>& then_by, const std::set<std::string>& fixed = {}) {
         if (!entry.inh || entry.relkind != RELKIND_RELATION) {
-            need(entry.relid, entry.relid, lookup, then_by);
+            need(entry.relid, entry.relid, lookup, then_by, fixed);
             return;
         }
         for (const Oid table : pg::to_vector(pg::call(
                  [&] { return find_all_inheritors(entry.relid, AccessShareLock, nullptr); }))) {
             if (pg::class_row(table).relpersistence != RELPERSISTENCE_TEMP) {
-                need(entry.relid, table, on_child(lookup, entry.relid, table), then_by);
+                need(entry.relid, table, on_child(lookup, entry.relid, table), then_by, fixed);
             }
         }
     }
 
     void need(Oid relation, Oid table, Lookup lookup,
-              const std::optional<std::string>& then_by = std::nullopt) {
+              const std::optional<std::string>& then_by = std::nullopt,
+              const std::set<std::string>& fixed = {}) {
         std::erase_if(lookup, [](Node* value) {
             return pg::call([&] { return contain_mutable_functions(value); });
         });
-        if (lookup.empty() || has_index_for(table, lookup)) {
+        if (lookup.empty() || has_index_for(table, lookup, fixed)) {
             return;
         }
         MissingIndex index{relation, table, {}};
@@ -195,14 +241,15 @@ std::vector<MissingIndex> find_missing_indexes(const Model& model, const Split& 
         return is_indexable ? input->time_column : std::nullopt;
     };
     bool is_keyed = false;
-    for (const Scan& scan : split.scans()) {
-        const Oid table = scan.table->entry->relid;
-        if (scan.gives_keys) {
-            search.need(*scan.table->entry, lookup_of(split, scan), time_column_of(table));
+    for (const RoutedTable& routed : split.tables()) {
+        const Oid table = routed.table->entry->relid;
+        if (routed.gives_keys) {
+            search.need(*routed.table->entry, lookup_of(split, routed), time_column_of(table),
+                        fixed_columns(*routed.table));
             is_keyed = is_keyed || split.extent_of(table).extent <= core::Extent::keys;
         }
         for (const Route& route :
-             split.extent_of(table).captured ? scan.routes : std::vector<Route>{}) {
+             split.extent_of(table).captured ? routed.routes : std::vector<Route>{}) {
             for (const Hop& hop : route.hops) {
                 search.need(*hop.table->entry, sides_on(hop.conditions, *hop.table),
                             time_column_of(hop.table->entry->relid));

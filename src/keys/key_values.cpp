@@ -1,7 +1,7 @@
 #include "keys/key_values.h"
 
-#include "keys/trees.h"
 #include "pg/images.h"
+#include "shape/edits.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>
@@ -28,7 +28,7 @@ Node* make_parameter(std::size_t number, Oid type, Oid collation) {
 Oid compared_type(Node* output) {
     Oid left = InvalidOid;
     Oid right = InvalidOid;
-    op_input_types(default_equality(output), &left, &right);
+    op_input_types(shape::default_equality(output), &left, &right);
     return IsPolymorphicType(left) ? getBaseType(exprType(output)) : left;
 }
 
@@ -95,11 +95,11 @@ std::vector<pg::Arg> KeyValues::as_args(const std::vector<Node*>& outputs) const
 // value = ANY ($values) OR ($has_null AND value IS NULL), which the planner then simplifies.
 Node* key_condition(Node* value, Node* output, std::size_t column, NullKey null_key) {
     const Oid type = compared_type(output);
-    Node* compared =
-        applyRelabelType(copy_of(value), type, exprType(value) == type ? exprTypmod(value) : -1,
-                         exprCollation(value), COERCE_IMPLICIT_CAST, -1, false);
+    Node* compared = applyRelabelType(shape::copy_of(value), type,
+                                      exprType(value) == type ? exprTypmod(value) : -1,
+                                      exprCollation(value), COERCE_IMPLICIT_CAST, -1, false);
     ScalarArrayOpExpr* is_listed = makeNode(ScalarArrayOpExpr);
-    is_listed->opno = default_equality(output);
+    is_listed->opno = shape::default_equality(output);
     is_listed->opfuncid = get_opcode(is_listed->opno);
     is_listed->useOr = true;
     is_listed->inputcollid = exprCollation(output);
@@ -111,7 +111,7 @@ Node* key_condition(Node* value, Node* output, std::size_t column, NullKey null_
     Node* is_null_key = make_parameter(2 * column + 2, BOOLOID, InvalidOid);
     if (null_key == NullKey::is_null_value) {
         NullTest* is_null = makeNode(NullTest);
-        is_null->arg = reinterpret_cast<Expr*>(copy_of(value));
+        is_null->arg = reinterpret_cast<Expr*>(shape::copy_of(value));
         is_null->nulltesttype = IS_NULL;
         is_null->location = -1;
         is_null_key = make_and_qual(is_null_key, pg::as_node(is_null));

@@ -1,9 +1,8 @@
 #include "keys/merge.h"
 
-#include "keys/read_columns.h"
-#include "keys/trees.h"
 #include "pg/compat.h"
 #include "pg/privileges.h"
+#include "shape/edits.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>
@@ -15,46 +14,43 @@ namespace strata {
 namespace {
 
 // The one subquery that a select reads, if it does nothing else but compute and filter.
-const Part* only_source(const Part& select) {
-    const bool is_plain = select.kind == Part::Kind::select && select.stages.empty() &&
-                          !select.query->hasTargetSRFs && !select.query->hasSubLinks &&
+const Rel* only_source(const Rel& select) {
+    const bool is_plain = select.kind == Rel::Kind::select && select.stages().empty() &&
+                          !select.query()->hasTargetSRFs && !select.query()->hasSubLinks &&
                           select.children.front()->children.size() == 1;
-    const Part* source = is_plain ? select.children.front()->children.front() : nullptr;
-    return source != nullptr && source->kind == Part::Kind::select ? source : nullptr;
+    const Rel* source = is_plain ? select.children.front()->children.front() : nullptr;
+    return source != nullptr && source->kind == Rel::Kind::select ? source : nullptr;
 }
 
 Query* subquery_of(const Query* select) {
-    return analysis::entry_at(select,
-                              linitial_node(RangeTblRef, select->jointree->fromlist)->rtindex)
+    return shape::entry_at(select, linitial_node(RangeTblRef, select->jointree->fromlist)->rtindex)
         ->subquery;
 }
 
-bool is_one_aggregation(const Part& select) {
-    const Query* query = select.query;
-    return select.kind == Part::Kind::select && select.stages.size() == 1 && query->hasAggs &&
+bool is_one_aggregation(const Rel& select) {
+    const Query* query = select.query();
+    return select.kind == Rel::Kind::select && select.stages().size() == 1 && query->hasAggs &&
            query->groupingSets == NIL && !query->hasTargetSRFs &&
-           (query->groupClause == NIL || select.stages.front().is_plain_grouping);
+           (query->groupClause == NIL || select.stages().front().is_plain_grouping);
 }
 
 // Whether each of the table's rows contributes to the aggregation's input by itself.
-bool contributes_row_by_row(const Part& table, const Part& aggregation) {
-    for (const Part* part = &table; part != &aggregation; part = part->parent) {
-        if (part->is_nullable_side() || !part->stages.empty() ||
-            part->kind == Part::Kind::sublink || part->kind == Part::Kind::set_operation ||
-            (part->entry != nullptr && part->entry->security_barrier)) {
+bool contributes_row_by_row(const Rel& table, const Rel& aggregation) {
+    for (const Rel* rel = &table; rel != &aggregation; rel = rel->parent) {
+        if (rel->is_nullable_side() || !rel->stages().empty() || rel->kind == Rel::Kind::sublink ||
+            rel->kind == Rel::Kind::set_operation) {
             return false;
         }
     }
-    return table.entry->inh && table.entry->securityQuals == NIL;
+    return table.entry->inh;
 }
 
 // Whether it joins a subquery that groups or limits its rows. The planner cannot look the partners
 // of a few changed rows up in one, and computes all of it.
-bool joins_closed_subquery(const Part& part) {
-    return std::ranges::any_of(part.children, [](const Part* child) {
-        const bool is_correlated = child->kind == Part::Kind::sublink ||
-                                   (child->entry != nullptr && child->entry->lateral);
-        return !is_correlated && (!child->stages.empty() || joins_closed_subquery(*child));
+bool joins_closed_subquery(const Rel& rel) {
+    return std::ranges::any_of(rel.children, [](const Rel* child) {
+        return !child->is_run_for_each_row() &&
+               (!child->stages().empty() || joins_closed_subquery(*child));
     });
 }
 
@@ -78,7 +74,7 @@ bool pieces_walker(Node* node, void* context) {
     }
     if (index_in(pieces->groups, node) >= 0 || IsA(node, Aggref) || IsA(node, Var) ||
         IsA(node, SubLink) || IsA(node, GroupingFunc) ||
-        analysis::parameter_of(node) != analysis::Parameter::none) {
+        shape::parameter_of(node) != shape::Parameter::none) {
         pieces->found = lappend(pieces->found, node);
         return false;
     }
@@ -135,16 +131,18 @@ Node* column_of_first_entry(int index, Node* like) {
 
 std::optional<Merge> Merge::of(const Model& model, const Split& split) {
     Merge merge;
-    const Part* top = &split.lineage().root();
+    merge.query_ = &split.query();
+    const shape::Shape& shape = split.query().shape();
+    const Rel* top = &shape.root();
     for (; only_source(*top) != nullptr; top = only_source(*top)) {
-        merge.shows_every_group_ &= top->query->jointree->quals == nullptr;
+        merge.shows_every_group_ &= top->query()->jointree->quals == nullptr;
         merge.depth_ += 1;
     }
     if (!is_one_aggregation(*top) || (!split.key().empty() && joins_closed_subquery(*top)) ||
-        (model.time_axis && !analysis::is_batchable(split.lineage().query(), *model.time_axis))) {
+        (model.time_axis && !analysis::is_batchable(split.query(), *model.time_axis))) {
         return std::nullopt;
     }
-    merge.tree_ = pg::call([&] { return copy_of(split.lineage().query()); });
+    merge.tree_ = split.query().copy_of_query();
     if (!merge.take_apart(merge.aggregation_in(merge.tree_)) || !merge.find_outputs()) {
         return std::nullopt;
     }
@@ -158,22 +156,18 @@ std::optional<Merge> Merge::of(const Model& model, const Split& split) {
     merge.lay_out(model);
 
     // A column that the groups decide must be the same for the old rows as for the changed ones.
-    ReadColumns read = find_read_columns(split.lineage());
-    const std::vector<RangeTblEntry*> entries = analysis::find_scans(split.lineage().query());
+    shape::ReadColumns read = split.query().origins().read_columns();
     for (const catalog::Input& input : model.inputs) {
-        const auto is_of_input = [&](const RangeTblEntry* entry) {
-            return entry->relid == input.input;
-        };
-        const auto entry = std::ranges::find_if(entries, is_of_input);
-        const Part* table = std::ranges::count_if(entries, is_of_input) == 1
-                                ? split.lineage().part_of(*entry)
-                                : nullptr;
+        const std::vector<const Rel*>& scans = shape.scans_of(input.input);
+        const Rel* table =
+            scans.size() == 1 && scans.front()->is_below(*top) ? scans.front() : nullptr;
         std::set<AttrNumber>& columns = read[input.input];
         const bool can_merge =
             table != nullptr && contributes_row_by_row(*table, *top) && !columns.contains(0) &&
-            split.obstacle_to_reading(*table, columns).empty() &&
+            split.obstacles_to_reading(*table, columns).empty() &&
             std::ranges::none_of(merge.decided_, [&](Node* column) {
-                return is_of_input(analysis::entry_at(top->query, castNode(Var, column)->varno));
+                return shape::entry_at(top->query(), castNode(Var, column)->varno)->relid ==
+                       input.input;
             });
         merge.columns_[input.input] =
             can_merge ? std::optional(std::vector(columns.begin(), columns.end())) : std::nullopt;
@@ -198,7 +192,7 @@ bool Merge::take_apart(Query* aggregation) {
     for (SortGroupClause* clause : pg::elements<SortGroupClause>(aggregation->groupClause)) {
         groups_.push_back(
             pg::call([&] { return get_sortgroupclause_expr(clause, aggregation->targetList); }));
-        if (!pg::call([&] { return equal_means_same(groups_.back()); })) {
+        if (!pg::call([&] { return shape::equal_means_same(groups_.back()); })) {
             return false;
         }
     }
@@ -215,10 +209,10 @@ bool Merge::take_apart(Query* aggregation) {
             aggregates_.push_back(*aggregate);
             calls_.push_back(piece);
         } else if (IsA(piece, Var) &&
-                   analysis::entry_at(aggregation, castNode(Var, piece)->varno)->rtekind ==
+                   shape::entry_at(aggregation, castNode(Var, piece)->varno)->rtekind ==
                        RTE_RELATION &&
                    castNode(Var, piece)->varattno > 0 &&
-                   pg::call([&] { return default_equality(piece); }) != InvalidOid) {
+                   pg::call([&] { return shape::default_equality(piece); }) != InvalidOid) {
             decided_.push_back(piece);
         } else {
             return false;
@@ -231,12 +225,12 @@ bool Merge::find_outputs() {
     group_columns_.assign(groups_.size(), -1);
     aggregate_columns_.assign(aggregates_.size(), -1);
 
-    for (AttrNumber position = 1; Node* output = analysis::output_at(tree_, position); ++position) {
+    for (AttrNumber position = 1; Node* output = shape::output_at(tree_, position); ++position) {
         const Query* query = tree_;
         for (int level = 0; level < depth_ && output != nullptr; ++level) {
             query = subquery_of(query);
             output = IsA(output, Var) && castNode(Var, output)->varattno > 0
-                         ? analysis::output_at(query, castNode(Var, output)->varattno)
+                         ? shape::output_at(query, castNode(Var, output)->varattno)
                          : nullptr;
         }
         for (const auto& [expressions, columns] :
@@ -323,7 +317,7 @@ Query* Merge::parts_query(Query* copy) const {
     rows->targetList = NIL;
     const auto add = [&](const std::string& name, Node* value) {
         pg::call([&] {
-            add_output(rows, copy_of(value));
+            shape::add_output(rows, shape::copy_of(value));
             llast_node(TargetEntry, rows->targetList)->resname = pstrdup(name.c_str());
         });
     };
@@ -351,33 +345,16 @@ Query* Merge::parts_query(Query* copy) const {
         pg::prepare({.text = fmt("SELECT {}, 1, true FROM stand_in {}", join(outputs, ", "),
                                  groups.empty() ? "" : "GROUP BY " + join(groups, ", ")),
                      .tables = {{"stand_in", stand_in}}});
-    put_subquery_for_spool(analysis::entry_at(parts, 1), rows);
+    put_subquery_for_spool(shape::entry_at(parts, 1), rows);
     parts->hasRowSecurity = copy->hasRowSecurity;
     return parts;
 }
 
 Query* Merge::parts_query(Oid input, const pg::Statement& statement) const {
-    Query* copy = pg::call([&] { return copy_of(tree_); });
-    const std::vector<AttrNumber>& captured = *columns_of(input);
-    TupleDesc columns = pg::columns_of(input);
-    Query* changed = pg::prepare({.text = "SELECT FROM changed", .tables = statement.tables});
-    pg::call([&] {
-        for (int number = 1; number <= columns->natts; ++number) {
-            const auto* column = TupleDescAttr(columns, number - 1);
-            const auto position = static_cast<AttrNumber>(
-                1 + (std::ranges::find(captured, number) - captured.begin()));
-            const Oid type = column->attisdropped ? INT4OID : column->atttypid;
-            add_output(changed, position <= std::ssize(captured)
-                                    ? pg::as_node(makeVar(1, position, type, column->atttypmod,
-                                                          column->attcollation, 0))
-                                    : pg::as_node(makeNullConst(type, column->atttypmod,
-                                                                column->attcollation)));
-        }
-    });
-    const std::vector<RangeTblEntry*> entries = analysis::find_scans(copy);
-    pg::compat::replace_with_subquery(*std::ranges::find(entries, input, &RangeTblEntry::relid),
-                                      changed);
-    return parts_query(copy);
+    shape::Edit edit(query_->shape());
+    edit.replace(*query_->shape().scans_of(input).front(), *columns_of(input),
+                 pg::prepare({.text = "SELECT FROM changed", .tables = statement.tables}));
+    return parts_query(edit.query());
 }
 
 // A group that is left with no rows is exact whatever it has lost.
@@ -416,7 +393,7 @@ void Merge::finish(pg::Spool sums, pg::RowSink sink) const {
                                                           : "SELECT FROM sums WHERE row_count > 0",
                                   .tables = {{"sums", sums}},
                                   .snapshot = SnapshotMode::statement};
-    Query* root = pg::call([&] { return copy_of(tree_); });
+    Query* root = pg::call([&] { return shape::copy_of(tree_); });
     Query* aggregation = aggregation_in(root);
 
     std::map<Node*, Node*> columns;
@@ -433,10 +410,10 @@ void Merge::finish(pg::Spool sums, pg::RowSink sink) const {
     Query* finished = pg::prepare(statement);
     for (TargetEntry* target :
          pg::elements<TargetEntry>(pg::call([&] { return shown_targets(aggregation); }))) {
-        Node* value = with_replacements(pg::as_node(target->expr), columns);
-        pg::call([&] { add_output(finished, value); });
+        Node* value = shape::with_replacements(pg::as_node(target->expr), columns);
+        pg::call([&] { shape::add_output(finished, value); });
     }
-    Node* having = with_replacements(aggregation->havingQual, columns);
+    Node* having = shape::with_replacements(aggregation->havingQual, columns);
     finished->jointree->quals =
         pg::call([&] { return make_and_qual(finished->jointree->quals, having); });
     *aggregation = *finished;

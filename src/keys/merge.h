@@ -19,7 +19,7 @@ namespace strata {
 
 class Merge {
 public:
-    // Nothing if the query is not of that kind. To be called before the split's tree is altered.
+    // Nothing if the query is not of that kind.
     static std::optional<Merge> of(const Model& model, const Split& split);
 
     // The columns to capture of an input whose changes can be merged.
@@ -66,8 +66,9 @@ private:
     bool find_outputs();
     void lay_out(const Model& model);
 
-    Query* tree_ = nullptr;
-    int depth_ = 0; // of the aggregation below the root
+    const Description* query_ = nullptr;
+    Query* tree_ = nullptr; // a copy, whose aggregation has its grouped expressions in place
+    int depth_ = 0;         // of the aggregation below the root
     std::vector<Node*> groups_;
     std::vector<Node*> decided_;
     std::vector<Aggregate> aggregates_;

@@ -1,8 +1,6 @@
 #include "keys/natural_key.h"
 
 #include "catalog/models.h"
-#include "keys/routes.h"
-#include "keys/trees.h"
 #include "pg/relation.h"
 
 extern "C" {
@@ -16,11 +14,9 @@ namespace {
 
 using Positions = std::vector<AttrNumber>;
 
-constexpr const char* kNoUniqueKey = "the output has no unique key of an input";
-
 // A column of something in FROM.
 struct Source {
-    const Part* part;
+    const Rel* rel;
     AttrNumber column;
 
     auto operator<=>(const Source&) const = default;
@@ -50,22 +46,28 @@ std::vector<Positions> unique_keys(Oid table) {
 // Finds the key of a select that only joins and filters among the keys of what it joins.
 class JoinKey {
 public:
-    JoinKey(const Lineage& lineage, const Part& select) : lineage_(lineage), select_(select) {
+    JoinKey(const shape::Shape& shape, const Rel& select) : shape_(shape), select_(select) {
         gather(*select.children.front(), false);
+        for (const TargetEntry* target : pg::elements<TargetEntry>(select.query()->targetList)) {
+            for (const Source& source :
+                 target->resjunk ? std::vector<Source>{} : sources_of(pg::as_node(target->expr))) {
+                shown_.emplace(source, target->resno);
+            }
+        }
     }
 
-    // The finest key is that of a part which is not itself looked up by its key.
+    // The finest key is that of a rel which is not itself looked up by its key.
     Positions find() const {
         Positions best;
         int best_rank = INT_MAX;
-        for (const auto& [part, is_nullable] : leaves_) {
-            const bool is_table = part->kind == Part::Kind::table;
+        for (const auto& [rel, is_nullable] : leaves_) {
+            const bool is_table = rel->kind == Rel::Kind::table;
             for (const Positions& key :
-                 is_table ? unique_keys(part->entry->relid)
-                          : std::vector<Positions>(1, natural_key(lineage_, *part))) {
-                const Positions shown = in_output(*part, key);
+                 is_table ? unique_keys(rel->entry->relid)
+                          : std::vector<Positions>(1, natural_key(shape_, *rel))) {
+                const Positions shown = in_output(*rel, key);
                 const bool is_looked_up =
-                    std::ranges::all_of(key, [&, of = part](AttrNumber column) {
+                    std::ranges::all_of(key, [&, of = rel](AttrNumber column) {
                         return equals_.contains({of, column});
                     });
                 const int rank = (is_nullable ? 2 : 0) + (is_looked_up ? 1 : 0);
@@ -80,9 +82,9 @@ public:
     }
 
 private:
-    void gather(const Part& part, bool is_nullable) {
-        if (part.kind == Part::Kind::join || part.kind == Part::Kind::outer_join) {
-            for (const OpExpr* equality : part.equalities) {
+    void gather(const Rel& rel, bool is_nullable) {
+        if (rel.is_join()) {
+            for (const OpExpr* equality : rel.equalities) {
                 for (const Source& a : sources_of(static_cast<Node*>(linitial(equality->args)))) {
                     for (const Source& b :
                          sources_of(static_cast<Node*>(lsecond(equality->args)))) {
@@ -90,25 +92,25 @@ private:
                     }
                 }
             }
-            for (const Part* child : part.children) {
+            for (const Rel* child : rel.children) {
                 gather(*child, is_nullable || child->is_nullable_side());
             }
-        } else if (part.kind != Part::Kind::sublink && part.kind != Part::Kind::opaque) {
-            leaves_.emplace_back(&part, is_nullable);
+        } else if (rel.kind != Rel::Kind::sublink && rel.kind != Rel::Kind::other) {
+            leaves_.emplace_back(&rel, is_nullable);
         }
     }
 
     // The columns that an expression shows: itself, cast or not, or those of a COALESCE.
     std::vector<Source> sources_of(Node* expression) const {
-        expression = without_relabeling(expression);
+        expression = shape::without_relabeling(expression);
         std::vector<Node*> arguments;
         if (IsA(expression, Var) && castNode(Var, expression)->varlevelsup == 0 &&
             castNode(Var, expression)->varattno > 0) {
             const Var* var = castNode(Var, expression);
-            const RangeTblEntry* entry = analysis::entry_at(select_.query, var->varno);
-            Node* alias = analysis::alias_of(entry, var->varattno);
+            const RangeTblEntry* entry = shape::entry_at(select_.query(), var->varno);
+            Node* alias = shape::alias_of(entry, var->varattno);
             if (alias == nullptr) {
-                return {{lineage_.part_of(entry), var->varattno}};
+                return {{shape_.rel_of(entry), var->varattno}};
             }
             arguments = {alias};
         } else if (IsA(expression, CoalesceExpr)) {
@@ -124,17 +126,17 @@ private:
         return sources;
     }
 
-    // Where the output shows each of the part's columns, or else a column that is equal to it.
-    Positions in_output(const Part& part, const Positions& columns) const {
+    // Where the output shows each of the rel's columns, or else a column that is equal to it.
+    Positions in_output(const Rel& rel, const Positions& columns) const {
         Positions positions;
         for (const AttrNumber column : columns) {
-            std::vector<Source> wanted{{&part, column}};
+            std::vector<Source> wanted{{&rel, column}};
             for (auto [equal, end] = equals_.equal_range(wanted.front()); equal != end; ++equal) {
                 wanted.push_back(equal->second);
             }
             for (const Source& source : wanted) {
-                if (const AttrNumber position = position_of(source)) {
-                    positions.push_back(position);
+                if (const auto shown = shown_.find(source); shown != shown_.end()) {
+                    positions.push_back(shown->second);
                     break;
                 }
             }
@@ -142,20 +144,11 @@ private:
         return positions;
     }
 
-    AttrNumber position_of(const Source& source) const {
-        for (const TargetEntry* target : pg::elements<TargetEntry>(select_.query->targetList)) {
-            if (!target->resjunk &&
-                std::ranges::count(sources_of(pg::as_node(target->expr)), source) != 0) {
-                return target->resno;
-            }
-        }
-        return InvalidAttrNumber;
-    }
-
-    const Lineage& lineage_;
-    const Part& select_;
-    std::vector<std::pair<const Part*, bool>> leaves_; // each with whether it may be padded
+    const shape::Shape& shape_;
+    const Rel& select_;
+    std::vector<std::pair<const Rel*, bool>> leaves_; // each with whether it may be padded
     std::multimap<Source, Source> equals_;
+    std::map<Source, AttrNumber> shown_; // where the output first has each
 };
 
 bool is_of_many_rows(Node* output) {
@@ -166,20 +159,20 @@ bool is_of_many_rows(Node* output) {
 }
 
 // The outputs that every stage keeps apart, and that are not merely decided by such outputs.
-Positions key_of_stages(const Part& select) {
+Positions key_of_stages(const Rel& select) {
     Positions key;
-    for (const TargetEntry* target : pg::elements<TargetEntry>(select.query->targetList)) {
+    for (const TargetEntry* target : pg::elements<TargetEntry>(select.query()->targetList)) {
         Node* output = pg::as_node(target->expr);
-        if (!target->resjunk && !columns_in(output).empty() && !is_of_many_rows(output) &&
-            how_it_follows(select, output) != Following::not_at_all) {
+        if (!target->resjunk && !shape::columns_in(output).empty() && !is_of_many_rows(output) &&
+            shape::how_it_follows(select.stages(), output) != shape::Following::not_at_all) {
             key.push_back(target->resno);
         }
     }
     Positions named = key;
     std::erase_if(named, [&](AttrNumber column) {
-        return std::ranges::none_of(select.stages.back().keys, [&](Node* named_key) {
+        return std::ranges::none_of(select.stages().back().keys, [&](Node* named_key) {
             return pg::call(
-                [&] { return equal(named_key, analysis::output_at(select.query, column)); });
+                [&] { return equal(named_key, shape::output_at(select.query(), column)); });
         });
     });
     return named.empty() ? key : named;
@@ -187,43 +180,44 @@ Positions key_of_stages(const Part& select) {
 
 } // namespace
 
-std::vector<AttrNumber> natural_key(const Lineage& lineage, const Part& select) {
+std::vector<AttrNumber> natural_key(const shape::Shape& shape, const Rel& select) {
     std::set<AttrNumber> key;
     const auto add = [&](const Positions& positions) {
         key.insert(positions.begin(), positions.end());
     };
-    if (!select.stages.empty()) {
+    if (!select.stages().empty()) {
         add(key_of_stages(select));
-    } else if (select.kind == Part::Kind::select) {
-        add(JoinKey(lineage, select).find());
+    } else if (select.kind == Rel::Kind::select) {
+        add(JoinKey(shape, select).find());
     } else {
-        for (const Part* arm : select.children) {
-            add(natural_key(lineage, *arm));
+        for (const Rel* arm : select.children) {
+            add(natural_key(shape, *arm));
         }
     }
     return {key.begin(), key.end()};
 }
 
-std::string explain_lack_of_key(const Part& select) {
-    for (const Stage& stage : select.stages) {
-        if (stage.keys.empty()) {
-            return stage.obstacle;
-        }
+// A select without stages of its own could have taken the key of a subquery, so the cause may lie
+// there.
+Obstacles explain_lack_of_key(const Rel& select) {
+    Obstacles found;
+    for (const shape::Stage& stage : select.stages()) {
+        found.add(stage.keys.empty() ? shape::obstacle_at(stage) : Obstacles());
     }
-    if (select.stages.size() > 1) {
-        return select.stages.back().obstacle;
+    if (!select.stages().empty()) {
+        return !found.empty()               ? found
+               : select.stages().size() > 1 ? shape::obstacle_at(select.stages().back())
+                                            : Obstacle{Obstacle::Kind::key_not_in_output};
     }
-    if (!select.stages.empty()) {
-        return "the output lacks what the query groups or partitions by";
-    }
-    for (const Part* child : select.children) {
-        if (child->kind != Part::Kind::sublink) {
-            if (std::string obstacle = explain_lack_of_key(*child); obstacle != kNoUniqueKey) {
-                return obstacle;
+
+    for (const Rel* child : select.children) {
+        if (child->kind != Rel::Kind::sublink) {
+            if (found = explain_lack_of_key(*child); !found.has(Obstacle::Kind::no_unique_key)) {
+                return found;
             }
         }
     }
-    return kNoUniqueKey;
+    return Obstacle{Obstacle::Kind::no_unique_key};
 }
 
 } // namespace strata

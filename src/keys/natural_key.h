@@ -4,14 +4,14 @@
 // that pick out few rows.
 #pragma once
 
-#include "keys/lineage.h"
+#include "keys/routes.h"
 
 namespace strata {
 
 // Positions in the output of a select or a set operation, in order. None if it has no such key.
-std::vector<AttrNumber> natural_key(const Lineage& lineage, const Part& select);
+std::vector<AttrNumber> natural_key(const shape::Shape& shape, const Rel& select);
 
 // Why there is none.
-std::string explain_lack_of_key(const Part& select);
+Obstacles explain_lack_of_key(const Rel& select);
 
 } // namespace strata

@@ -2,10 +2,10 @@
 
 #include "core/draft.h"
 #include "keys/exactness.h"
-#include "keys/trees.h"
 #include "model/input_mapping.h"
 #include "pg/images.h"
 #include "pg/relation.h"
+#include "shape/edits.h"
 
 extern "C" {
 #include <executor/executor.h>
@@ -16,7 +16,7 @@ extern "C" {
 namespace strata {
 namespace {
 
-// A column of a table in a route: the part's id, and the column's number.
+// A column of a table in a route: the rel's id, and the column's number.
 using RouteColumn = std::pair<int, AttrNumber>;
 
 // The witnesses found so far, as their values of the columns that are still needed.
@@ -25,7 +25,7 @@ struct Witnesses {
     std::vector<RouteColumn> columns;
 };
 
-std::vector<RouteColumn> columns_of(const Part& table, const std::vector<AttrNumber>& captured) {
+std::vector<RouteColumn> columns_of(const Rel& table, const std::vector<AttrNumber>& captured) {
     std::vector<RouteColumn> columns;
     columns.reserve(captured.size());
     for (const AttrNumber column : captured) {
@@ -42,8 +42,8 @@ public:
         : model_(model), split_(split), captured_(captured) {}
 
     // Gives the sink the route's values. Returns false if it has reached too many rows to go on.
-    bool run(const Scan& scan, const Route& route, pg::RowSink sink) const {
-        Witnesses known = *captured_of(*scan.table);
+    bool run(const RoutedTable& routed, const Route& route, pg::RowSink sink) const {
+        Witnesses known = *captured_of(*routed.table);
         if (route.hops.empty()) {
             select(route.values, known, nullptr, nullptr, sink);
         }
@@ -63,7 +63,7 @@ public:
     }
 
 private:
-    std::optional<Witnesses> captured_of(const Part& table) const {
+    std::optional<Witnesses> captured_of(const Rel& table) const {
         const auto rows = captured_.rows.find(table.entry->relid);
         if (rows == captured_.rows.end()) {
             return std::nullopt;
@@ -84,8 +84,8 @@ private:
             statement.text += fmt(", {} AS partners", pg::sql_name(hop->table->entry->relid));
         }
         const auto in_query = [&](Node* expression) {
-            Node* copy = pg::call([&] { return copy_of(expression); });
-            for (Var* var : columns_in(copy)) {
+            Node* copy = pg::call([&] { return shape::copy_of(expression); });
+            for (Var* var : shape::columns_in(copy)) {
                 const bool is_partner = hop != nullptr && var->varno == hop->table->id;
                 if (const Witnesses* from = is_partner ? partners : &known) {
                     var->varattno = static_cast<AttrNumber>(
@@ -102,7 +102,7 @@ private:
             Query* query = pg::prepare(statement);
             for (Node* output : outputs) {
                 Node* value = in_query(output);
-                pg::call([&] { add_output(query, value); });
+                pg::call([&] { shape::add_output(query, value); });
             }
             for (Node* condition : hop == nullptr ? std::vector<Node*>{} : hop->conditions) {
                 Node* qual = in_query(condition);
@@ -140,7 +140,7 @@ private:
         std::vector<RouteColumn> columns;
         List* expressions = NIL;
         for (Node* need : needs) {
-            for (Var* var : columns_in(need)) {
+            for (Var* var : shape::columns_in(need)) {
                 const RouteColumn column(var->varno, var->varattno);
                 if ((var->varno == hop.table->id ||
                      std::ranges::count(known.columns, column) != 0) &&
@@ -181,19 +181,19 @@ private:
     const CapturedRows& captured_;
 };
 
-// The intervals that the values of a scan's routes lie in. Empty for a key that lies on no grid.
+// The intervals that the values of a table's routes lie in. Empty for a key that lies on no grid.
 class Placer {
 public:
-    Placer(const Model& model, const Split& split, const Scan& scan)
+    Placer(const Model& model, const Split& split, const RoutedTable& routed)
         : axis_(model.time_axis ? model.time_axis : split.buckets()),
           is_for_buckets_(!model.time_axis),
-          column_(!scan.gives_time  ? -1
-                  : scan.gives_keys ? static_cast<int>(split.key().size())
-                                    : 0) {
-        if (scan.timed_input != InvalidOid) {
+          column_(!routed.gives_time  ? -1
+                  : routed.gives_keys ? static_cast<int>(split.key().size())
+                                      : 0) {
+        if (routed.timed_input != InvalidOid) {
             mapping_.emplace(
                 model.time_axis, model.zone(),
-                *std::ranges::find(model.inputs, scan.timed_input, &catalog::Input::input));
+                *std::ranges::find(model.inputs, routed.timed_input, &catalog::Input::input));
         }
     }
 
@@ -338,8 +338,8 @@ Reached follow_changes(const Model& model, const Split& split, const CapturedRow
     const RouteRunner runner(model, split, captured);
     KeysByRange found;
     RangeSet marked_anywhere;
-    for (const Scan& scan : split.scans()) {
-        const Oid input = scan.table->entry->relid;
+    for (const RoutedTable& routed : split.tables()) {
+        const Oid input = routed.table->entry->relid;
         const auto marks = captured.intervals.find(input);
         if (marks == captured.intervals.end()) {
             continue;
@@ -347,7 +347,7 @@ Reached follow_changes(const Model& model, const Split& split, const CapturedRow
         const RangeSet& marked = marks->second;
         marked_anywhere |= marked;
         RangeSet placed;
-        Placer placer(model, split, scan);
+        Placer placer(model, split, routed);
         const auto note = [&](TupleTableSlot* row) {
             const Range range = placer.place(row);
             if (range.empty() && model.time_axis) {
@@ -357,7 +357,7 @@ Reached follow_changes(const Model& model, const Split& split, const CapturedRow
                 !core::covers(placed, intervals)) {
                 placed.add(intervals);
             }
-            if (scan.gives_keys) {
+            if (routed.gives_keys) {
                 found.try_emplace({range.first, range.end}, split.key().size())
                     .first->second.add(row);
             }
@@ -366,15 +366,15 @@ Reached follow_changes(const Model& model, const Split& split, const CapturedRow
         const bool is_complete =
             !core::reaches_too_far(upkeep_of(model.definition), captured.rows.at(input).rows(),
                                    pg::estimated_rows(input)) &&
-            std::ranges::all_of(scan.routes,
-                                [&](const Route& route) { return runner.run(scan, route, note); });
+            std::ranges::all_of(
+                routed.routes, [&](const Route& route) { return runner.run(routed, route, note); });
         const RangeSet intervals = is_complete ? placed & marked : marked;
-        reached.whole |= is_complete && scan.gives_keys ? RangeSet() : intervals;
+        reached.whole |= is_complete && routed.gives_keys ? RangeSet() : intervals;
 
         // Whoever only looks at the marks takes these for owed, so a build does too.
         const bool is_marked_by_time =
-            scan.timed_input == input ||
-            (!model.time_axis && std::ranges::all_of(scan.routes, [](const Route& route) {
+            routed.timed_input == input ||
+            (!model.time_axis && std::ranges::all_of(routed.routes, [](const Route& route) {
                 return route.hops.empty();
             }));
         reached.by_input[input] |= is_marked_by_time ? marked : intervals;

@@ -1,4 +1,5 @@
-// Following a model's captured rows along their routes, to the intervals and keys that they reach.
+// shape::Following a model's captured rows along their routes, to the intervals and keys that they
+// reach.
 #pragma once
 
 #include "capture/marks.h"

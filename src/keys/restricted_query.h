@@ -20,11 +20,10 @@ struct OwnValue {
     NullKey null_key = NullKey::is_null_value;
 };
 
-OwnValue own_value(const Scan& scan, std::size_t position);
+OwnValue own_value(const RoutedTable& routed, std::size_t position);
 
 class RestrictedQuery {
 public:
-    // Alters the split's tree.
     RestrictedQuery(const Model& model, const Split& split);
 
     // How to run the trees below for the keys, under the active snapshot.
@@ -41,22 +40,15 @@ public:
     void filter(Query* select) const;
 
 private:
-    // A table's own FROM in the tree, where its conditions go.
-    struct Filtered {
-        const Scan* scan;
-        FromExpr* from;
-        Node* conditions;
-    };
+    void restrict_join(const Rel& top, const std::vector<const RoutedTable*>& tables);
 
-    void restrict_join(const Part& top, const std::vector<const Scan*>& scans);
-    void add_condition(const Scan& scan, Node* condition);
-    Node* in_place(const Scan& scan, Node* expression, int levels_up) const;
-    Node* has_route_to_keys(const Scan& scan) const;
+    Node* in_place(const RoutedTable& routed, Node* expression, int levels_up) const;
+    Node* has_route_to_keys(const RoutedTable& routed) const;
 
     const Model& model_;
     const Split& split_;
-    std::vector<Node*> outputs_; // the key's columns
-    std::vector<Filtered> filtered_;
+    std::vector<Node*> outputs_;                          // the key's columns
+    std::multimap<const RoutedTable*, Node*> conditions_; // on the tables that are filtered
 };
 
 } // namespace strata

@@ -1,7 +1,6 @@
 #include "keys/routes.h"
 
-#include "keys/trees.h"
-#include "pg/relation.h"
+#include "shape/edits.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>
@@ -13,26 +12,27 @@ extern "C" {
 namespace strata {
 namespace {
 
-using Kind = Part::Kind;
+using Kind = Rel::Kind;
+using Cause = Obstacle::Kind;
 
 // Beyond so many combinations of choices, a query is not worth following.
 constexpr int kMostWitnesses = 200;
 
-constexpr const char* kSeveralSpellings =
-    "the key is computed from a value that has several spellings";
+// Each full join that a value passes trebles them, so five are known to be too many.
+constexpr int kMostFullJoins = 4;
 
 // For an outer join. For a set operation, a choice is the number of an arm.
 constexpr int kPaired = 0;
 constexpr int kSecondIsNull = 1;
 constexpr int kFirstIsNull = 2;
 
-using Choices = std::map<int, int>; // by the part's id; a missing one is 0
-using Dependence = std::set<int>;   // the parts whose choice something rests on
+using Choices = std::map<int, int>; // by the rel's id; a missing one is 0
+using Dependence = std::set<int>;   // the rels whose choice something rests on
 
-int count_choices(const Part& part) {
-    return part.kind == Kind::set_operation ? static_cast<int>(part.children.size())
-           : part.is_full                   ? 3
-                                            : 2;
+int count_choices(const Rel& rel) {
+    return rel.kind == Kind::set_operation ? static_cast<int>(rel.children.size())
+           : rel.is_full                   ? 3
+                                           : 2;
 }
 
 // An equality of the witness, with each side in terms of tables' columns.
@@ -49,7 +49,7 @@ using Comparison = std::optional<Oid>;
 
 // Guarded. An operator such as *= tells apart what its type's own equality does not.
 Comparison comparison_by(const OpExpr* equality, Node* argument) {
-    return equality_ops_are_compatible(equality->opno, default_equality(argument))
+    return equality_ops_are_compatible(equality->opno, shape::default_equality(argument))
                ? Comparison(equality->inputcollid)
                : std::nullopt;
 }
@@ -61,21 +61,14 @@ bool stay_equal(Node* expression, Comparison comparison) {
            (own == InvalidOid || own == *comparison || get_collation_isdeterministic(own));
 }
 
-// An operand of a set operation is an arm, or a further set operation.
-bool has_arm(Node* operand, const Part& arm) {
-    return !pg::find_nodes(operand, pg::Depth::this_query, [&](Node* node) {
-                return IsA(node, RangeTblRef) &&
-                       analysis::entry_at(arm.parent->query,
-                                          castNode(RangeTblRef, node)->rtindex) == arm.entry;
-            }).empty();
-}
-
-// An expression with the type and the collation of a column of an operand that has the arm.
-Node* column_of_operand(Node* operand, const Part& arm, AttrNumber column) {
-    if (IsA(operand, RangeTblRef)) {
-        return analysis::output_at(arm.query, column);
+// An expression with the type and the collation of a column, once it has come so far up from the
+// arm: as the result of the arm's operation number `step`, or of the arm itself if there is no such
+// one.
+Node* column_above(const Rel& arm, std::size_t step, AttrNumber column) {
+    if (step == arm.operations.size()) {
+        return shape::output_at(arm.query(), column);
     }
-    const SetOperationStmt* operation = castNode(SetOperationStmt, operand);
+    const SetOperationStmt* operation = arm.operations[step];
     return pg::as_node(pg::call([&] {
         return makeNullConst(list_nth_oid(operation->colTypes, column - 1),
                              list_nth_int(operation->colTypmods, column - 1),
@@ -92,113 +85,144 @@ Node* simplified(Node* expression) {
     const List* arguments = castNode(CoalesceExpr, expression)->args;
     for (int n = 0; n < list_length(arguments); ++n) {
         Node* argument = simplified(static_cast<Node*>(list_nth(arguments, n)));
-        distinct = is_null_constant(argument) ? distinct : list_append_unique(distinct, argument);
+        distinct =
+            shape::is_null_constant(argument) ? distinct : list_append_unique(distinct, argument);
     }
     return list_length(distinct) > 1
                ? expression
                : static_cast<Node*>(linitial(distinct == NIL ? arguments : distinct));
 }
 
-// The witnesses that one combination of choices gives.
+// Guarded. Whether a column has the very value of an expression of another table, if the equality
+// holds between them. Equal values of character(3) and character(5) differ in their padding.
+bool is_same_value(const OpExpr* equality, Var* column, Node* other) {
+    return exprType(other) == column->vartype && exprCollation(other) == column->varcollid &&
+           equality->inputcollid == column->varcollid &&
+           equality->opno == shape::default_equality(other) && shape::equal_means_same(other) &&
+           shape::equal_means_same(pg::as_node(column)) &&
+           (column->vartype != BPCHAROID || exprTypmod(other) == column->vartypmod);
+}
+
+// The witnesses that one combination of choices gives. Equalities are looked at only as the search
+// comes to them, so a route costs what lies along it, and not the whole query.
 class Witness {
 public:
-    Witness(const Lineage& lineage, const Part& changed, const Choices& choices)
-        : lineage_(lineage), changed_(changed), choices_(choices) {}
+    Witness(const Description& query, const Rel& changed, const Choices& choices,
+            shape::Budget& budget)
+        : shape_(query.shape()), origins_(query.origins()), changed_(changed), choices_(choices),
+          budget_(budget) {}
 
-    // Nothing if the targets cannot be found, or if there is no such witness.
-    std::optional<Route> route_to(const std::vector<Target>& targets);
+    Routes route_to(const std::vector<Target>& targets);
 
-    bool is_impossible();
-    const std::string& obstacle() const { return obstacle_; }
+    // Whether there is no such witness, going by the equalities of the rel and of those below it.
+    bool is_impossible(const Rel& rel);
 
     // All the choices that the answers so far rest on.
     const Dependence& dependence() const { return dependence_; }
 
 private:
-    bool holds_change(const Part& part) const { return changed_.is_below(part); }
-    int choice_at(const Part& part, Dependence& dependence) const;
-    bool is_padded(const Part& side, Dependence& dependence) const;
-    bool is_present(const Part& part, Dependence& dependence) const;
-    bool has_equalities_of(const Part& part, Dependence& dependence) const;
+    bool holds_change(const Rel& rel) const { return changed_.is_below(rel); }
+    int choice_at(const Rel& rel, Dependence& dependence) const;
+    const Rel& arm_of(const Rel& set_operation, Dependence& dependence) const;
+    bool is_padded(const Rel& side, Dependence& dependence) const;
+    bool is_present(const Rel& rel, Dependence& dependence) const;
+    bool has_equalities_of(const Rel& rel, Dependence& dependence) const;
 
     // These return null for what does not follow from the witness.
-    Node* value_of(Node* expression, Query* scope, const Part& seen_from, Comparison comparison,
+    Node* value_of(Node* expression, Query* scope, const Rel& seen_from, Comparison comparison,
                    Dependence& dependence);
-    Node* value_of_column(Var* var, Query* scope, const Part& seen_from, Comparison comparison,
+    Node* value_of_column(Var* var, Query* scope, const Rel& seen_from, Comparison comparison,
                           Dependence& dependence);
-    Node* value_of_output(const Part& select, AttrNumber column, Comparison comparison,
+    Node* value_of_output(const Rel& select, AttrNumber column, Comparison comparison,
                           Dependence& dependence);
-    Node* value_of_operand(Node* operand, const Part& arm, AttrNumber column, Comparison comparison,
-                           Dependence& dependence);
+    Node* value_through_stages(const Rel& select, AttrNumber column, Comparison comparison,
+                               Dependence& dependence);
+    Node* value_above_arm(const Rel& arm, std::size_t step, AttrNumber column,
+                          Comparison comparison, Dependence& dependence);
     Node* value_of_target(const Target& target);
-    Node* give_up(const std::string& obstacle);
+    Node* give_up(Obstacles obstacles);
 
-    void gather_links(const Part& part);
+    // Null if the witness need not satisfy the equality, or if its sides do not follow.
+    const Link* link_of(shape::Equality equality);
+    std::vector<const Link*> links_on(const std::set<int>& tables);
     Node* from_changed_row(Node* value);
     std::optional<std::vector<Hop>> hops_to(std::set<int> wanted);
-    std::string explain_missing_link(const Part& table) const;
+    Obstacles explain_missing_link(const Rel& table);
 
-    const Lineage& lineage_;
-    const Part& changed_;
+    const shape::Shape& shape_;
+    const shape::Origins& origins_;
+    const Rel& changed_;
     const Choices& choices_;
-    std::vector<Link> links_;
+    shape::Budget& budget_;
+    std::map<shape::Equality, std::optional<Link>> links_;
+    std::map<std::tuple<int, AttrNumber, Comparison>, std::pair<Node*, Dependence>> outputs_;
+    std::map<const Node*, std::int64_t>
+        widths_; // of values: how many columns they are written with
     Dependence dependence_;
-    std::string obstacle_;
+    Obstacles obstacles_; // to the value that last failed
 };
 
-int Witness::choice_at(const Part& part, Dependence& dependence) const {
-    dependence.insert(part.id);
-    const auto found = choices_.find(part.id);
+int Witness::choice_at(const Rel& rel, Dependence& dependence) const {
+    dependence.insert(rel.id);
+    const auto found = choices_.find(rel.id);
     return found == choices_.end() ? 0 : found->second;
 }
 
+// The arm that the witness has a row of.
+const Rel& Witness::arm_of(const Rel& set_operation, Dependence& dependence) const {
+    return holds_change(set_operation)
+               ? set_operation.child_toward(changed_)
+               : *set_operation.children[choice_at(set_operation, dependence)];
+}
+
 // Whether the outer join above gives NULLs for this side.
-bool Witness::is_padded(const Part& side, Dependence& dependence) const {
+bool Witness::is_padded(const Rel& side, Dependence& dependence) const {
     return side.is_nullable_side() &&
            choice_at(*side.parent, dependence) ==
                (side.parent->children.back() == &side ? kSecondIsNull : kFirstIsNull);
 }
 
-// Whether the witness has a row of the part. It always has of those that hold the changed row: if
+// Whether the witness has a row of the rel. It always has of those that hold the changed row: if
 // such a side is padded, the witness is the partner that lost or gained its null-extended row.
-bool Witness::is_present(const Part& part, Dependence& dependence) const {
-    for (const Part* child = &part; !holds_change(*child); child = child->parent) {
-        const Part& parent = *child->parent;
-        const bool is_other_arm =
-            parent.kind == Kind::set_operation &&
-            (holds_change(parent) || parent.children[choice_at(parent, dependence)] != child);
+bool Witness::is_present(const Rel& rel, Dependence& dependence) const {
+    for (const Rel* child = &rel; !holds_change(*child); child = child->parent) {
+        const bool is_other_arm = child->parent->kind == Kind::set_operation &&
+                                  &arm_of(*child->parent, dependence) != child;
         if (is_other_arm || child->kind == Kind::sublink || is_padded(*child, dependence) ||
-            std::ranges::any_of(child->stages, &Stage::invents_rows)) {
+            std::ranges::any_of(child->stages(), &shape::Stage::invents_rows)) {
             return false;
         }
     }
     return true;
 }
 
-bool Witness::has_equalities_of(const Part& part, Dependence& dependence) const {
-    const auto is_missing = [&](const Part* side) {
+bool Witness::has_equalities_of(const Rel& rel, Dependence& dependence) const {
+    const auto is_missing = [&](const Rel* side) {
         return !holds_change(*side) && is_padded(*side, dependence);
     };
-    return is_present(part, dependence) &&
-           (part.kind != Kind::outer_join || std::ranges::none_of(part.children, is_missing));
+    return is_present(rel, dependence) &&
+           (rel.kind != Kind::outer_join || std::ranges::none_of(rel.children, is_missing));
 }
 
-Node* Witness::give_up(const std::string& obstacle) {
-    obstacle_ = obstacle;
+Node* Witness::give_up(Obstacles obstacles) {
+    obstacles_ = std::move(obstacles);
     return nullptr;
 }
 
-Node* Witness::value_of(Node* expression, Query* scope, const Part& seen_from,
-                        Comparison comparison, Dependence& dependence) {
-    pg::call([] { check_stack_depth(); });
+// A value that uses a column three times, at each of a dozen levels, is written with that column
+// half a million times. Its pieces are shared here, but they would not be in a plan.
+Node* Witness::value_of(Node* expression, Query* scope, const Rel& seen_from, Comparison comparison,
+                        Dependence& dependence) {
+    budget_.spend();
     const auto is_leaf = [](Node* node) {
         return IsA(node, Var) || IsA(node, Param) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
                IsA(node, GroupingFunc) || IsA(node, SubLink) ||
                (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcretset) ||
                (IsA(node, OpExpr) && castNode(OpExpr, node)->opretset) ||
-               analysis::parameter_of(node) != analysis::Parameter::none;
+               shape::parameter_of(node) != shape::Parameter::none;
     };
     std::map<Node*, Node*> values;
+    std::int64_t width = 0;
     for (Node* leaf : pg::find_nodes(expression, pg::Depth::this_query, is_leaf)) {
         const Comparison of_leaf = leaf == expression ? comparison : std::nullopt;
         Node*& value = values[leaf];
@@ -209,101 +233,124 @@ Node* Witness::value_of(Node* expression, Query* scope, const Part& seen_from,
                                     static_cast<AttrNumber>(castNode(Param, leaf)->paramid),
                                     of_leaf, dependence);
         } else {
-            give_up("the key is computed from more than one row");
+            give_up(Obstacle{Cause::key_of_many_rows});
         }
         if (value == nullptr) {
             return nullptr;
         }
+        width += widths_.try_emplace(value, 1).first->second;
     }
-    return with_replacements(expression, values);
+    if (width > shape_.size()) {
+        return give_up(Obstacle{Cause::too_intricate});
+    }
+    Node* result = shape::with_replacements(expression, values);
+    widths_.try_emplace(result, width);
+    return result;
 }
 
-Node* Witness::value_of_column(Var* var, Query* scope, const Part& seen_from, Comparison comparison,
+Node* Witness::value_of_column(Var* var, Query* scope, const Rel& seen_from, Comparison comparison,
                                Dependence& dependence) {
-    scope = lineage_.tree().ancestor(scope, var->varlevelsup);
-    const RangeTblEntry* entry = analysis::entry_at(scope, var->varno);
+    scope = shape_.ancestor(scope, var->varlevelsup);
+    const RangeTblEntry* entry = shape::entry_at(scope, var->varno);
     if (var->varattno <= 0) {
-        return give_up("the key comes from a whole row or a system column");
+        return give_up(Obstacle{Cause::key_of_whole_row});
     }
-    if (Node* alias = analysis::alias_of(entry, var->varattno)) {
+    if (Node* alias = shape::alias_of(entry, var->varattno)) {
         return value_of(alias, scope, seen_from, comparison, dependence);
     }
-    const Part* part = lineage_.part_of(entry);
-    if (part == nullptr || part->kind == Kind::opaque) {
-        return give_up("the key comes from a function, VALUES or a recursive CTE");
+    const Rel* rel = shape_.rel_of(entry);
+    if (rel == nullptr || rel->kind == Kind::other) {
+        return give_up(Obstacle{Cause::key_of_no_table});
     }
-    for (const Part* side = part; !seen_from.is_below(*side->parent); side = side->parent) {
+    int full_joins = 0;
+    for (const Rel* side = rel; !seen_from.is_below(*side->parent); side = side->parent) {
+        if (side->parent->is_full && ++full_joins > kMostFullJoins) {
+            return give_up(Obstacle{Cause::too_many_outer_joins});
+        }
         if (is_padded(*side, dependence)) {
             return pg::as_node(pg::call(
                 [&] { return makeNullConst(var->vartype, var->vartypmod, var->varcollid); }));
         }
     }
-    if (part->kind != Kind::table) {
-        return value_of_output(*part, var->varattno, comparison, dependence);
+    if (rel->kind != Kind::table) {
+        return value_of_output(*rel, var->varattno, comparison, dependence);
     }
     return pg::as_node(pg::call([&] {
-        return makeVar(part->id, var->varattno, var->vartype, var->vartypmod, var->varcollid, 0);
+        return makeVar(rel->id, var->varattno, var->vartype, var->vartypmod, var->varcollid, 0);
     }));
+}
+
+Node* Witness::value_of_output(const Rel& select, AttrNumber column, Comparison comparison,
+                               Dependence& dependence) {
+    auto& [value, rests_on] = outputs_[{select.id, column, comparison}];
+    if (value == nullptr) {
+        value = value_through_stages(select, column, comparison, rests_on);
+    }
+    dependence.insert(rests_on.begin(), rests_on.end());
+    return value;
 }
 
 // A change passes through a select only to the rows that share its keys with the changed one. A
 // select that is merely joined has some row below it for each of its own, whatever its stages.
-Node* Witness::value_of_output(const Part& select, AttrNumber column, Comparison comparison,
-                               Dependence& dependence) {
-    Node* output = analysis::output_at(select.query, column);
-    if (holds_change(select) || select.query->groupingSets != NIL) {
-        const Following following = how_it_follows(select, output, &obstacle_);
-        if (following == Following::not_at_all) {
-            return nullptr;
-        }
-        if (following == Following::up_to_equality &&
-            !pg::call([&] { return stay_equal(output, comparison); })) {
-            return give_up(kSeveralSpellings);
+Node* Witness::value_through_stages(const Rel& select, AttrNumber column, Comparison comparison,
+                                    Dependence& dependence) {
+    Node* output = shape::output_at(select.query(), column);
+    Obstacles found;
+    if (holds_change(select) || select.query()->groupingSets != NIL) {
+        for (const shape::Stage& stage : select.stages()) {
+            const shape::Following following = shape::how_it_follows(stage, output);
+            if (following == shape::Following::not_at_all) {
+                found.add(shape::obstacle_at(stage));
+                pg::assume(!found.empty(), "a set operation has its whole output for a key");
+            } else if (following == shape::Following::up_to_equality &&
+                       !pg::call([&] { return stay_equal(output, comparison); })) {
+                found.add(Obstacle{Cause::key_with_several_spellings});
+            }
         }
     }
-    if (select.kind == Kind::select) {
-        return value_of(output, select.query, select, comparison, dependence);
+    if (!found.empty()) {
+        return give_up(found);
     }
-    const auto changed_arm =
-        std::ranges::find_if(select.children, [&](const Part* arm) { return holds_change(*arm); });
-    const Part& arm = changed_arm != select.children.end()
-                          ? **changed_arm
-                          : *select.children[choice_at(select, dependence)];
-    return value_of_operand(select.query->setOperations, arm, column, comparison, dependence);
+    return select.kind == Kind::select
+               ? value_of(output, select.query(), select, comparison, dependence)
+               : value_above_arm(arm_of(select, dependence), 0, column, comparison, dependence);
 }
 
 // Each operation on the arm's way up has a type and a collation of its own. An integer that passes
 // through real is rounded, though the result be double precision.
-Node* Witness::value_of_operand(Node* operand, const Part& arm, AttrNumber column,
-                                Comparison comparison, Dependence& dependence) {
-    if (IsA(operand, RangeTblRef)) {
+Node* Witness::value_above_arm(const Rel& arm, std::size_t step, AttrNumber column,
+                               Comparison comparison, Dependence& dependence) {
+    if (step == arm.operations.size()) {
         return value_of_output(arm, column, comparison, dependence);
     }
-    const SetOperationStmt* operation = castNode(SetOperationStmt, operand);
-    Node* output = column_of_operand(operand, arm, column);
-    if (holds_change(arm) && !is_union_all(operation) &&
-        !pg::call([&] { return equal_means_same(output) || stay_equal(output, comparison); })) {
-        return give_up(kSeveralSpellings);
+    budget_.spend();
+    Node* output = column_above(arm, step, column);
+    if (holds_change(arm) && !shape::is_union_all(arm.operations[step]) && !pg::call([&] {
+            return shape::equal_means_same(output) || stay_equal(output, comparison);
+        })) {
+        return give_up(Obstacle{Cause::key_with_several_spellings});
     }
-    Node* inner = has_arm(operation->larg, arm) ? operation->larg : operation->rarg;
-    Node* input = column_of_operand(inner, arm, column);
+    Node* input = column_above(arm, step + 1, column);
     const Oid type = pg::call([&] { return exprType(output); });
     const bool is_cast = type != pg::call([&] { return exprType(input); });
     Node* value =
-        value_of_operand(inner, arm, column, is_cast ? std::nullopt : comparison, dependence);
-    return value == nullptr || !is_cast
-               ? value
-               : pg::call([&] { return coerce_to_common_type(nullptr, value, type, "UNION"); });
+        value_above_arm(arm, step + 1, column, is_cast ? std::nullopt : comparison, dependence);
+    if (value == nullptr || !is_cast) {
+        return value;
+    }
+    Node* cast = pg::call([&] { return coerce_to_common_type(nullptr, value, type, "UNION"); });
+    widths_.try_emplace(cast, widths_[value]);
+    return cast;
 }
 
 Node* Witness::value_of_target(const Target& target) {
     if (target.table == nullptr) {
-        Node* output = analysis::output_at(lineage_.query(), target.column);
-        return value_of_output(lineage_.root(), target.column,
+        Node* output = shape::output_at(shape_.query(), target.column);
+        return value_of_output(shape_.root(), target.column,
                                pg::call([&] { return exprCollation(output); }), dependence_);
     }
     if (!is_present(*target.table, dependence_)) {
-        return give_up("a row need not have a partner with a time");
+        return give_up(Obstacle{Cause::no_partner_with_time});
     }
     return pg::as_node(pg::call([&] {
         Var* var = makeVar(target.table->id, target.column, InvalidOid, -1, InvalidOid, 0);
@@ -313,89 +360,105 @@ Node* Witness::value_of_target(const Target& target) {
     }));
 }
 
-void Witness::gather_links(const Part& part) {
-    for (const OpExpr* equality : part.equalities) {
-        Link link{};
-        if (!has_equalities_of(part, link.dependence)) {
-            break;
+const Link* Witness::link_of(shape::Equality equality) {
+    budget_.spend();
+    const auto [known, is_new] = links_.try_emplace(equality);
+    if (!is_new) {
+        return known->second ? &*known->second : nullptr;
+    }
+    const Rel& rel = shape_.rel(equality.rel);
+    const OpExpr* op = rel.equalities[equality.position];
+    Link link{};
+    if (!has_equalities_of(rel, link.dependence)) {
+        return nullptr;
+    }
+    for (int side = 0; side < 2; ++side) {
+        auto* argument = static_cast<Node*>(list_nth(op->args, side));
+        const Comparison comparison = pg::call([&] { return comparison_by(op, argument); });
+        link.sides[side] = value_of(argument, rel.query(), rel, comparison, link.dependence);
+        if (link.sides[side] == nullptr) {
+            return nullptr;
         }
-        for (int side = 0; side < 2; ++side) {
-            auto* argument = static_cast<Node*>(list_nth(equality->args, side));
-            const Comparison comparison =
-                pg::call([&] { return comparison_by(equality, argument); });
-            link.sides[side] = value_of(argument, part.query, part, comparison, link.dependence);
-            link.tables[side] = tables_in(link.sides[side]);
-        }
-        if (link.sides[0] != nullptr && link.sides[1] != nullptr) {
-            link.condition = pg::as_node(pg::call([&] {
-                OpExpr* condition = copy_of(equality);
-                condition->args = lappend(lappend(NIL, link.sides[0]), link.sides[1]);
-                return condition;
-            }));
-            links_.push_back(std::move(link));
+        link.tables[side] = tables_in(link.sides[side]);
+    }
+    link.condition = pg::as_node(pg::call([&] {
+        OpExpr* condition = shape::copy_of(op);
+        condition->args = lappend(lappend(NIL, link.sides[0]), link.sides[1]);
+        return condition;
+    }));
+    return &known->second.emplace(std::move(link));
+}
+
+// In the order of the query.
+std::vector<const Link*> Witness::links_on(const std::set<int>& tables) {
+    std::set<shape::Equality> equalities;
+    for (const int table : tables) {
+        const std::set<shape::Equality>& own = origins_.equalities_on(shape_.rel(table));
+        equalities.insert(own.begin(), own.end());
+    }
+    std::vector<const Link*> links;
+    for (const shape::Equality equality : equalities) {
+        if (const Link* link = link_of(equality)) {
+            links.push_back(link);
         }
     }
-    for (const Part* child : part.children) {
-        gather_links(*child);
-    }
+    return links;
 }
 
 // Spares a hop by taking a column from the changed row, where that row has its very value.
 Node* Witness::from_changed_row(Node* value) {
     std::map<Node*, Node*> replacements;
-    for (Var* column : columns_in(value)) {
-        for (const Link& link : links_) {
+    for (Var* column : shape::columns_in(value)) {
+        if (column->varno == changed_.id) {
+            continue;
+        }
+        for (const Link* link : links_on({changed_.id})) {
             for (int side = 0; side < 2 && !replacements.contains(pg::as_node(column)); ++side) {
-                Node* own = without_relabeling(link.sides[1 - side]);
-                const bool is_same =
-                    link.tables[1 - side] == std::set{changed_.id} &&
-                    column->varno != changed_.id && pg::call([&] {
-                        const OpExpr* equality = castNode(OpExpr, link.condition);
-                        return equal(column, without_relabeling(link.sides[side])) &&
-                               exprType(own) == column->vartype &&
-                               exprCollation(own) == column->varcollid &&
-                               equality->inputcollid == column->varcollid &&
-                               equality->opno == default_equality(own) && equal_means_same(own) &&
-                               equal_means_same(pg::as_node(column));
-                    });
-                if (is_same) {
+                Node* own = shape::without_relabeling(link->sides[1 - side]);
+                const std::set<int>& owners = link->tables[1 - side];
+                if (owners.size() == 1 && owners.contains(changed_.id) && pg::call([&] {
+                        return equal(column, shape::without_relabeling(link->sides[side])) &&
+                               is_same_value(castNode(OpExpr, link->condition), column, own);
+                    })) {
                     replacements[pg::as_node(column)] = own;
-                    dependence_.insert(link.dependence.begin(), link.dependence.end());
+                    dependence_.insert(link->dependence.begin(), link->dependence.end());
                 }
             }
         }
     }
-    Node* replaced = with_replacements(value, replacements);
+    Node* replaced = shape::with_replacements(value, replacements);
     return pg::call([&] { return simplified(replaced); });
+}
+
+// The new table that a link leads to when it is followed from the given side, or else 0.
+int leads_from(const Link& link, int side, const std::set<int>& known) {
+    const std::set<int>& to = link.tables[1 - side];
+    return to.size() == 1 && !known.contains(*to.begin()) && !link.tables[side].empty() &&
+                   std::ranges::all_of(link.tables[side],
+                                       [&](int id) { return known.contains(id); })
+               ? *to.begin()
+               : 0;
 }
 
 // Searches outward from the changed row, and then keeps the hops that lead to a wanted table.
 std::optional<std::vector<Hop>> Witness::hops_to(std::set<int> wanted) {
-    // The new table that a link leads to when it is followed from the given side, or else 0.
-    const auto leads_from = [](const Link& link, int side, const std::set<int>& known) {
-        const std::set<int>& to = link.tables[1 - side];
-        return !link.tables[side].empty() && std::ranges::includes(known, link.tables[side]) &&
-                       to.size() == 1 && !known.contains(*to.begin())
-                   ? *to.begin()
-                   : 0;
-    };
     std::set<int> known{changed_.id};
     std::vector<std::pair<int, std::set<int>>> found; // each table, with those it was found from
-    for (std::size_t count = 0; count != known.size();) {
-        const std::set<int> before = known;
-        count = before.size();
-        for (const Link& link : links_) {
-            for (int side = 0; side < 2; ++side) {
-                if (const int table = leads_from(link, side, before);
-                    table != 0 && known.insert(table).second) {
-                    found.emplace_back(table, link.tables[side]);
+    std::set<int> newest = known;
+    for (const int table : wanted) {
+        while (!known.contains(table) && !newest.empty()) {
+            for (const Link* link : links_on(std::exchange(newest, {}))) {
+                for (int side = 0; side < 2; ++side) {
+                    if (const int next = leads_from(*link, side, known);
+                        next != 0 && newest.insert(next).second) {
+                        found.emplace_back(next, link->tables[side]);
+                    }
                 }
             }
+            known.insert(newest.begin(), newest.end());
         }
-    }
-    for (const int table : wanted) {
         if (!known.contains(table)) {
-            give_up(explain_missing_link(lineage_.part(table)));
+            give_up(explain_missing_link(shape_.rel(table)));
             return std::nullopt;
         }
     }
@@ -405,69 +468,90 @@ std::optional<std::vector<Hop>> Witness::hops_to(std::set<int> wanted) {
         }
     }
 
+    // A hop takes every link from the tables before it, and not only the one that it was found by.
     std::vector<Hop> hops;
-    known = {changed_.id};
+    std::multimap<int, const Link*> leading_to;
+    known.clear();
     for (const auto& [table, from] : found) {
         if (!wanted.contains(table)) {
             continue;
         }
-        Hop& hop = hops.emplace_back(Hop{&lineage_.part(table), {}});
-        for (const Link& link : links_) {
-            if (leads_from(link, 0, known) == table || leads_from(link, 1, known) == table) {
-                hop.conditions.push_back(link.condition);
-                dependence_.insert(link.dependence.begin(), link.dependence.end());
-            }
+        const int previous = hops.empty() ? changed_.id : hops.back().table->id;
+        known.insert(previous);
+        for (const Link* link : links_on({previous})) {
+            leading_to.emplace(std::max(leads_from(*link, 0, known), leads_from(*link, 1, known)),
+                               link);
         }
-        known.insert(table);
+        Hop& hop = hops.emplace_back(Hop{&shape_.rel(table), {}});
+        for (auto [link, end] = leading_to.equal_range(table); link != end; ++link) {
+            hop.conditions.push_back(link->second->condition);
+            dependence_.insert(link->second->dependence.begin(), link->second->dependence.end());
+        }
     }
     return hops;
 }
 
-// Names the innermost thing around the changed table that is likely to have cut it off.
-std::string Witness::explain_missing_link(const Part& table) const {
-    std::string stage;
-    for (const Part* part = &changed_; !table.is_below(*part); part = part->parent) {
-        if (part->kind == Kind::sublink) {
-            return part->is_negated_in ? "NOT IN depends on every row of its subquery"
-                                       : "it is read in an uncorrelated subquery";
+// Names the innermost thing around the changed table that is likely to have cut it off. A stage
+// that an equality has been followed through is not to blame.
+Obstacles Witness::explain_missing_link(const Rel& table) {
+    const auto is_passed = [&, links = links_on({changed_.id})](const Rel& rel) {
+        return std::ranges::any_of(links, [&](const Link* link) {
+            return std::ranges::any_of(tables_in(link->condition),
+                                       [&](int id) { return !shape_.rel(id).is_below(rel); });
+        });
+    };
+    Obstacles stage;
+    for (const Rel* rel = &changed_; !table.is_below(*rel); rel = rel->parent) {
+        if (rel->is_negated_in) {
+            return Obstacle{Cause::not_in};
         }
-        if (stage.empty() && !part->stages.empty()) {
-            stage = part->stages.back().obstacle;
+        if (rel->kind == Kind::sublink) {
+            const bool is_tied =
+                rel->children.front()->level->is_correlated || !rel->equalities.empty();
+            return !is_tied ? Obstacle{Cause::uncorrelated_subquery}
+                            : Obstacle{Cause::no_equality, table.entry->relid};
+        }
+        if (stage.empty() && !rel->stages().empty() && !is_passed(*rel)) {
+            stage = shape::obstacle_at(rel->stages().back());
         }
     }
-    return stage.empty() ? fmt("no equality joins it to \"{}\"", pg::name_of(table.entry->relid))
-                         : stage;
+    return stage.empty() ? Obstacle{Cause::no_equality, table.entry->relid} : stage;
 }
 
-std::optional<Route> Witness::route_to(const std::vector<Target>& targets) {
-    gather_links(lineage_.root());
+Routes Witness::route_to(const std::vector<Target>& targets) {
     Route route;
     std::set<int> wanted;
     for (const Target& target : targets) {
         Node* value = value_of_target(target);
         if (value == nullptr) {
-            return std::nullopt;
+            return {.obstacles = obstacles_};
         }
         route.values.push_back(from_changed_row(value));
         wanted.merge(tables_in(route.values.back()));
     }
     std::optional<std::vector<Hop>> hops = hops_to(wanted);
     if (!hops) {
-        return std::nullopt;
+        return {.obstacles = obstacles_};
     }
     route.hops = std::move(*hops);
-    return route;
+    return {.all = {route}};
 }
 
 // No row passes an equality with a padded column.
-bool Witness::is_impossible() {
-    for (const Link& link : links_) {
-        if (std::ranges::any_of(link.sides, is_null_constant)) {
-            dependence_ = link.dependence;
+bool Witness::is_impossible(const Rel& rel) {
+    budget_.spend();
+    for (int position = 0; position < std::ssize(rel.equalities); ++position) {
+        if (const Link* link = link_of({rel.id, position});
+            link != nullptr && std::ranges::any_of(link->sides, shape::is_null_constant)) {
+            dependence_ = link->dependence;
             return true;
         }
     }
-    return false;
+    if (Dependence unused; rel.kind == Kind::set_operation) {
+        return is_impossible(arm_of(rel, unused));
+    }
+    return std::ranges::any_of(rel.children,
+                               [&](const Rel* child) { return is_impossible(*child); });
 }
 
 bool is_same_route(const Route& a, const Route& b) {
@@ -483,51 +567,47 @@ bool is_same_route(const Route& a, const Route& b) {
 
 // Takes the first alternative of every open choice. The other combinations are then those that
 // differ from it in a choice that the route rests on.
-Routes find_routes(const Lineage& lineage, const Part& changed,
-                   const std::vector<Target>& targets) {
+Routes find_routes(const Description& query, const Rel& changed, const std::vector<Target>& targets,
+                   shape::Budget& budget) try {
     Routes routes;
     std::vector<Choices> pending{{}};
-    for (int count = 0; !pending.empty(); ++count) {
-        if (count == kMostWitnesses) {
-            return {.obstacle = "the query has too many outer joins and unions"};
-        }
+    for (int witnesses = 1; !pending.empty();) {
         Choices choices = std::move(pending.back());
         pending.pop_back();
-        Witness witness(lineage, changed, choices);
-        const std::optional<Route> route = witness.route_to(targets);
-        if (!route && !witness.is_impossible()) {
-            return {.obstacle = witness.obstacle()};
+        Witness witness(query, changed, choices, budget);
+        const Routes found = witness.route_to(targets);
+        if (found.obstacles.has(Cause::too_many_outer_joins) ||
+            (found.all.empty() && !witness.is_impossible(query.shape().root()))) {
+            return found;
         }
-        if (route && std::ranges::none_of(routes.all, [&](const Route& known) {
-                return is_same_route(known, *route);
-            })) {
-            routes.all.push_back(*route);
+        for (const Route& route : found.all) {
+            if (std::ranges::none_of(
+                    routes.all, [&](const Route& known) { return is_same_route(known, route); })) {
+                routes.all.push_back(route);
+            }
         }
         for (const int id : witness.dependence()) {
             if (choices.contains(id)) {
                 continue;
             }
-            for (int other = 1; other < count_choices(lineage.part(id)); ++other) {
+            const int count = count_choices(query.shape().rel(id));
+            if ((witnesses += count - 1) > kMostWitnesses) {
+                return {.obstacles = Obstacle{Cause::too_many_outer_joins}};
+            }
+            for (int other = 1; other < count; ++other) {
                 pending.emplace_back(choices)[id] = other;
             }
             choices[id] = 0;
         }
     }
     return routes;
-}
-
-std::vector<Var*> columns_in(Node* expression) {
-    std::vector<Var*> columns;
-    for (Node* node : pg::find_nodes(expression, pg::Depth::this_query,
-                                     [](Node* node) { return IsA(node, Var); })) {
-        columns.push_back(castNode(Var, node));
-    }
-    return columns;
+} catch (const shape::Budget::Exhausted&) {
+    return {.obstacles = Obstacle{Cause::too_intricate}};
 }
 
 std::set<int> tables_in(Node* expression) {
     std::set<int> tables;
-    for (const Var* column : columns_in(expression)) {
+    for (const Var* column : shape::columns_in(expression)) {
         tables.insert(column->varno);
     }
     return tables;

@@ -9,16 +9,20 @@
 // arm of a union gave a row. There is a route for each combination of the choices that matter.
 #pragma once
 
-#include <set>
-
-#include "keys/lineage.h"
+#include "shape/description.h"
+#include "shape/obstacles.h"
 
 namespace strata {
 
-// In a route's expressions, a Var is a column of a table, and its varno is that part's id.
+using shape::Description;
+using shape::Obstacle;
+using shape::Obstacles;
+using shape::Rel;
+
+// In a route's expressions, a Var is a column of a table, and its varno is that rel's id.
 
 struct Hop {
-    const Part* table;
+    const Rel* table;
     std::vector<Node*> conditions; // on its columns and those of the tables before
 };
 
@@ -30,20 +34,19 @@ struct Route {
 // A column of the query's output; or, if a table is given, a column of the witness's row of it.
 struct Target {
     AttrNumber column;
-    const Part* table = nullptr;
+    const Rel* table = nullptr;
 };
 
 struct Routes {
     std::vector<Route> all{};
-    std::string obstacle{}; // if not empty, the values cannot be found
-
-    bool exist() const { return obstacle.empty(); }
+    Obstacles obstacles{}; // if there are any, the values cannot be found
 };
 
-Routes find_routes(const Lineage& lineage, const Part& changed, const std::vector<Target>& targets);
+// The changed table must be in the query's own tree.
+Routes find_routes(const Description& query, const Rel& changed, const std::vector<Target>& targets,
+                   shape::Budget& budget);
 
-// The Vars of an expression, and the ids of the tables that they belong to.
-std::vector<Var*> columns_in(Node* expression);
+// The ids of the tables whose columns a route's expression has.
 std::set<int> tables_in(Node* expression);
 
 } // namespace strata

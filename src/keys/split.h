@@ -20,16 +20,9 @@
 
 namespace strata {
 
-struct Obstacle {
-    std::string what{};
-    std::string remedy{};
-
-    bool empty() const { return what.empty(); }
-};
-
-// One read of a table.
-struct Scan {
-    const Part* table;
+// One read of a table in the query's own tree, with the routes from its rows.
+struct RoutedTable {
+    const Rel* table;
 
     // A route's values are the key's columns if `gives_keys`, and then a time if `gives_time`.
     std::vector<Route> routes{};
@@ -40,13 +33,13 @@ struct Scan {
     // bucket's.
     Oid timed_input = InvalidOid;
 
-    Obstacle obstacle{}; // to keys
+    Obstacles obstacles{}; // to keys
 };
 
 // What a change to an input costs at best.
 struct InputExtent {
     core::Extent extent;
-    Obstacle obstacle{};
+    Obstacles obstacles{};
 
     // The columns that the routes take from its changed rows. Nothing if none is to be captured.
     std::optional<std::vector<AttrNumber>> captured{};
@@ -54,11 +47,14 @@ struct InputExtent {
 
 class Split {
 public:
-    // The query is the model's, rewritten.
-    Split(const Model& model, const Query* query);
+    Split(const Model& model, const Description& query);
 
-    const Lineage& lineage() const { return lineage_; }
-    const std::vector<Scan>& scans() const { return scans_; }
+    // With its CTEs inlined. Routes and rels refer to this one.
+    const Description& query() const { return query_; }
+    const Description& lineage() const { return query_; }
+    Split(const Model& model, Query* query);
+
+    const std::vector<RoutedTable>& tables() const { return tables_; }
     const InputExtent& extent_of(Oid input) const { return extents_.at(input); }
 
     // Positions in the output, without the time column. Empty if the query has no key.
@@ -72,30 +68,31 @@ public:
     bool are_buckets_formatted() const { return are_buckets_formatted_; } // by to_char()
 
     // Why the owner may not be given these columns of the table's changed rows, if that is so.
-    Obstacle obstacle_to_reading(const Part& table, const std::set<AttrNumber>& columns) const;
+    Obstacles obstacles_to_reading(const Rel& table, const std::set<AttrNumber>& columns) const;
 
 private:
-    Obstacle try_routes(const Part& table, const std::vector<Target>& targets,
-                        std::vector<Route>& routes) const;
+    Routes routes_from(const Rel& table, const std::vector<Target>& targets);
     void choose_key();
-    bool try_times(Scan& scan, std::vector<Target> targets) const;
-    void find_routes_of(Scan& scan) const;
+    bool try_times(RoutedTable& routed, std::vector<Target> targets);
+    void find_routes_of(RoutedTable& routed);
     void find_buckets();
-    InputExtent assess(const catalog::Input& input) const;
+    void assess_inputs();
 
     const Model& model_;
-    Lineage lineage_;
-    std::vector<Scan> scans_;
+    const Description& query_;
+    shape::Budget budget_; // for all the routes together
+    std::vector<RoutedTable> tables_;
+    std::vector<Target> timed_; // the time columns of those tables
     std::vector<AttrNumber> key_;
     bool is_keyed_by_time_ = false;
-    Obstacle lack_of_key_;
+    Obstacles lack_of_key_;
     std::optional<TimeAxis> buckets_;
     std::vector<std::size_t> bucket_keys_;
     bool are_buckets_formatted_ = false;
     std::map<Oid, InputExtent> extents_;
 };
 
-// The columns that a route takes from each table, by the part's id. The changed table is there too.
-std::map<int, std::set<AttrNumber>> columns_used(const Part& changed, const Route& route);
+// The columns that a route takes from each table, by the rel's id. The changed table is there too.
+std::map<int, std::set<AttrNumber>> columns_used(const Rel& changed, const Route& route);
 
 } // namespace strata

@@ -2,11 +2,10 @@
 
 #include "catalog/input_columns.h"
 #include "keys/exactness.h"
-#include "keys/read_columns.h"
 #include "model/access.h"
 #include "pg/columns.h"
 #include "pg/locks.h"
-#include "query/stored_query.h"
+#include "query/descriptions.h"
 #include "tracking/inheritance.h"
 #include "tracking/readers.h"
 
@@ -37,7 +36,7 @@ std::set<AttrNumber> stored_bases_of(Oid table, const std::set<AttrNumber>& colu
 // A declared time column decides which intervals read a row, though the query may not name it.
 std::vector<InputColumns> columns_for(const Model& model, const Split& split,
                                       const std::optional<Merge>& merge) {
-    ReadColumns read = find_read_columns(split.lineage());
+    shape::ReadColumns read = split.query().origins().read_columns();
     std::vector<InputColumns> all;
     for (const catalog::Input& input : model.inputs) {
         InputColumns& columns = all.emplace_back(InputColumns{model.id(), input.input});
@@ -96,7 +95,7 @@ bool tell_writers(Model& model) {
         (!is_refined(model) && catalog::input_columns_of(model.id()).empty())) {
         return false;
     }
-    const Split split(model, load_query(*model.definition.stored_query));
+    const Split split(model, description_of(model.definition));
     return tell_writers(model, split, Merge::of(model, split));
 }
 

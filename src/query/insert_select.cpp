@@ -1,10 +1,10 @@
 #include "query/insert_select.h"
 
-#include "analysis/tree.h"
 #include "pg/relation.h"
 #include "pg/remote.h"
 #include "query/range_query.h"
 #include "query/stored_query.h"
+#include "shape/expressions.h"
 #include "storage/partitions.h"
 #include "storage/write_guard.h"
 
@@ -14,7 +14,7 @@ namespace {
 // The OFFSET 0 under the filter on the output would make Citus collect the rows on the coordinator.
 Query* without_fence(const RangeQuery& query, Query* bound) {
     if (!analysis::has_parameters(query.tree())) {
-        analysis::entry_at(bound, 1)->subquery->limitOffset = nullptr;
+        shape::entry_at(bound, 1)->subquery->limitOffset = nullptr;
     }
     return bound;
 }
@@ -41,7 +41,7 @@ Query* insert_from(const Model& model, const std::string& values, Query* rows) {
                      pg::sql_name(model.id()), columns, values,
                      pg::sql_name(*model.definition.stored_query), columns)});
     Query* select = llast_node(RangeTblEntry, insert->rtable)->subquery;
-    analysis::entry_at(select, 1)->subquery = rows;
+    shape::entry_at(select, 1)->subquery = rows;
     return insert;
 }
 
@@ -59,7 +59,7 @@ void refuse_null_keys(const Model& model, Query* rows) {
         {.text = fmt("SELECT true FROM (SELECT * FROM {}) AS fresh ({}) WHERE {} IS NULL LIMIT 1",
                      pg::sql_name(*model.definition.stored_query), model.columns().list(),
                      model.columns().quoted(key))});
-    analysis::entry_at(probe, 1)->subquery =
+    shape::entry_at(probe, 1)->subquery =
         pg::call([&] { return static_cast<Query*>(copyObjectImpl(rows)); });
     bool found = false;
     pg::stream(probe, {.text = model.definition.query},

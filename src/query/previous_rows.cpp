@@ -1,9 +1,9 @@
 #include "query/previous_rows.h"
 
-#include "analysis/previous_rows.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
 #include "pg/sql.h"
+#include "shape/description.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>
@@ -14,6 +14,20 @@ namespace {
 
 constexpr const char* kPreviousRowsUsage =
     "Name it in the FROM clause of a time-range model's query, as in \"FROM strata.previous_rows() AS p(account int, balance numeric)\".";
+
+// The range table entries that are one call of the function, and nothing else.
+std::vector<RangeTblEntry*> find_previous_rows(Query* query) {
+    std::vector<RangeTblEntry*> entries = shape::nodes_tagged<RangeTblEntry>(
+        T_RangeTblEntry, pg::as_node(query), pg::Depth::all_queries);
+    std::erase_if(entries, [](const RangeTblEntry* entry) {
+        return entry->rtekind != RTE_FUNCTION || list_length(entry->functions) != 1 ||
+               entry->funcordinality || !pg::call([&] {
+                   return shape::is_previous_rows(
+                       linitial_node(RangeTblFunction, entry->functions)->funcexpr);
+               });
+    });
+    return entries;
+}
 
 // The column definition list of a call.
 TupleDesc listed_columns(const RangeTblEntry* entry) {
@@ -77,7 +91,7 @@ std::vector<int> match_listed_columns(const Model& model, PreviousColumns previo
 }
 
 void scan_spool_instead(const Model& model, PreviousColumns previous, Query* tree, pg::Spool rows) {
-    for (RangeTblEntry* entry : analysis::find_previous_rows(tree)) {
+    for (RangeTblEntry* entry : find_previous_rows(tree)) {
         TupleDesc listed = listed_columns(entry);
         std::vector<std::string> names;
         for (const int position : match_listed_columns(model, previous, listed)) {
@@ -103,19 +117,19 @@ void scan_spool_instead(const Model& model, PreviousColumns previous, Query* tre
 
 } // namespace
 
-void check_previous_rows(const Model& model, Query* query) {
-    if (analysis::count_previous_rows(query) == 0) {
+void check_previous_rows(const Model& model, const shape::Description& query) {
+    if (query.dependencies().previous_rows.empty()) {
         return;
     }
-    if (!model.time_axis || !analysis::has_parameters(query)) {
+    if (!model.time_axis || !query.has_parameters()) {
         pg::raise(
             {.code = ERRCODE_INVALID_OBJECT_DEFINITION,
              .message = "previous_rows() needs a time-range model whose query has $1 and $2",
              .hint =
                  "Use strata.create_model(), select $1 as the time column, and filter the source with \"time >= $1 AND time < $2\"."});
     }
-    const std::vector<RangeTblEntry*> entries = analysis::find_previous_rows(query);
-    if (entries.size() != analysis::count_previous_rows(query)) {
+    const std::vector<RangeTblEntry*> entries = find_previous_rows(query.query());
+    if (entries.size() != query.dependencies().previous_rows.size()) {
         pg::raise({.code = ERRCODE_INVALID_OBJECT_DEFINITION,
                    .message = "previous_rows() must be an item of FROM by itself",
                    .hint = kPreviousRowsUsage});
@@ -125,8 +139,8 @@ void check_previous_rows(const Model& model, Query* query) {
     }
 }
 
-void derive_chaining(Model& model, Query* query) {
-    const bool is_chained = model.time_axis && analysis::count_previous_rows(query) > 0;
+void derive_chaining(Model& model, const shape::Description& query) {
+    const bool is_chained = model.time_axis && !query.dependencies().previous_rows.empty();
     if (std::exchange(model.ledger.is_chained, is_chained) != is_chained) {
         model.ledger.chain_starts = {};
         catalog::store_ledger(model.id(), model.ledger);

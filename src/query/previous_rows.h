@@ -7,14 +7,15 @@
 
 #include "model/model.h"
 #include "pg/rows.h"
+#include "shape/description.h"
 
 namespace strata {
 
 // Refuses a use of the function that cannot work.
-void check_previous_rows(const Model& model, Query* query);
+void check_previous_rows(const Model& model, const shape::Description& query);
 
 // Records in the ledger whether the query uses it. To be called whenever that may have changed.
-void derive_chaining(Model& model, Query* query);
+void derive_chaining(Model& model, const shape::Description& query);
 
 // The name under which a statement must provide the spool.
 inline constexpr const char* kPreviousRows = "strata_previous_rows";

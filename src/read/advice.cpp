@@ -5,46 +5,61 @@
 #include "keys/merge.h"
 #include "model/access.h"
 #include "pg/relation.h"
+#include "query/descriptions.h"
 #include "query/stored_query.h"
 
 namespace strata {
 namespace {
 
 // What keeps every input's changes from being followed by key, whatever the query's shape.
-Obstacle obstacle_to_keys(const Model& model, Query* query) {
-    const std::string name = pg::regclass_literal(model.id());
-    if (Obstacle obstacle = obstacle_to_exactness(model, query); !obstacle.empty()) {
-        return obstacle;
-    }
+Obstacles general_obstacles(const Model& model, const Description& query) {
+    Obstacles found = obstacles_to_exactness(model, query);
     if (core::parse_publish(model.definition.publish) == core::Publish::swap) {
-        return {"publish is 'swap'", fmt("SELECT strata.alter_model({}, publish => 'auto')", name)};
+        found.add(Obstacle{Obstacle::Kind::published_by_swap});
     }
-    if (upkeep_of(model.definition) == core::Upkeep::whole) {
-        return {"upkeep is 'whole'", fmt("SELECT strata.set_upkeep({}, 'auto')", name)};
+    if (core::parse_upkeep(model.definition.upkeep) == core::Upkeep::whole) {
+        found.add(Obstacle{Obstacle::Kind::kept_whole});
     }
-    return {};
+    return found;
+}
+
+// An input that is not tracked holds back all the others. So that a hundred such inputs do not each
+// list the other ninety-nine, each of them is told only of its own tracking.
+Obstacles concerning(const catalog::Input& input, const Obstacles& general) {
+    Obstacles found;
+    for (const Obstacle& obstacle : general) {
+        const bool is_of_tracking = obstacle.kind == Obstacle::Kind::untracked ||
+                                    obstacle.kind == Obstacle::Kind::untrackable;
+        if (input.tracked || !is_of_tracking || obstacle.object == input.input) {
+            found.add(obstacle);
+        }
+    }
+    return found;
 }
 
 std::vector<Advice> advise_as_owner(const Model& model) {
     check_stored_query(model);
-    Query* query = load_query(*model.definition.stored_query);
-    const Obstacle general = obstacle_to_keys(model, query);
+    const Description& query = description_of(model.definition);
+    const Obstacles general = general_obstacles(model, query);
     const Split split(model, query);
     const std::optional<Merge> merge = Merge::of(model, split);
     std::vector<Advice> advice;
     for (const catalog::Input& input : model.inputs) {
-        const InputExtent best = merge && merge->columns_of(input.input)
-                                     ? InputExtent{core::Extent::delta}
-                                     : split.extent_of(input.input);
-        const bool is_timed = model.time_axis && input.tracked && may_learn_times(input);
-        const core::Extent plain = is_timed ? core::Extent::whole : core::Extent::everything;
-
-        // A setting is not worth changing while the query's shape is in the way too.
-        const bool is_shape_first = best.extent >= plain && !best.obstacle.empty() &&
-                                    model.hears_every_change() && !model.ledger.is_chained;
-        advice.push_back(general.empty() || is_shape_first
-                             ? Advice{input.input, best.extent, best.obstacle}
-                             : Advice{input.input, plain, general});
+        InputExtent best = merge && merge->columns_of(input.input)
+                               ? InputExtent{core::Extent::delta}
+                               : split.extent_of(input.input);
+        if (!general.empty()) {
+            const bool is_timed = model.time_axis && input.tracked && may_learn_times(input);
+            best.extent =
+                std::max(best.extent, is_timed ? core::Extent::whole : core::Extent::everything);
+            best.obstacles.add(concerning(input, general));
+        }
+        if (best.obstacles.empty()) {
+            advice.push_back({input.input, best.extent, {}});
+        }
+        for (const Obstacle& obstacle : best.obstacles) {
+            advice.push_back({input.input, best.extent, in_words(obstacle, model)});
+        }
     }
     for (const MissingIndex& index :
          general.empty() ? find_missing_indexes(model, split) : std::vector<MissingIndex>{}) {
@@ -71,10 +86,7 @@ std::vector<Advice> advise(Oid relid) {
     if (model.traits().accumulates) {
         for (const catalog::Input& input : model.inputs) {
             advice.push_back(
-                {input.input,
-                 core::Extent::whole,
-                 {"a cursor model reads all the rows from its floor on",
-                  "To follow deletions and updates by key, use a tracked full model."}});
+                {input.input, core::Extent::whole, in_words({Obstacle::Kind::cursor}, model)});
         }
     } else {
         as_owner(model.definition, [&] { advice = advise_as_owner(model); });

@@ -1,16 +1,18 @@
 // What a change to each input of a model costs, and how to make it less.
 #pragma once
 
-#include "keys/split.h"
+#include "core/upkeep.h"
+#include "read/obstacle_words.h"
 
 namespace strata {
 
 struct Advice {
     Oid relation; // an input, or the model itself if it lacks an index
     core::Extent extent;
-    Obstacle obstacle;
+    Explanation obstacle; // empty if nothing is in the way
 };
 
+// For each input, one entry for each of its obstacles. Then one for each missing index.
 std::vector<Advice> advise(Oid relid);
 
 } // namespace strata

@@ -1,10 +1,10 @@
 #include "read/live_call.h"
 
 #include "analysis/condition.h"
-#include "analysis/tree.h"
 #include "pg/new_partitions.h"
 #include "pg/partitioning.h"
 #include "pg/relation.h"
+#include "shape/expressions.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>
@@ -37,7 +37,7 @@ FuncExpr* live_call_of(const RangeTblEntry* entry) {
     Node* call = linitial_node(RangeTblFunction, entry->functions)->funcexpr;
     const bool is_ours =
         IsA(call, FuncExpr) && list_length(castNode(FuncExpr, call)->args) == kConditionArgument &&
-        analysis::is_own_function(castNode(FuncExpr, call)->funcid, "planned_live_rows");
+        shape::is_own_function(castNode(FuncExpr, call)->funcid, "planned_live_rows");
     return is_ours ? castNode(FuncExpr, call) : nullptr;
 }
 

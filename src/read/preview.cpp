@@ -1,6 +1,5 @@
 #include "read/preview.h"
 
-#include "analysis/previous_rows.h"
 #include "kinds/kind.h"
 #include "model/access.h"
 #include "pg/locks.h"
@@ -39,7 +38,8 @@ TimeAxis axis_in(const Model& model, const catalog::Definition& trial, TupleDesc
     return time_axis;
 }
 
-void run_for(Query* query, const TimeAxis& time_axis, const RangeSet& intervals, pg::RowSink sink) {
+void run_for(const shape::Description& query, const TimeAxis& time_axis, const RangeSet& intervals,
+             pg::RowSink sink) {
     const bool is_batchable = analysis::is_batchable(query, time_axis);
     for (const Range range : intervals.ranges()) {
         const std::int64_t step = is_batchable ? range.size() : 1;
@@ -47,7 +47,7 @@ void run_for(Query* query, const TimeAxis& time_axis, const RangeSet& intervals,
             pg::with_scratch([&] {
                 const Range call{first, first + step};
                 const analysis::BoundQuery bound = analysis::bind_ranges(query, time_axis, call);
-                const bool is_plain = bound.has_stray_rows && !analysis::has_parameters(query);
+                const bool is_plain = bound.has_stray_rows && !query.has_parameters();
                 pg::stream(is_plain ? analysis::filter_output(query, time_axis, call) : bound.query,
                            {.snapshot = SnapshotMode::statement, .parallel = true}, sink);
             });
@@ -56,8 +56,8 @@ void run_for(Query* query, const TimeAxis& time_axis, const RangeSet& intervals,
 }
 
 // A stretch begins from the stored rows of the interval before it, and goes on from its own.
-void run_chained(const Model& model, Query* query, const TimeAxis& time_axis, Range stretch,
-                 TupleDesc columns, pg::RowSink sink) {
+void run_chained(const Model& model, const shape::Description& query, const TimeAxis& time_axis,
+                 Range stretch, TupleDesc columns, pg::RowSink sink) {
     const bool has_predecessor = model.ledger.built.contains(stretch.first - 1);
     pg::Spool previous(has_predecessor ? model.columns().row() : columns);
     if (has_predecessor) {
@@ -115,13 +115,13 @@ void preview(Oid relid, const std::string& query, std::optional<Instant> from,
     TupleDesc columns = output_columns(parsed);
 
     const auto compare = [&] {
-        Query* tree = pg::rewrite(parsed);
+        const shape::Description tree(pg::rewrite(parsed));
         const pg::Spool fresh(columns);
         fresh.fill([&](pg::RowSink sink) {
             if (!model.time_axis) {
-                pg::stream(tree, {.snapshot = SnapshotMode::statement, .parallel = true}, sink);
-            } else if (analysis::count_previous_rows(tree) == 0 ||
-                       !analysis::has_parameters(tree)) {
+                pg::stream(tree.copy_of_query(),
+                           {.snapshot = SnapshotMode::statement, .parallel = true}, sink);
+            } else if (tree.dependencies().previous_rows.empty() || !tree.has_parameters()) {
                 run_for(tree, axis_in(model, trial, columns), intervals, sink);
             } else {
                 for (const Range stretch : intervals.ranges()) {

@@ -71,6 +71,9 @@ public:
     void add(const Obstacles& more);
 
     bool empty() const { return all_.empty(); }
+    bool has(Obstacle::Kind kind) const {
+        return std::ranges::count(all_, kind, &Obstacle::kind) != 0;
+    }
     auto begin() const { return all_.begin(); }
     auto end() const { return all_.end(); }
 

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "analysis/tree.h"
 #include "pg/relation.h"
+#include "query/descriptions.h"
 #include "query/stored_query.h"
 
 extern "C" {
@@ -134,30 +134,15 @@ CursorValue CursorReader::no_later_than(const CursorValue& value, Instant time) 
 }
 
 CursorReader::Origin CursorReader::origin() const {
-    Query* query = load_query(model_.definition.stored_query.value());
-    const analysis::Tree tree(query);
-    const auto is_column = [](Node* node) { return IsA(node, Var); };
-
-    Origin origin;
-    std::vector<SourceColumn>& columns = origin.columns;
-    std::vector<analysis::Placed> pending =
-        analysis::outputs_of(query, static_cast<AttrNumber>(position_));
-    for (std::set<Node*> seen; !pending.empty();) {
-        const auto [scope, expression] = pending.back();
-        pending.pop_back();
-        if (!seen.insert(expression).second) {
-            continue;
-        }
-        origin.is_computed |= !is_column(expression);
-        for (Node* node : pg::find_nodes(expression, pg::Depth::this_query, is_column)) {
-            const Var* var = castNode(Var, node);
-            const RangeTblEntry* entry =
-                analysis::entry_at(tree.ancestor(scope, var->varlevelsup), var->varno);
-            const SourceColumn column{entry->relid, var->varattno};
-            if (entry->rtekind == RTE_RELATION && std::ranges::count(columns, column) == 0) {
-                columns.push_back(column);
-            }
-            std::ranges::copy(tree.sources_of(scope, var), std::back_inserter(pending));
+    const Description& query = description_of(model_.definition);
+    const shape::Provenance cursor =
+        query.origins().of(shape::outputs_of(query.query(), static_cast<AttrNumber>(position_)));
+    Origin origin{{}, !cursor.operations.empty()};
+    for (const shape::Origin& each : cursor.columns) {
+        if (const SourceColumn column{each.entry->relid, each.column};
+            each.entry->rtekind == RTE_RELATION &&
+            std::ranges::count(origin.columns, column) == 0) {
+            origin.columns.push_back(column);
         }
     }
     return origin;

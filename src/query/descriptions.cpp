@@ -1,0 +1,108 @@
+// Whether a description is of the query's present version is not left to invalidation messages. The
+// query is loaded each time, which takes its locks and applies today's views and policies, and the
+// tree is compared with the described one. Messages matter only for what a tree does not show: the
+// properties of the functions and operators that it names.
+#include "query/descriptions.h"
+
+#include "pg/invalidation.h"
+#include "query/stored_query.h"
+#include "shape/edits.h"
+
+extern "C" {
+#include <utils/inval.h>
+#include <utils/syscache.h>
+}
+
+namespace strata {
+namespace {
+
+struct Described {
+    MemoryContext memory; // holds the tree, and deletes the description when it goes
+    const Description* description;
+};
+
+struct DescriptionCache {
+    std::map<Oid, Described> by_view;
+    std::set<Oid> stale_views;
+    bool is_all_stale = false;
+};
+
+DescriptionCache* description_cache = nullptr;
+
+// A view that is dropped sends a message too, so its entry does not stay for ever.
+void note_changed_view(Oid relid) {
+    if (description_cache->by_view.contains(relid)) {
+        description_cache->stale_views.insert(relid);
+    }
+    description_cache->is_all_stale |= relid == InvalidOid;
+}
+
+void note_changed_function(Datum /*unused*/, int /*cache*/, uint32 /*hash*/) {
+    description_cache->is_all_stale = true;
+}
+
+DescriptionCache& open_description_cache() {
+    if (description_cache == nullptr) {
+        description_cache = new DescriptionCache;
+        pg::watch_relations(note_changed_view);
+        pg::call([] {
+            for (const auto cache : {PROCOID, OPEROID, CLAOID}) {
+                CacheRegisterSyscacheCallback(cache, note_changed_function, 0);
+            }
+        });
+    }
+    return *description_cache;
+}
+
+// A caller may still be reading the description, so it is left to the end of the transaction.
+bool retire_if(bool is_stale, const Described& entry) {
+    if (is_stale) {
+        MemoryContextSetParent(entry.memory, TopTransactionContext);
+    }
+    return is_stale;
+}
+
+// Until it is complete, its memory is the caller's, which an error frees.
+Described describe_for_cache(const Query* query) {
+    MemoryContext memory = pg::call([] {
+        return AllocSetContextCreate(CurrentMemoryContext, "pg_strata description",
+                                     ALLOCSET_START_SMALL_SIZES);
+    });
+    const pg::Override<MemoryContext> within(CurrentMemoryContext, memory);
+    auto* callback = static_cast<MemoryContextCallback*>(
+        pg::call([] { return palloc(sizeof(MemoryContextCallback)); }));
+    auto* description = new Description(pg::call([&] { return shape::copy_of(query); }));
+    callback->func = [](void* made) { delete static_cast<Description*>(made); };
+    callback->arg = description;
+    MemoryContextRegisterResetCallback(memory, callback);
+    MemoryContextSetParent(memory, CacheMemoryContext);
+    return {memory, description};
+}
+
+} // namespace
+
+const Description& description_of(const catalog::Definition& definition) {
+    const Oid view = definition.stored_query.value();
+    DescriptionCache& cache = open_description_cache();
+    const Query* query = load_query(view);
+
+    if (const auto known = cache.by_view.find(view);
+        known != cache.by_view.end() &&
+        !pg::call([&] { return equal(query, known->second.description->query()); })) {
+        cache.stale_views.insert(view);
+    }
+    if (cache.is_all_stale || !cache.stale_views.empty()) {
+        std::erase_if(cache.by_view, [&](const auto& entry) {
+            return retire_if(cache.is_all_stale || cache.stale_views.contains(entry.first),
+                             entry.second);
+        });
+        cache.is_all_stale = false;
+        cache.stale_views.clear();
+    }
+    if (!cache.by_view.contains(view)) {
+        cache.by_view.emplace(view, describe_for_cache(query));
+    }
+    return *cache.by_view.at(view).description;
+}
+
+} // namespace strata

@@ -1,0 +1,19 @@
+// Obstacles, as a user is told of them.
+#pragma once
+
+#include "model/model.h"
+#include "shape/obstacles.h"
+
+namespace strata {
+
+struct Explanation {
+    std::string what{};
+    std::string remedy{};
+
+    bool empty() const { return what.empty(); }
+};
+
+// As the model's owner.
+Explanation in_words(const shape::Obstacle& obstacle, const Model& model);
+
+} // namespace strata
