@@ -53,7 +53,6 @@ CREATE TABLE strata.catalog_ranges (
     sealed boolean NOT NULL,
     closed boolean NOT NULL,
     starts_chain boolean NOT NULL,
-    ahead_of_marks boolean NOT NULL,
     query_version bigint,
     exact_under bigint,
     built_at_horizon bigint,

@@ -220,7 +220,6 @@ CREATE TABLE strata.catalog_ranges (
     sealed boolean NOT NULL,       -- whatever the frontiers say
     closed boolean NOT NULL,       -- by seal_after
     starts_chain boolean NOT NULL,
-    ahead_of_marks boolean NOT NULL,
     query_version bigint,
     exact_under bigint,            -- a digest of the query that the rows equal
     built_at_horizon bigint,       -- while a lookback is still to come

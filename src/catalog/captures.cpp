@@ -15,10 +15,6 @@ Search entries_around(Oid model, const std::set<std::int64_t>& captures) {
 
 } // namespace
 
-bool has_captures() {
-    return true;
-}
-
 std::vector<Change> refined_entries_of(Oid model, SnapshotMode snapshot) {
     return load<Change>(refined_entries(model, snapshot));
 }

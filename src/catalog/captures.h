@@ -8,8 +8,6 @@
 
 namespace strata::catalog {
 
-bool has_captures();
-
 // Doubts are among them. They come in the order of their captures.
 std::vector<Change> refined_entries_of(Oid model, pg::SnapshotMode snapshot);
 

@@ -53,7 +53,6 @@ struct RangeRow {
     bool sealed = false;
     bool closed = false;
     bool starts_chain = false;
-    bool ahead_of_marks = false;
     std::optional<std::int64_t> query_version{};
     std::optional<std::int64_t> exact_under{};
     std::optional<core::IntervalNo> built_at_horizon{};
@@ -77,7 +76,6 @@ struct RangeRow {
         visit("sealed", sealed);
         visit("closed", closed);
         visit("starts_chain", starts_chain);
-        visit("ahead_of_marks", ahead_of_marks);
         visit("query_version", query_version);
         visit("exact_under", exact_under);
         visit("built_at_horizon", built_at_horizon);
@@ -111,8 +109,7 @@ constexpr std::pair<core::RangeSet core::Ledger::*, bool RangeRow::*> kSetColumn
     {&core::Ledger::discardable, &RangeRow::discardable},
     {&core::Ledger::sealed, &RangeRow::sealed},
     {&core::Ledger::closed, &RangeRow::closed},
-    {&core::Ledger::chain_starts, &RangeRow::starts_chain},
-    {&core::Ledger::ahead_of_marks, &RangeRow::ahead_of_marks}};
+    {&core::Ledger::chain_starts, &RangeRow::starts_chain}};
 
 constexpr std::pair<core::RangeMap<std::int64_t> core::Ledger::*,
                     std::optional<std::int64_t> RangeRow::*>

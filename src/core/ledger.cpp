@@ -132,7 +132,6 @@ void Ledger::note_causes(const Changes& changes) {
 
 void Ledger::dismiss(const RangeSet& intervals) {
     refined -= intervals;
-    ahead_of_marks -= intervals;
     for (auto& [cause, concerned] : causes) {
         concerned -= intervals;
     }

@@ -107,11 +107,6 @@ struct Ledger {
     // consumes them, so this is not stored.
     RangeSet refined;
 
-    // Intervals whose last build was whole, and may have seen changes whose marks it left.
-    // Recomputing those keys does no harm, but adding those rows to the stored ones would count
-    // them twice.
-    RangeSet ahead_of_marks;
-
     // What has changed since each interval was last built.
     Changes causes;
 

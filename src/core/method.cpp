@@ -11,8 +11,9 @@ namespace {
 // dirties pages of its own, and all leave work for vacuum.
 constexpr std::int64_t kRowWriteCost = 5;
 
-// Making, syncing and dropping a stage takes some milliseconds, as does writing so many rows.
-constexpr std::int64_t kStageCost = 1'000;
+// Making, syncing and dropping a staging table takes some milliseconds, as does writing so many
+// rows.
+constexpr std::int64_t kStagingCost = 1'000;
 
 } // namespace
 
@@ -39,7 +40,7 @@ std::optional<std::int64_t> swap_threshold(Publish publish, std::int64_t partiti
     if (publish == Publish::rows) {
         return std::nullopt;
     }
-    return publish == Publish::swap ? 1 : kStageCost + partition_rows / kRowWriteCost;
+    return publish == Publish::swap ? 1 : kStagingCost + partition_rows / kRowWriteCost;
 }
 
 } // namespace strata::core

@@ -35,7 +35,7 @@ Dropped dropped_objects() {
     return dropped;
 }
 
-// The lock was taken at the start of the statement, unless that was DROP OWNED.
+// The lock was taken at the start of the statement, unless the model has been made since.
 catalog::Definition locked_definition(Oid model) {
     pg::lock(model, pg::ModelLock::work);
     std::optional<catalog::Definition> definition = catalog::find_definition(model);

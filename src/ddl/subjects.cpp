@@ -102,6 +102,9 @@ public:
         case T_DropStmt:
             drop(castNode(DropStmt, statement));
             break;
+        case T_DropOwnedStmt:
+            drop_owned(castNode(DropOwnedStmt, statement));
+            break;
         case T_ViewStmt:
             if (const auto* view = castNode(ViewStmt, statement); view->replace) {
                 replace_view(view->view);
@@ -328,6 +331,23 @@ private:
             } else if (table != InvalidOid && *parts == 0 && type != OBJECT_INDEX) {
                 found_.dropped.insert({RelationRelationId, table});
             }
+        }
+    }
+
+    void drop_owned(const DropOwnedStmt* statement) {
+        for (const RoleSpec* name : pg::elements<RoleSpec>(statement->roles)) {
+            const Oid role = pg::call([&] { return get_rolespec_oid(name, true); });
+            if (!pg::call([&] { return has_privs_of_role(GetUserId(), role); })) {
+                continue;
+            }
+            pg::stream({.text = "SELECT classid, objid FROM pg_shdepend "
+                                "WHERE dbid = $1 AND refobjid = $2 AND deptype = 'o'",
+                        .args = {{OIDOID, MyDatabaseId}, {OIDOID, role}}},
+                       [&](TupleTableSlot* row) {
+                           found_.dropped.insert({DatumGetObjectId(row->tts_values[0]),
+                                                  DatumGetObjectId(row->tts_values[1])});
+                           return true;
+                       });
         }
     }
 

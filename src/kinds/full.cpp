@@ -49,7 +49,7 @@ public:
         const bool is_whole = !build.scope.whole.empty();
         if (is_whole) {
             build.timed([&] {
-                fresh.fill([&](pg::RowSink sink) { run(build.model, SnapshotMode::latest, sink); });
+                fresh.fill([&](pg::RowSink sink) { run(build.model, build.snapshot(), sink); });
             });
         }
         follow_since(build);

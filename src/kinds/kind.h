@@ -17,6 +17,7 @@ struct ColumnNames {
 struct BuildOptions {
     bool is_last = true;     // the transaction has nothing to do after the build
     bool may_resume = false; // the build may do a part of its work, which the caller commits
+    bool is_poll = false;    // a tick or the worker has asked for it, and will ask again
 };
 
 // Filled in as the build goes, so that the caller has it after an error too.
@@ -42,6 +43,12 @@ struct Build {
 
     // For a chained model, whose scope is known only once it is computed: the rows of that scope.
     std::optional<pg::Spool> computed{};
+
+    // What the query reads. If the model hears of every change, that must be just what its marks
+    // were read under. Any other may read a table in a function, which was not locked beforehand.
+    SnapshotMode snapshot() const {
+        return model.hears_every_change() ? SnapshotMode::statement : SnapshotMode::unless_reloaded;
+    }
 
     // Runs a body that calls the query.
     void timed(pg::Body body);

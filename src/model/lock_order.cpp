@@ -9,8 +9,10 @@ namespace strata {
 namespace {
 
 Model lock_and_load(Oid relid) {
-    pg::lock(relid, pg::ModelLock::work);
-    pg::lock_relation(relid, AccessShareLock);
+    pg::lock_together([&](pg::Locker& locker) {
+        locker.work(relid);
+        locker.relation(relid, AccessShareLock);
+    });
     Model model = load_model(relid, SnapshotMode::latest);
     if (!model.intact) {
         for (const catalog::Input& reader : catalog::readers_of(relid)) {
@@ -31,23 +33,11 @@ Model lock_and_load(Oid relid) {
 } // namespace
 
 void lock_models(const std::set<Oid>& models) {
-    for (auto awaited = models.begin(); awaited != models.end();) {
-        pg::lock(*awaited, pg::ModelLock::work);
-        std::vector<Oid> held{*awaited};
-        auto next = models.begin();
-        for (; next != models.end(); ++next) {
-            if (!pg::try_lock(*next, pg::ModelLock::work)) {
-                break;
-            }
-            held.push_back(*next);
+    pg::lock_together([&](pg::Locker& locker) {
+        for (const Oid model : models) {
+            locker.work(model);
         }
-        awaited = next;
-        if (awaited != models.end()) {
-            for (const Oid model : held) {
-                pg::unlock(model, pg::ModelLock::work, ExclusiveLock);
-            }
-        }
-    }
+    });
 }
 
 Model lock_to_change(Oid relid) {

@@ -5,7 +5,9 @@
 //  3. the work lock of a source, which guards its frontier and its triggers;
 //  4. the lock on a change log.
 //
-// DDL locks its table by itself, so the event trigger at its start takes the work locks first.
+// DDL locks its table by itself, so the event trigger at its start takes the work locks first. LOCK
+// TABLE and TRUNCATE fire no such trigger. So a build takes the first two kinds together, and holds
+// none while it waits for another (refresh/moment.h).
 #pragma once
 
 #include <set>

@@ -17,9 +17,9 @@ namespace {
 using VirtualIds = std::map<int, LocalTransactionId>;
 
 core::TransactionKey key_of(std::int64_t who, std::int64_t what, core::Instant when) {
-    const std::array<std::int64_t, 3> parts = {who, what, when};
+    const std::array<std::int64_t, 3> fields = {who, what, when};
     return static_cast<core::TransactionKey>(hash_bytes_extended(
-        reinterpret_cast<const unsigned char*>(parts.data()), sizeof(parts), 0));
+        reinterpret_cast<const unsigned char*>(fields.data()), sizeof(fields), 0));
 }
 
 VirtualIds running_now() {

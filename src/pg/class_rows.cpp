@@ -1,9 +1,13 @@
 #include "pg/class_rows.h"
 
+#include "pg/relation.h"
+
 extern "C" {
+#include <access/genam.h>
 #include <access/heapam.h>
 #include <storage/bufmgr.h>
 #include <storage/lmgr.h>
+#include <utils/fmgroids.h>
 #include <utils/inval.h>
 #include <utils/syscache.h>
 }
@@ -63,6 +67,25 @@ bool try_lock_class_row(Oid relid) {
         TM_FailureData failure;
         return heap_lock_tuple(classes, row, GetCurrentCommandId(true), LockTupleExclusive,
                                LockWaitSkip, false, buffer, &failure) == TM_Ok;
+    });
+}
+
+bool has_new_files(Oid relid) {
+    const Oid file_now = class_row(relid).relfilenode;
+    return call([&] {
+        Relation classes = table_open(RelationRelationId, AccessShareLock);
+        ScanKeyData key;
+        ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ,
+                    ObjectIdGetDatum(relid));
+        SysScanDesc scan =
+            systable_beginscan(classes, ClassOidIndexId, true, GetActiveSnapshot(), 1, &key);
+        HeapTuple then = systable_getnext(scan);
+        const bool differs =
+            then != nullptr &&
+            reinterpret_cast<Form_pg_class>(GETSTRUCT(then))->relfilenode != file_now;
+        systable_endscan(scan);
+        table_close(classes, AccessShareLock);
+        return differs;
     });
 }
 

@@ -17,4 +17,7 @@ void wait_for_class_row(Oid relid);
 // Locks the row until the transaction ends, if that takes no waiting. No reader notices this lock.
 bool try_lock_class_row(Oid relid);
 
+// Whether the relation has other files now than the active snapshot says it has.
+bool has_new_files(Oid relid);
+
 } // namespace strata::pg

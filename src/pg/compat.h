@@ -68,11 +68,12 @@ inline void run_executor(QueryDesc* query) {
 #endif
 }
 
-inline void explain_plan(PlannedStmt* plan, ExplainState* state, ParamListInfo params) {
+inline void explain_plan(PlannedStmt* plan, ExplainState* state, ParamListInfo params,
+                         QueryEnvironment* tables) {
 #if PG_VERSION_NUM >= 170000
-    ExplainOnePlan(plan, nullptr, state, "", params, nullptr, nullptr, nullptr, nullptr);
+    ExplainOnePlan(plan, nullptr, state, "", params, tables, nullptr, nullptr, nullptr);
 #else
-    ExplainOnePlan(plan, nullptr, state, "", params, nullptr, nullptr, nullptr);
+    ExplainOnePlan(plan, nullptr, state, "", params, tables, nullptr, nullptr);
 #endif
 }
 

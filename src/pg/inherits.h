@@ -14,4 +14,7 @@ std::vector<Oid> parents_of(Oid relid);
 // Its direct children, as of now. Unlike find_inheritance_children(), it believes no cache.
 std::vector<Oid> committed_children(Oid relid);
 
+// Whether the table has become the other's child too late for the active snapshot to see that.
+bool is_attached_after_snapshot(Oid child, Oid parent);
+
 } // namespace strata::pg

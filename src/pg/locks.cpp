@@ -2,6 +2,7 @@
 
 #include "pg/class_rows.h"
 #include "pg/compat.h"
+#include "pg/inherits.h"
 #include "pg/relation.h"
 #include "pg/session.h"
 #include "pg/time.h"
@@ -31,8 +32,8 @@ bool acquire(const LOCKTAG& tag, LOCKMODE mode, bool for_session, bool only_if_f
     });
 }
 
-// Locks a relation and then its parts, which cannot change once it is locked.
-bool try_lock_with_parts(Oid relid, std::vector<Oid>& held) {
+// Locks a relation, and then its indexes and TOAST table, which cannot change once it is locked.
+bool try_lock_with_files(Oid relid, std::vector<Oid>& held) {
     if (!call([&] { return ConditionalLockRelationOid(relid, AccessExclusiveLock); })) {
         return false;
     }
@@ -40,15 +41,15 @@ bool try_lock_with_parts(Oid relid, std::vector<Oid>& held) {
     if (is_class_row_busy(relid)) {
         return false;
     }
-    List* parts = NIL;
+    List* owned = NIL;
     with_relation(relid, NoLock, [&](Relation relation) {
-        parts = RelationGetIndexList(relation);
+        owned = RelationGetIndexList(relation);
         if (relation->rd_rel->reltoastrelid != InvalidOid) {
-            parts = lappend_oid(parts, relation->rd_rel->reltoastrelid);
+            owned = lappend_oid(owned, relation->rd_rel->reltoastrelid);
         }
     });
-    for (const Oid part : to_vector(parts)) {
-        if (!try_lock_with_parts(part, held)) {
+    for (const Oid each : to_vector(owned)) {
+        if (!try_lock_with_files(each, held)) {
             return false;
         }
     }
@@ -97,13 +98,51 @@ void lock_relation(Oid relid, LOCKMODE mode) {
     call([&] { LockRelationOid(relid, mode); });
 }
 
+bool Locker::take(Lock lock) {
+    if (busy_) {
+        return false;
+    }
+    if (lock.mode == NoLock ? try_lock(lock.relid, ModelLock::work) : call([&] {
+            return ConditionalLockRelationOid(lock.relid, lock.mode);
+        })) {
+        held_.push_back(lock);
+    } else {
+        busy_ = lock;
+    }
+    return !busy_;
+}
+
+void Locker::with_descendants(Oid table, std::set<Oid>& locked) {
+    for (std::vector<Oid> tables{table}; !tables.empty();) {
+        const Oid next = tables.back();
+        tables.pop_back();
+        if (locked.insert(next).second && relation(next, AccessShareLock)) {
+            std::ranges::copy(committed_children(next), std::back_inserter(tables));
+        }
+    }
+}
+
+void lock_together(FunctionRef<void(Locker&)> ask) {
+    Locker locker;
+    for (ask(locker); locker.busy_; ask(locker)) {
+        for (const Locker::Lock held : locker.held_) {
+            held.mode == NoLock ? unlock(held.relid, ModelLock::work, ExclusiveLock)
+                                : call([&] { UnlockRelationOid(held.relid, held.mode); });
+        }
+        const Locker::Lock busy = *std::exchange(locker.busy_, std::nullopt);
+        busy.mode == NoLock ? lock(busy.relid, ModelLock::work)
+                            : lock_relation(busy.relid, busy.mode);
+        locker.held_ = {busy};
+    }
+}
+
 std::vector<Oid> try_lock_all(const std::vector<Oid>& tables, int timeout_ms) {
     const core::Instant deadline = clock_now() + timeout_ms * (core::kSecond / 1000);
     for (;;) {
         std::map<Oid, std::vector<Oid>> held; // by table
         std::vector<Oid> busy;
         for (const Oid table : tables) {
-            if (!try_lock_with_parts(table, held[table])) {
+            if (!try_lock_with_files(table, held[table])) {
                 busy.push_back(table);
             }
         }
@@ -119,8 +158,8 @@ std::vector<Oid> try_lock_all(const std::vector<Oid>& tables, int timeout_ms) {
         if (busy.empty()) {
             return busy;
         }
-        for (const auto& [table, parts] : held) {
-            for (const Oid relid : parts) {
+        for (const auto& [table, relations] : held) {
+            for (const Oid relid : relations) {
                 call([&] { UnlockRelationOid(relid, AccessExclusiveLock); });
             }
         }

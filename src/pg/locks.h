@@ -2,6 +2,8 @@
 // for. pg_locks shows them with locktype "object", classid pg_class and the model as objid.
 #pragma once
 
+#include <set>
+
 #include "pg/guard.h"
 
 namespace strata::pg {
@@ -33,6 +35,33 @@ bool holds_lock(Oid model, ModelLock which);
 bool is_locked_by_another(Oid model, ModelLock which);
 
 void lock_relation(Oid relid, LOCKMODE mode);
+
+// Asks for the locks of lock_together(). Once one of them is busy, it grants no more.
+class Locker {
+public:
+    bool work(Oid model) { return take({model, NoLock}); }
+    bool relation(Oid relid, LOCKMODE mode) { return take({relid, mode}); }
+
+    // Takes ACCESS SHARE on the table and all below it, parents first, and adds them to `locked`.
+    void with_descendants(Oid table, std::set<Oid>& locked);
+
+private:
+    friend void lock_together(FunctionRef<void(Locker&)> ask);
+
+    struct Lock {
+        Oid relid;
+        LOCKMODE mode; // NoLock stands for the work lock
+    };
+
+    bool take(Lock lock);
+
+    std::vector<Lock> held_;
+    std::optional<Lock> busy_;
+};
+
+// Calls `ask` until it gets all that it asks for. If a lock is busy, it gives up the others before
+// it waits for that one. So it cannot deadlock with a transaction that takes them in another order.
+void lock_together(FunctionRef<void(Locker&)> ask);
 
 // Takes ACCESS EXCLUSIVE on all the tables, with their indexes and TOAST tables, at a moment when
 // nobody else has any of them, and returns nothing. It never joins a lock's queue, and holds none

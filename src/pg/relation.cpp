@@ -122,9 +122,9 @@ std::vector<Oid> to_vector(const List* oids) {
 }
 
 NewName place_new_relation(const std::string& name) {
-    List* parts = NIL;
-    if (!call([&] { return SplitIdentifierString(pstrdup(name.c_str()), '.', &parts); }) ||
-        parts == NIL || *static_cast<char*>(llast(parts)) == '\0') {
+    List* names = NIL;
+    if (!call([&] { return SplitIdentifierString(pstrdup(name.c_str()), '.', &names); }) ||
+        names == NIL || *static_cast<char*>(llast(names)) == '\0') {
         raise({.code = ERRCODE_INVALID_NAME,
                .message = fmt("\"{}\" is not a valid name", name),
                .hint =

@@ -87,10 +87,10 @@ std::optional<AttrNumber> distribution_column(Oid relid) {
 }
 
 bool has_remote_part(Oid relid) {
-    const std::vector<Oid> parts =
+    const std::vector<Oid> members =
         to_vector(call([&] { return find_all_inheritors(relid, NoLock, nullptr); }));
-    return std::any_of(parts.begin(), parts.end(), [](Oid part) {
-        return relation_kind(part) == RELKIND_FOREIGN_TABLE || is_distributed(part);
+    return std::any_of(members.begin(), members.end(), [](Oid member) {
+        return relation_kind(member) == RELKIND_FOREIGN_TABLE || is_distributed(member);
     });
 }
 

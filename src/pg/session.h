@@ -12,6 +12,11 @@ namespace strata::pg {
 enum class SnapshotMode {
     latest,    // all so far: for whoever has just taken a lock and is about to write
     statement, // those that the calling statement sees: for readers
+
+    // Like `statement`. But TRUNCATE, and a rewrite, empty a table for older snapshots too. If that
+    // has happened to a table that a query reads, the query runs as with `latest`, unless
+    // the transaction keeps one snapshot throughout.
+    unless_reloaded,
 };
 
 void with_snapshot(SnapshotMode snapshot, Body body);

@@ -1,8 +1,11 @@
 #include "pg/sql.h"
 
+#include "pg/class_rows.h"
 #include "pg/compat.h"
 #include "pg/deferred_triggers.h"
+#include "pg/moment.h"
 #include "pg/new_partitions.h"
+#include "pg/relation.h"
 #include "pg/remote.h"
 #include "pg/spools_as_values.h"
 
@@ -175,16 +178,24 @@ void stream(Query* query, const Statement& statement, RowSink sink) {
     inline_spools_for_citus(query, statement.tables);
     const std::vector<Oid> tables = partitioned_tables(query);
     const bool is_remote = must_send_settings(query);
+    SnapshotMode mode = statement.snapshot;
     for (bool has_run = false; !has_run;) {
         std::vector<Oid> known;
         PlannedStmt* plan = nullptr;
-        with_snapshot(statement.snapshot, [&] {
+        const auto plan_query = [&] {
             known = learn_partitions(tables);
             plan =
                 make_plan(tables.empty() ? query : call([&] { return copy_of(query); }), statement);
+        };
+        with_snapshot(mode, [&] {
+            mode == SnapshotMode::latest ? plan_query() : plan_for_snapshot(plan_query);
+            if (mode == SnapshotMode::unless_reloaded && !IsolationUsesXactSnapshot() &&
+                std::ranges::any_of(to_vector(plan->relationOids), has_new_files)) {
+                mode = SnapshotMode::latest;
+            }
         });
-        with_snapshot(statement.snapshot, [&] {
-            has_run = statement.snapshot == SnapshotMode::statement ||
+        with_snapshot(mode, [&] {
+            has_run = mode != SnapshotMode::latest ||
                       std::ranges::includes(known, learn_partitions(tables));
             if (has_run && is_remote) {
                 with_settings_sent([&] { run_plan(plan, statement, sink); });
@@ -244,18 +255,18 @@ bool in_own_ddl() {
     return running_own_ddl;
 }
 
-std::vector<std::string> explain(Query* query, const std::vector<Arg>& args) {
+std::vector<std::string> explain(Query* query, const Statement& statement) {
     std::string_view text = call([&] {
         ExplainState* state = NewExplainState();
         ExplainBeginOutput(state);
-        ParamListInfo params = bind_args(args);
+        ParamListInfo params = bind_args(statement.args);
 
         // The planner then only estimates with the values, and the plan shows $1 in their place.
-        for (std::size_t i = 0; is_confidential() && i < args.size(); ++i) {
+        for (std::size_t i = 0; is_confidential() && i < statement.args.size(); ++i) {
             params->params[i].pflags = 0;
         }
         compat::explain_plan(pg_plan_query(query, "", CURSOR_OPT_PARALLEL_OK, params), state,
-                             params);
+                             params, bind_tables(statement));
         ExplainEndOutput(state);
         return state->str->data;
     });

@@ -68,6 +68,6 @@ void execute_ddl(const std::string& text);
 // Whether the DDL being run is execute_ddl's, which the extension's event triggers let pass.
 bool in_own_ddl();
 
-std::vector<std::string> explain(Query* query, const std::vector<Arg>& args = {});
+std::vector<std::string> explain(Query* query, const Statement& statement = {});
 
 } // namespace strata::pg

@@ -116,9 +116,9 @@ std::vector<Oid> indexes_of(Oid table) {
 }
 
 // Guarded.
-Oid build_twin(Oid index, Oid stage) {
+Oid build_twin(Oid index, Oid staging) {
     Relation original = index_open(index, AccessShareLock);
-    Relation table = table_open(stage, NoLock);
+    Relation table = table_open(staging, NoLock);
     AttrMap* same_columns = make_attrmap(RelationGetNumberOfAttributes(table));
     for (int i = 0; i < same_columns->maplen; ++i) {
         same_columns->attnums[i] = static_cast<AttrNumber>(i + 1);
@@ -130,23 +130,24 @@ Oid build_twin(Oid index, Oid stage) {
     // Only the files are wanted. An exclusion, unlike uniqueness, is checked only as a constraint.
     twin->primary = false;
     twin->isconstraint = twin->excludeOpNames != NIL;
-    const Oid built = compat::define_index(stage, twin);
+    const Oid built = compat::define_index(staging, twin);
     CommandCounterIncrement();
     return built;
 }
 
-// The user knows neither the stage nor its indexes. So an error that names the twin, such as a
-// duplicate key, is made to name the index and the table that a write in place would have named.
-Oid build_twin_in_name_of(Oid index, const Stage& stage) {
+// The user knows neither the staging table nor its indexes. So an error that names the twin, such
+// as a duplicate key, is made to name the index and the table that a write in place would have
+// named.
+Oid build_twin_in_name_of(Oid index, const StagingTable& staging) {
     const std::string index_name = name_of(index);
-    const std::string table_name = name_of(stage.table);
-    const std::string stage_name = call([&] { return get_rel_name(stage.stage); });
+    const std::string table_name = name_of(staging.table);
+    const std::string staging_name = call([&] { return get_rel_name(staging.heap); });
     try {
-        return call([&] { return build_twin(index, stage.stage); });
+        return call([&] { return build_twin(index, staging.heap); });
     } catch (const Error& caught) {
         ErrorData* error = caught.data;
         if (error->constraint_name == nullptr || error->table_name == nullptr ||
-            error->table_name != stage_name) {
+            error->table_name != staging_name) {
             throw;
         }
         std::string message = error->message;
@@ -163,15 +164,15 @@ Oid build_twin_in_name_of(Oid index, const Stage& stage) {
     }
 }
 
-// Guarded. Makes a TOAST table, if there is one, a part of another table.
+// Guarded. Makes a TOAST table, if there is one, belong to another table.
 void reparent_toast(Oid toast, Oid table) {
     if (toast == InvalidOid) {
         return;
     }
-    const ObjectAddress part{RelationRelationId, toast, 0};
-    const ObjectAddress whole{RelationRelationId, table, 0};
+    const ObjectAddress dependent{RelationRelationId, toast, 0};
+    const ObjectAddress owner{RelationRelationId, table, 0};
     deleteDependencyRecordsFor(RelationRelationId, toast, false);
-    recordDependencyOn(&part, &whole, DEPENDENCY_INTERNAL);
+    recordDependencyOn(&dependent, &owner, DEPENDENCY_INTERNAL);
 }
 
 // Guarded. A TOAST table changes sides whole, because the rows point into it by its OID.
@@ -247,40 +248,41 @@ bool can_exchange(Oid table) {
            });
 }
 
-Stage build_stage(Oid table, RowSource rows) {
-    Stage stage{.table = table};
+StagingTable build_stage(Oid table, RowSource rows) {
+    StagingTable staging{.table = table};
     const std::string name = unused_name(table, "stage");
     with_relation(table, RowExclusiveLock, [&](Relation relation) {
         const FormData_pg_class* row = relation->rd_rel;
-        stage.stage = make_new_heap(table, row->reltablespace, row->relam, row->relpersistence,
-                                    RowExclusiveLock);
+        staging.heap = make_new_heap(table, row->reltablespace, row->relam, row->relpersistence,
+                                     RowExclusiveLock);
         // So that an error in building its indexes names something that the user knows.
-        RenameRelationInternal(stage.stage, name.c_str(), true, false);
+        RenameRelationInternal(staging.heap, name.c_str(), true, false);
         CommandCounterIncrement();
     });
-    load_frozen(stage.stage, table, [&](RowSink load) {
+    load_frozen(staging.heap, table, [&](RowSink load) {
         rows([&](TupleTableSlot* row) {
-            ++stage.rows;
+            ++staging.rows;
             return load(row);
         });
     });
     for (const Oid index : indexes_of(table)) {
-        stage.indexes.emplace_back(index, build_twin_in_name_of(index, stage));
+        staging.indexes.emplace_back(index, build_twin_in_name_of(index, staging));
     }
-    with_relation(stage.stage, NoLock, [&](Relation relation) {
+    with_relation(staging.heap, NoLock, [&](Relation relation) {
         const BlockNumber pages = RelationGetNumberOfBlocks(relation);
-        compat::set_size_estimates(relation, pages, static_cast<double>(stage.rows));
+        compat::set_size_estimates(relation, pages, static_cast<double>(staging.rows));
         CommandCounterIncrement();
     });
-    return stage;
+    return staging;
 }
 
-bool is_current(const Stage& stage) {
-    const std::vector<Oid> indexes = indexes_of(stage.table);
-    TupleDesc columns = columns_of(stage.table);
-    TupleDesc staged = columns_of(stage.stage);
+bool is_current(const StagingTable& staging) {
+    const std::vector<Oid> indexes = indexes_of(staging.table);
+    TupleDesc columns = columns_of(staging.table);
+    TupleDesc staged = columns_of(staging.heap);
     return columns->natts == staged->natts && begins_with(staged, columns) &&
-           std::equal(indexes.begin(), indexes.end(), stage.indexes.begin(), stage.indexes.end(),
+           std::equal(indexes.begin(), indexes.end(), staging.indexes.begin(),
+                      staging.indexes.end(),
                       [](Oid index, const auto& twins) { return index == twins.first; });
 }
 
@@ -290,20 +292,20 @@ void flush_wal() {
     }
 }
 
-void exchange_storage(const Stage& stage) {
+void exchange_storage(const StagingTable& staging) {
     call([&] {
-        exchange_files(stage.table, stage.stage);
-        for (const auto& [index, twin] : stage.indexes) {
+        exchange_files(staging.table, staging.heap);
+        for (const auto& [index, twin] : staging.indexes) {
             exchange_files(index, twin);
         }
     });
-    drop_relation(stage.stage);
-    with_relation(stage.table, NoLock, [&](Relation table) {
+    drop_relation(staging.heap);
+    with_relation(staging.table, NoLock, [&](Relation table) {
         adopt_toast(table);
 
         // Autovacuum then sees a table that was emptied and refilled, and analyzes it again.
         pgstat_count_truncate(table);
-        pgstat_count_heap_insert(table, stage.rows);
+        pgstat_count_heap_insert(table, staging.rows);
     });
 }
 

@@ -11,10 +11,11 @@ namespace strata::pg {
 void load_frozen(Oid table, Oid checked_as, RowSource rows);
 
 // A table's next content, in a table of its own.
-struct Stage {
+struct StagingTable {
     Oid table = InvalidOid;
-    Oid stage = InvalidOid;
-    std::vector<std::pair<Oid, Oid>> indexes{}; // the table's, each with its twin on the stage
+    Oid heap = InvalidOid;
+    std::vector<std::pair<Oid, Oid>>
+        indexes{}; // the table's, each with its twin on the staging table
     std::int64_t rows = 0;
 };
 
@@ -22,18 +23,21 @@ struct Stage {
 // indexes can be twinned.
 bool can_exchange(Oid table);
 
-// Makes a stage in the table's image, loads it, and builds its indexes.
-Stage build_stage(Oid table, RowSource rows);
+// Makes a staging table in the table's image, loads it, and builds its indexes.
+StagingTable build_stage(Oid table, RowSource rows);
 
-// Whether the table still has the stage's columns, and just the indexes that it has twins for.
-bool is_current(const Stage& stage);
+// Whether the table still has the staging table's columns, and just the indexes that it has twins
+// for.
+bool is_current(const StagingTable& staging);
 
-// Does ahead of time the flush that commit would do, with a swap's locks held, for the stages' WAL.
+// Does ahead of time the flush that commit would do, with a swap's locks held, for the staging
+// tables' WAL.
 void flush_wal();
 
-// Gives the table and its indexes the stage's files. Their OIDs, and so their grants, statistics
-// and dependents, stay. The caller holds ACCESS EXCLUSIVE on the table and all its parts.
-void exchange_storage(const Stage& stage);
+// Gives the table and its indexes the staging table's files. Their OIDs, and so their grants,
+// statistics and dependents, stay. The caller holds ACCESS EXCLUSIVE on the table, its indexes and
+// its TOAST table.
+void exchange_storage(const StagingTable& staging);
 
 void drop_relation(Oid relid);
 

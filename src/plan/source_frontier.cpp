@@ -2,6 +2,7 @@
 
 #include "model/input_mapping.h"
 #include "pg/inherits.h"
+#include "pg/moment.h"
 #include "pg/partitioning.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
@@ -24,7 +25,14 @@ core::TimeKey lowest_key(Oid table, const std::string& column, pg::TimeEncoding 
         return core::kDistantPast;
     }
     const auto list = if_locked == IfLocked::wait ? pg::range_partitions : pg::peek_at_partitions;
-    const auto partitions = list(table, key.front(), type);
+    auto partitions = list(table, key.front(), type);
+
+    // A build does not read a partition that its snapshot does not see attached.
+    partitions.erase(partitions.begin(), std::ranges::find_if(partitions, [&](const auto& each) {
+                         const auto& [partition, keys] = each;
+                         return !pg::is_in_moment() ||
+                                !pg::is_attached_after_snapshot(partition, table);
+                     }));
     if (partitions.empty()) {
         return pg::has_partitions(table) ? core::kDistantPast : core::kDistantFuture;
     }

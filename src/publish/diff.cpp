@@ -12,8 +12,8 @@ namespace {
 // What RowCounter needs for a row besides its image.
 constexpr std::int64_t kBytesPerRow = 40;
 
-// Each part is a spool with buffers of its own. Splitting twice gets 30 GB into default memory.
-constexpr std::int64_t kMostParts = 64;
+// Each pile is a spool with buffers of its own. Splitting twice gets 30 GB into default memory.
+constexpr std::int64_t kMostPiles = 64;
 constexpr int kMostSplits = 4;
 
 // Turns a row into bytes that are equal just when the rows are.
@@ -188,8 +188,8 @@ public:
         if (diffs_in_memory(fresh) || splits == kMostSplits) {
             return in_memory(fresh, stored);
         }
-        const auto parts = static_cast<std::int64_t>(1.25 * overflow(fresh)) + 1;
-        return in_parts(fresh, stored, std::min(parts, kMostParts), splits + 1);
+        const auto piles = static_cast<std::int64_t>(1.25 * overflow(fresh)) + 1;
+        return in_piles(fresh, stored, std::min(piles, kMostPiles), splits + 1);
     }
 
 private:
@@ -222,36 +222,36 @@ private:
         return more;
     }
 
-    // Equal rows hash to the same part.
+    // Equal rows hash to the same pile.
     std::vector<pg::Spool> split(pg::RowSource rows, TupleDesc columns, std::int64_t count,
                                  int seed) {
-        std::vector<pg::Spool> parts;
-        parts.reserve(count);
+        std::vector<pg::Spool> piles;
+        piles.reserve(count);
         for (std::int64_t i = 0; i < count; ++i) {
-            parts.emplace_back(columns, 0);
+            piles.emplace_back(columns, 0);
         }
         rows([&](TupleTableSlot* row) {
-            parts[hash_of(image_(row), seed) % count].put(row);
+            piles[hash_of(image_(row), seed) % count].put(row);
             return true;
         });
-        return parts;
+        return piles;
     }
 
-    bool in_parts(pg::Spool fresh, pg::RowSource stored, std::int64_t count, int splits) {
+    bool in_piles(pg::Spool fresh, pg::RowSource stored, std::int64_t count, int splits) {
         bool more = true;
         pg::with_scratch([&] {
-            const std::vector<pg::Spool> stored_parts =
+            const std::vector<pg::Spool> stored_piles =
                 split(stored, stored_columns_, count, splits);
-            if (std::all_of(stored_parts.begin(), stored_parts.end(),
-                            [](pg::Spool part) { return part.rows() == 0; })) {
+            if (std::all_of(stored_piles.begin(), stored_piles.end(),
+                            [](pg::Spool pile) { return pile.rows() == 0; })) {
                 fresh(come_);
                 return;
             }
-            const std::vector<pg::Spool> fresh_parts = split(fresh, fresh.columns(), count, splits);
+            const std::vector<pg::Spool> fresh_piles = split(fresh, fresh.columns(), count, splits);
             for (std::int64_t i = 0; more && i < count; ++i) {
-                more = run(fresh_parts[i], stored_parts[i], splits);
-                fresh_parts[i].release();
-                stored_parts[i].release();
+                more = run(fresh_piles[i], stored_piles[i], splits);
+                fresh_piles[i].release();
+                stored_piles[i].release();
             }
         });
         return more;

@@ -4,18 +4,21 @@
 
 #include "catalog/locks.h"
 #include "pg/locks.h"
+#include "pg/moment.h"
 #include "pg/relation.h"
+#include "pg/replication.h"
 #include "pg/settings.h"
 #include "publish/diff.h"
 #include "publish/history_writer.h"
 #include "publish/subscribers.h"
 #include "storage/parts.h"
+#include "tracking/inheritance.h"
 
 namespace strata {
 namespace {
 
 // Each holds a dozen locks until commit, and adds a millisecond or two to what readers wait.
-constexpr std::size_t kMostStages = 128;
+constexpr std::size_t kMostStagingTables = 128;
 
 // Enough to tell the share of rows that changed to within a few in a hundred.
 constexpr std::int64_t kSampleRows = 1'000;
@@ -38,9 +41,18 @@ Publisher::Publisher(Model& model, const Scope& scope, bool is_last)
       may_exchange_(is_last && (publish_ == core::Publish::swap || !pg::in_callers_block())) {
 }
 
+// Logical decoding shows none of a swap's rows. An older snapshot loses the rows that it could see,
+// and so would one on a standby, which therefore cancels its reader.
+bool Publisher::would_swap_be_noticed(const Leaf& leaf) const {
+    return publish_ == core::Publish::automatic &&
+           (pg::has_logical_slot() ||
+            (tracking::has_pages(leaf.table) && (pg::has_older_snapshot() || pg::has_standby())));
+}
+
 std::optional<std::int64_t> Publisher::swap_threshold(const Leaf& leaf, pg::Spool fresh) const {
-    if (!may_exchange_ || pending_.size() >= kMostStages || !pg::can_exchange(leaf.table) ||
-        is_observed(leaf.table) || !takes_rows_as_they_are(model_, leaf)) {
+    if (!may_exchange_ || pending_.size() >= kMostStagingTables || !pg::can_exchange(leaf.table) ||
+        is_observed(leaf.table) || !takes_rows_as_they_are(model_, leaf) ||
+        would_swap_be_noticed(leaf)) {
         return std::nullopt;
     }
     const auto held = static_cast<std::int64_t>(pg::estimated_rows(leaf.table));
@@ -242,15 +254,15 @@ void Publisher::announce() {
     }
 }
 
-// The stage is the only copy of the fresh rows by now.
+// The staging table is the only copy of the fresh rows by now.
 void Publisher::fall_back(const Pending& pending) {
     pg::with_scratch([&] {
         const pg::Spool fresh(model_.columns().row());
         fresh.fill([&](pg::RowSink sink) {
-            read_stored(model_, {pending.stage.stage, pending.leaf.intervals}, scope_.whole,
+            read_stored(model_, {pending.staging.heap, pending.leaf.intervals}, scope_.whole,
                         SnapshotMode::latest, sink);
         });
-        pg::drop_relation(pending.stage.stage);
+        pg::drop_relation(pending.staging.heap);
         for (Slice& slice : slices_.in(pending.leaf.intervals)) {
             slice.added = slice.removed = 0;
             slice.swapped = false;
@@ -267,7 +279,9 @@ void Publisher::swap() {
         std::vector<Oid> tables;
         std::vector<Oid> busy;
         for (const Pending& pending : pending_) {
-            (pg::is_current(pending.stage) ? tables : busy).push_back(pending.leaf.table);
+            const bool may_swap =
+                pg::is_current(pending.staging) && !would_swap_be_noticed(pending.leaf);
+            (may_swap ? tables : busy).push_back(pending.leaf.table);
         }
         if (busy.empty()) {
             catalog::lock_all_tables();
@@ -288,7 +302,7 @@ void Publisher::swap() {
 
     for (const Pending& pending : pending_) {
         const bool was_empty = pg::estimated_rows(pending.leaf.table) <= 0;
-        pg::exchange_storage(pending.stage);
+        pg::exchange_storage(pending.staging);
         if (was_empty) {
             pg::analyze_roughly(pending.leaf.table);
         }

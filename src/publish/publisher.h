@@ -2,12 +2,13 @@
 //
 // No reader may wait for work, nor queue behind a lock that is itself waited for. So everything
 // slow comes first, under locks that readers do not notice: comparing, writing in place, loading
-// stages, attaching new partitions. swap() comes last. It takes its locks only when all are free,
-// and nothing after it waits for a lock: the catalog, which is still to be written, is locked
+// staging tables, attaching new partitions. swap() comes last. It takes its locks only when all are
+// free, and nothing after it waits for a lock: the catalog, which is still to be written, is locked
 // first.
 //
-// A stage is loaded frozen. Otherwise a reader whose snapshot is older than the swap would open the
-// new files and find nothing in them that it may see.
+// A staging table is loaded frozen. Otherwise a reader whose snapshot is older than the swap would
+// open the new files and find nothing in them that it may see. That reader sees the new rows
+// instead of the old, so 'auto' swaps only where there is no such reader.
 #pragma once
 
 #include "pg/storage.h"
@@ -29,8 +30,8 @@ public:
     // Those of all the scope's intervals, in order.
     std::vector<Slice> outcomes();
 
-    // Writes the scope's patches. This comes before the rest, since a stage copies the rows that
-    // its partition keeps.
+    // Writes the scope's patches. This comes before the rest, since a staging table copies the rows
+    // that its partition keeps.
     void write_patches();
 
     // Makes `fresh` what the leaf holds in those of the intervals that are its own.
@@ -49,15 +50,16 @@ public:
     // If any row changed: raises the model's version and tells its dependents.
     void announce();
 
-    // Puts the stages in place, writing in place instead where a reader is in the way.
+    // Puts the staging tables in place, writing in place instead where a reader is in the way.
     void swap();
 
 private:
     struct Pending {
         Leaf leaf;
-        pg::Stage stage;
+        pg::StagingTable staging;
     };
 
+    bool would_swap_be_noticed(const Leaf& leaf) const;
     std::optional<std::int64_t> swap_threshold(const Leaf& leaf, pg::Spool fresh) const;
     bool sample_calls_for_swap(const Leaf& leaf, pg::Spool fresh, std::int64_t enough);
     bool compare(const Leaf& leaf, pg::Spool fresh, const Delta& delta,

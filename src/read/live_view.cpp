@@ -155,11 +155,11 @@ void compute_live(Staleness& staleness, const Model& model, const RangeSet& want
         };
         if (!model.ledger.is_chained) {
             rows.fill([&](pg::RowSink keep) {
-                query.run(intervals, SnapshotMode::statement, read_live, keep);
+                query.run(intervals, SnapshotMode::unless_reloaded, read_live, keep);
             });
             return;
         }
-        Chain chain(model, query, SnapshotMode::statement);
+        Chain chain(model, query, SnapshotMode::unless_reloaded);
         for (const Range range : intervals.ranges()) {
             for (IntervalNo n = range.first; n < range.end; ++n) {
                 const pg::Spool link = chain.compute(n, read_live);

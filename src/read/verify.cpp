@@ -9,6 +9,7 @@
 #include "query/insert_select.h"
 #include "query/range_query.h"
 #include "query/stored_query.h"
+#include "refresh/deltas.h"
 #include "refresh/refresh.h"
 
 namespace strata {
@@ -87,6 +88,33 @@ void lock_verified_sources(const Model& model, std::optional<Instant> from,
     });
 }
 
+// Adds the plans of the queries that a build would run on changed rows and for keys, each under a
+// heading. Returns the owed intervals for which it would run the model's query as it is.
+RangeSet explain_patches(const ModelState& state, std::vector<std::string>& lines) {
+    const BuildPlan plan =
+        plan_build(state.model, ways_to_build(state.model), state.outlook, state.ready());
+    const auto add = [&](const std::string& heading, const std::vector<std::string>& more) {
+        lines.push_back(heading);
+        for (const std::string& line : more) {
+            lines.push_back("  " + line);
+        }
+    };
+    RangeSet whole = (plan.owed - plan.patchable) | plan.keys.whole | plan.keys.all_keys;
+    for (const auto& [input, intervals] : plan.deltas) {
+        if (const std::vector<std::string> delta = explain_delta(plan, input); !delta.empty()) {
+            add(fmt("By delta of {}:", pg::name_of(input)), delta);
+        } else {
+            whole |= intervals;
+        }
+    }
+    if (const std::vector<KeyedIntervals>& calls = plan.keys.calls; !calls.empty()) {
+        add(calls.size() == 1 ? "By key:" : fmt("By key, the first of {} calls:", calls.size()),
+            pg::explain(query_for_keys(plan, plan.query->batches_of(calls[0].intervals).front()),
+                        plan.query->restricted().statement_for(calls[0].keys)));
+    }
+    return whole;
+}
+
 } // namespace
 
 // TRUNCATE empties a table for older snapshots too. So under READ COMMITTED the comparison has a
@@ -108,9 +136,7 @@ std::vector<std::string> explain(Oid relid, std::optional<Instant> from,
 
     Range range = intervals_in(model, from, to);
     if (!from && !to) {
-        const IntervalNo latest = std::max(state.outlook.ended().end - 1, model.lifetime().first);
-        const RangeSet ready = state.ready();
-        range = ready.empty() ? core::only(latest) : ready.ranges().front();
+        range = core::only(std::max(state.outlook.ended().end - 1, model.lifetime().first));
     } else if (range.first == core::kBeforeAll) {
         range.first = std::min(model.lifetime().first, range.end - 1);
     } else if (range.end == core::kAfterAll) {
@@ -120,8 +146,22 @@ std::vector<std::string> explain(Oid relid, std::optional<Instant> from,
     std::vector<std::string> lines;
     as_owner(model.definition, [&] {
         check_stored_query(model);
-        lines = is_distributed(model) ? pg::explain(insert_statement(model, range))
-                                      : Kind::of(model.definition).explain(model, range);
+        pg::with_scratch([&] {
+            const RangeSet whole = from || to ? RangeSet(range) : explain_patches(state, lines);
+            if (!lines.empty() && whole.empty()) {
+                return;
+            }
+            if (!lines.empty()) {
+                lines.emplace_back("Whole:");
+            }
+            const std::string indent = lines.empty() ? "" : "  ";
+            range = whole.empty() ? range : whole.ranges().front();
+            for (const std::string& line : is_distributed(model)
+                                               ? pg::explain(insert_statement(model, range))
+                                               : Kind::of(model.definition).explain(model, range)) {
+                lines.push_back(indent + line);
+            }
+        });
     });
     return lines;
 }

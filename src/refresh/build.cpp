@@ -1,126 +1,17 @@
 #include "refresh/build.h"
 
-#include "catalog/change_times.h"
-#include "catalog/lags.h"
-#include "catalog/log.h"
-#include "core/chain.h"
+#include "keys/writers.h"
 #include "model/access.h"
-#include "pg/locks.h"
+#include "pg/moment.h"
 #include "pg/wait_point.h"
 #include "plan/limits.h"
-#include "publish/history_writer.h"
-#include "publish/sharded.h"
 #include "query/stored_query.h"
 #include "refresh/links.h"
-#include "refresh/log_entries.h"
-#include "refresh/scope_choice.h"
+#include "refresh/publish.h"
 #include "tracking/readers.h"
 
 namespace strata {
 namespace {
-
-// To the models that read this one, what it has written is as old as the change that caused it.
-// They may also have been waiting for this build, even if it has written nothing.
-void pass_on_times(const Model& model, const RangeSet& intervals) {
-    const Instant time = core::earliest(model.ledger.changed_at, intervals & model.ledger.filled());
-    for (const catalog::Input& reader : catalog::readers_of(model.id())) {
-        catalog::backdate_changes(reader.model, time);
-        catalog::call_worker_for(reader.model);
-    }
-}
-
-void record(Build& build, ScopeChoice& choice, const std::optional<Links>& links) {
-    pass_on_times(build.model, build.scope.all());
-    core::Ledger& ledger = build.model.ledger;
-    ledger.record_success(build.scope.all(), build.outlook, build.model.definition.query_version);
-    if (build.result.is_unfinished) {
-        ledger.built -= build.scope.all();
-    }
-    if (links) {
-        core::record_links(ledger, links->scope.whole, links->outdated);
-    }
-    choice.record();
-    build.model.save();
-}
-
-// Calls `visit` for each stretch of adjacent intervals that are alike, with the rows written in it.
-// A look that found nothing, at untracked inputs or at an open interval, is not worth an entry in a
-// log.
-void for_each_stretch(Build& build, const core::Debt& debt,
-                      pg::FunctionRef<bool(IntervalNo, IntervalNo)> are_alike,
-                      pg::FunctionRef<void(Range, core::Method, std::int64_t)> visit) {
-    const auto is_mere_look = [&](const Slice& slice) {
-        const auto reason = debt.at(slice.number);
-        return (reason == core::Reason::untracked && !slice.changed()) ||
-               (reason == core::Reason::partial && build.scope.untouched.contains(slice.number));
-    };
-    std::vector<Slice> slices = build.publisher.outcomes();
-    std::erase_if(slices, is_mere_look);
-    for (auto first = slices.begin(), end = first; first != slices.end(); first = end) {
-        std::int64_t rows = 0;
-        for (; end != slices.end() && end->method() == first->method() &&
-               end->number - first->number == end - first && are_alike(first->number, end->number);
-             ++end) {
-            rows += end->written();
-        }
-        visit({first->number, first->number + (end - first)}, first->method(), rows);
-    }
-}
-
-void log(Build& build, const ScopeChoice& choice, const core::Debt& debt, Instant started_at) {
-    std::vector<catalog::LogEntry> entries;
-    if (std::optional<pg::Report> error = choice.error()) {
-        error->message = "could not build by key, and so built whole: " + error->message;
-        entries.push_back(log_entry(build.model, build.scope.all().hull(), started_at, *error));
-    }
-    for_each_stretch(
-        build, debt, [](IntervalNo, IntervalNo) { return true; },
-        [&](Range intervals, core::Method method, std::int64_t rows) {
-            entries.push_back(log_entry(build.model, intervals, started_at));
-            entries.back().method = name_of(method);
-            entries.back().rows = rows;
-        });
-    for (const auto& [intervals, warning] : build.auditor.warnings()) {
-        entries.push_back(log_entry(build.model, intervals, started_at, warning));
-    }
-    catalog::append_log(build.model.id(), std::move(entries));
-}
-
-void log_builds(Build& build, const core::Debt& debt, const core::Changes& causes,
-                Instant started_at) {
-    const auto caused_by = [&](IntervalNo n) {
-        std::vector<std::int64_t> inputs;
-        for (const catalog::Input& input : build.model.inputs) {
-            if (std::ranges::any_of(causes, [&](const auto& cause) {
-                    return cause.first.is_of(input.input) && cause.second.contains(n);
-                })) {
-                inputs.push_back(input.input);
-            }
-        }
-        return inputs;
-    };
-    const auto are_alike = [&](IntervalNo a, IntervalNo b) {
-        return debt.at(a) == debt.at(b) && build.scope.extent_at(a) == build.scope.extent_at(b) &&
-               caused_by(a) == caused_by(b);
-    };
-    std::vector<catalog::BuildEntry> entries;
-    for_each_stretch(
-        build, debt, are_alike, [&](Range intervals, core::Method method, std::int64_t rows) {
-            const catalog::LogEntry times = log_entry(build.model, intervals, started_at);
-            entries.push_back(
-                {.from = times.from,
-                 .to = times.to,
-                 .started_at = started_at,
-                 .duration = times.duration,
-                 .query_time = {.micros = build.query_micros},
-                 .reason = std::string(name_of(*debt.at(intervals.first))),
-                 .caused_by = caused_by(intervals.first),
-                 .scope = std::string(name_of(build.scope.extent_at(intervals.first))),
-                 .method = std::string(name_of(method)),
-                 .rows = rows});
-        });
-    catalog::append_builds(build.model.id(), std::move(entries));
-}
 
 std::vector<Work> work_of(Build& build, const ModelState& before, const core::Debt& debt) {
     const std::vector<Slice> slices = build.publisher.outcomes();
@@ -135,96 +26,62 @@ std::vector<Work> work_of(Build& build, const ModelState& before, const core::De
     return work;
 }
 
-// Compute, audit, publish, record; and the swap last of all. Returns false if the inputs no longer
-// cover the intervals, and then has changed nothing.
-bool build_once(Build& build, ScopeChoice& choice, const std::optional<Links>& links,
-                const core::Debt& debt, Instant started_at) {
-    assume_owner_and_work_lock(build.model);
-    Model& model = build.model;
-    if (const std::optional<pg::Report> stuck = await_shard_commits(model)) {
-        build.result.held_back = core::kAllIntervals;
-        pg::raise(*stuck);
-    }
-    bool covered = true;
-    const auto compute = [&] {
-        covered = build.scope.all().empty() || Kind::of(model.definition).build(build);
-    };
-    if (model.time_axis) {
-        compute(); // which names the batch that it is at
-    } else {
-        pg::with_context("refreshing " + model.describe(kWhole), compute);
-    }
-    if (covered) {
-        build.publisher.announce();
-        pg::wait_point("record");
-        const core::Changes causes = model.ledger.causes;
-        record(build, choice, links);
-        compact_history(model);
-        build.publisher.swap();
-        pg::wait_point("swapped");
-        log(build, choice, debt, started_at);
-        log_builds(build, debt, causes, started_at);
-    }
-    return covered;
-}
-
 } // namespace
 
-bool build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOptions options,
-                 BuildResult& result, WorkSink sink) {
-    for (bool built = false;;) {
-        const ModelState& before = assessor.of(relid);
-        const bool is_chained = before.model.ledger.is_chained;
-        const RangeSet intervals =
-            is_chained ? owed_links(before, wanted) : before.ready() & wanted;
-        if (intervals.empty()) {
-            return false;
-        }
-        check_interval_count(before.model, intervals);
-
-        Model model = before.model;
-        pg::lock_relation(relid, RowExclusiveLock);
-        const Auditor auditor(model);
-        std::vector<Work> work;
-        const auto build_as_owner = [&] {
-            const Instant started_at = pg::clock_now();
-            check_stored_query(model);
-            ScopeChoice choice(model, assessor, before.outlook, intervals);
-            const std::optional<Links> links =
-                is_chained ? std::optional(compute_links(before, wanted, result)) : std::nullopt;
-            const Scope& scope = links ? links->scope : choice.scope();
-            Build build{model,
-                        assessor,
-                        scope,
-                        options,
-                        result,
-                        before.outlook,
-                        auditor,
-                        Publisher(model, scope, options.is_last),
-                        choice.query_micros()};
-            core::Debt debt = before.debt;
-            if (links) {
-                build.computed = links->rows;
-                build.query_micros += links->query_micros;
-                debt.set(scope.whole - debt.keys(), core::Reason::changed);
-            }
-            built = build_once(build, choice, links, debt, started_at);
-            work = built ? work_of(build, before, debt) : std::vector<Work>{};
-        };
-        pg::with_scratch([&] {
-            pg::with_snapshot(SnapshotMode::latest,
-                              [&] { as_owner(model.definition, build_as_owner); });
-        });
-        std::ranges::for_each(work, sink);
-        if (!built) {
-            assessor.forget();
-        }
-        assessor.assess(std::move(model));
-        if (built) {
-            seal_old_intervals(assessor, relid);
-            return true;
-        }
+Built build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOptions options,
+                  BuildResult& result, WorkSink sink) {
+    const ModelState& before = assessor.of(relid);
+    const bool is_chained = before.model.ledger.is_chained;
+    const RangeSet owed = is_chained ? owed_links(before, wanted) : before.ready() & wanted;
+    if (owed.empty()) {
+        return Built::nothing;
     }
+    check_interval_count(before.model, owed);
+
+    Model model = before.model;
+    const Auditor auditor(model);
+    std::optional<std::vector<Work>> work;
+    const auto take_steps = [&] {
+        const Instant started_at = pg::clock_now();
+        check_stored_query(model);
+        pg::wait_point("marks");
+        Ways ways = ways_to_build(model);
+
+        // Writers that watched too few columns have left no mark for some changes. They have ended
+        // by now, but this snapshot need not see them.
+        if (ways.split && tell_writers(model, *ways.split, ways.merge)) {
+            model.ledger.note_change(core::kAllIntervals);
+            model.save();
+            return;
+        }
+        const BuildPlan plan = plan_build(model, std::move(ways), before.outlook, owed);
+        const Computed computed =
+            is_chained ? compute_links(before, wanted, result) : compute(plan);
+        Build build{model,
+                    assessor,
+                    computed.scope,
+                    options,
+                    result,
+                    before.outlook,
+                    auditor,
+                    Publisher(model, computed.scope, options.is_last),
+                    computed.query_micros,
+                    computed.links};
+        core::Debt debt = before.debt;
+        debt.set(computed.scope.whole - debt.keys(), core::Reason::changed);
+        if (publish_build(build, plan, computed, debt, started_at)) {
+            work = work_of(build, before, debt);
+        }
+    };
+    capture::prepare_to_consume(relid);
+    pg::with_scratch([&] { pg::with_own_writes([&] { as_owner(model.definition, take_steps); }); });
+    if (!work) {
+        return Built::overtaken;
+    }
+    std::ranges::for_each(*work, sink);
+    assessor.assess(std::move(model));
+    seal_old_intervals(assessor, relid);
+    return Built::something;
 }
 
 void seal_old_intervals(Assessor& assessor, Oid relid) {

@@ -19,9 +19,16 @@ struct Work {
 
 using WorkSink = pg::FunctionRef<void(const Work&)>;
 
-// Builds those of the wanted intervals that are ready, and returns whether there were any.
-bool build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOptions options,
-                 BuildResult& result, WorkSink sink);
+enum class Built {
+    nothing, // was ready
+    something,
+    overtaken, // the snapshot is too old to build by, and no row has been written
+};
+
+// Plans, computes and publishes those of the wanted intervals that are ready. To be called within
+// Moment::take(), after assess_at_moment().
+Built build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOptions options,
+                  BuildResult& result, WorkSink sink);
 
 // Seals what seal_after asks for. A build does so too, before any further change can come in.
 void seal_old_intervals(Assessor& assessor, Oid relid);

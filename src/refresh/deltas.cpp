@@ -21,14 +21,22 @@ struct ChangedRows {
     bool are_too_many = false; // in which case the spools are incomplete
 };
 
-// By capture, since an UPDATE and a DELETE in one transaction leave a mark each.
-using Captures = std::map<std::pair<bool, std::int64_t>, capture::Mark>;
-
 // A row counts only for the intervals that its capture's marks still have. If its own time does not
 // tell its interval, that takes marks which all have the same.
-std::optional<ChangedRows> load_changed_rows(const Model& model, const catalog::Input& input,
-                                             const std::vector<AttrNumber>& columns,
-                                             const Captures& captures, const RangeSet& intervals) {
+std::optional<ChangedRows> load_changed_rows(const BuildPlan& plan, Oid relid) {
+    const Model& model = plan.query->model();
+    const catalog::Input& input = *std::ranges::find(model.inputs, relid, &catalog::Input::input);
+    const std::vector<AttrNumber>& columns = *plan.merge->columns_of(relid);
+    const RangeSet& intervals = plan.deltas.at(relid);
+
+    // By capture, since an UPDATE and a DELETE in one transaction leave a mark each.
+    std::map<std::pair<bool, std::int64_t>, capture::Mark> captures;
+    for (const capture::Mark& mark : plan.marks) {
+        if (mark.input == relid) {
+            captures.try_emplace({mark.is_drafted, mark.capture}, mark).first->second.intervals |=
+                mark.intervals;
+        }
+    }
     InputMapping mapping(model.time_axis, model.zone(), input);
     const auto time = std::ranges::find(columns, mapping.column());
     const bool is_placed = mapping.is_timed() && time != columns.end() && input.before.is_zero() &&
@@ -68,34 +76,45 @@ std::optional<ChangedRows> load_changed_rows(const Model& model, const catalog::
     return changed;
 }
 
+// The query that gives the subtotals of some of the changed rows.
+std::pair<Query*, pg::Statement> subtotals_of(const BuildPlan& plan, const ChangedRows& changed,
+                                              pg::Spool rows) {
+    const pg::Statement statement{.text = plan.query->model().definition.query,
+                                  .tables = {{"changed", rows}},
+                                  .snapshot = SnapshotMode::statement};
+    return {plan.query->limit(plan.merge->parts_query(changed.input, statement), changed.intervals),
+            statement};
+}
+
 class Merger {
 public:
-    Merger(const Model& model, const Split& split, const Merge& merge, const ChangedRows& changed,
-           PartialsCache& cache, Patcher& patcher)
-        : model_(model), split_(split), merge_(merge), changed_(changed), cache_(cache),
-          patcher_(patcher), slices_(model.time_axis, changed.intervals), keys_(split.key().size()),
-          parts_(merge.part_columns()), stored_(model.columns().addressed_row()),
-          values_(merge.part_columns()->natts), nulls_(std::make_unique<bool[]>(values_.size())) {}
+    Merger(const BuildPlan& plan, const ChangedRows& changed, PartialsCache& cache,
+           Patcher& patcher)
+        : plan_(plan), model_(plan.query->model()), merge_(*plan.merge), changed_(changed),
+          cache_(cache), patcher_(patcher), slices_(model_.time_axis, changed.intervals),
+          keys_(plan.split->key().size()), subtotals_(merge_.part_columns()),
+          stored_(model_.columns().addressed_row()), values_(merge_.part_columns()->natts),
+          nulls_(std::make_unique<bool[]>(values_.size())) {}
 
     void run(Merged& merged) {
         aggregate(changed_.added, 1);
         aggregate(changed_.removed, -1);
         if (core::are_too_many_keys(upkeep_of(model_.definition), std::ssize(groups_),
-                                    patcher_.stored_rows(changed_.intervals))) {
+                                    plan_.query->stored_rows(changed_.intervals))) {
             return;
         }
-        add_stored_parts();
+        add_stored_subtotals();
         RangeSet with_groups;
         for (auto& [identity, group] : groups_) {
             with_groups.add(core::only(group.interval));
-            if (!group.is_found && !add_earlier_part(identity, group, nullptr) &&
+            if (!group.is_found && !add_earlier_subtotal(identity, group, nullptr) &&
                 !merge_.shows_every_group()) {
                 failed_.add(core::only(group.interval));
             }
         }
 
         const pg::Spool sums(merge_.sum_columns());
-        merge_.add_up(parts_, [&](TupleTableSlot* sum) {
+        merge_.add_up(subtotals_, [&](TupleTableSlot* sum) {
             if (!DatumGetBool(sum->tts_values[merge_.is_complete() + 1]) ||
                 DatumGetInt64(sum->tts_values[merge_.row_count()]) < 0) {
                 failed_.add(core::only(slices_.of(sum).number));
@@ -125,42 +144,36 @@ private:
         if (rows.rows() == 0) {
             return;
         }
-        const pg::Statement statement{.text = model_.definition.query,
-                                      .tables = {{"changed", rows}},
-                                      .snapshot = SnapshotMode::statement};
-        Query* query = merge_.parts_query(changed_.input, statement);
-        if (model_.time_axis) {
-            query = analysis::bind_ranges(query, *model_.time_axis, changed_.intervals).query;
-        }
-        pg::stream(query, statement, [&](TupleTableSlot* part) {
-            identify_group(merge_, part, identity_);
+        const auto [query, statement] = subtotals_of(plan_, changed_, rows);
+        pg::stream(query, statement, [&](TupleTableSlot* subtotal) {
+            identify_group(merge_, subtotal, identity_);
             if (const auto [group, is_new] =
-                    groups_.try_emplace(identity_, Group{slices_.of(part).number});
+                    groups_.try_emplace(identity_, Group{slices_.of(subtotal).number});
                 is_new) {
-                keys_.add(part, split_.key());
+                keys_.add(subtotal, plan_.split->key());
                 for (int column = merge_.first_decided(); column < merge_.row_count(); ++column) {
-                    pg::append_image(group->second.decided, part->tts_values[column],
-                                     part->tts_isnull[column],
-                                     pg::Storage::of(part->tts_tupleDescriptor, column));
+                    pg::append_image(group->second.decided, subtotal->tts_values[column],
+                                     subtotal->tts_isnull[column],
+                                     pg::Storage::of(subtotal->tts_tupleDescriptor, column));
                 }
             }
-            std::copy_n(part->tts_values, values_.size(), values_.begin());
+            std::copy_n(subtotal->tts_values, values_.size(), values_.begin());
             values_[merge_.sign()] = Int32GetDatum(sign);
-            parts_.put(values_.data(), part->tts_isnull);
+            subtotals_.put(values_.data(), subtotal->tts_isnull);
             return true;
         });
     }
 
-    void add_stored_parts() {
+    void add_stored_subtotals() {
         if (groups_.empty()) {
             return;
         }
-        patcher_.read_stored({changed_.intervals, keys_}, [&](TupleTableSlot* row) {
+        plan_.query->read_stored({changed_.intervals, keys_}, [&](TupleTableSlot* row) {
             identify_group(merge_, row, identity_);
             if (const auto group = groups_.find(identity_); group != groups_.end()) {
                 group->second.is_found = true;
                 stored_.put(row);
-                if (!add_earlier_part(identity_, group->second, row)) {
+                if (!add_earlier_subtotal(identity_, group->second, row)) {
                     failed_.add(core::only(group->second.interval));
                 }
             }
@@ -169,7 +182,8 @@ private:
     }
 
     // What the group had before the change. Returns false if that is not known.
-    bool add_earlier_part(const std::string& identity, const Group& group, TupleTableSlot* stored) {
+    bool add_earlier_subtotal(const std::string& identity, const Group& group,
+                              TupleTableSlot* stored) {
         const bool is_cached = cache_.find(group.interval, identity, values_.data(), nulls_.get());
         if (!is_cached && (stored == nullptr || !merge_.can_resume())) {
             return false;
@@ -189,7 +203,7 @@ private:
             }
             values_[merge_.sign()] = Int32GetDatum(1);
             values_[merge_.is_complete()] = BoolGetDatum(is_cached);
-            parts_.put(values_.data(), nulls_.get());
+            subtotals_.put(values_.data(), nulls_.get());
         });
         return true;
     }
@@ -208,8 +222,8 @@ private:
         return kept;
     }
 
+    const BuildPlan& plan_;
     const Model& model_;
-    const Split& split_;
     const Merge& merge_;
     const ChangedRows& changed_;
     PartialsCache& cache_;
@@ -219,7 +233,7 @@ private:
     std::unordered_map<std::string, Group> groups_; // those that the changed rows belong to
     KeyValues keys_;
     RangeSet failed_;
-    pg::Spool parts_;
+    pg::Spool subtotals_;
     pg::Spool stored_;
 
     // Room for the guarded bodies, which may own nothing.
@@ -230,35 +244,26 @@ private:
 
 } // namespace
 
-Merged merge_changes(const Model& model, const Split& split, const Merge& merge,
-                     const std::vector<capture::Mark>& marks, const RangeSet& intervals,
-                     PartialsCache& cache, Patcher& patcher) {
-    Merged merged;
-    for (const catalog::Input& input : model.inputs) {
-        Captures captures;
-        RangeSet own;
-        RangeSet others = model.ledger.ahead_of_marks;
-        for (const capture::Mark& mark : marks) {
-            (mark.input == input.input ? own : others) |= mark.intervals;
-            if (mark.input == input.input) {
-                captures.try_emplace({mark.is_drafted, mark.capture}, mark)
-                    .first->second.intervals |= mark.intervals;
-            }
+void merge_changes(const BuildPlan& plan, Oid input, PartialsCache& cache, Patcher& patcher,
+                   Merged& merged) {
+    pg::with_scratch([&] {
+        const std::optional<ChangedRows> changed = load_changed_rows(plan, input);
+        if (changed && changed->are_too_many) {
+            merged.too_large |= changed->intervals;
+        } else if (changed) {
+            Merger(plan, *changed, cache, patcher).run(merged);
         }
-        const RangeSet alone = (own & intervals) - others;
-        if (const auto& columns = merge.columns_of(input.input); columns && !alone.empty()) {
-            pg::with_scratch([&] {
-                const std::optional<ChangedRows> changed =
-                    load_changed_rows(model, input, *columns, captures, alone);
-                if (changed && changed->are_too_many) {
-                    merged.too_large |= alone;
-                } else if (changed) {
-                    Merger(model, split, merge, *changed, cache, patcher).run(merged);
-                }
-            });
-        }
+    });
+}
+
+std::vector<std::string> explain_delta(const BuildPlan& plan, Oid input) {
+    const std::optional<ChangedRows> changed = load_changed_rows(plan, input);
+    if (!changed || changed->are_too_many) {
+        return {};
     }
-    return merged;
+    const auto [query, statement] =
+        subtotals_of(plan, *changed, changed->added.rows() > 0 ? changed->added : changed->removed);
+    return pg::explain(query, statement);
 }
 
 } // namespace strata

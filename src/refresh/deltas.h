@@ -7,22 +7,15 @@
 // cannot subtract what it lost, the interval is recomputed by key instead.
 #pragma once
 
-#include "keys/partials_cache.h"
 #include "refresh/patches.h"
 
 namespace strata {
 
-struct Merged {
-    RangeSet intervals;
-    RangeSet with_groups; // those in which a changed row belongs to some group
+// Gives the patcher the rows of those of the input's planned deltas that can be merged.
+void merge_changes(const BuildPlan& plan, Oid input, PartialsCache& cache, Patcher& patcher,
+                   Merged& merged);
 
-    // Those in which so much has changed that keys are not worth following either.
-    RangeSet too_large;
-};
-
-// Gives the patcher the rows of those intervals that can be merged.
-Merged merge_changes(const Model& model, const Split& split, const Merge& merge,
-                     const std::vector<capture::Mark>& marks, const RangeSet& intervals,
-                     PartialsCache& cache, Patcher& patcher);
+// The plan of the query that merging would run on the input's changed rows. Empty if it would not.
+std::vector<std::string> explain_delta(const BuildPlan& plan, Oid input);
 
 } // namespace strata

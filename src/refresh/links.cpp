@@ -32,30 +32,30 @@ RangeSet owed_links(const ModelState& state, const RangeSet& wanted) {
                                            state.uncovered, chosen);
 }
 
-Links compute_links(const ModelState& state, const RangeSet& wanted, BuildResult& result) {
+Computed compute_links(const ModelState& state, const RangeSet& wanted, BuildResult& result) {
     const Model& model = state.model;
     const RangeSet may_follow = (state.within_reach() & wanted) - state.early - state.blocked;
     const RangeQuery query(model);
-    Chain chain(model, query, SnapshotMode::latest);
-    Links links{pg::Spool(model.columns().row())};
+    Chain chain(model, query, SnapshotMode::unless_reloaded);
+    Computed computed{.links = pg::Spool(model.columns().row())};
     const Instant started_at = pg::clock_now();
     for (RangeSet pending = owed_links(state, wanted); !pending.empty();) {
         const IntervalNo n = pending.hull().first;
         pending -= core::only(n);
-        links.scope.whole.add(core::only(n));
+        computed.scope.whole.add(core::only(n));
         result.held_back = core::only(n);
         pg::with_context("refreshing " + model.describe(core::only(n)), [&] {
             const pg::Spool rows = chain.compute(n, [](Query*) {});
-            links.rows.fill(rows);
+            computed.links->fill(rows);
             if (model.ledger.built.contains(n + 1) && !pending.contains(n + 1) &&
                 differs_from_stored(model, n, rows)) {
-                (may_follow.contains(n + 1) ? pending : links.outdated).add(core::only(n + 1));
+                (may_follow.contains(n + 1) ? pending : computed.outdated).add(core::only(n + 1));
             }
         });
     }
     result.held_back = {};
-    links.query_micros = pg::clock_now() - started_at;
-    return links;
+    computed.query_micros = pg::clock_now() - started_at;
+    return computed;
 }
 
 } // namespace strata

@@ -6,20 +6,15 @@
 #pragma once
 
 #include "kinds/kind.h"
+#include "refresh/compute.h"
 
 namespace strata {
-
-struct Links {
-    pg::Spool rows;
-    Scope scope{};       // the owed intervals, and those that their changes reached
-    RangeSet outdated{}; // intervals that a change reached, and that are left for later
-    std::int64_t query_micros = 0;
-};
 
 // Those of the wanted intervals that can be built now, and have a predecessor to be built from.
 RangeSet owed_links(const ModelState& state, const RangeSet& wanted);
 
-// As the model's owner. Changes are followed no further than `wanted`.
-Links compute_links(const ModelState& state, const RangeSet& wanted, BuildResult& result);
+// compute() for a chained model. Its scope is the owed intervals, and those of `wanted` that their
+// changes reach.
+Computed compute_links(const ModelState& state, const RangeSet& wanted, BuildResult& result);
 
 } // namespace strata

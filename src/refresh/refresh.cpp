@@ -2,8 +2,10 @@
 
 #include "model/access.h"
 #include "model/lock_order.h"
+#include "pg/relation.h"
 #include "plan/graph.h"
 #include "plan/limits.h"
+#include "refresh/moment.h"
 
 namespace strata {
 
@@ -34,22 +36,42 @@ void refresh(Oid target, Instant until, bool upstream, WorkSink sink) {
     pg::require_read_committed("refresh");
     check_until(until);
     require_may_refresh(target);
-    const std::vector<Oid> models =
-        upstream ? with_upstream(target, SnapshotMode::latest) : std::vector{target};
-
-    const std::set<Oid> by_oid(models.begin(), models.end());
-    std::ranges::for_each(by_oid, require_may_refresh);
-    lock_models(by_oid);
+    const Oid schema = pg::schema_of(target);
+    const std::string name = pg::class_row(target).relname.data;
+    const Moment moment = Moment::lock([&] {
+        // reshape() puts another table in the model's place, as it may have while this call waited.
+        if (pg::relation_kind(target) == '\0') {
+            target = pg::find_relation(schema, name);
+        }
+        if (target == InvalidOid) {
+            pg::raise({.code = ERRCODE_UNDEFINED_TABLE,
+                       .message = fmt("model \"{}\" was dropped while this call waited", name),
+                       .hint = "strata.models lists the models."});
+        }
+        require_may_refresh(target);
+        std::vector<Oid> models =
+            upstream ? with_upstream(target, SnapshotMode::latest) : std::vector{target};
+        std::ranges::for_each(models, require_may_refresh);
+        return models;
+    });
+    const std::vector<Oid>& models = moment.models();
+    std::ranges::for_each(models, lock_model);
 
     Assessor assessor(until, SnapshotMode::latest, pg::open_transactions());
-    for (const Oid relid : models) {
-        BuildResult result;
-        assessor.assess(lock_model(relid));
-        conclude(assessor, relid,
-                 build_ready(assessor, relid, core::kAllIntervals, {.is_last = relid == target},
-                             result, sink));
-        seal_old_intervals(assessor, relid);
-    }
+    moment.take(assessor, [&] {
+        for (const Oid relid : models) {
+            BuildResult result;
+            assess_at_moment(assessor, relid);
+            const Built built = build_ready(assessor, relid, core::kAllIntervals,
+                                            {.is_last = relid == target}, result, sink);
+            if (built == Built::overtaken) {
+                return false;
+            }
+            conclude(assessor, relid, built == Built::something);
+            seal_old_intervals(assessor, relid);
+        }
+        return true;
+    });
 }
 
 } // namespace strata

@@ -12,8 +12,10 @@
 #include "query/range_query.h"
 #include "query/stored_query.h"
 #include "refresh/log_entries.h"
+#include "refresh/moment.h"
 #include "refresh/refresh.h"
 #include "run/failures.h"
+#include "run/upstream.h"
 
 extern "C" {
 #include <mb/pg_wchar.h>
@@ -24,6 +26,9 @@ namespace strata {
 namespace {
 
 constexpr int kMostErrorBytes = 2'000;
+
+// How long a batch queues for an upstream model that another connection is building.
+constexpr const char* kUpstreamTimeout = "1s";
 
 void clip(std::string& text) {
     if (text.size() > kMostErrorBytes) {
@@ -54,12 +59,13 @@ double cost_of_query(const Model& model, Range intervals) {
 
 class ModelRun {
 public:
-    ModelRun(Assessor& assessor, Oid model) : assessor_(assessor), id_(model) {}
+    ModelRun(Assessor& assessor, Oid model, Caller caller)
+        : assessor_(assessor), id_(model), caller_(caller) {}
 
     const std::optional<RunError>& error() const { return error_; }
 
     void take() {
-        if (!begin_transaction()) {
+        if (!begin_transaction(Locks::model_and_inputs)) {
             return;
         }
         const ModelState& state = assessor_.of(id_);
@@ -101,18 +107,52 @@ private:
         return !error;
     }
 
+    enum class Locks { model, model_and_inputs, upstream_too };
+
+    void lock_for_batch(Locks locks) {
+        moment_ = Moment::lock([&] {
+            upstream_ = upstream_to_bring(assessor_, id_, caller_ != Caller::user);
+            std::vector<Oid> models = locks == Locks::upstream_too ? upstream_ : std::vector<Oid>{};
+            models.push_back(id_);
+            std::erase_if(models, [](Oid relid) { return !catalog::is_model(relid); });
+            return models;
+        });
+    }
+
     // False if the model has been dropped meanwhile, or cannot be locked or assessed.
-    bool begin_transaction() {
-        bool exists = false;
-        const bool locked = step([&] {
-            pg::lock(id_, pg::ModelLock::work);
-            pg::lock_relation(id_, AccessShareLock);
-            exists = catalog::is_model(id_);
-            if (exists) {
+    bool begin_transaction(Locks locks) {
+        batch_started_ = pg::clock_now();
+        const std::optional<pg::Report> error = try_step([&] {
+            if (locks == Locks::upstream_too) {
+                pg::with_settings({{"lock_timeout", kUpstreamTimeout}},
+                                  [&] { lock_for_batch(locks); });
+            } else if (locks == Locks::model_and_inputs) {
+                lock_for_batch(locks);
+            } else {
+                lock_models({id_});
+            }
+            for (const Oid relid : locks == Locks::upstream_too ? upstream_ : std::vector<Oid>{}) {
+                lock_model(relid);
+            }
+            if (catalog::is_model(id_)) {
                 assessor_.assess(lock_model(id_));
             }
         });
-        return locked && exists;
+        if (error && locks == Locks::upstream_too && error->code == ERRCODE_LOCK_NOT_AVAILABLE) {
+            if (caller_ == Caller::user) {
+                pg::notice({.message = fmt("skipping model \"{}\", since another connection is "
+                                           "refreshing or changing a model that it reads",
+                                           pg::name_of(id_)),
+                            .hint = "strata.refresh() waits for it."});
+            }
+        } else if (const ModelState* state = error ? assessor_.known(id_) : nullptr;
+                   state != nullptr && !state->ready().empty()) {
+            const RangeSet ready = state->ready();
+            fail(ready, *error, ready);
+        } else if (error && !error_) {
+            error_ = {fmt("refresh model \"{}\"", pg::name_of(id_)), *error};
+        }
+        return !error && catalog::is_model(id_);
     }
 
     // Changes that arrived while the model was being refreshed stay owed for the next run. This run
@@ -165,33 +205,94 @@ private:
         return cost;
     }
 
+    // How one transaction's try at a batch has ended.
+    struct Outcome {
+        BuildResult result{};
+        std::optional<pg::Report> error{};
+        bool needs_upstream = false; // which is behind the snapshot, and was not locked
+        std::vector<std::tuple<Oid, RangeSet, pg::Report>> upstream_failures{};
+    };
+
+    // Each of these two builds has a subtransaction of its own, so that its failure undoes no
+    // other. They return false if they need a newer snapshot.
+
+    bool bring(Oid upstream, Outcome& outcome) {
+        const ModelState& state = assess_at_moment(assessor_, upstream);
+        const RangeSet changed = pending_changes(state);
+        const RangeSet tried = changed & state.ready();
+        Built built = Built::nothing;
+        const std::optional<pg::Report> error = tried.empty() ? std::nullopt : try_step([&] {
+            BuildResult result;
+            built = build_ready(assessor_, upstream, changed, {.is_last = false}, result,
+                                [](const Work&) {});
+            conclude(assessor_, upstream, built == Built::something);
+        });
+        if (error) {
+            outcome.upstream_failures.emplace_back(upstream, tried, *error);
+        }
+        return built != Built::overtaken;
+    }
+
+    bool build_at_moment(const RangeSet& batch, Outcome& outcome) {
+        assess_at_moment(assessor_, id_);
+        Built built = Built::nothing;
+        outcome.error = try_step([&] {
+            built = build_ready(
+                assessor_, id_, batch, {.may_resume = true, .is_poll = caller_ != Caller::user},
+                outcome.result, [&](const Work& work) {
+                    rows_ += work.rows;
+                    is_worth_telling_ |= work.reason != core::Reason::untracked || work.rows > 0;
+                });
+        });
+        return built != Built::overtaken;
+    }
+
+    // Upstream models are locked only once they have been found behind, so that a slow batch does
+    // not hold up those that it has no business with.
+    Outcome try_batch(const RangeSet& batch) {
+        Outcome outcome;
+        const bool has_upstream = moment_.models().size() > 1;
+        const auto at_moment = [&] {
+            outcome = {.needs_upstream = !has_upstream && is_any_behind(assessor_, upstream_)};
+            const auto is_brought = [&](Oid relid) {
+                return !has_upstream || bring(relid, outcome);
+            };
+            return outcome.needs_upstream ||
+                   (std::ranges::all_of(upstream_, is_brought) && build_at_moment(batch, outcome));
+        };
+        if (auto error = try_step([&] { moment_.take(assessor_, at_moment); })) {
+            assessor_.forget(); // it may know of builds that are now undone
+            return {.error = std::move(error)};
+        }
+        for (const auto& [relid, tried, error] : outcome.upstream_failures) {
+            ModelRun upstream(assessor_, relid, caller_);
+            upstream.fail(tried, error, tried);
+            error_ = error_ ? error_ : upstream.error_;
+        }
+        return outcome;
+    }
+
     // False if the model's run cannot go on.
     bool build(const RangeSet& batch, core::Batches& batches) {
         for (bool again = true; again;) {
-            BuildResult result;
             batch_started_ = pg::clock_now();
-            const std::optional<pg::Report> error = try_step([&] {
-                build_ready(assessor_, id_, batch, {.may_resume = true}, result,
-                            [&](const Work& work) {
-                                rows_ += work.rows;
-                                is_worth_telling_ |=
-                                    work.reason != core::Reason::untracked || work.rows > 0;
-                            });
-            });
-            again = !error && result.is_unfinished;
+            const auto [result, error, needs_upstream, upstream_failures] = try_batch(batch);
+            again = needs_upstream || (!error && result.is_unfinished);
             const std::int64_t duration = pg::clock_now() - batch_started_;
             if (error) {
                 fail_batch(batch, *error, result.held_back, batches);
             }
             pg::commit();
-            if (!begin_transaction()) {
+            if (!begin_transaction(needs_upstream                          ? Locks::upstream_too
+                                   : again || batches.intervals_left() > 0 ? Locks::model_and_inputs
+                                                                           : Locks::model)) {
                 return false;
             }
             if (!error && !again) {
                 batches.succeeded(duration);
                 done_ |= batch;
             }
-            if (!error) {
+            if (!error && !needs_upstream) {
                 show_progress(again ? 1 : batches.intervals_left());
             }
         }
@@ -251,6 +352,9 @@ private:
 
     Assessor& assessor_;
     Oid id_;
+    Caller caller_;
+    Moment moment_;             // this transaction's locks
+    std::vector<Oid> upstream_; // the models to bring to its snapshot
     std::optional<RunError> error_;
     Instant started_ = pg::clock_now();
     Instant batch_started_ = started_;
@@ -275,8 +379,8 @@ std::optional<pg::Report> try_step(pg::Body body) {
     return error;
 }
 
-std::optional<RunError> run_model(Assessor& assessor, Oid relid) {
-    ModelRun model_run(assessor, relid);
+std::optional<RunError> run_model(Assessor& assessor, Oid relid, Caller caller) {
+    ModelRun model_run(assessor, relid, caller);
     model_run.take();
     return model_run.error();
 }

@@ -5,6 +5,12 @@
 
 namespace strata {
 
+enum class Caller {
+    user,   // has named a model
+    tick,   // obeys schedules, pauses, and the rest after a failure
+    worker, // has picked the models that are due
+};
+
 // A failure that the run goes on after, and raises at its end.
 struct RunError {
     std::string what; // 'refresh model "name"', to follow "could not"
@@ -17,6 +23,6 @@ std::optional<pg::Report> try_step(pg::Body body);
 
 // The caller holds the model's run lock throughout, and commits afterwards. The work lock is held
 // for one transaction at a time, so that a restate or a new definition can get in between batches.
-std::optional<RunError> run_model(Assessor& assessor, Oid relid);
+std::optional<RunError> run_model(Assessor& assessor, Oid relid, Caller caller);
 
 } // namespace strata

@@ -38,12 +38,6 @@ void warn_of_overdue_retention(const Model& model) {
                  "waits longer for such a moment. pg_locks shows who has it open."});
 }
 
-enum class Caller {
-    user,   // has named a model
-    tick,   // obeys schedules, pauses, and the rest after a failure
-    worker, // has picked the models that are due
-};
-
 class Run {
 public:
     Run(Instant until, Caller caller)
@@ -65,7 +59,9 @@ public:
 
             // Asked again, since another run may have served it between the look and the lock.
             if (is_free && needs_run(relid)) {
-                if (std::optional<RunError> error = run_model(assessor_, relid)) {
+                pg::unlock(relid, pg::ModelLock::work,
+                           ExclusiveLock); // it takes all its locks anew
+                if (std::optional<RunError> error = run_model(assessor_, relid, caller_)) {
                     errors_.push_back(std::move(*error));
                 }
             }

@@ -244,7 +244,8 @@ TEST_CASE("DROP TABLE waits for a refresh, and does not deadlock with it", "[rea
     db.exec("SELECT strata.add_audit('copy', 'none', 'SELECT FROM new_rows WHERE id < 0')");
     Connection worker = db.connect();
     Connection dropper = db.connect();
-    db.exec("BEGIN; LOCK copy_strata_query");
+    db.exec("BEGIN; SELECT pg_advisory_xact_lock(0, hashtext('marks'))");
+    worker.exec("SET strata.wait_points = on");
     worker.send(kRefresh);
     worker.wait_until_blocked();
     dropper.send("DROP TABLE copy");

@@ -56,6 +56,17 @@ constexpr const char* kBooks = R"(
         'SELECT day, account % 2 AS side, sum(total) AS total FROM keyed GROUP BY 1, 2');
     SELECT strata.set_upkeep(model, 'finest')
     FROM unnest('{keyed, merged, lagging, lagging_downstream}'::regclass[]) model;
+    SELECT strata.alter_model(strata.create_full_model('credits',
+        'SELECT day, sum(amount) FROM entries WHERE amount >= 0 GROUP BY 1'), track => true);
+    SELECT strata.create_model('debits',
+        'SELECT day, sum(amount) FROM entries WHERE amount <= 0 GROUP BY 1',
+        'day', '1 day', '2024-01-01', stop => '2024-01-11', track => true, batch_size => 3);
+    SELECT strata.create_full_model(name,
+        'SELECT day, c.sum + d.sum AS gap FROM credits c JOIN debits d USING (day)')
+    FROM unnest('{gaps, lagging_gaps}'::text[]) name;
+    CREATE VIEW spread AS
+        SELECT n, (SELECT sum(rating) FROM accounts) FROM generate_series(1, 1000) n;
+    SELECT strata.alter_model(strata.create_full_model('ratings', 'TABLE spread'), track => true);
     CREATE UNIQUE INDEX ON swapped (day, account);
     CREATE UNIQUE INDEX ON in_place (day, account);
     CREATE UNIQUE INDEX ON whole (day, account);
@@ -192,6 +203,29 @@ std::string differences_in(const Book& book) {
            stored + ")";
 }
 
+// Credits and debits cancel at every moment, but not between two moments.
+void read_gaps(Connection& db) {
+    for (const std::string model : {"gaps", "lagging_gaps"}) {
+        if (db.number("SELECT count(*) FROM " + model + " WHERE gap = 0") != 10) {
+            throw std::runtime_error(model + " was built from two moments");
+        }
+    }
+}
+
+// Every row of this model changes with any rating, so 'auto' swaps it when it may. Returns whether
+// the snapshot found it current, and so could tell what it must hold.
+bool read_whole_snapshot(Connection& db, std::mt19937& random) {
+    db.exec("BEGIN ISOLATION LEVEL REPEATABLE READ");
+    const bool is_current =
+        db.value("SELECT state FROM strata.status WHERE model = 'ratings'::regclass") == "current";
+    db.exec("SELECT pg_sleep($1 / 1000.0)", {is_current ? random() % 400 : 0});
+    if (is_current && !db.rows(differences_in({"ratings", "TABLE spread", 0, false})).empty()) {
+        throw std::runtime_error("a snapshot saw a model ahead of its source");
+    }
+    db.exec("COMMIT");
+    return is_current;
+}
+
 // A transfer that is merged twice still balances, and the whole builds after a crash would mend it.
 // So this looks before each crash, with the writers held off, and leaves the work owed.
 void check_patched_books(Connection& db) {
@@ -280,17 +314,27 @@ TEST_CASE("writers, readers, run and the worker come through random cancels and 
     db.exec(kBooks);
     db.exec("CALL strata.run()");
     db.exec("SELECT strata.set_lag('lagging', '0'), strata.set_lag('lagging_downstream', '20ms')");
+    db.exec("SELECT strata.set_lag('lagging_gaps', '0'), strata.set_lag('ratings', '0')");
 
     std::atomic<int> runs = 0;
+    std::atomic<int> snapshots = 0;
     Crowd crowd(db, 100 * seed);
+    crowd.add("reader", [&](Connection& reader, std::mt19937& random) {
+        snapshots += read_whole_snapshot(reader, random) ? 1 : 0;
+    });
     for (int i = 0; i < 2; ++i) {
         crowd.add("writer", [i](Connection& writer, std::mt19937& random) {
             write_books(writer, random, i);
         });
-        crowd.add("reader", read_balances);
+        crowd.add("reader", [](Connection& reader, std::mt19937& random) {
+            read_balances(reader, random);
+            read_gaps(reader);
+        });
         crowd.add("runner", [&](Connection& runner, std::mt19937& random) {
-            runner.exec(random() % 4 == 0 ? "SELECT strata.refresh('downstream')"
-                                          : "CALL strata.run()");
+            const auto kind = random() % 8;
+            runner.exec(kind < 2    ? "SELECT strata.refresh('downstream')"
+                        : kind == 2 ? "SELECT strata.refresh('gaps')"
+                                    : "CALL strata.run()");
             runner.exec("SELECT pg_sleep(0.002)");
             runner.take_notices();
             ++runs;
@@ -329,6 +373,8 @@ TEST_CASE("writers, readers, run and the worker come through random cancels and 
     }
     crowd.stop();
     std::cout << "  cancels: " << cancels << "\n  kills: " << kills << "\n";
+    std::cout << "  whole snapshots checked: " << snapshots << "\n";
+    CHECK(snapshots > 0);
 
     // One more commit is all that the models with a lag need.
     db.exec("UPDATE accounts SET rating = rating + 1");

@@ -194,6 +194,36 @@ TEST_CASE("a slot without a publication decodes a model that is written as rows"
                                   "INSERT: day[date]:'2024-01-01' n[integer]:2"}));
 }
 
+TEST_CASE("'auto' does not swap under a logical slot or a standby", "[replica]") {
+    Cluster primary(kLogical);
+    Database db(primary);
+    db.exec(R"(
+        CREATE TABLE source AS SELECT n, 1 AS v FROM generate_series(1, 3000) n;
+        SELECT strata.refresh(strata.create_full_model('copied', 'TABLE source')))");
+    const auto change_all = [&] {
+        db.exec("UPDATE source SET v = v + 1");
+        return db.value("SELECT method FROM strata.refresh('copied')");
+    };
+    REQUIRE(change_all() == "swap");
+
+    db.exec("SELECT pg_create_logical_replication_slot('changes', 'test_decoding')");
+    CHECK(change_all() == "rows");
+    CHECK(db.number("SELECT count(*) FROM pg_logical_slot_get_changes('changes', NULL, NULL) "
+                    "WHERE data ~ '^table public.copied: INSERT'") == 3000);
+    db.exec("SELECT pg_drop_replication_slot('changes')");
+    REQUIRE(change_all() == "swap");
+
+    const Cluster standby({.settings = {"hot_standby_feedback = on"}, .standby_of = &primary});
+    standby.catch_up_with(primary);
+    db.wait_until_true("SELECT EXISTS (SELECT FROM pg_stat_replication WHERE state = 'streaming')");
+    Connection report = standby.connect(db.name());
+    report.exec("BEGIN ISOLATION LEVEL REPEATABLE READ");
+    REQUIRE(report.number("SELECT sum(v) FROM copied") == 12'000);
+    REQUIRE(change_all() == "rows");
+    standby.catch_up_with(primary);
+    CHECK(report.number("SELECT sum(v) FROM copied") == 12'000);
+}
+
 TEST_CASE("a subscriber to all tables matches every model", "[replica]") {
     Cluster cluster(kLogical);
     Database publisher(cluster, "publisher");

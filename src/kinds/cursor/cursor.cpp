@@ -289,7 +289,7 @@ public:
         const CursorReader reader(model);
         const pg::Statement select =
             reader.select(reader.start_for(model.progress.floor), std::nullopt);
-        return pg::explain(pg::prepare(select), select.args);
+        return pg::explain(pg::prepare(select), select);
     }
 };
 

@@ -95,7 +95,7 @@ void compute(Build& build, const RangeQuery& query, const RangeSet& batch, pg::S
             build.computed->release();
         } else {
             query.run_call(
-                batch, SnapshotMode::latest, [](Query*) {}, sink);
+                batch, build.snapshot(), [](Query*) {}, sink);
         }
     };
     if (!build.auditor.has_audits()) {

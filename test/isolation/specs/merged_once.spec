@@ -40,7 +40,7 @@ session rival
 step refresh_too { SELECT count(*) AS built FROM strata.refresh('takings'); }
 
 session reader
-step count_marks { SELECT count(*) AS marks FROM strata.catalog_refined_marks; }
+step count_marks { SELECT count(*) AS marks FROM strata.catalog_changes WHERE capture <> 0; }
 step check
 {
     SELECT (SELECT scope FROM strata.builds ORDER BY started_at DESC LIMIT 1),
@@ -54,7 +54,7 @@ permutation add_10 add_100 stop_at_record refresh commit go_on check refresh che
 # The same for a build that recomputes the group and keeps its partial aggregates.
 permutation take_1 add_100 stop_at_marks refresh commit go_on check refresh check
 
-# A whole build's query sees a row whose mark the build did not see. That row is not merged again.
+# A whole build sees a row only if it sees the row's mark, so the next build can merge the others.
 permutation restate add_100 stop_at_marks refresh commit go_on check refresh check add_10 refresh check
 
 # Two refreshes want the same rows.

@@ -1,6 +1,6 @@
 # TRUNCATE of a partition, and the swap of an upstream model, change what even an older snapshot
-# sees. A build by key that is overtaken by one must not store what it then reads, but go whole. It
-# is held at "marks", just after it has taken its snapshot. Both reads must show the new rows.
+# sees. Neither can overtake a build, which is held here at "marks", just after it has taken its
+# snapshot. The first read must show that snapshot's rows, and the second the new ones.
 
 setup
 {

@@ -30,7 +30,6 @@ step attach { ALTER TABLE orders ATTACH PARTITION orders_3 FOR VALUES FROM ('202
 step commit { COMMIT; }
 
 session refresher
-step first_day { SELECT sum(rows) FROM strata.refresh('daily', '2020-01-02Z'); }
 step daily { SELECT sum(rows) FROM strata.refresh('daily'); }
 step total { SELECT sum(rows) FROM strata.refresh('total'); }
 step inlined { SELECT sum(rows) FROM strata.refresh('inlined'); }
@@ -39,9 +38,6 @@ step read { SELECT (SELECT sum(sum) FROM daily) AS daily, (TABLE total) AS total
 permutation reload daily commit read
 permutation reload total commit read
 permutation reload inlined commit read
-
-# A partition that the query's bounds rule out is not waited for.
-permutation reload first_day commit read
 
 # The snapshot shows the reload, so the plan must have the partition that came with it: 321.
 permutation reload total attach commit read

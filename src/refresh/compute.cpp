@@ -1,0 +1,86 @@
+#include "refresh/compute.h"
+
+#include "refresh/deltas.h"
+#include "refresh/patches.h"
+
+namespace strata {
+namespace {
+
+// So that a build with many partitions holds no more of its patches in memory than one with few.
+std::vector<Patch> empty_patches(const BuildPlan& plan) {
+    std::vector<Leaf> leaves = plan.query->leaves();
+    std::erase_if(leaves,
+                  [&](const Leaf& leaf) { return (plan.patchable & leaf.intervals).empty(); });
+    std::vector<Patch> patches;
+    patches.reserve(leaves.size());
+    for (const Leaf& leaf : leaves) {
+        patches.push_back(
+            {leaf, Delta(plan.query->model(), work_mem / static_cast<int>(leaves.size()))});
+    }
+    return patches;
+}
+
+void compute_patches(const BuildPlan& plan, Computed& computed) {
+    const Model& model = plan.query->model();
+    Scope& scope = computed.scope;
+    if (plan.merge) {
+        computed.partials.emplace(model, *plan.split, *plan.merge, *plan.digest);
+    }
+    Patcher patcher(plan, plan.keeps_partials ? &*computed.partials : nullptr);
+    Merged merged;
+    RangeSet tried;
+    for (const auto& [input, intervals] : plan.deltas) {
+        merge_changes(plan, input, *computed.partials, patcher, merged);
+        tried |= intervals;
+    }
+
+    const KeyWork fallback = plan_keys(plan, tried - merged.with_groups, merged);
+    RangeSet reached;
+    RangeSet whole;
+    RangeSet keyed;
+    for (const KeyWork* work : {&plan.keys, &fallback}) {
+        for (const KeyedIntervals& call : work->calls) {
+            patcher.recompute(call);
+            keyed |= plan.query->intervals_of(call);
+        }
+        patcher.recompute_all(work->all_keys);
+        scope.recomputed |= work->all_keys;
+        reached |= work->reached;
+        whole |= work->whole;
+        computed.dismissed |= work->dismissed;
+        for (const auto& [input, intervals] : work->unreached) {
+            computed.unreached[input] |= intervals;
+        }
+    }
+
+    // An interval that is open, or has just ended, is owed even if nothing has reached it.
+    scope.merged = merged.intervals - computed.dismissed;
+    scope.untouched = plan.patchable - model.ledger.built - reached - scope.merged;
+    scope.patched = scope.merged | scope.untouched | (reached - whole);
+    scope.patched -= patcher.compare(scope.patched, scope.patches);
+    scope.whole = plan.owed - scope.patched - (computed.dismissed & model.ledger.built);
+    computed.with_partials = plan.keeps_partials ? scope.patched : scope.patched - keyed;
+}
+
+} // namespace
+
+Computed compute(const BuildPlan& plan) {
+    Computed computed{.scope = {.whole = plan.owed}, .error = plan.error};
+    const Instant started_at = pg::clock_now();
+    if (!plan.patchable.empty()) {
+        computed.scope.patches = empty_patches(plan);
+        computed.error =
+            pg::attempt([&] { pg::with_scratch([&] { compute_patches(plan, computed); }); });
+    }
+    computed.query_micros = plan.query_micros + (pg::clock_now() - started_at);
+    if (computed.error) {
+        return {.scope = {.whole = plan.owed},
+                .error = computed.error,
+                .query_micros = computed.query_micros};
+    }
+    std::erase_if(computed.scope.patches,
+                  [](const Patch& patch) { return patch.delta.size() == 0; });
+    return computed;
+}
+
+} // namespace strata

@@ -1,0 +1,126 @@
+#include "refresh/plan_build.h"
+
+#include "keys/exactness.h"
+#include "pg/relation.h"
+#include "query/stored_query.h"
+
+namespace strata {
+namespace {
+
+// An input without statistics may be large.
+bool has_large_groups(const Model& model, const Merge& merge) {
+    const double groups = std::max(pg::estimated_rows(model.id()), 1.0);
+    return std::ranges::any_of(model.inputs, [&](const catalog::Input& input) {
+        const double rows = pg::estimated_rows(input.input);
+        return merge.columns_of(input.input) &&
+               (rows < 0 || core::earns_partials(upkeep_of(model.definition),
+                                                 static_cast<std::int64_t>(rows / groups)));
+    });
+}
+
+// Marks are followed for all the intervals that they concern, and not only for the owed ones. So
+// the first batch of a run dismisses all that a joined change does not reach.
+void plan_patches(const Model& model, const RangeSet& exact, BuildPlan& plan) {
+    plan.query = std::make_unique<KeyedQuery>(model, *plan.split);
+    plan.keeps_partials = plan.merge && has_large_groups(model, *plan.merge);
+    RangeSet marked = exact & core::all_intervals_of(capture::changes_in(plan.marks));
+    for (const catalog::Input& input : model.inputs) {
+        if (!plan.merge || !plan.merge->columns_of(input.input)) {
+            continue;
+        }
+        RangeSet own;
+        RangeSet others;
+        for (const capture::Mark& mark : plan.marks) {
+            (mark.input == input.input ? own : others) |= mark.intervals;
+        }
+        if (const RangeSet alone = (own & plan.patchable) - others; !alone.empty()) {
+            plan.deltas[input.input] = alone;
+            marked -= alone;
+        }
+    }
+    plan.keys = plan_keys(plan, marked);
+}
+
+} // namespace
+
+Ways ways_to_build(const Model& model) {
+    Query* query = model.hears_every_change() && !model.traits().accumulates
+                       ? load_query(*model.definition.stored_query)
+                       : nullptr;
+    if (query == nullptr || !obstacle_to_exactness(model, query).empty() ||
+        has_unreported_writes(model)) {
+        return {};
+    }
+    Ways ways{.digest = digest_of(model, query)};
+    if (upkeep_of(model.definition) != core::Upkeep::whole) {
+        ways.split = std::make_unique<Split>(model, query);
+        ways.merge = Merge::of(model, *ways.split);
+    }
+    return ways;
+}
+
+BuildPlan plan_build(const Model& model, Ways ways, const core::Outlook& outlook,
+                     const RangeSet& owed) {
+    BuildPlan plan{std::move(ways), owed};
+    if (!model.traits().accumulates) {
+        plan.marks = capture::marks_of(model.id());
+    }
+    if (!plan.split) {
+        return plan;
+    }
+    const RangeSet exact =
+        model.ledger.patchable(outlook, *plan.digest) - capture::doubted(plan.marks);
+    plan.patchable = exact & owed;
+    if (!plan.patchable.empty()) {
+        const Instant started_at = pg::clock_now();
+        plan.error = pg::attempt([&] { plan_patches(model, exact, plan); });
+        plan.query_micros = pg::clock_now() - started_at;
+    }
+    if (plan.error) {
+        plan.patchable = {};
+        plan.deltas.clear();
+        plan.query.reset();
+    }
+    return plan;
+}
+
+KeyWork plan_keys(const BuildPlan& plan, const RangeSet& marked, const Merged& merged) {
+    if (marked.empty()) {
+        return {};
+    }
+    const KeyedQuery& query = *plan.query;
+    const Model& model = query.model();
+    Reached reached;
+    pg::with_scratch([&] {
+        reached = follow_changes(
+            model, *plan.split,
+            load_captured_rows(model, *plan.split, plan.marks, marked - merged.too_large));
+    });
+    reached.whole |= merged.too_large;
+
+    KeyWork work{.dismissed = marked - reached.all(),
+                 .reached = (plan.owed & marked & reached.all()) - merged.intervals};
+    for (const auto& [input, intervals] : reached.by_input) {
+        work.unreached[input] = marked - reached.whole - intervals;
+    }
+    RangeSet keyed;
+    for (KeyedIntervals& call : reached.keyed) {
+        if (const RangeSet own = query.intervals_of(call) & work.reached; !own.empty()) {
+            keyed |= own;
+            call.intervals = model.time_axis ? own : call.intervals;
+            work.calls.push_back(std::move(call));
+        }
+    }
+    work.calls = query.cheapest(std::move(work.calls), keyed);
+    work.whole = (work.reached & reached.whole) | (work.calls.empty() ? keyed : RangeSet());
+
+    // Few large groups are recomputed by key even if that takes all their rows, so that their
+    // partial aggregates are there for the next change.
+    if (plan.keeps_partials && !work.whole.empty() &&
+        core::are_few_groups(query.stored_rows(work.whole), work.whole.size())) {
+        work.all_keys = std::exchange(work.whole, {});
+    }
+    return work;
+}
+
+} // namespace strata
