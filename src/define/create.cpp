@@ -200,16 +200,17 @@ bool Request::asks_to_track() const {
 std::string default_zone(const Request& request) {
     catalog::Definition trial = request.definition;
     trial.time_zone = pg::TimeZone::of_session().name();
-    std::optional<catalog::Definition> chosen;
+    if (!traits_of(trial).has_intervals) {
+        return trial.time_zone;
+    }
     for (const auto& input :
          analysis::find_inputs(pg::rewrite(parse(trial, request.columns)), nullptr)) {
         const auto upstream = catalog::find_definition(input.relid);
-        if (upstream && (!chosen || (traits_of(*upstream).has_intervals &&
-                                     !traits_of(*chosen).has_intervals))) {
-            chosen = upstream;
+        if (upstream && traits_of(*upstream).has_intervals) {
+            return upstream->time_zone;
         }
     }
-    return chosen.value_or(trial).time_zone;
+    return trial.time_zone;
 }
 
 Model create_bare_model(const pg::NewName& place, catalog::Definition definition,

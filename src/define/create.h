@@ -21,8 +21,8 @@ struct Request {
 
 Oid create_model(Request request);
 
-// The zone of the first model that the query reads, for choice one with intervals. If it reads
-// none, the connection's.
+// The session's zone, in which the query gave what its author saw. A time-range model takes that of
+// the first time-range model that it reads instead, so that their intervals line up.
 std::string default_zone(const Request& request);
 
 // Makes the table, the stored query and the catalog's rows, but finds no inputs. If the definition

@@ -97,16 +97,7 @@ void as_owner(const catalog::Definition& definition, pg::Body body) {
     if (owner == InvalidOid) {
         not_a_model(definition.model);
     }
-    pg::Settings settings = pinned_settings(definition.model);
-    settings.insert(settings.end(), {{"search_path", definition.search_path},
-                                     {"TimeZone", definition.time_zone},
-                                     {"DateStyle", "ISO, MDY"},
-                                     {"IntervalStyle", "postgres"},
-                                     {"extra_float_digits", "1"},
-                                     {"bytea_output", "hex"},
-                                     {"row_security", "on"},
-                                     {"default_tablespace", ""},
-                                     {"default_table_access_method", "heap"}});
+    const pg::Settings settings = settings_for_query(definition);
     const auto switched = [&] { pg::as_role(owner, settings, body); };
     pg::is_owner(definition.model) ? switched() : pg::confidentially(switched);
 }

@@ -1,6 +1,7 @@
 #include "model/pinned_settings.h"
 
 #include "catalog/settings.h"
+#include "pg/server_settings.h"
 
 extern "C" {
 #include <utils/guc.h>
@@ -9,12 +10,39 @@ extern "C" {
 namespace strata {
 namespace {
 
-constexpr std::array kPinnedSettings = {
-    "array_nulls",           "default_text_search_config", "lc_monetary", "lc_numeric", "lc_time",
-    "quote_all_identifiers", "timezone_abbreviations",     "xmlbinary",   "xmloption"};
+struct PinnedSetting {
+    const char* name;
+    const char* standard = nullptr; // for a model that was defined before this one was pinned
+};
 
+constexpr PinnedSetting kPinnedSettings[] = {{"array_nulls"},
+                                             {"bytea_output", "hex"},
+                                             {"DateStyle", "ISO, MDY"},
+                                             {"default_text_search_config"},
+                                             {"IntervalStyle", "postgres"},
+                                             {"lc_monetary"},
+                                             {"lc_numeric"},
+                                             {"lc_time"},
+                                             {"quote_all_identifiers"},
+                                             {"timezone_abbreviations"},
+                                             {"xmlbinary"},
+                                             {"xmloption"}};
+
+// Those that are the same for every model, or come from its definition.
+pg::Settings fixed_settings(const catalog::Definition& definition) {
+    return {{"search_path", definition.search_path},
+            {"TimeZone", definition.time_zone},
+            {"extra_float_digits", "1"},
+            {"gin_fuzzy_search_limit", "0"},
+            {"row_security", "on"},
+            {"default_tablespace", ""},
+            {"default_table_access_method", "heap"}};
+}
+
+// Empty for a custom setting that this session has never heard of.
 std::string current_setting(const char* name) {
-    return pg::call([&] { return GetConfigOption(name, false, false); });
+    const char* value = pg::call([&] { return GetConfigOption(name, true, false); });
+    return value == nullptr ? "" : value;
 }
 
 bool is_accepted(const char* name, const std::string& value) {
@@ -24,33 +52,102 @@ bool is_accepted(const char* name, const std::string& value) {
     });
 }
 
+bool is_shared_row(const catalog::Setting& row) {
+    return is_shared_setting(row.name);
+}
+
+void store_pins(Oid model, bool with_standards) {
+    std::vector<catalog::Setting> rows = catalog::settings_of(model);
+    std::erase_if(rows, std::not_fn(is_shared_row));
+    for (const auto& [name, standard] : kPinnedSettings) {
+        if (with_standards || standard == nullptr) {
+            rows.push_back({model, name, current_setting(name)});
+        }
+    }
+    catalog::save_settings(model, rows);
+}
+
+// A session cannot forget a custom setting, so one without a value is made empty.
+void add_server_setting(pg::Settings& settings, const std::string& name) {
+    const std::string value = pg::server_setting(name).value_or("");
+    if (value != current_setting(name.c_str()) && is_accepted(name.c_str(), value)) {
+        settings.emplace_back(pg::call([&] { return pstrdup(name.c_str()); }), value);
+    }
+}
+
 } // namespace
 
 void pin_settings(Oid model) {
-    std::vector<catalog::Setting> settings;
-    settings.reserve(kPinnedSettings.size());
-    for (const char* name : kPinnedSettings) {
-        settings.push_back({model, name, current_setting(name)});
-    }
-    catalog::save_settings(model, settings);
+    store_pins(model, true);
 }
 
 void pin_missing_settings(Oid model) {
-    if (catalog::settings_of(model).empty()) {
-        pin_settings(model);
+    if (std::ranges::all_of(catalog::settings_of(model), is_shared_row)) {
+        store_pins(model, false);
     }
 }
 
-// The rows may have come from a dump, so only the listed names count. A locale or a configuration
-// that this server lacks is passed over: most queries never use it, and must not fail for it.
-pg::Settings pinned_settings(Oid model) {
-    pg::Settings settings;
+void save_shared_settings(Oid model, const std::set<std::string>& names) {
+    std::vector<catalog::Setting> rows = catalog::settings_of(model);
+    std::erase_if(rows, is_shared_row);
+    for (const std::string& name : names) {
+        rows.push_back({model, name, ""});
+    }
+    catalog::save_settings(model, rows);
+}
+
+bool is_shared_setting(const std::string& name) {
+    const auto is_named = [&](const char* other) {
+        return pg_strcasecmp(other, name.c_str()) == 0;
+    };
+    return std::ranges::none_of(kPinnedSettings, is_named, &PinnedSetting::name) &&
+           std::ranges::none_of(fixed_settings({}), is_named, &pg::Settings::value_type::first);
+}
+
+std::optional<std::string> find_unset_setting(Oid model) {
     for (const catalog::Setting& row : catalog::settings_of(model)) {
-        const auto name = std::ranges::find(kPinnedSettings, row.name);
-        if (name != kPinnedSettings.end() && row.value != current_setting(*name) &&
-            is_accepted(*name, row.value)) {
-            settings.emplace_back(*name, row.value);
+        if (is_shared_row(row) && !pg::server_setting(row.name)) {
+            return row.name;
         }
+    }
+    return std::nullopt;
+}
+
+// The rows may have come from a dump, so only the listed names get their stored values. This server
+// may lack a pinned locale or configuration. Most queries never use it, and must not fail for it.
+pg::Settings settings_for_query(const catalog::Definition& definition) {
+    pg::Settings settings = fixed_settings(definition);
+    const std::vector<catalog::Setting> rows = catalog::settings_of(definition.model);
+    for (const auto& [name, standard] : kPinnedSettings) {
+        const auto row = std::ranges::find(rows, name, &catalog::Setting::name);
+        if (row == rows.end()) {
+            if (standard != nullptr) {
+                settings.emplace_back(name, standard);
+            }
+        } else if (row->value == current_setting(name)) {
+            if (standard != nullptr) {
+                settings.emplace_back(name, row->value); // for the workers of a distributed table
+            }
+        } else if (is_accepted(name, row->value)) {
+            settings.emplace_back(name, row->value);
+        } else {
+            add_server_setting(settings, name);
+        }
+    }
+
+    // A function that cannot be seen into may read any custom setting.
+    std::set<std::string> shared;
+    if (!definition.self_contained) {
+        const std::vector<std::string> custom = pg::custom_settings();
+        shared.insert(custom.begin(), custom.end());
+    }
+    for (const catalog::Setting& row : rows) {
+        if (is_shared_row(row)) {
+            shared.insert(row.name);
+        }
+    }
+    for (const std::string& name : shared) {
+        add_server_setting(settings, name);
     }
     return settings;
 }

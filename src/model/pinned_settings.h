@@ -1,20 +1,35 @@
-// The built-in settings that change what a query gives, such as default_text_search_config.
+// The settings under which a model's query runs, so that its rows do not depend on the session that
+// refreshes it.
 //
-// A model keeps the values that they had when its query was defined, so that its rows do not depend
-// on the connection that refreshes it.
+// The built-in settings that change what a query gives, such as DateStyle, are pinned: they keep
+// the values that they had when the query was defined. Any other that the query reads is shared: it
+// has the value that the server or the database gives it. Only its name is stored.
 #pragma once
 
+#include <set>
+
+#include "catalog/records.h"
 #include "pg/session.h"
 
 namespace strata {
 
-// Stores this connection's values for the model, whose work lock the caller holds.
+// The first three write to the catalog, under the model's work lock.
+
+// Stores this session's values.
 void pin_settings(Oid model);
 
 // The same, unless it has some. A model made by 0.1.0 has none until its first refresh.
 void pin_missing_settings(Oid model);
 
-// The pinned values that this connection has yet to set.
-pg::Settings pinned_settings(Oid model);
+void save_shared_settings(Oid model, const std::set<std::string>& names);
+
+// Whether a setting that a query reads is shared. The name is in lower case.
+bool is_shared_setting(const std::string& name);
+
+// One of the model's shared settings that the server and the database give no value.
+std::optional<std::string> find_unset_setting(Oid model);
+
+// All that this session has to set.
+pg::Settings settings_for_query(const catalog::Definition& definition);
 
 } // namespace strata

@@ -161,6 +161,7 @@ bool was_lowest(Oid relid, const std::string& bound) {
 
 std::optional<std::string> lower_bound_text(Oid partition) {
     const std::optional<std::string> bound = partition_bound(partition);
+    const Override<int> standard(DateStyle, USE_ISO_DATES);
     const char* text = !bound ? nullptr : call([&]() -> const char* {
         const auto* spec = castNode(PartitionBoundSpec, stringToNode(bound->c_str()));
         return spec->lowerdatums == NIL ? nullptr : get_range_partbound_string(spec->lowerdatums);

@@ -11,6 +11,9 @@ std::string literal(const std::string& text) {
 }
 
 std::string value_text(Datum value, Oid type) {
+    const bool is_for_owner = InSecurityRestrictedOperation();
+    const Override<int> dates(DateStyle, is_for_owner ? USE_ISO_DATES : DateStyle);
+    const Override<int> intervals(IntervalStyle, is_for_owner ? INTSTYLE_POSTGRES : IntervalStyle);
     return call([&] {
         Oid function = InvalidOid;
         bool is_varlena = false;

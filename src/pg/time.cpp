@@ -1,6 +1,7 @@
 #include "pg/time.h"
 
 #include "pg/compat.h"
+#include "pg/text.h"
 
 extern "C" {
 #include <pgtime.h>
@@ -246,8 +247,7 @@ std::string describe(core::Period period, const core::Zone& zone) {
 }
 
 std::string describe(core::Span span) {
-    const Datum value = span_datum(span);
-    return call([&] { return DatumGetCString(DirectFunctionCall1(interval_out, value)); });
+    return value_text(span_datum(span), INTERVALOID);
 }
 
 core::Instant transaction_start() {
