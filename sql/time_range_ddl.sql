@@ -75,9 +75,7 @@ SELECT command, r.state, r.message FROM unnest(ARRAY[
     $$INSERT INTO revenue VALUES ('2025-01-01')$$,
     $$UPDATE revenue SET revenue = 0$$,
     $$DELETE FROM revenue_second$$,
-    $$MERGE INTO revenue USING orders ON false WHEN MATCHED THEN DELETE$$,
-    $$TRUNCATE revenue$$,
-    $$TRUNCATE revenue_second$$]) AS command, refusal(command) r;
+    $$MERGE INTO revenue USING orders ON false WHEN MATCHED THEN DELETE$$]) AS command, refusal(command) r;
 COPY revenue_second FROM '/dev/null';
 \pset fieldsep '\n    '
 SELECT command, r.state || ': ' || r.message, r.hint FROM unnest(ARRAY[
@@ -94,8 +92,6 @@ SELECT command, r.state || ': ' || r.message, r.hint FROM unnest(ARRAY[
     $$ALTER TABLE revenue_second SET SCHEMA shop$$,
     $$ALTER TABLE revenue_second OWNER TO regress_strata_maker$$,
     $$GRANT SELECT ON revenue_second TO PUBLIC$$,
-    $$ALTER TABLE revenue DISABLE TRIGGER ALL$$,
-    $$ALTER TABLE revenue DISABLE TRIGGER strata_guard$$,
     $$DROP TRIGGER strata_guard ON revenue_second$$,
     $$CREATE OR REPLACE TRIGGER strata_guard BEFORE UPDATE ON revenue EXECUTE FUNCTION suppress_redundant_updates_trigger()$$,
     $$CREATE RULE r AS ON INSERT TO revenue DO INSTEAD NOTHING$$,
@@ -163,6 +159,6 @@ RESET ROLE;
 DROP OWNED BY regress_strata_heir;
 DROP SCHEMA moved, shop CASCADE;
 SELECT (SELECT count(*) FROM strata.catalog_models) AS models, (SELECT count(*) FROM strata.catalog_progress) AS progress,
-       (SELECT count(*) FROM strata.catalog_intervals) AS intervals, (SELECT count(*) FROM strata.catalog_inputs) AS inputs,
+       (SELECT count(*) FROM strata.catalog_ranges) AS intervals, (SELECT count(*) FROM strata.catalog_inputs) AS inputs,
        (SELECT count(*) FROM strata.catalog_log) AS log;
 DROP ROLE regress_strata_maker, regress_strata_heir, regress_strata_viewer;

@@ -37,7 +37,7 @@ bool drops_old_extension(const Node* statement) {
 } // namespace
 
 STRATA_ENTRY_BEFORE_UPDATE(guard_writes) {
-    check_direct_write(RelationGetRelid(trigger_of(call).tg_relation));
+    check_direct_write(trigger_of(call));
 }
 
 STRATA_ENTRY_BEFORE_UPDATE(check_restored_row) {

@@ -10,6 +10,7 @@
 #include "read/advice.h"
 #include "read/history_reader.h"
 #include "read/status.h"
+#include "tracking/triggers.h"
 
 extern "C" {
 #include <mb/pg_wchar.h>
@@ -271,12 +272,13 @@ STRATA_ENTRY(describe_inputs) {
     for (const catalog::Input& input : model->inputs) {
         const catalog::Frontier frontier = frontier_of(assessor, input);
         const bool has_margins = input.time_column && model->time_axis;
+        const bool is_tracked = input.tracked && tracking::unarmed_tables(input).empty();
         call.add_row([&] {
             return std::vector{relation(input.input),
                                maybe(input.time_column, name),
                                has_margins ? span(input.before) : Cell{},
                                has_margins ? span(input.after) : Cell{},
-                               boolean(input.tracked),
+                               boolean(is_tracked),
                                finite_time(frontier.since),
                                finite_time(frontier.upper)};
         });

@@ -7,11 +7,14 @@
 #include "pg/locks.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
+#include "pg/remote.h"
 #include "storage/parts.h"
+#include "storage/write_guard.h"
 #include "tracking/tracking.h"
 
 extern "C" {
 #include <catalog/namespace.h>
+#include <commands/trigger.h>
 }
 
 namespace strata {
@@ -25,10 +28,27 @@ void follow_table(Oid relid) {
     }
 }
 
+// The guard goes on firing, whatever the command. One that was to be off becomes lenient.
+void follow_trigger_switch(Oid table, const AlterTableCmd* command) {
+    constexpr AlterTableType kSwitches[] = {
+        AT_EnableTrig,     AT_EnableAlwaysTrig, AT_EnableReplicaTrig, AT_EnableTrigAll,
+        AT_EnableTrigUser, AT_DisableTrig,      AT_DisableTrigAll,    AT_DisableTrigUser};
+    const std::optional<pg::TriggerRow> guard = std::ranges::count(kSwitches, command->subtype) != 0
+                                                    ? find_write_guard(table)
+                                                    : std::nullopt;
+    if (guard && (command->name == nullptr || guard->name == command->name) &&
+        model_of_table(table) != InvalidOid && !pg::is_distributed(table)) {
+        arm_write_guard(table, guard->fires == TRIGGER_DISABLED ||
+                                   guard->fires == TRIGGER_FIRES_ON_REPLICA);
+    }
+}
+
 void follow_alter_table(const AlterTableStmt* alter) {
     const Oid relid = lookup(alter->relation);
     for (int i = 0; i < list_length(alter->cmds); ++i) {
-        const AlterTableType type = static_cast<AlterTableCmd*>(list_nth(alter->cmds, i))->subtype;
+        const auto* command = list_nth_node(AlterTableCmd, alter->cmds, i);
+        const AlterTableType type = command->subtype;
+        follow_trigger_switch(relid, command);
         if (type == AT_ChangeOwner || type == AT_EnableRowSecurity ||
             type == AT_DisableRowSecurity) {
             follow_table(relid);

@@ -12,7 +12,9 @@
 #include "storage/write_guard.h"
 
 extern "C" {
+#include <catalog/dependency.h>
 #include <catalog/namespace.h>
+#include <commands/extension.h>
 }
 
 namespace strata {
@@ -61,18 +63,8 @@ void refuse_if_query(Oid view, const char* action, const std::string& hint) {
 }
 
 bool is_guard_trigger(Oid table, const char* name) {
-    bool found = false;
-    if (model_of_table(table) != InvalidOid) {
-        pg::with_relation(table, AccessShareLock, [&](Relation relation) {
-            for (int i = 0; relation->trigdesc != nullptr && i < relation->trigdesc->numtriggers;
-                 ++i) {
-                const Trigger& trigger = relation->trigdesc->triggers[i];
-                found =
-                    found || (strcmp(trigger.tgname, name) == 0 && is_write_guard(trigger.tgfoid));
-            }
-        });
-    }
-    return found;
+    const std::optional<pg::TriggerRow> guard = find_write_guard(table);
+    return guard && guard->name == name;
 }
 
 void refuse_unguarding(Oid table) {
@@ -130,13 +122,13 @@ void check_alter_command(Oid table, const AlterTableCmd* command) {
         break;
     case AT_DisableTrig:
     case AT_EnableReplicaTrig:
-        if (is_guard_trigger(table, command->name)) {
-            refuse_unguarding(table);
-        }
-        break;
     case AT_DisableTrigAll:
     case AT_DisableTrigUser:
-        refuse_unguarding(table);
+        // On its shards, nothing would turn the guard on again.
+        if (pg::is_distributed(table) &&
+            (command->name == nullptr || is_guard_trigger(table, command->name))) {
+            refuse_unguarding(table);
+        }
         break;
     case AT_ChangeOwner:
         refuse_if_part(table, "change the owner of a part of", kPartsFollow);
@@ -216,9 +208,22 @@ void check_view(const ViewStmt* statement) {
     }
 }
 
+// pg_repack, for one, would copy a catalog table and rely on a trigger for what is written
+// meanwhile.
 void check_trigger(const CreateTrigStmt* create) {
-    const Oid table = create->replace ? lookup(create->relation) : InvalidOid;
-    if (table != InvalidOid && is_guard_trigger(table, create->trigname)) {
+    const Oid table = lookup(create->relation);
+    if (pg::is_owner(table) && pg::call([&] {
+            const Oid extension = getExtensionOfObject(RelationRelationId, table);
+            return extension != InvalidOid && extension == get_extension_oid("pg_strata", true);
+        })) {
+        pg::raise(
+            {.code = ERRCODE_FEATURE_NOT_SUPPORTED,
+             .message = fmt("cannot create a trigger on {}", pg::sql_name(table)),
+             .detail = "Extension pg_strata writes to its own tables without firing triggers.",
+             .hint =
+                 "To compact the table, use VACUUM FULL. For pg_repack, pass --exclude-extension pg_strata."});
+    }
+    if (create->replace && is_guard_trigger(table, create->trigname)) {
         refuse_unguarding(table);
     }
 }

@@ -89,6 +89,17 @@ std::vector<Leaf> leaves_of(const Model& model) {
     return leaves;
 }
 
+Range intervals_held_by(const Model& model, Oid table) {
+    const std::optional<std::string> bound = pg::partition_bound(table);
+    const std::optional<pg::Keys> keys =
+        model.time_axis && bound ? pg::keys_of(*bound, model.time_axis->type) : std::nullopt;
+    if (!keys || !core::is_finite(keys->from) || !core::is_finite(keys->to)) {
+        return core::kAllIntervals;
+    }
+    return {interval_at(*model.time_axis, keys->from),
+            interval_at(*model.time_axis, keys->to - 1) + 1};
+}
+
 bool takes_rows_as_they_are(const Model& model, const Leaf& leaf) {
     return leaf.is_aligned && model.columns().are_those_of(leaf.table);
 }

@@ -16,6 +16,9 @@ struct Leaf {
 // In order.
 std::vector<Leaf> leaves_of(const Model& model);
 
+// The intervals of which the model itself, or one of its partitions, can hold rows. As any role.
+Range intervals_held_by(const Model& model, Oid table);
+
 // Whether rows for the leaf's intervals can be loaded into it directly, not through the model.
 bool takes_rows_as_they_are(const Model& model, const Leaf& leaf);
 

@@ -6,6 +6,7 @@
 
 extern "C" {
 #include <catalog/namespace.h>
+#include <catalog/pg_trigger.h>
 #include <utils/fmgroids.h>
 }
 
@@ -22,9 +23,7 @@ int trigger_depth() {
 } // namespace
 
 void add_write_guard(Oid table, Oid model) {
-    pg::execute_ddl(fmt("CREATE TRIGGER strata_guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE "
-                        "ON {} FOR EACH STATEMENT EXECUTE FUNCTION strata.guard_writes()",
-                        pg::sql_name(table)));
+    arm_write_guard(table, false);
     pg::execute_ddl(fmt("ALTER TABLE {} REPLICA IDENTITY FULL", pg::sql_name(table)));
     if (table != model) {
         sync_part(table, model);
@@ -36,6 +35,21 @@ bool is_write_guard(Oid function) {
         return get_func_namespace(function) == get_namespace_oid("strata", true) &&
                strcmp(get_func_name(function), "guard_writes") == 0;
     });
+}
+
+std::optional<pg::TriggerRow> find_write_guard(Oid table) {
+    const std::vector<pg::TriggerRow> triggers = pg::triggers_of(table);
+    const auto guard = std::ranges::find_if(triggers, is_write_guard, &pg::TriggerRow::function);
+    return guard == triggers.end() ? std::nullopt : std::optional(*guard);
+}
+
+void arm_write_guard(Oid table, bool is_lenient) {
+    const std::optional<pg::TriggerRow> guard = find_write_guard(table);
+    pg::put_trigger(
+        table,
+        {guard ? guard->name.c_str() : "strata_guard", "guard_writes", TRIGGER_TYPE_BEFORE,
+         TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE | TRIGGER_TYPE_TRUNCATE,
+         false, is_lenient ? "lenient" : nullptr});
 }
 
 void with_writes_to(Oid table, pg::Body body) {

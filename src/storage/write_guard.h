@@ -1,7 +1,11 @@
-// The trigger that keeps users from writing to a model or its parts.
+// The trigger on a model and its parts that hears of every write which no refresh makes.
+//
+// It fires always. DISABLE TRIGGER does not stop it, but makes it lenient: publish/direct_writes.h
+// says what it then lets through.
 #pragma once
 
 #include "model/model.h"
+#include "pg/triggers.h"
 
 namespace strata {
 
@@ -11,6 +15,12 @@ void add_write_guard(Oid table, Oid model);
 
 // Whether the trigger's function is the one that add_write_guard() uses.
 bool is_write_guard(Oid function);
+
+// The table's trigger, under whatever name.
+std::optional<pg::TriggerRow> find_write_guard(Oid table);
+
+// Makes the trigger fire always, and creates it if it is missing. A lenient one has an argument.
+void arm_write_guard(Oid table, bool is_lenient);
 
 // Lets the body write to the table.
 void with_writes_to(Oid table, pg::Body body);

@@ -15,10 +15,10 @@ struct Membership {
 
 Membership membership_of(Oid table, Oid parent);
 
-// Both are to be called only for a table that holds rows.
+// Also for a table whose triggers are off, since any of its rows may change unseen.
 void note_truncation(Oid table);
 
-// The table may be gone by now, if it has left.
+// For a table that holds rows. It may be gone by now, if it has left.
 void note_move(const Membership& membership, bool leaving);
 
 } // namespace strata::tracking

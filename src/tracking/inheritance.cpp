@@ -5,6 +5,7 @@
 #include "pg/relation.h"
 
 extern "C" {
+#include <access/tableam.h>
 #include <catalog/pg_inherits.h>
 #include <storage/bufmgr.h>
 }
@@ -24,7 +25,9 @@ std::vector<Oid> with_ancestors(Oid table) {
 }
 
 std::vector<Oid> with_descendants(Oid table, LOCKMODE lock) {
-    pg::lock_relation(table, lock);
+    if (lock != NoLock) {
+        pg::lock_relation(table, lock);
+    }
     std::vector<Oid> members =
         pg::to_vector(pg::call([&] { return find_all_inheritors(table, lock, nullptr); }));
     std::erase_if(members, [](Oid member) {
@@ -54,6 +57,26 @@ bool has_pages(Oid table) {
         pg::with_relation(table, AccessShareLock,
                           [&](Relation opened) { found = RelationGetNumberOfBlocks(opened) > 0; });
     }
+    return found;
+}
+
+bool has_rows(Oid table, SnapshotMode snapshot) {
+    const std::vector<Oid> members = with_descendants(table, AccessShareLock);
+    bool found = false;
+    pg::with_snapshot(snapshot, [&] {
+        for (const Oid member : members) {
+            if (found || !has_pages(member)) {
+                continue;
+            }
+            pg::with_relation(member, AccessShareLock, [&](Relation opened) {
+                TupleTableSlot* row = table_slot_create(opened, nullptr);
+                TableScanDesc scan = table_beginscan(opened, GetActiveSnapshot(), 0, nullptr);
+                found = table_scan_getnextslot(scan, ForwardScanDirection, row);
+                table_endscan(scan);
+                ExecDropSingleTupleTableSlot(row);
+            });
+        }
+    });
     return found;
 }
 

@@ -11,7 +11,7 @@ namespace strata::tracking {
 // The table and all above it.
 std::vector<Oid> with_ancestors(Oid table);
 
-// The table and all below it that are not temporary, each locked, parents first.
+// The table and all below it that are not temporary, parents first. NoLock may be given.
 std::vector<Oid> with_descendants(Oid table, LOCKMODE lock);
 
 // The tracked inputs that include the table's rows.
@@ -22,6 +22,9 @@ bool is_loaded(Oid table);
 
 // The same for the table alone.
 bool has_pages(Oid table);
+
+// Whether the snapshot sees a row of the table, or of one below it, whatever the row security.
+bool has_rows(Oid table, SnapshotMode snapshot);
 
 char persistence_of(Oid table);
 

@@ -1,10 +1,14 @@
 #include "tracking/row_changes.h"
 
+#include "pg/dismantling.h"
 #include "pg/invalidation.h"
+#include "pg/relation.h"
 #include "tracking/inheritance.h"
 #include "tracking/readers.h"
+#include "tracking/triggers.h"
 
 extern "C" {
+#include <commands/trigger.h>
 #include <utils/inval.h>
 #include <utils/syscache.h>
 }
@@ -15,6 +19,7 @@ namespace {
 struct CachedReaders {
     std::optional<Readers> readers; // nothing while they are being loaded
     bool is_valid = true;
+    bool is_unread = false;
 };
 
 // By table. An invalidation can arrive at any backend call, so it only marks entries.
@@ -28,9 +33,22 @@ void invalidate_cached(Oid relid) {
     }
 }
 
+// TimescaleDB makes a chunk in the middle of an INSERT, fires no event, and copies only the trigger
+// for rows. Nobody else can have written to such a table, or be waiting for it.
+void arm_if_new(Oid table) {
+    bool is_new = false;
+    pg::with_relation(table, AccessShareLock, [&](Relation opened) {
+        is_new = opened->rd_createSubid != InvalidSubTransactionId;
+    });
+    if (is_new && catalog::is_installed() && !are_triggers_armed(table) &&
+        !trackers_of(table).empty()) {
+        fit_triggers(table);
+    }
+}
+
 // No reader can be added, or come to read more columns, while the caller holds its lock on the
 // table. Any other change makes the result invalid for the next row, but does no harm to this one.
-Readers& cached_readers(Oid table) {
+CachedReaders& cached_readers(Oid table) {
     if (reader_cache == nullptr) {
         reader_cache = new std::map<Oid, CachedReaders>;
         pg::watch_relations(invalidate_cached);
@@ -43,19 +61,43 @@ Readers& cached_readers(Oid table) {
     }
     if (const auto found = reader_cache->find(table);
         found != reader_cache->end() && found->second.is_valid && found->second.readers) {
-        return *found->second.readers;
+        return found->second;
     }
+    arm_if_new(table);
     std::erase_if(*reader_cache, [](const auto& entry) { return !entry.second.is_valid; });
     CachedReaders& cached = (*reader_cache)[table];
-    Readers loaded(table,
-                   catalog::is_installed() ? trackers_of(table) : std::vector<catalog::Input>{});
-    return cached.readers.emplace(std::move(loaded));
+    const std::vector<catalog::Input> trackers =
+        catalog::is_installed() ? trackers_of(table) : std::vector<catalog::Input>{};
+    cached.is_unread = trackers.empty();
+    cached.readers.emplace(table, trackers);
+    return cached;
 }
 
 } // namespace
 
 void note_row(Oid table, TupleTableSlot* old_row, TupleTableSlot* new_row) {
-    cached_readers(table).note(old_row, new_row, new_row == nullptr);
+    CachedReaders& cached = cached_readers(table);
+    cached.is_unread ? warn_of_lost_model(table)
+                     : cached.readers->note(old_row, new_row, new_row == nullptr);
+}
+
+// A loader may fill the tables before the catalog, and a subscriber needs no catalog.
+void warn_of_lost_model(Oid table) {
+    static TimestampTz last_warned = 0;
+    const TimestampTz transaction = GetCurrentTransactionStartTimestamp();
+    if (pg::is_restoring() || SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA ||
+        std::exchange(last_warned, transaction) == transaction) {
+        return;
+    }
+    pg::warn(
+        {.code = ERRCODE_WARNING,
+         .message =
+             fmt("table \"{}\" has a trigger for a model that is not defined in this database",
+                 pg::name_of(table)),
+         .detail =
+             "A dump of only some schemas, or of no data, has a model's table but not its definition. That table is not kept up to date.",
+         .hint =
+             "Define the model again with or_replace => true, or with strata.adopt() if its table has rows. Or drop the trigger."});
 }
 
 } // namespace strata::tracking

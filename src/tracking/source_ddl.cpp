@@ -7,7 +7,6 @@
 // triggers after. Nothing here reacts to what it does in between.
 #include "tracking/source_ddl.h"
 
-#include "capture/marks.h"
 #include "pg/dismantling.h"
 #include "pg/inherits.h"
 #include "pg/locks.h"
@@ -129,10 +128,9 @@ Oid find_table(const RangeVar* name) {
     return pg::call([&] { return RangeVarGetRelid(name, NoLock, true); });
 }
 
-// For a table whose triggers may miss, or have missed, some of its writes.
-void doubt_trackers(Oid table) {
-    for (const catalog::Input& input : trackers_of(table)) {
-        capture::add_doubt(input.model, core::kAllIntervals);
+void note_if_disabled(Oid table) {
+    if (has_disabled_trigger(table)) {
+        note_truncation(table);
     }
 }
 
@@ -142,14 +140,14 @@ void refuse_tampering(const char* verb, const RangeVar* table_name, const char* 
         return;
     }
     if (pg::may_dismantle()) {
-        doubt_trackers(table);
+        note_truncation(table);
     } else if (const std::vector<catalog::Input> trackers = trackers_of(table); !trackers.empty()) {
         pg::raise(
             {.code = ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
              .message = fmt("cannot {} trigger {} on table {} because model {} tracks it", verb,
                             trigger, pg::name_of(table), pg::name_of(trackers.front().model)),
-             .hint = fmt("Stop tracking it with {}. To let changes go unseen for a while, "
-                         "set strata.allow_writes.",
+             .hint = fmt("Stop tracking it with {}. Or set strata.allow_writes, and the next "
+                         "refresh restores the trigger and rebuilds the model.",
                          opt_out(trackers.front()))});
     }
 }
@@ -171,11 +169,8 @@ void after_alter_table(const AlterTableStmt* command) {
         case AT_DisableTrigUser:
             if (const Oid table = find_table(command->relation);
                 table != InvalidOid && !trackers_of(table).empty()) {
-                if (!are_triggers_armed(table) &&
-                    (pg::settings::allow_writes || step->subtype == AT_EnableTrig)) {
-                    doubt_trackers(table);
-                }
                 rearm_triggers(table, step->name == nullptr && !pg::settings::allow_writes);
+                note_if_disabled(table);
             }
             break;
         case AT_SetUnLogged:
@@ -213,8 +208,11 @@ void guard_triggers(const Node* command) {
     }
 }
 
-// DETACH CONCURRENTLY hides the rows in its first transaction, and may never reach its last.
 void before_alter_table(const AlterTableStmt* command) {
+    // The command may turn on a trigger that was turned off without an event.
+    note_if_disabled(find_table(command->relation));
+
+    // DETACH CONCURRENTLY hides the rows in its first transaction, and may never reach its last.
     const auto* step = linitial_node(AlterTableCmd, command->cmds);
     const auto* detach = reinterpret_cast<const PartitionCmd*>(step->def);
     if (step->subtype != AT_DetachPartition || !detach->concurrent) {

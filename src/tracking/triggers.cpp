@@ -1,13 +1,11 @@
 #include "tracking/triggers.h"
 
 #include "pg/locks.h"
-#include "pg/nodes.h"
 #include "pg/relation.h"
+#include "pg/triggers.h"
 #include "tracking/inheritance.h"
 
 extern "C" {
-#include <catalog/dependency.h>
-#include <catalog/pg_authid.h>
 #include <catalog/pg_trigger.h>
 #include <commands/trigger.h>
 #include <utils/inval.h>
@@ -16,73 +14,23 @@ extern "C" {
 namespace strata::tracking {
 namespace {
 
-struct Kind {
-    const char* name;
-    int16 timing;
-    int16 events;
-    bool for_rows;
-};
-
 // Before TRUNCATE, it can still be seen whether the table holds anything.
-constexpr std::array<Kind, 2> kKinds{
-    {{"strata_track_rows", TRIGGER_TYPE_AFTER,
+constexpr std::array<pg::TriggerSpec, 2> kTriggers{
+    {{"strata_track_rows", "track_writes", TRIGGER_TYPE_AFTER,
       TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE, true},
-     {"strata_track_truncate", TRIGGER_TYPE_BEFORE, TRIGGER_TYPE_TRUNCATE, false}}};
+     {"strata_track_truncate", "track_writes", TRIGGER_TYPE_BEFORE, TRIGGER_TYPE_TRUNCATE, false}}};
 
-struct Existing {
-    Oid id = InvalidOid;
-    char fires = TRIGGER_DISABLED;
-
-    bool fits(bool wanted) const {
-        return wanted ? fires == TRIGGER_FIRES_ALWAYS : id == InvalidOid;
-    }
-};
-
-Existing find_trigger(Oid table, const Kind& kind) {
-    Existing found;
-    pg::with_relation(table, AccessShareLock, [&](Relation opened) {
-        for (int i = 0; opened->trigdesc != nullptr && i < opened->trigdesc->numtriggers; ++i) {
-            const Trigger& trigger = opened->trigdesc->triggers[i];
-            if (strcmp(trigger.tgname, kind.name) == 0) {
-                found = {trigger.tgoid, trigger.tgenabled};
-            }
-        }
-    });
-    return found;
-}
-
-// Whoever adds a partition, or drops the last model, may have no right to the table's triggers. So
-// this is done as the bootstrap superuser, and below SQL, where no event trigger runs as that role.
-void create_trigger(Oid table, const Kind& kind) {
-    pg::as_role(BOOTSTRAP_SUPERUSERID, {}, [&] {
-        pg::call([&] {
-            CreateTrigStmt* statement = makeNode(CreateTrigStmt);
-            statement->replace = true;
-            statement->trigname = pstrdup(kind.name);
-            statement->funcname = pg::own_function_name("track_writes");
-            statement->timing = kind.timing;
-            statement->events = kind.events;
-            statement->row = kind.for_rows;
-            CreateTriggerFiringOn(statement, nullptr, table, InvalidOid, InvalidOid, InvalidOid,
-                                  InvalidOid, InvalidOid, nullptr, false, false,
-                                  TRIGGER_FIRES_ALWAYS);
-            CommandCounterIncrement();
-        });
-    });
-}
-
-void drop_trigger(Oid trigger) {
-    pg::call([&] {
-        const ObjectAddress address{TriggerRelationId, trigger, 0};
-        performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
-        CommandCounterIncrement();
-    });
+std::vector<pg::TriggerRow> tracking_triggers_of(Oid table) {
+    std::vector<pg::TriggerRow> triggers = pg::triggers_of(table);
+    std::erase_if(triggers,
+                  [](const pg::TriggerRow& row) { return !is_tracking_trigger(row.name); });
+    return triggers;
 }
 
 } // namespace
 
 bool is_tracking_trigger(std::string_view name) {
-    return std::ranges::any_of(kKinds, [&](const Kind& kind) { return name == kind.name; });
+    return std::ranges::count(kTriggers, name, &pg::TriggerSpec::name) != 0;
 }
 
 void fit_triggers(Oid table) {
@@ -93,41 +41,51 @@ void fit_triggers(Oid table) {
         CacheInvalidateRelcacheByRelid(table);
         CommandCounterIncrement();
     });
-    bool wanted = !trackers_of(table).empty();
-    if (std::ranges::all_of(
-            kKinds, [&](const Kind& kind) { return find_trigger(table, kind).fits(wanted); })) {
+    const bool is_wanted = !trackers_of(table).empty();
+    if (is_wanted ? are_triggers_armed(table) : tracking_triggers_of(table).empty()) {
         return;
     }
 
     // A reader may come or go while we wait.
-    pg::lock_relation(table, wanted ? ShareRowExclusiveLock : AccessExclusiveLock);
-    wanted = !trackers_of(table).empty();
-    for (const Kind& kind : kKinds) {
-        const Existing trigger = find_trigger(table, kind);
-        if (trigger.fits(wanted)) {
-            continue;
+    pg::lock_relation(table, is_wanted ? ShareRowExclusiveLock : AccessExclusiveLock);
+    if (trackers_of(table).empty()) {
+        for (const pg::TriggerRow& row : tracking_triggers_of(table)) {
+            pg::drop_trigger(row.id);
         }
-        if (wanted) {
-            create_trigger(table, kind);
-        } else {
-            drop_trigger(trigger.id);
+    } else if (!are_triggers_armed(table)) {
+        for (const pg::TriggerSpec& spec : kTriggers) {
+            pg::put_trigger(table, spec);
         }
     }
 }
 
 void rearm_triggers(Oid table, bool even_disabled) {
-    for (const Kind& kind : kKinds) {
-        const Existing trigger = find_trigger(table, kind);
-        if (trigger.id != InvalidOid && trigger.fires != TRIGGER_FIRES_ALWAYS &&
-            (even_disabled || trigger.fires != TRIGGER_DISABLED)) {
-            create_trigger(table, kind);
+    for (const pg::TriggerRow& row : tracking_triggers_of(table)) {
+        if (row.fires != TRIGGER_FIRES_ALWAYS && (even_disabled || row.fires != TRIGGER_DISABLED)) {
+            pg::put_trigger(table, *std::ranges::find(kTriggers, row.name, &pg::TriggerSpec::name));
         }
     }
 }
 
 bool are_triggers_armed(Oid table) {
-    return std::ranges::all_of(
-        kKinds, [&](const Kind& kind) { return find_trigger(table, kind).fits(true); });
+    return std::ranges::count(tracking_triggers_of(table), TRIGGER_FIRES_ALWAYS,
+                              &pg::TriggerRow::fires) == std::ssize(kTriggers);
+}
+
+bool has_disabled_trigger(Oid table) {
+    return std::ranges::count(tracking_triggers_of(table), TRIGGER_DISABLED,
+                              &pg::TriggerRow::fires) != 0;
+}
+
+std::vector<Oid> unarmed_tables(const catalog::Input& input) {
+    if (!input.tracked || catalog::is_model(input.input)) {
+        return {};
+    }
+    std::vector<Oid> tables = with_descendants(input.input, NoLock);
+    std::erase_if(tables, [](Oid table) {
+        return pg::relation_kind(table) != RELKIND_RELATION || are_triggers_armed(table);
+    });
+    return tables;
 }
 
 } // namespace strata::tracking

@@ -24,4 +24,9 @@ void rearm_triggers(Oid table, bool even_disabled);
 // Whether both are there and fire always.
 bool are_triggers_armed(Oid table);
 
+bool has_disabled_trigger(Oid table);
+
+// The tables of a tracked source whose triggers are not armed. Takes no lock.
+std::vector<Oid> unarmed_tables(const catalog::Input& input);
+
 } // namespace strata::tracking
