@@ -9,6 +9,7 @@
 #include "pg/relation.h"
 #include "pg/storage.h"
 #include "query/stored_query.h"
+#include "shape/edits.h"
 
 extern "C" {
 #include <commands/view.h>
@@ -98,7 +99,7 @@ void require_columns_of(Oid view, Query* query) {
 // Guarded. Selects NULLs from the query, so that the view keeps its columns and still depends on
 // what the query reads.
 Query* select_nulls_from(Query* inner, TupleDesc columns) {
-    Query* outer = analysis::select_all_from(inner);
+    Query* outer = shape::select_all_from(inner);
     outer->targetList = select_nulls(columns)->targetList;
     return outer;
 }
@@ -108,7 +109,7 @@ Query* select_nulls_from(Query* inner, TupleDesc columns) {
 Query* with_names_of_table(Query* query, TupleDesc in_view, TupleDesc in_table) {
     auto* renamed = static_cast<Query*>(copyObjectImpl(query));
     if (renamed->setOperations != nullptr) {
-        renamed = analysis::select_all_from(renamed); // or its first branch would give the names
+        renamed = shape::select_all_from(renamed); // or its first branch would give the names
     }
     bool differs = false;
     for (int n = 0; n < list_length(renamed->targetList); ++n) {

@@ -55,15 +55,15 @@ std::string Aggregate::numbered(const std::string& sql) const {
     return result;
 }
 
-// A numeric sum has the largest scale of its terms. So their scales are kept too, and a part that
-// has no values left gives up its own.
+// A numeric sum has the largest scale of its terms. So their scales are kept too, and a subtotal
+// that has no values left gives up its own.
 std::vector<Partial> Aggregate::partials() const {
     std::vector<Partial> partials;
     const auto add = [&](const char* name, Oid type, const std::string& of_rows,
-                         const std::string& of_parts) {
+                         const std::string& of_subtotals) {
         partials.push_back({numbered(name), type,
                             type == call_->aggtype ? call_->aggcollid : InvalidOid,
-                            numbered(of_rows), numbered(of_parts)});
+                            numbered(of_rows), numbered(of_subtotals)});
     };
     if (function_ == Function::min || function_ == Function::max) {
         const char* name = function_ == Function::min ? "min" : "max";

@@ -12,8 +12,9 @@ struct Partial {
     std::string name;
     Oid type;
     Oid collation;
-    std::string of_rows;  // an aggregate of the argument
-    std::string of_parts; // an aggregate of such partials, of which those with sign < 0 are removed
+    std::string of_rows; // an aggregate of the argument
+    std::string
+        of_subtotals; // an aggregate of such partials, of which those with sign < 0 are removed
 };
 
 class Aggregate {
@@ -26,8 +27,8 @@ public:
 
     std::vector<Partial> partials() const;
 
-    // An aggregate of the parts: whether what was removed could be subtracted. Empty if it always
-    // can.
+    // An aggregate of the subtotals: whether what was removed could be subtracted. Empty if it
+    // always can.
     std::string can_subtract() const;
 
     // Its value, as an expression of merged partials.

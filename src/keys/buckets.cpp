@@ -139,9 +139,10 @@ std::optional<Bucket> find_bucket(const shape::Shape& shape, const std::vector<N
         const std::optional<core::TimeType> type = time_type(values[n]);
         Query* query = type && !IsA(values[n], Var) ? select_time(shape, values[n]) : nullptr;
         const std::optional<core::Span> width =
-            query == nullptr ? std::nullopt
-                             : analysis::coarser_bucket(
-                                   query, {core::Grid({.micros = core::kSecond}, zone), 1, *type});
+            query == nullptr
+                ? std::nullopt
+                : analysis::coarser_bucket(Description(query),
+                                           {core::Grid({.micros = core::kSecond}, zone), 1, *type});
         if (width && !core::check_grain(*width)) {
             return Bucket{values[n], *width, {n}};
         }
@@ -151,7 +152,8 @@ std::optional<Bucket> find_bucket(const shape::Shape& shape, const std::vector<N
 
 Node* limits_for(const shape::Shape& shape, Node* time, const analysis::TimeAxis& grid,
                  const core::RangeSet& intervals) {
-    Query* bound = analysis::bind_ranges(select_time(shape, time), grid, intervals).query;
+    Query* bound =
+        analysis::bind_ranges(Description(select_time(shape, time)), grid, intervals).query;
     const auto reads_table = [](Node* node) {
         return IsA(node, Query) &&
                shape::entry_at(castNode(Query, node), 1)->rtekind == RTE_RELATION;

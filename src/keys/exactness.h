@@ -14,9 +14,6 @@ core::Upkeep upkeep_of(const catalog::Definition& definition);
 
 // All that keeps the model's intervals from being exact. As the model's owner.
 Obstacles obstacles_to_exactness(const Model& model, const Description& query);
-inline Obstacles obstacle_to_exactness(const Model& model, Query* query) {
-    return obstacles_to_exactness(model, query);
-}
 
 // The digest of the rewritten query, the bodies of the functions that it calls, and its owner.
 std::int64_t digest_of(const Model& model, const Description& query);

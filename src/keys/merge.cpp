@@ -286,7 +286,7 @@ void Merge::lay_out(const Model& model) {
     }
     columns.insert(columns.end(),
                    {{"sign", INT4OID, InvalidOid}, {"is_complete", BOOLOID, InvalidOid}});
-    part_columns_ = describe();
+    subtotal_columns_ = describe();
     columns.push_back({"is_exact", BOOLOID, InvalidOid});
     for (Node* call : calls_) {
         add_like(fmt("value{}", columns.size()), call);
@@ -299,19 +299,19 @@ bool Merge::can_resume() const {
            std::ranges::count(aggregate_columns_, -1) == 0;
 }
 
-void Merge::resume(TupleTableSlot* stored, Datum* part, bool* nulls) const {
+void Merge::resume(TupleTableSlot* stored, Datum* subtotal, bool* nulls) const {
     std::fill(nulls + row_count_, nulls + sign(), true);
-    part[row_count_] = Int64GetDatum(1);
+    subtotal[row_count_] = Int64GetDatum(1);
     nulls[row_count_] = false;
     for (std::size_t n = 0; n < aggregates_.size(); ++n) {
         const int column = aggregate_columns_[n];
         aggregates_[n].partials_for(stored->tts_values[column], stored->tts_isnull[column],
-                                    part + first_partials_[n], nulls + first_partials_[n]);
+                                    subtotal + first_partials_[n], nulls + first_partials_[n]);
     }
 }
 
 // The aggregation becomes a plain select of its groups and arguments, under an aggregation of ours.
-Query* Merge::parts_query(Query* copy) const {
+Query* Merge::subtotals_query(Query* copy) const {
     Query* rows = aggregation_in(copy);
     stop_aggregating(rows);
     rows->targetList = NIL;
@@ -341,24 +341,24 @@ Query* Merge::parts_query(Query* copy) const {
         }
     }
     const pg::Spool stand_in(pg::call([&] { return ExecCleanTypeFromTL(rows->targetList); }), 0);
-    Query* parts =
+    Query* subtotals =
         pg::prepare({.text = fmt("SELECT {}, 1, true FROM stand_in {}", join(outputs, ", "),
                                  groups.empty() ? "" : "GROUP BY " + join(groups, ", ")),
                      .tables = {{"stand_in", stand_in}}});
-    put_subquery_for_spool(shape::entry_at(parts, 1), rows);
-    parts->hasRowSecurity = copy->hasRowSecurity;
-    return parts;
+    put_subquery_for_spool(shape::entry_at(subtotals, 1), rows);
+    subtotals->hasRowSecurity = copy->hasRowSecurity;
+    return subtotals;
 }
 
-Query* Merge::parts_query(Oid input, const pg::Statement& statement) const {
+Query* Merge::subtotals_query(Oid input, const pg::Statement& statement) const {
     shape::Edit edit(query_->shape());
     edit.replace(*query_->shape().scans_of(input).front(), *columns_of(input),
                  pg::prepare({.text = "SELECT FROM changed", .tables = statement.tables}));
-    return parts_query(edit.query());
+    return subtotals_query(edit.query());
 }
 
 // A group that is left with no rows is exact whatever it has lost.
-void Merge::add_up(pg::Spool parts, pg::RowSink sink) const {
+void Merge::add_up(pg::Spool subtotals, pg::RowSink sink) const {
     std::vector<std::string> outputs;
     for (int n = 0; n < row_count_; ++n) {
         outputs.push_back(fmt("c{}", n));
@@ -369,7 +369,7 @@ void Merge::add_up(pg::Spool parts, pg::RowSink sink) const {
     std::vector<std::string> values{"*"};
     for (const Aggregate& aggregate : aggregates_) {
         for (const Partial& partial : aggregate.partials()) {
-            outputs.push_back(fmt("{} AS {}", partial.of_parts, partial.name));
+            outputs.push_back(fmt("{} AS {}", partial.of_subtotals, partial.name));
         }
         if (const std::string condition = aggregate.can_subtract(); !condition.empty()) {
             conditions.push_back(condition);
@@ -380,9 +380,9 @@ void Merge::add_up(pg::Spool parts, pg::RowSink sink) const {
         {.text = fmt(
              "SELECT {} FROM (SELECT {}, 1 AS sign, bool_and(is_complete) AS is_complete, "
              "bool_and(sign > 0 OR row_count = 0) OR (bool_and(is_complete) AND sum(row_count * sign) = 0) OR ({}) AS is_exact "
-             "FROM parts GROUP BY {}) AS sums",
+             "FROM subtotals GROUP BY {}) AS sums",
              join(values, ", "), join(outputs, ", "), join(conditions, " AND "), groups),
-         .tables = {{"parts", parts}},
+         .tables = {{"subtotals", subtotals}},
          .snapshot = SnapshotMode::statement},
         sink);
 }
@@ -403,7 +403,7 @@ void Merge::finish(pg::Spool sums, pg::RowSink sink) const {
                 const int group = index_in(groups_, piece);
                 return group >= 0        ? group_columns_[group]
                        : IsA(piece, Var) ? first_decided_ + index_in(decided_, piece)
-                                         : part_columns_->natts + 1 + index_in(calls_, piece);
+                                         : subtotal_columns_->natts + 1 + index_in(calls_, piece);
             }),
             piece);
     }

@@ -4,9 +4,9 @@
 // by. The changed table is read once below that, and only filtered and joined, so that each of its
 // rows contributes to the groups by itself.
 //
-// A part is what some rows contribute to a group. It is a row with the model's columns, of which
-// only the grouped ones are set; then the columns that the groups decide; then the number of rows
-// and the partial aggregates; and last a sign and whether the partials are complete.
+// A subtotal is what some rows contribute to a group. It is a row with the model's columns, of
+// which only the grouped ones are set; then the columns that the groups decide; then the number of
+// rows and the partial aggregates; and last a sign and whether the partials are complete.
 //
 // To be used as the model's owner.
 #pragma once
@@ -27,32 +27,32 @@ public:
         return columns_.at(input);
     }
 
-    // The layout of a part, by index from 0.
-    TupleDesc part_columns() const { return part_columns_; }
+    // The layout of a subtotal, by index from 0.
+    TupleDesc subtotal_columns() const { return subtotal_columns_; }
     const std::vector<int>& group_columns() const { return group_columns_; }
     int first_decided() const { return first_decided_; }
     int row_count() const { return row_count_; }
-    int sign() const { return part_columns_->natts - 2; }
-    int is_complete() const { return part_columns_->natts - 1; }
+    int sign() const { return subtotal_columns_->natts - 2; }
+    int is_complete() const { return subtotal_columns_->natts - 1; }
 
     // Whether every group has a row in the model, so that one without a row is empty.
     bool shows_every_group() const { return shows_every_group_; }
 
     // Whether a group's stored row is enough to add rows to. resume() makes the partials of such a
-    // part, which is not complete.
+    // subtotal, which is not complete.
     bool can_resume() const;
-    void resume(TupleTableSlot* stored, Datum* part, bool* nulls) const;
+    void resume(TupleTableSlot* stored, Datum* subtotal, bool* nulls) const;
 
-    // Makes a copy of the model's query give its groups' parts instead of its rows.
-    Query* parts_query(Query* copy) const;
+    // Makes a copy of the model's query give its groups' subtotals instead of its rows.
+    Query* subtotals_query(Query* copy) const;
 
     // The same for some rows in place of an input, as capture::RowReader gives them. The statement
     // must provide them as "changed".
-    Query* parts_query(Oid input, const pg::Statement& statement) const;
+    Query* subtotals_query(Oid input, const pg::Statement& statement) const;
 
-    // Adds up the parts of each group. Gives the sink the sum, as a part, followed by whether it is
-    // exact and by the values of the query's aggregates.
-    void add_up(pg::Spool parts, pg::RowSink sink) const;
+    // Adds up the subtotals of each group. Gives the sink the sum, as a subtotal, followed by
+    // whether it is exact and by the values of the query's aggregates.
+    void add_up(pg::Spool subtotals, pg::RowSink sink) const;
     TupleDesc sum_columns() const { return sum_columns_; }
 
     // The query's rows for such sums.
@@ -77,7 +77,7 @@ private:
     std::vector<int> aggregate_columns_; // -1 for one that the output does not show as it is
     std::vector<int> first_partials_;
     bool shows_every_group_ = true;
-    TupleDesc part_columns_ = nullptr;
+    TupleDesc subtotal_columns_ = nullptr;
     TupleDesc sum_columns_ = nullptr;
     int first_decided_ = 0;
     int row_count_ = 0;

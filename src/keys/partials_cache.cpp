@@ -47,7 +47,7 @@ PartialsCache::Interval& PartialsCache::load(IntervalNo interval) {
     return place->second;
 }
 
-bool PartialsCache::find(IntervalNo interval, const std::string& identity, Datum* part,
+bool PartialsCache::find(IntervalNo interval, const std::string& identity, Datum* subtotal,
                          bool* nulls) {
     const auto& groups = load(interval).groups;
     const auto found = groups.find(identity);
@@ -57,29 +57,30 @@ bool PartialsCache::find(IntervalNo interval, const std::string& identity, Datum
     pg::call([&] {
         const char* next = found->second.data();
         for (int column = merge_.row_count(); column < merge_.sign(); ++column) {
-            part[column] = pg::read_image(next, nulls[column]);
+            subtotal[column] = pg::read_image(next, nulls[column]);
         }
     });
     return true;
 }
 
-void PartialsCache::put(IntervalNo interval, TupleTableSlot* part) {
+void PartialsCache::put(IntervalNo interval, TupleTableSlot* subtotal) {
     Interval& held = load(interval);
     std::string identity;
     std::string partials;
     pg::call([&] {
-        identify_group(merge_, part, identity);
+        identify_group(merge_, subtotal, identity);
         for (int column = merge_.row_count(); column < merge_.sign(); ++column) {
-            pg::append_image(partials, part->tts_values[column], part->tts_isnull[column],
-                             pg::Storage::of(part->tts_tupleDescriptor, column));
+            pg::append_image(partials, subtotal->tts_values[column], subtotal->tts_isnull[column],
+                             pg::Storage::of(subtotal->tts_tupleDescriptor, column));
         }
     });
     const bool was_there = held.groups.erase(identity) != 0;
     const bool is_kept =
-        DatumGetBool(part->tts_values[merge_.is_complete()]) &&
+        DatumGetBool(subtotal->tts_values[merge_.is_complete()]) &&
         held.groups.size() < core::kMostCachedGroups &&
-        (was_there || core::earns_partials(upkeep_of(model_.definition),
-                                           DatumGetInt64(part->tts_values[merge_.row_count()])));
+        (was_there ||
+         core::earns_partials(upkeep_of(model_.definition),
+                              DatumGetInt64(subtotal->tts_values[merge_.row_count()])));
     if (is_kept) {
         held.groups.emplace(std::move(identity), std::move(partials));
     }

@@ -12,7 +12,7 @@
 
 namespace strata {
 
-// The bytes that tell a group from the others, for a part or for a stored row. A guarded body.
+// The bytes that tell a group from the others, for a subtotal or for a stored row. A guarded body.
 void identify_group(const Merge& merge, TupleTableSlot* row, std::string& identity);
 
 class PartialsCache {
@@ -21,11 +21,11 @@ public:
     PartialsCache(const Model& model, const Split& split, const Merge& merge, std::int64_t digest)
         : model_(model), split_(split), merge_(merge), digest_(digest) {}
 
-    // Sets the part's row count and partials, if the group has an entry.
-    bool find(IntervalNo interval, const std::string& identity, Datum* part, bool* nulls);
+    // Sets the subtotal's row count and partials, if the group has an entry.
+    bool find(IntervalNo interval, const std::string& identity, Datum* subtotal, bool* nulls);
 
-    // Keeps a complete part, as long as there is room.
-    void put(IntervalNo interval, TupleTableSlot* part);
+    // Keeps a complete subtotal, as long as there is room.
+    void put(IntervalNo interval, TupleTableSlot* subtotal);
 
     // Drops the entries of groups that are about to be recomputed: those with the keys, or all.
     void forget(const RangeSet& intervals, const KeyValues* keys);

@@ -4,7 +4,6 @@
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/privileges.h"
-#include "query/descriptions.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>
@@ -56,9 +55,6 @@ std::map<int, std::set<AttrNumber>> columns_used(const Rel& changed, const Route
         }
     }
     return used;
-}
-
-Split::Split(const Model& model, Query*) : Split(model, description_of(model.definition)) {
 }
 
 Split::Split(const Model& model, const Description& query)

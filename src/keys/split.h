@@ -51,8 +51,6 @@ public:
 
     // With its CTEs inlined. Routes and rels refer to this one.
     const Description& query() const { return query_; }
-    const Description& lineage() const { return query_; }
-    Split(const Model& model, Query* query);
 
     const std::vector<RoutedTable>& tables() const { return tables_; }
     const InputExtent& extent_of(Oid input) const { return extents_.at(input); }

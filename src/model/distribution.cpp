@@ -9,9 +9,9 @@ namespace strata {
 namespace {
 
 bool reads_table(Oid view, Oid table) {
-    Query* query = pg::prepare({.text = "SELECT * FROM " + pg::sql_name(view)});
-    return std::ranges::count(analysis::find_inputs(query, nullptr), table,
-                              &analysis::InputUse::relid) != 0;
+    return !shape::Shape(pg::prepare({.text = "SELECT * FROM " + pg::sql_name(view)}))
+                .scans_of(table)
+                .empty();
 }
 
 } // namespace

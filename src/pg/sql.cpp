@@ -5,6 +5,7 @@
 #include "pg/deferred_triggers.h"
 #include "pg/moment.h"
 #include "pg/new_partitions.h"
+#include "pg/nodes.h"
 #include "pg/relation.h"
 #include "pg/remote.h"
 #include "pg/spools_as_values.h"
@@ -104,19 +105,6 @@ void run_plan(PlannedStmt* plan, const Statement& statement, RowSink sink) {
     });
 }
 
-// Guarded.
-bool check_privileges_below(Node* node, void* context) {
-    if (node == nullptr) {
-        return false;
-    }
-    if (IsA(node, Query)) {
-        compat::check_range_table(reinterpret_cast<Query*>(node));
-        return compat::walk_query(reinterpret_cast<Query*>(node), check_privileges_below, context,
-                                  0);
-    }
-    return compat::walk_expression(node, check_privileges_below, context);
-}
-
 } // namespace
 
 Arg Arg::parse(Oid type, const std::optional<std::string>& text) {
@@ -158,7 +146,10 @@ Query* prepare(const Statement& statement) {
 }
 
 void check_privileges(Query* query) {
-    call([&] { check_privileges_below(reinterpret_cast<Node*>(query), nullptr); });
+    for (Node* level : find_nodes(as_node(query), Depth::all_queries,
+                                  [](Node* node) { return IsA(node, Query); })) {
+        call([&] { compat::check_range_table(castNode(Query, level)); });
+    }
 }
 
 void lock_what_is_read(Query* query, const Statement& statement) {

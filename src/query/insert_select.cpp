@@ -4,7 +4,7 @@
 #include "pg/remote.h"
 #include "query/range_query.h"
 #include "query/stored_query.h"
-#include "shape/expressions.h"
+#include "shape/edits.h"
 #include "storage/partitions.h"
 #include "storage/write_guard.h"
 
@@ -13,7 +13,7 @@ namespace {
 
 // The OFFSET 0 under the filter on the output would make Citus collect the rows on the coordinator.
 Query* without_fence(const RangeQuery& query, Query* bound) {
-    if (!analysis::has_parameters(query.tree())) {
+    if (!query.description().has_parameters()) {
         shape::entry_at(bound, 1)->subquery->limitOffset = nullptr;
     }
     return bound;
@@ -59,8 +59,7 @@ void refuse_null_keys(const Model& model, Query* rows) {
         {.text = fmt("SELECT true FROM (SELECT * FROM {}) AS fresh ({}) WHERE {} IS NULL LIMIT 1",
                      pg::sql_name(*model.definition.stored_query), model.columns().list(),
                      model.columns().quoted(key))});
-    shape::entry_at(probe, 1)->subquery =
-        pg::call([&] { return static_cast<Query*>(copyObjectImpl(rows)); });
+    shape::entry_at(probe, 1)->subquery = pg::call([&] { return shape::copy_of(rows); });
     bool found = false;
     pg::stream(probe, {.text = model.definition.query},
                [&](TupleTableSlot*) { return found = true; });
@@ -89,8 +88,9 @@ void run_insert(const Model& model, const std::string& values, Query* rows) {
 // running the query here says which.
 void insert_call(const Model& model, const RangeQuery& query, Range intervals) {
     const TimeAxis& time_axis = *model.time_axis;
-    const analysis::BoundQuery bound = analysis::bind_ranges(query.tree(), time_axis, intervals);
-    const bool is_filtered = !analysis::has_parameters(query.tree());
+    const analysis::BoundQuery bound =
+        analysis::bind_ranges(query.description(), time_axis, intervals);
+    const bool is_filtered = !query.description().has_parameters();
     const std::string values =
         is_filtered ? model.columns().list() : checked_columns(model, intervals);
     const auto insert = [&] { run_insert(model, values, without_fence(query, bound.query)); };
@@ -103,7 +103,8 @@ void insert_call(const Model& model, const RangeQuery& query, Range intervals) {
         return;
     }
     if (is_filtered && ERRCODE_TO_CATEGORY(error->code) != ERRCODE_CONNECTION_EXCEPTION) {
-        run_insert(model, values, analysis::filter_output(query.tree(), time_axis, intervals));
+        run_insert(model, values,
+                   analysis::filter_output(query.description(), time_axis, intervals));
         return;
     }
     if (ERRCODE_TO_CATEGORY(error->code) == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
@@ -122,7 +123,7 @@ Query* insert_statement(const Model& model, Range intervals) {
     const RangeQuery query(model);
     const Range call = query.is_batchable() ? intervals : core::only(intervals.first);
     return insert_from(model,
-                       analysis::has_parameters(query.tree()) ? checked_columns(model, call) : "*",
+                       query.description().has_parameters() ? checked_columns(model, call) : "*",
                        without_fence(query, query.bound(call)));
 }
 

@@ -1,13 +1,14 @@
 #include "query/parse.h"
 
 #include "pg/columns.h"
-#include "pg/compat.h"
 #include "pg/lookalikes.h"
 #include "pg/nodes.h"
 #include "pg/time.h"
+#include "shape/expressions.h"
 
 extern "C" {
 #include <catalog/heap.h>
+#include <executor/executor.h>
 #include <nodes/makefuncs.h>
 #include <parser/analyze.h>
 #include <parser/parse_func.h>
@@ -77,17 +78,6 @@ Node* parameter_marker(ParseState* state, ParamRef* reference) {
                                                 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
 }
 
-bool locks_rows(Node* node, void* context) {
-    if (node == nullptr) {
-        return false;
-    }
-    if (IsA(node, Query)) {
-        auto* query = reinterpret_cast<Query*>(node);
-        return query->rowMarks != NIL || pg::compat::walk_query(query, locks_rows, context, 0);
-    }
-    return pg::compat::walk_expression(node, locks_rows, context);
-}
-
 } // namespace
 
 std::string single_select(const std::string& text) {
@@ -115,7 +105,9 @@ Query* parse_query(const std::string& text, std::optional<core::TimeType> parame
         refuse("the query modifies data",
                "Remove the INSERT, UPDATE or DELETE. A query may be run any number of times.");
     }
-    if (pg::call([&] { return locks_rows(reinterpret_cast<Node*>(query), nullptr); })) {
+    if (std::ranges::any_of(
+            shape::nodes_tagged<Query>(T_Query, pg::as_node(query), pg::Depth::all_queries),
+            [](const Query* level) { return level->rowMarks != NIL; })) {
         refuse("the query locks rows", "Remove FOR UPDATE and FOR SHARE.");
     }
     if (pg::call([&] { return isQueryUsingTempRelation(query); })) {

@@ -4,19 +4,19 @@
 #include "model/access.h"
 #include "pg/reading_cost.h"
 #include "query/previous_rows.h"
-#include "query/stored_query.h"
 #include "storage/partitions.h"
 
 namespace strata {
 
 RangeQuery::RangeQuery(const Model& model)
-    : model_(model), tree_(load_query(*model.definition.stored_query)),
-      batchable_(!model.ledger.is_chained && analysis::is_batchable(tree_, *model.time_axis)) {
+    : model_(model), description_(description_of(model.definition)),
+      batchable_(!model.ledger.is_chained &&
+                 analysis::is_batchable(description_, *model.time_axis)) {
     assume_owner(model);
 }
 
 Query* RangeQuery::bound(const RangeSet& intervals) const {
-    return analysis::bind_ranges(tree_, *model_.time_axis, intervals).query;
+    return analysis::bind_ranges(description_, *model_.time_axis, intervals).query;
 }
 
 std::vector<RangeSet> RangeQuery::calls(const RangeSet& intervals) const {
@@ -87,7 +87,8 @@ void RangeQuery::run_batch(const RangeSet& intervals, SnapshotMode snapshot, Ada
                            pg::RowSink sink) const {
     const TimeAxis& time_axis = *model_.time_axis;
     pg::with_scratch([&] {
-        const analysis::BoundQuery limited = analysis::bind_ranges(tree_, time_axis, intervals);
+        const analysis::BoundQuery limited =
+            analysis::bind_ranges(description_, time_axis, intervals);
         if (!limited.has_stray_rows) {
             execute(limited.query, intervals.hull(), snapshot, adapt, sink);
             return;
@@ -103,12 +104,12 @@ void RangeQuery::run_batch(const RangeSet& intervals, SnapshotMode snapshot, Ada
             return;
         }
         rows.release();
-        if (analysis::has_parameters(tree_)) {
+        if (description_.has_parameters()) {
             for (const Range range : intervals.ranges()) {
                 run_batch(range, snapshot, adapt, sink);
             }
         } else {
-            execute(analysis::filter_output(tree_, time_axis, intervals), intervals.hull(),
+            execute(analysis::filter_output(description_, time_axis, intervals), intervals.hull(),
                     snapshot, adapt, sink);
         }
     });

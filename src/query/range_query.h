@@ -3,6 +3,7 @@
 
 #include "model/model.h"
 #include "pg/sql.h"
+#include "query/descriptions.h"
 
 namespace strata {
 
@@ -10,8 +11,7 @@ class RangeQuery {
 public:
     explicit RangeQuery(const Model& model);
 
-    // The query as written. It is not to be changed.
-    Query* tree() const { return tree_; }
+    const Description& description() const { return description_; }
 
     bool is_batchable() const { return batchable_; }
     Query* bound(const RangeSet& intervals) const;
@@ -49,7 +49,7 @@ private:
     [[noreturn]] void refuse_row(TupleTableSlot* row, Range intervals) const;
 
     const Model& model_;
-    Query* tree_;
+    const Description& description_;
     bool batchable_;
     std::vector<pg::NamedSpool> tables_;
 };

@@ -5,6 +5,7 @@
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
+#include "shape/edits.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>
@@ -31,18 +32,17 @@ LiveInput::LiveInput(const Model& model, const RangeSet& intervals, pg::Spool ro
     pg::call([&] { setRuleCheckAsUser(pg::as_node(select_), owner); });
 
     const TimeAxis& time_axis = *model.time_axis;
-    Query* stored = analysis::entry_at(analysis::entry_at(select_, 1)->subquery, 1)->subquery;
+    Query* stored = shape::entry_at(shape::entry_at(select_, 1)->subquery, 1)->subquery;
     stored->jointree->quals =
-        analysis::make_limits(analysis::output_at(stored, time_axis.column), time_axis,
+        analysis::make_limits(shape::output_at(stored, time_axis.column), time_axis,
                               RangeSet(core::kAllIntervals) - intervals);
 }
 
 void LiveInput::substitute_in(Query* tree) const {
-    for (Node* node : pg::find_nodes(pg::as_node(tree), pg::Depth::all_queries,
-                                     [](Node* node) { return IsA(node, Query); })) {
-        Query* reader = castNode(Query, node);
+    for (Query* reader :
+         shape::nodes_tagged<Query>(T_Query, pg::as_node(tree), pg::Depth::all_queries)) {
         for (int index = list_length(reader->rtable); index > 0; --index) {
-            const RangeTblEntry* entry = analysis::entry_at(reader, index);
+            const RangeTblEntry* entry = shape::entry_at(reader, index);
             if (entry->rtekind == RTE_RELATION && entry->relid == model_ && entry->inh) {
                 substitute(reader, index);
             }
@@ -51,9 +51,9 @@ void LiveInput::substitute_in(Query* tree) const {
 }
 
 void LiveInput::substitute(Query* reader, int index) const {
-    RangeTblEntry* entry = analysis::entry_at(reader, index);
+    RangeTblEntry* entry = shape::entry_at(reader, index);
     pg::call([&] {
-        auto* select = static_cast<Query*>(copyObjectImpl(select_));
+        auto* select = shape::copy_of(select_);
         if (List* policies = std::exchange(entry->securityQuals, NIL)) {
             // In place, because a policy's own subqueries may be waiting their turn.
             ChangeVarNodes(pg::as_node(policies), index, 1, 0);
@@ -62,7 +62,7 @@ void LiveInput::substitute(Query* reader, int index) const {
         }
 
         // The executor checks the privileges of every entry, also of one that nothing reads.
-        auto* checked = static_cast<RangeTblEntry*>(copyObjectImpl(entry));
+        auto* checked = shape::copy_of(entry);
         checked->inh = false;
         reader->rtable = lappend(reader->rtable, checked);
 
@@ -71,11 +71,10 @@ void LiveInput::substitute(Query* reader, int index) const {
     });
 }
 
-bool can_read_live(Query* tree) {
-    return pg::find_nodes(
-               pg::as_node(tree), pg::Depth::all_queries,
-               [](Node* node) { return IsA(node, Var) && castNode(Var, node)->varattno < 0; })
-        .empty();
+bool can_read_live(const shape::Description& query) {
+    return std::ranges::none_of(
+        shape::nodes_tagged<Var>(T_Var, pg::as_node(query.query()), pg::Depth::all_queries),
+        [](const Var* column) { return column->varattno < 0; });
 }
 
 } // namespace strata

@@ -26,7 +26,7 @@ private:
     Query* select_ = nullptr;
 };
 
-// Whether the tree can do with computed rows, which have no system columns .
-bool can_read_live(Query* tree);
+// Whether the query can do with computed rows, which have no system columns.
+bool can_read_live(const shape::Description& query);
 
 } // namespace strata

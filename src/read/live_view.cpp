@@ -92,13 +92,8 @@ private:
 // The stale intervals of an upstream model that the given ones of its reader can read.
 RangeSet stale_upstream(Staleness& staleness, const Model& model, const RangeSet& intervals,
                         const analysis::InputUse& use) {
-    if (!catalog::is_model(use.relid, SnapshotMode::statement)) {
-        return {};
-    }
     const Model& upstream = staleness.state(use.relid).model;
-    if (!upstream.time_axis) {
-        return {};
-    }
+
     // What set_input() declares does not limit what the query reads, so this goes by the proof.
     catalog::Input input{.model = model.id(), .input = use.relid};
     take_proof(input, use);
@@ -119,80 +114,132 @@ RangeSet with_stale_links(Staleness& staleness, const Model& model, const RangeS
     return model.ledger.is_chained ? intervals | (staleness.of(model.id()) & earlier) : intervals;
 }
 
-// Fills the spool with the query's rows for the intervals, reading upstream models live as well.
-void compute_live(Staleness& staleness, const Model& model, const RangeSet& wanted,
-                  pg::Spool rows) {
-    if (const std::optional<pg::Report>& cut_off = staleness.state(model.id()).cut_off) {
-        pg::raise(*cut_off);
-    }
-    as_owner(model.definition, [&] {
-        check_stored_query(model);
-        RangeQuery query(model);
-
-        const RangeSet intervals =
-            with_stale_links(staleness, model, computable(model, query, wanted));
-        if (!query.is_batchable()) {
-            check_interval_count(model, intervals);
+// The rows that one read of a live view has to compute. Stale intervals of upstream models are
+// computed too, each once, however many ways lead to that model.
+class LiveRead {
+public:
+    LiveRead(Staleness& staleness, Oid relid, const RangeSet& wanted) : staleness_(staleness) {
+        add_after_inputs(relid);
+        needs_[relid].wanted = wanted;
+        for (auto each = order_.rbegin(); each != order_.rend(); ++each) {
+            with_query_of(*each, [&](const Model& model, RangeQuery& query, Need& need) {
+                pass_need_upstream(model, query, need);
+            });
         }
+    }
 
-        // No upstream query is run for an owner who may not read its result.
-        pg::check_privileges(query.tree());
-        std::vector<LiveInput> inputs;
-        for (const analysis::InputUse& use :
-             analysis::find_inputs(query.tree(), &*model.time_axis)) {
-            const RangeSet stale = stale_upstream(staleness, model, intervals, use);
-            if (!stale.empty() && can_read_live(query.tree())) {
-                const Model& upstream = staleness.state(use.relid).model;
-                const pg::Spool computed(upstream.columns().row());
-                compute_live(staleness, upstream, stale, computed);
-                query.provide(inputs.emplace_back(upstream, stale, computed).name(), computed);
+    void lock_sources() {
+        for (const Oid relid : order_) {
+            with_query_of(relid, [&](const Model&, RangeQuery& query, Need& need) {
+                if (!need.computed.empty()) {
+                    pg::lock_what_is_read(query.bound(need.computed.hull()),
+                                          {.snapshot = SnapshotMode::statement});
+                }
+            });
+        }
+    }
+
+    pg::Spool compute() {
+        for (const Oid relid : order_) {
+            with_query_of(relid, [&](const Model& model, RangeQuery& query, Need& need) {
+                compute(model, query, need);
+            });
+        }
+        return needs_.at(order_.back()).rows.value();
+    }
+
+private:
+    struct Need {
+        RangeSet wanted{};
+        RangeSet computed{};            // what it takes to get those intervals
+        std::vector<Oid> live_inputs{}; // the upstream models of which it reads computed rows
+        std::optional<pg::Spool> rows{};
+    };
+
+    void add_after_inputs(Oid relid) {
+        if (!needs_.try_emplace(relid).second) {
+            return;
+        }
+        for (const catalog::Input& input : staleness_.state(relid).model.inputs) {
+            if (catalog::is_model(input.input, SnapshotMode::statement) &&
+                staleness_.state(input.input).model.time_axis) {
+                add_after_inputs(input.input);
             }
+        }
+        order_.push_back(relid);
+    }
+
+    // Runs the body as the model's owner, if anything is wanted of the model.
+    void with_query_of(Oid relid, pg::FunctionRef<void(const Model&, RangeQuery&, Need&)> body) {
+        const Model& model = staleness_.state(relid).model;
+        if (Need& need = needs_.at(relid); !need.wanted.empty()) {
+            as_owner(model.definition, [&] {
+                check_stored_query(model);
+                RangeQuery query(model);
+                body(model, query, need);
+            });
+        }
+    }
+
+    // No upstream query is run for an owner who may not read its result.
+    void pass_need_upstream(const Model& model, const RangeQuery& query, Need& need) {
+        need.computed = with_stale_links(staleness_, model, computable(model, query, need.wanted));
+        pg::check_privileges(query.description().query());
+        if (!can_read_live(query.description())) {
+            return;
+        }
+        for (const analysis::InputUse& use :
+             analysis::find_inputs(query.description(), &*model.time_axis)) {
+            if (const RangeSet stale = needs_.contains(use.relid)
+                                           ? stale_upstream(staleness_, model, need.computed, use)
+                                           : RangeSet();
+                !stale.empty()) {
+                needs_.at(use.relid).wanted |= stale;
+                need.live_inputs.push_back(use.relid);
+            }
+        }
+    }
+
+    void compute(const Model& model, RangeQuery& query, Need& need) {
+        if (const std::optional<pg::Report>& cut_off = staleness_.state(model.id()).cut_off) {
+            pg::raise(*cut_off);
+        }
+        if (!query.is_batchable()) {
+            check_interval_count(model, need.computed);
+        }
+        std::vector<LiveInput> inputs;
+        for (const Oid relid : need.live_inputs) {
+            const Need& upstream = needs_.at(relid);
+            inputs.emplace_back(staleness_.state(relid).model, upstream.wanted, *upstream.rows);
+            query.provide(inputs.back().name(), *upstream.rows);
         }
         const auto read_live = [&](Query* tree) {
             for (const LiveInput& input : inputs) {
                 input.substitute_in(tree);
             }
         };
+        const pg::Spool rows = need.rows.emplace(model.columns().row());
         if (!model.ledger.is_chained) {
             rows.fill([&](pg::RowSink keep) {
-                query.run(intervals, SnapshotMode::unless_reloaded, read_live, keep);
+                query.run(need.computed, SnapshotMode::unless_reloaded, read_live, keep);
             });
             return;
         }
         Chain chain(model, query, SnapshotMode::unless_reloaded);
-        for (const Range range : intervals.ranges()) {
+        for (const Range range : need.computed.ranges()) {
             for (IntervalNo n = range.first; n < range.end; ++n) {
                 const pg::Spool link = chain.compute(n, read_live);
-                if (wanted.contains(n)) {
+                if (need.wanted.contains(n)) {
                     rows.fill(link);
                 }
             }
         }
-    });
-}
-
-void lock_sources(Staleness& staleness, const Model& model, RangeSet intervals) {
-    if (intervals.empty()) {
-        return;
     }
-    as_owner(model.definition, [&] {
-        check_stored_query(model);
-        const RangeQuery query(model);
-        intervals = with_stale_links(staleness, model, computable(model, query, intervals));
-        if (intervals.empty()) {
-            return;
-        }
-        pg::check_privileges(query.tree());
-        pg::lock_what_is_read(query.bound(intervals.hull()), {.snapshot = SnapshotMode::statement});
-        for (const analysis::InputUse& use :
-             analysis::find_inputs(query.tree(), &*model.time_axis)) {
-            if (const RangeSet stale = stale_upstream(staleness, model, intervals, use);
-                !stale.empty()) {
-                lock_sources(staleness, staleness.state(use.relid).model, stale);
-            }
-        }
-    });
-}
+
+    Staleness& staleness_;
+    std::map<Oid, Need> needs_;
+    std::vector<Oid> order_; // each model after those that it reads
+};
 
 RangeSet intervals_outside(const Model& model, std::vector<Oid> partitions) {
     std::ranges::sort(partitions);
@@ -287,7 +334,7 @@ void lock_live_sources(Oid relid, const LivePlan& plan) {
     if (plan.condition != nullptr) {
         stale = stale & analysis::intervals_meeting(plan.condition, plan.values, *model.time_axis);
     }
-    pg::with_scratch([&] { lock_sources(staleness, model, stale); });
+    pg::with_scratch([&] { LiveRead(staleness, relid, stale).lock_sources(); });
 }
 
 void read_live_rows(Oid relid, const LivePlan& plan, pg::RowSink sink) {
@@ -307,9 +354,7 @@ void read_live_rows(Oid relid, const LivePlan& plan, pg::RowSink sink) {
         return;
     }
     pg::with_scratch([&] {
-        const pg::Spool rows(Columns(relid).row());
-        compute_live(staleness, model, stale, rows);
-        pg::filter_by_row_security(relid, rows, sink);
+        pg::filter_by_row_security(relid, LiveRead(staleness, relid, stale).compute(), sink);
     });
 }
 

@@ -82,8 +82,9 @@ std::pair<Query*, pg::Statement> subtotals_of(const BuildPlan& plan, const Chang
     const pg::Statement statement{.text = plan.query->model().definition.query,
                                   .tables = {{"changed", rows}},
                                   .snapshot = SnapshotMode::statement};
-    return {plan.query->limit(plan.merge->parts_query(changed.input, statement), changed.intervals),
-            statement};
+    return {
+        plan.query->limit(plan.merge->subtotals_query(changed.input, statement), changed.intervals),
+        statement};
 }
 
 class Merger {
@@ -92,8 +93,8 @@ public:
            Patcher& patcher)
         : plan_(plan), model_(plan.query->model()), merge_(*plan.merge), changed_(changed),
           cache_(cache), patcher_(patcher), slices_(model_.time_axis, changed.intervals),
-          keys_(plan.split->key().size()), subtotals_(merge_.part_columns()),
-          stored_(model_.columns().addressed_row()), values_(merge_.part_columns()->natts),
+          keys_(plan.split->key().size()), subtotals_(merge_.subtotal_columns()),
+          stored_(model_.columns().addressed_row()), values_(merge_.subtotal_columns()->natts),
           nulls_(std::make_unique<bool[]>(values_.size())) {}
 
     void run(Merged& merged) {

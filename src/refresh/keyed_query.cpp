@@ -1,26 +1,20 @@
 #include "refresh/keyed_query.h"
 
 #include "keys/exactness.h"
-#include "keys/trees.h"
 #include "pg/relation.h"
 
 namespace strata {
 
 KeyedQuery::KeyedQuery(const Model& model, const Split& split)
-    : model_(model), key_columns_(split.key().size()), leaves_(leaves_of(model)),
-      is_batchable_(!model.time_axis ||
-                    analysis::is_batchable(split.lineage().query(), *model.time_axis)),
-      unrestricted_(pg::call([&] { return copy_of(split.lineage().query()); })),
+    : model_(model), split_(split), leaves_(leaves_of(model)),
+      is_batchable_(!model.time_axis || analysis::is_batchable(split.query(), *model.time_axis)),
       restricted_(model, split) {
 }
 
-Query* KeyedQuery::unrestricted() const {
-    return pg::call([&] { return copy_of(unrestricted_); });
-}
-
 Query* KeyedQuery::limit(Query* query, const RangeSet& intervals) const {
-    return model_.time_axis ? analysis::bind_ranges(query, *model_.time_axis, intervals).query
-                            : query;
+    return model_.time_axis
+               ? analysis::bind_ranges(Description(query), *model_.time_axis, intervals).query
+               : query;
 }
 
 RangeSet KeyedQuery::intervals_of(const KeyedIntervals& call) const {
@@ -82,7 +76,7 @@ std::vector<KeyedIntervals> KeyedQuery::cheapest(std::vector<KeyedIntervals> cal
         return calls;
     }
 
-    KeyedIntervals all{{}, KeyValues(key_columns_)};
+    KeyedIntervals all{{}, KeyValues(split_.key().size())};
     std::vector<const KeyedIntervals*> by_size;
     for (const KeyedIntervals& call : calls) {
         by_size.push_back(&call);

@@ -9,7 +9,6 @@ namespace strata {
 
 class KeyedQuery {
 public:
-    // Alters the split's tree.
     KeyedQuery(const Model& model, const Split& split);
 
     const Model& model() const { return model_; }
@@ -17,7 +16,7 @@ public:
     const std::vector<Leaf>& leaves() const { return leaves_; }
 
     // A copy of the query, for all its keys.
-    Query* unrestricted() const;
+    Query* unrestricted() const { return split_.query().copy_of_query(); }
 
     // Limits a query that has the model's time column to the intervals.
     Query* limit(Query* query, const RangeSet& intervals) const;
@@ -44,10 +43,9 @@ private:
                        pg::FunctionRef<core::Estimate(const RangeSet&)> estimate) const;
 
     const Model& model_;
-    std::size_t key_columns_;
+    const Split& split_;
     std::vector<Leaf> leaves_;
     bool is_batchable_;
-    Query* unrestricted_;
     RestrictedQuery restricted_;
 };
 

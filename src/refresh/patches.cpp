@@ -6,7 +6,7 @@ namespace strata {
 
 Query* query_for_keys(const BuildPlan& plan, const RangeSet& batch) {
     return plan.query->restricted().bound(batch, [&](Query* copy) {
-        return plan.keeps_partials ? plan.merge->parts_query(copy) : copy;
+        return plan.keeps_partials ? plan.merge->subtotals_query(copy) : copy;
     });
 }
 
@@ -30,7 +30,7 @@ void Patcher::run(const KeyedIntervals& call) const {
 
 void Patcher::run_by_subtotals(Query* query, const pg::Statement& statement,
                                const RangeSet& intervals) const {
-    const pg::Spool subtotals(plan_.merge->part_columns());
+    const pg::Spool subtotals(plan_.merge->subtotal_columns());
     subtotals.fill([&](pg::RowSink sink) { pg::stream(query, statement, sink); });
     Slices slices(model_.time_axis, intervals);
     const pg::Spool sums(plan_.merge->sum_columns());
@@ -62,11 +62,12 @@ void Patcher::recompute_all(const RangeSet& intervals) {
     }
     pg::with_scratch([&] {
         cache_->forget(intervals, nullptr);
-        run_by_subtotals(query_.limit(plan_.merge->parts_query(query_.unrestricted()), intervals),
-                         {.text = model_.definition.query,
-                          .snapshot = SnapshotMode::statement,
-                          .parallel = true},
-                         intervals);
+        run_by_subtotals(
+            query_.limit(plan_.merge->subtotals_query(query_.unrestricted()), intervals),
+            {.text = model_.definition.query,
+             .snapshot = SnapshotMode::statement,
+             .parallel = true},
+            intervals);
         stored_.fill([&](pg::RowSink sink) {
             read_stored(model_, intervals, SnapshotMode::statement, sink);
         });

@@ -2,7 +2,7 @@
 
 #include "keys/exactness.h"
 #include "pg/relation.h"
-#include "query/stored_query.h"
+#include "query/descriptions.h"
 
 namespace strata {
 namespace {
@@ -44,11 +44,11 @@ void plan_patches(const Model& model, const RangeSet& exact, BuildPlan& plan) {
 } // namespace
 
 Ways ways_to_build(const Model& model) {
-    Query* query = model.hears_every_change() && !model.traits().accumulates
-                       ? load_query(*model.definition.stored_query)
-                       : nullptr;
-    if (query == nullptr || !obstacle_to_exactness(model, query).empty() ||
-        has_unreported_writes(model)) {
+    if (!model.hears_every_change() || model.traits().accumulates) {
+        return {};
+    }
+    const Description& query = description_of(model.definition);
+    if (!obstacles_to_exactness(model, query).empty() || has_unreported_writes(model)) {
         return {};
     }
     Ways ways{.digest = digest_of(model, query)};
