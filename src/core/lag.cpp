@@ -9,11 +9,11 @@ namespace {
 
 constexpr std::int64_t kMillisecond = kSecond / 1000;
 
-// With a change, the first rest is a second and not thirty.
-constexpr std::int64_t kShareOfRest = 30;
+// The worker's first pause is a second, where a tick's is thirty.
+constexpr std::int64_t kShareOfBackOff = 30;
 
 constexpr std::int64_t kFirstStallPause = 10 * kMillisecond;
-constexpr int kMostStallRepeats = 9;
+constexpr int kMostStallDoublings = 13; // to 82 seconds
 
 // Well within the five seconds that DROP DATABASE waits for a process to leave.
 constexpr std::int64_t kLongestSleep = kSecond;
@@ -24,17 +24,25 @@ constexpr std::int64_t kRestPerLook = 4;
 
 } // namespace
 
-Instant time_to_retry(std::int64_t failures, Instant retry_at, Instant newest_change, Instant now) {
-    if (retry_at <= now) {
-        return retry_at;
-    }
-    const Instant tried_at = retry_at - back_off(failures);
-    return newest_change > tried_at ? tried_at + back_off(failures) / kShareOfRest : kDistantFuture;
+std::int64_t pause_after(std::int64_t failures) {
+    return back_off(failures) / kShareOfBackOff;
+}
+
+Instant Retry::by_worker() const {
+    return advance(by_tick, {.micros = pause_after(failures) - back_off(failures)});
+}
+
+bool Retry::has_failed_since(Instant time) const {
+    return failures > 0 && by_tick >= time + back_off(failures);
+}
+
+Retry Retry::after_try(Instant began, Instant ended) const {
+    return {failures, ended + (ended - began) + back_off(failures)};
 }
 
 void Stalls::note_try(std::uint32_t model, Instant due, Instant now) {
     Try& last = last_tries_[model];
-    last = {due, now, last.due == due ? last.repeats + 1 : 0};
+    last = {due, now, last.due == due ? std::min(last.repeats + 1, kMostStallDoublings) : 0};
 }
 
 Instant Stalls::postponed(std::uint32_t model, Instant due) const {
@@ -42,9 +50,7 @@ Instant Stalls::postponed(std::uint32_t model, Instant due) const {
     if (found == last_tries_.end() || found->second.due != due) {
         return due;
     }
-    const Try& last = found->second;
-    return last.repeats >= kMostStallRepeats ? kDistantFuture
-                                             : last.ended + (kFirstStallPause << last.repeats);
+    return found->second.ended + (kFirstStallPause << found->second.repeats);
 }
 
 NextLook next_look(const Findings& findings) {

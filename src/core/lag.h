@@ -2,28 +2,39 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
 #include "core/calendar.h"
 
 namespace strata::core {
 
-// The earliest time at which the worker tries a failing model again. A change since the last try
-// may have mended the cause, so it shortens the rest. Without one, only a worker that is still
-// there for other reasons tries again.
-Instant time_to_retry(std::int64_t failures, Instant retry_at, Instant newest_change, Instant now);
+// The worker's pause after so many failures in a row. It doubles from a second to two minutes.
+std::int64_t pause_after(std::int64_t failures);
 
-// Keeps the worker from spinning on a model whose refresh leaves it just as due as before.
+// A failing model stores the time at which a tick may try it again. The worker does so sooner.
+struct Retry {
+    std::int64_t failures;
+    Instant by_tick;
+
+    Instant by_worker() const;
+    bool has_failed_since(Instant time) const;
+
+    // Has the pause begin at the end of the failed try, and lengthens it by the time that the try
+    // took. So a slow query that always fails gets less than half of a worker's time.
+    Retry after_try(Instant began, Instant ended) const;
+};
+
+// Keeps the worker from spinning on a model whose refresh leaves it just as due as before, with no
+// failure on record.
 class Stalls {
 public:
     void note_try(std::uint32_t model, Instant due, Instant now);
 
-    // When to try a model that is due at the given time. kDistantFuture once it is given up.
+    // When to try a model that is due at the given time.
     Instant postponed(std::uint32_t model, Instant due) const;
 
 private:
     struct Try {
-        Instant due = kDistantPast;
+        Instant due = kDistantFuture;
         Instant ended = kDistantPast;
         int repeats = 0;
     };

@@ -1,10 +1,13 @@
 #include "pg/workers.h"
 
+#include <memory>
 #include <span>
 
+#include "pg/role_settings.h"
 #include "pg/time.h"
 
 extern "C" {
+#include <access/parallel.h>
 #include <postmaster/bgworker.h>
 #include <storage/ipc.h>
 #include <storage/latch.h>
@@ -14,6 +17,7 @@ extern "C" {
 #include <storage/spin.h>
 #include <tcop/tcopprot.h>
 #include <utils/backend_status.h>
+#include <utils/guc.h>
 #include <utils/timestamp.h>
 }
 
@@ -26,36 +30,51 @@ constexpr int kMostInOneDatabase = 4;
 // A worker that has not come in this time never will: the postmaster could not fork it.
 constexpr core::Instant kTimeToStart = 10 * core::kSecond;
 
-enum class Duty { none, starting, spare, watching, working };
+enum class Duty : std::uint8_t { none, starting, spare, watching, working, dead };
 
 struct Place {
-    Duty duty;
-    bool is_called;
-    Oid database;
-    Oid model;
-    uint32 ticket;
-    core::Instant reserved_at;
-    Latch* latch; // null until the worker has come
+    Duty duty = Duty::none;
+    bool is_called = false;
+    Oid database = InvalidOid;
+    Oid model = InvalidOid;
+    union {
+        uint32 ticket = 0; // while it is starting
+        int last_error;    // once it is dead
+    };
+    core::Instant since = 0; // when it was reserved, or began its work
+    Latch* latch = nullptr;  // null unless a process has the place
 
-    bool serves(Oid id) const { return duty != Duty::none && database == id; }
+    bool serves(Oid id) const { return duty != Duty::none && duty != Duty::dead && database == id; }
 };
 
-struct Roster {
+// The places follow it. All is kept small, because a lock table that has overflowed leaves only
+// scraps of the spare shared memory.
+struct alignas(Place) Roster {
     slock_t lock;
     bool has_warned;
     uint32 last_ticket;
-    Place places[kMostPlaces];
 };
 
 Roster* roster = nullptr;
+bool has_warned_of_memory = false;
 
 // In a worker.
 Place* own_place = nullptr;
 bool wants_successor = false;
+int known_lagging_models = 1;
+int last_error = ERRCODE_INTERNAL_ERROR;
+emit_log_hook_type next_log_hook = nullptr;
+
+// On in a worker, and so in the parallel workers of its queries.
+bool is_in_worker = false;
+
+// One more than can run, for a note of death beside the successor.
+std::size_t place_count() {
+    return std::clamp(max_worker_processes + 1, 1, kMostPlaces);
+}
 
 std::span<Place> places() {
-    return {roster->places,
-            static_cast<std::size_t>(std::clamp(max_worker_processes, 1, kMostPlaces))};
+    return {reinterpret_cast<Place*>(roster + 1), place_count()};
 }
 
 // The body must not call the backend.
@@ -64,6 +83,10 @@ auto with_roster(const auto& body) {
     const auto result = body();
     SpinLockRelease(&roster->lock);
     return result;
+}
+
+bool has_model(const Place& place, Oid model) {
+    return &place != own_place && place.database == MyDatabaseId && place.model == model;
 }
 
 bool does_another_watch() {
@@ -76,14 +99,14 @@ bool does_another_watch() {
 void attach_roster() {
     bool is_found = false;
     LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-    auto* shared =
-        static_cast<Roster*>(ShmemInitStruct("pg_strata workers", sizeof(Roster), &is_found));
+    roster = static_cast<Roster*>(ShmemInitStruct(
+        "pg_strata workers", sizeof(Roster) + place_count() * sizeof(Place), &is_found));
     if (!is_found) {
-        *shared = {};
-        SpinLockInit(&shared->lock);
+        *roster = {};
+        SpinLockInit(&roster->lock);
+        std::ranges::uninitialized_fill(places(), Place{});
     }
     LWLockRelease(AddinShmemInitLock);
-    roster = shared;
 }
 
 bool start_process(uint32 ticket) {
@@ -121,11 +144,14 @@ Summons flag_or_reserve(int most_workers, core::Instant now) {
     Place* vacant = nullptr;
     bool is_any_free = false;
     for (Place& place : places()) {
-        if (place.latch == nullptr && now - place.reserved_at > kTimeToStart) {
-            place.duty = Duty::none;
+        if (place.duty == Duty::starting && place.latch == nullptr &&
+            now - place.since > kTimeToStart) {
+            place = {};
         }
-        if (place.duty == Duty::none) {
-            vacant = &place;
+        // A note of death is overwritten only for want of another place, the oldest first. Nobody
+        // collects it if its database has been dropped.
+        if (place.duty == Duty::none || place.duty == Duty::dead) {
+            vacant = vacant == nullptr || place.since < vacant->since ? &place : vacant;
         } else if (place.database == MyDatabaseId) {
             ++summons.present;
             is_any_free |= place.duty != Duty::working;
@@ -137,27 +163,78 @@ Summons flag_or_reserve(int most_workers, core::Instant now) {
     if (!is_any_free && summons.present < most_workers && vacant != nullptr) {
         summons.reserved = vacant;
         summons.ticket = ++roster->last_ticket;
-        *vacant = {Duty::starting, false, MyDatabaseId, InvalidOid, summons.ticket, now, nullptr};
+        *vacant = {.duty = Duty::starting,
+                   .database = MyDatabaseId,
+                   .ticket = summons.ticket,
+                   .since = now};
     }
     return summons;
 }
 
-// A worker that is terminated, or fails, must not take a call with it.
-void vacate_at_exit(int /*code*/, Datum /*argument*/) {
+void note_last_error(ErrorData* error) {
+    last_error = error->elevel >= ERROR ? error->sqlerrcode : last_error;
+    if (next_log_hook != nullptr) {
+        next_log_hook(error);
+    }
+}
+
+// A worker that is terminated, or fails, must take neither a call nor its work with it. One that
+// could not connect calls nobody, since its successor would fare no better.
+void vacate_at_exit(int exit_code, Datum /*argument*/) {
     if (own_place == nullptr) {
         return;
     }
-    const Place left = with_roster([] { return std::exchange(*own_place, {}); });
+    const core::Instant now = GetCurrentTimestamp();
+    const bool needs_successor = with_roster([&] {
+        const Place left = std::exchange(*own_place, {});
+        const bool is_needed = left.duty != Duty::starting &&
+                               (left.is_called || left.duty == Duty::working || wants_successor);
+        if (is_needed && exit_code != 0) {
+            *own_place = {.duty = Duty::dead,
+                          .database = left.database,
+                          .model = left.model,
+                          .last_error = last_error,
+                          .since = left.model != InvalidOid ? left.since : now};
+        }
+        return is_needed;
+    });
     own_place = nullptr;
-    if (left.duty != Duty::starting && (left.is_called || wants_successor)) {
-        summon(1);
+    if (needs_successor) {
+        summon(known_lagging_models);
+    }
+}
+
+// A parallel worker connects as its leader did, which is as the bootstrap superuser. It then takes
+// over the leader's settings, and so comes here.
+void follow_leader(bool is_on, void* /*extra*/) {
+    if (is_on && IsParallelWorker()) {
+        answer_to(MyProc->lockGroupLeader->roleId);
     }
 }
 
 } // namespace
 
+void define_setting() {
+    call([] {
+        DefineCustomBoolVariable("strata.in_worker",
+                                 "Marks the processes of the background worker.", nullptr,
+                                 &is_in_worker, false, PGC_SUSET,
+                                 GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE,
+                                 nullptr, follow_leader, nullptr);
+    });
+}
+
 bool prepare_to_call() {
-    return roster != nullptr || !attempt([] { call([] { attach_roster(); }); });
+    if (roster == nullptr && attempt([] { call([] { attach_roster(); }); }) &&
+        !std::exchange(has_warned_of_memory, true)) {
+        warn(
+            {.code = ERRCODE_OUT_OF_MEMORY,
+             .message = "could not start a background worker to refresh the models that have a lag",
+             .detail = "The server has no shared memory to spare. The changes are kept.",
+             .hint = "Raise max_locks_per_transaction and restart the server. Until then, CALL "
+                     "strata.run()."});
+    }
+    return roster != nullptr;
 }
 
 bool summon(int lagging_models) {
@@ -174,6 +251,7 @@ bool summon(int lagging_models) {
     const bool is_served = has_started || summons.present > 0;
     const bool had_warned = with_roster([&] {
         if (!has_started && summons.reserved != nullptr &&
+            summons.reserved->duty == Duty::starting &&
             summons.reserved->ticket == summons.ticket) {
             *summons.reserved = {};
         }
@@ -191,6 +269,7 @@ bool join(Datum argument) {
     call([] {
         attach_roster();
         before_shmem_exit(vacate_at_exit, 0);
+        next_log_hook = std::exchange(emit_log_hook, note_last_error);
     });
     own_place = with_roster([&]() -> Place* {
         for (Place& place : places()) {
@@ -204,12 +283,13 @@ bool join(Datum argument) {
     if (own_place == nullptr) {
         return false;
     }
-    call([] {
+    connect_without_role_settings([] {
         pqsignal(SIGTERM, die);
         BackgroundWorkerUnblockSignals();
         BackgroundWorkerInitializeConnectionByOid(own_place->database, InvalidOid,
                                                   BGWORKER_BYPASS_ALLOWCONN);
     });
+    call([] { SetConfigOption("strata.in_worker", "on", PGC_SUSET, PGC_S_SESSION); });
     return true;
 }
 
@@ -223,9 +303,12 @@ void answer_to(Oid role) {
 
 bool try_to_watch() {
     return with_roster([] {
-        own_place->duty = does_another_watch() ? Duty::spare : Duty::watching;
+        const Duty duty = does_another_watch() ? Duty::spare : Duty::watching;
+        const bool has_call = own_place->is_called || own_place->duty != duty;
+        wants_successor = duty == Duty::watching && (wants_successor || has_call);
+        own_place->duty = duty;
         own_place->is_called = false;
-        return own_place->duty == Duty::watching;
+        return duty == Duty::watching;
     });
 }
 
@@ -233,31 +316,62 @@ bool is_called() {
     return with_roster([] { return own_place->is_called; });
 }
 
-void begin_work(Oid model, int lagging_models) {
-    with_roster([&] {
+bool try_begin_work(Oid model, int lagging_models) {
+    known_lagging_models = lagging_models;
+    const core::Instant now = clock_now();
+    const bool has_begun = with_roster([&] {
+        if (std::ranges::any_of(places(),
+                                [&](const Place& place) { return has_model(place, model); })) {
+            return false;
+        }
         own_place->duty = Duty::working;
-        return own_place->model = model;
+        own_place->model = model;
+        own_place->since = now;
+        return true;
     });
-    if (lagging_models > 1) {
+    if (has_begun && lagging_models > 1) {
         summon(lagging_models);
     }
+    return has_begun;
 }
 
 // If another has taken over the watch, it must learn that the model is free again.
 void end_work() {
-    with_roster([] {
-        own_place->duty = Duty::spare;
-        return own_place->model = InvalidOid;
-    });
+    with_roster([] { return own_place->model = InvalidOid; });
     summon(1);
 }
 
-bool is_worked_on(Oid model) {
+bool is_taken(Oid model) {
     return with_roster([&] {
-        return std::ranges::any_of(places(), [&](const Place& place) {
-            return place.serves(MyDatabaseId) && place.model == model;
-        });
+        return std::ranges::any_of(places(),
+                                   [&](const Place& place) { return has_model(place, model); });
     });
+}
+
+bool is_last_resort(int lagging_models) {
+    return with_roster([&] {
+        int working = 0;
+        for (const Place& place : places()) {
+            if (place.serves(MyDatabaseId) && place.duty != Duty::working) {
+                return false;
+            }
+            working += place.serves(MyDatabaseId) ? 1 : 0;
+        }
+        return working < lagging_models;
+    });
+}
+
+void collect_deaths(FunctionRef<void(const Death&)> record) {
+    for (Place& place : places()) {
+        const Place note = with_roster([&] { return place; });
+        if (note.duty == Duty::dead && note.database == MyDatabaseId) {
+            record({note.model, note.last_error, note.since});
+            with_roster([&] {
+                return place =
+                           place.duty == Duty::dead && place.since == note.since ? Place{} : place;
+            });
+        }
+    }
 }
 
 bool try_to_leave() {
@@ -270,8 +384,8 @@ bool try_to_leave() {
     });
 }
 
-void ask_for_successor() {
-    wants_successor = true;
+void want_successor(bool is_wanted) {
+    wants_successor = is_wanted;
 }
 
 } // namespace strata::pg::workers

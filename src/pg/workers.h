@@ -12,15 +12,22 @@
 // worker clears its flag before it looks at the catalog, and gives up its place only if the flag is
 // still clear, under the lock that the caller takes. So either the worker looks again, or the
 // caller finds no worker and starts one.
+//
+// No failure is lost either. A worker that dies leaves a note in its place, and calls another. The
+// note keeps the model that it was working on from being tried again until it has been recorded.
 #pragma once
 
+#include "core/calendar.h"
 #include "pg/guard.h"
 
 namespace strata::pg::workers {
 
+void define_setting();
+
 // For callers.
 
-// Comes before the commit, since it can raise an error. False if the server has no memory to spare.
+// Comes before the commit, since it can raise an error. If the server has no shared memory to
+// spare, it warns and returns false.
 bool prepare_to_call();
 
 // Has a worker look at the catalog, and starts one if none is free to. It raises no error and waits
@@ -29,26 +36,43 @@ bool summon(int lagging_models);
 
 // For the worker.
 
-// Takes the place that its caller reserved, and connects. False if the place has been given away.
+// Takes the place that its caller reserved, and connects with the settings of the server and the
+// database. False if the place has been given away.
 bool join(Datum argument);
 
 // Shows the worker as a process of this role, which may then cancel or terminate it as it may its
 // own connections. It gives the worker no rights, and takes none away.
 void answer_to(Oid role);
 
-// Whether this worker is now the one that watches. If so, earlier calls count as answered.
+// Whether this worker is now the one that watches. If so, it has taken on the earlier calls, and
+// wants a successor until it has looked and says otherwise.
 bool try_to_watch();
 bool is_called();
 
-// Gives up the watch to work on a model, and sees to it that a spare worker can take it.
-void begin_work(Oid model, int lagging_models);
+// Gives up the watch to work on a model, and sees to it that a spare worker can take the watch.
+// False if the model is taken.
+bool try_begin_work(Oid model, int lagging_models);
 void end_work();
-bool is_worked_on(Oid model);
+
+// Whether another worker has the model, or has died on it.
+bool is_taken(Oid model);
+
+// Whether some of the models would find no worker while this one waits.
+bool is_last_resort(int lagging_models);
+
+struct Death {
+    Oid model; // InvalidOid if it was working on none
+    int code;  // of its last error
+    core::Instant began;
+};
+
+// Gives `record` the note of each worker of this database that has died, and then removes the note.
+void collect_deaths(FunctionRef<void(const Death&)> record);
 
 // Gives up the place, unless that would leave a call unanswered or the watch unexpectedly empty.
 bool try_to_leave();
 
-// Has the worker's exit start another, as it does if a call is unanswered.
-void ask_for_successor();
+// Whether the worker's exit is to start another, as it does if a call is unanswered.
+void want_successor(bool is_wanted);
 
 } // namespace strata::pg::workers

@@ -10,4 +10,7 @@ catalog::LogEntry log_entry(const Model& model, Range intervals, Instant started
 catalog::LogEntry log_entry(const Model& model, Range intervals, Instant started_at,
                             const pg::Report& report);
 
+// For an error that concerns no interval in particular.
+catalog::LogEntry log_entry(Instant started_at, const pg::Report& report);
+
 } // namespace strata

@@ -1,11 +1,10 @@
 #include "run/backlog.h"
 
-#include "capture/marks.h"
 #include "core/graph.h"
-#include "core/lag.h"
 #include "model/access.h"
 #include "pg/locks.h"
 #include "pg/workers.h"
+#include "run/failures.h"
 
 namespace strata {
 namespace {
@@ -29,20 +28,6 @@ std::vector<Oid> reach_of_lag(Assessor& assessor, Oid relid) {
     return core::dependency_order({relid}, upstream_of).order;
 }
 
-// The last try took all the entries that the change log had, and left the refined marks.
-Instant newest_change(const Model& model, Instant now) {
-    if (model.has_logged_changes) {
-        return now;
-    }
-    Instant newest = core::kDistantPast;
-    pg::with_snapshot(SnapshotMode::latest, [&] {
-        for (const capture::Mark& mark : capture::marks_of(model.id())) {
-            newest = std::max(newest, mark.changed_at);
-        }
-    });
-    return newest;
-}
-
 // A full model also owes a build when an input's frontier has moved, which no commit has dated.
 Instant oldest_change(const ModelState& state, const RangeSet& intervals) {
     const Model& model = state.model;
@@ -54,22 +39,43 @@ Instant oldest_change(const ModelState& state, const RangeSet& intervals) {
                : dated;
 }
 
-Instant earliest_refresh(const Model& model, Instant now) {
-    if (pg::workers::is_worked_on(model.id()) ||
+// Intervals that were never built have no later changes to be taken together with, so they do not
+// wait for the lag.
+Instant first_unbuilt(const ModelState& state, const RangeSet& intervals) {
+    const Model& model = state.model;
+    const RangeSet built_enough =
+        model.ledger.built | (model.ledger.filled() - state.outlook.ended());
+    const RangeSet unbuilt = intervals - built_enough;
+    if (unbuilt.empty()) {
+        return core::kDistantFuture;
+    }
+    return model.time_axis ? model.time_axis->grid.boundary(unbuilt.hull().first)
+                           : core::kDistantPast;
+}
+
+// The earliest of the model's reasons for a refresh. A failing model waits for its retry, whatever
+// else it has.
+Instant due_time(const ModelState& state, const RangeSet& buildable, const core::Zone& zone,
+                 core::Span lag) {
+    if (const std::optional<Instant> retry = time_of_retry(state.model.progress)) {
+        return *retry;
+    }
+    return std::min(core::advance(oldest_change(state, buildable), zone, lag),
+                    first_unbuilt(state, buildable));
+}
+
+Instant earliest_refresh(const Model& model) {
+    if (pg::workers::is_taken(model.id()) ||
         pg::is_locked_by_another(model.id(), pg::ModelLock::run) ||
         pg::is_locked_by_another(model.id(), pg::ModelLock::work)) {
         return pg::clock_now() + kRecheckOfBusyModel;
     }
-    const catalog::Progress& progress = model.progress;
-    return progress.failures > 0 && progress.retry_at
-               ? core::time_to_retry(progress.failures, *progress.retry_at,
-                                     newest_change(model, now), now)
-               : core::kDistantPast;
+    return time_of_retry(model.progress).value_or(core::kDistantPast);
 }
 
 } // namespace
 
-Backlog backlog_of(Assessor& assessor, const Model& model) {
+Backlog backlog_of(Assessor& assessor, const Model& model, core::Span lag) {
     const Instant now = assessor.until();
     Backlog backlog;
     bool has_work_upstream = false;
@@ -79,16 +85,17 @@ Backlog backlog_of(Assessor& assessor, const Model& model) {
         // What waits for an upstream model can be built in the same run as that model.
         const RangeSet buildable =
             has_work_upstream ? state.ready() | (state.owed() - state.early) : state.ready();
-        const Instant changed_at = oldest_change(state, buildable);
-        const Instant earliest = earliest_refresh(state.model, now);
-        backlog.due = std::min(
-            backlog.due,
-            std::max(earliest, core::advance(changed_at, model.zone(), *model.definition.lag)));
+        const Instant earliest = earliest_refresh(state.model);
+        backlog.due = std::min(backlog.due,
+                               std::max(earliest, due_time(state, buildable, model.zone(), lag)));
         if (earliest <= now) {
             backlog.models.push_back(relid);
             has_work_upstream |= !(state.ready() & state.overdue()).empty();
         }
     }
+
+    // What has failed may have been an upstream refresh, which was cancelled or ended the worker.
+    backlog.due = std::max(backlog.due, time_of_retry(model.progress).value_or(backlog.due));
     return backlog;
 }
 

@@ -6,7 +6,7 @@
 namespace strata {
 
 struct Backlog {
-    // kDistantFuture if no change waits that a refresh could take.
+    // kDistantFuture if nothing waits that a refresh could take.
     Instant due = core::kDistantFuture;
 
     // The model, after those upstream that may be refreshed for its sake just now.
@@ -14,6 +14,6 @@ struct Backlog {
 };
 
 // Runs as the model's owner. It takes no lock on any model, and writes nothing.
-Backlog backlog_of(Assessor& assessor, const Model& model);
+Backlog backlog_of(Assessor& assessor, const Model& model, core::Span lag);
 
 } // namespace strata

@@ -6,6 +6,7 @@
 #include "pg/wait_point.h"
 #include "pg/workers.h"
 #include "run/backlog.h"
+#include "run/failures.h"
 #include "run/run.h"
 
 extern "C" {
@@ -15,8 +16,10 @@ extern "C" {
 #include <pgstat.h>
 #include <postmaster/interrupt.h>
 #include <storage/lock.h>
+#include <storage/proc.h>
 #include <utils/guc.h>
 #include <utils/syscache.h>
+#include <utils/timeout.h>
 }
 
 namespace strata {
@@ -28,6 +31,9 @@ constexpr std::int64_t kMillisecond = core::kSecond / 1000;
 
 // How long a slow model can keep the watch empty.
 constexpr int kSpareSleepMs = 100;
+
+// How long a worker waits for a lock if other models have no worker meanwhile.
+constexpr int kLastResortLockWaitMs = 250;
 
 // These locks outlast commits, and are never waited for.
 bool try_session_lock(const LOCKTAG& tag, LOCKMODE mode, pg::Body body) {
@@ -85,6 +91,60 @@ void become(Oid owner) {
     }
 }
 
+// A refresh counts as one statement, as CALL strata.run() does. An error ends its timeout.
+void with_statement_timeout(pg::Body body) {
+    if (StatementTimeout > 0) {
+        pg::call([] { enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout); });
+    }
+    body();
+    pg::call([] { disable_timeout(STATEMENT_TIMEOUT, false); });
+}
+
+void limit_lock_waits() {
+    if (LockTimeout == 0 || LockTimeout > kLastResortLockWaitMs) {
+        const std::string limit = std::to_string(kLastResortLockWaitMs);
+        pg::call([&] { set_for_session("lock_timeout", limit.c_str()); });
+    }
+}
+
+void warn_of_failure(const std::string& what, pg::Report error) {
+    error.message = fmt("could not {}: {}", what, error.message);
+    error.is_confidential = false; // it goes to the server's log alone
+    pg::warn(error);
+}
+
+// A refresh that a model with a lag waits for.
+struct Job {
+    Oid model = InvalidOid;
+    Oid owner = InvalidOid;
+    Instant new_due = core::kDistantFuture; // that of a change made now
+    Backlog backlog{};
+};
+
+// The jobs that are due, the most overdue first.
+using Round = std::multimap<Instant, Job>;
+
+// Nothing if the model has no lag or is paused. A model that cannot be assessed is refreshed all
+// the same, which brings the error to light.
+std::optional<Job> find_job(Assessor& assessor, Oid relid) {
+    const std::optional<catalog::Definition> definition = catalog::find_definition(relid);
+    const Oid owner = pg::owner_of(relid);
+    if (!definition || !definition->lag || definition->paused || owner == InvalidOid) {
+        return std::nullopt;
+    }
+    Job job{relid, owner};
+    const auto weigh = [&] {
+        const Model& model = assessor.of(relid).model;
+        job.new_due = core::advance(assessor.until(), model.zone(), *definition->lag);
+        job.backlog = backlog_of(assessor, model, *definition->lag);
+    };
+    if (try_step([&] { pg::as_role(owner, {}, weigh); })) {
+        const auto progress = catalog::find_progress(relid).value_or(catalog::Progress{});
+        job.backlog = {time_of_retry(progress).value_or(core::kDistantPast), {relid}};
+    }
+    return job;
+}
+
 class Worker {
 public:
     void run() {
@@ -95,69 +155,81 @@ public:
             pgstat_report_appname("pg_strata worker");
             pgstat_report_activity(STATE_IDLE, "");
         });
-        pg::with_own_transaction([&] {
-            answer_to_database_owner();
-            extension_ = find_extension();
-        });
-        while (step()) {
-            pg::call([] {
-                if (ConfigReloadPending != 0) {
-                    ConfigReloadPending = 0;
-                    ProcessConfigFile(PGC_SIGHUP);
-                }
-                // Autovacuum goes by these counts.
-                pgstat_report_stat(false);
-            });
+        for (bool stays = true; stays;) {
+            if (const auto error = pg::attempt_transactions([&] { stays = step(); })) {
+                warn_of_failure("look for models to refresh", *error);
+                back_off();
+            }
         }
     }
 
 private:
-    // A refresh that is due.
-    struct Job {
-        Oid model = InvalidOid;
-        Oid owner = InvalidOid;
-        std::string name{};
-        Backlog backlog{};
-    };
-
-    // So that DROP DATABASE ... WITH (FORCE) needs no superuser.
-    void answer_to_database_owner() {
-        database_owner_ = find_database_owner();
-        pg::workers::answer_to(database_owner_);
-    }
-
     // False if it is time to leave.
     bool step() {
+        catch_up();
         if (!pg::workers::try_to_watch()) {
             pg::pause(kSpareSleepMs);
             return !is_idle() || !pg::workers::try_to_leave();
         }
+
+        // A successor waits for the command's lock before it connects.
         if (is_database_wanted()) {
-            // A successor waits for the command's lock before it connects.
-            if (findings_.next_due != core::kDistantFuture || findings_.has_prepared) {
-                pg::workers::ask_for_successor();
-            }
             return false;
         }
         findings_ = {.began = pg::clock_now(), .ended = pg::clock_now()};
-        bool is_installed = true;
-        std::optional<Job> job;
-        unless_being_dropped(extension_, [&] {
-            // Another extension of the same name may be one that a restore is still filling.
-            pg::with_own_transaction([&] {
-                answer_to_database_owner();
-                is_installed = find_extension() == extension_;
-                job = is_installed ? look() : std::nullopt;
-            });
-            if (job) {
-                work(*job);
+        pg::workers::collect_deaths([&](const pg::workers::Death& death) { record(death); });
+        Round due;
+        if (findings_.began < next_look_) {
+            findings_.next_due = next_look_;
+        } else {
+            with_extension([&] { due = look(); });
+            failed_looks_ = 0;
+        }
+        pg::workers::want_successor(is_installed_ && is_expecting());
+
+        // One look serves a whole round, or many models would cost the square of their number.
+        for (const auto& [time, job] : due) {
+            if (is_installed_ && !is_database_wanted()) {
+                try_refresh(job);
+                catch_up();
             }
+        }
+        return !due.empty() || (is_installed_ && rest());
+    }
+
+    static void catch_up() {
+        pg::call([] {
+            if (ConfigReloadPending != 0) {
+                ConfigReloadPending = 0;
+                ProcessConfigFile(PGC_SIGHUP);
+            }
+            // Autovacuum goes by these counts.
+            pgstat_report_stat(false);
         });
-        return is_installed && (job || rest());
+    }
+
+    // Runs the body in a transaction, unless the extension is gone or is being dropped. Another
+    // extension of the same name may be one that a restore is still filling.
+    void with_extension(pg::Body body) {
+        if (extension_ == InvalidOid) {
+            pg::with_own_transaction([&] { extension_ = find_extension(); });
+        }
+        unless_being_dropped(extension_, [&] {
+            pg::with_own_transaction([&] {
+                is_installed_ = extension_ != InvalidOid && find_extension() == extension_;
+                if (is_installed_) {
+                    body();
+                }
+            });
+        });
     }
 
     // The prepared transactions are listed first, so that one which is missing is seen committed.
-    std::optional<Job> look() {
+    Round look() {
+        // So that DROP DATABASE ... WITH (FORCE) needs no superuser.
+        database_owner_ = find_database_owner();
+        pg::workers::answer_to(database_owner_);
+
         const std::vector<pg::OpenTransaction> open = pg::open_transactions();
         const std::vector<Oid> models = catalog::lagging_models();
         lagging_ = static_cast<int>(models.size());
@@ -165,62 +237,114 @@ private:
             !models.empty() && std::ranges::any_of(open, &pg::OpenTransaction::is_prepared);
 
         Assessor assessor(findings_.began, SnapshotMode::latest, open, IfLocked::peek);
-        std::optional<Job> first;
+        Round round;
         for (const Oid relid : models) {
-            // A model that cannot be assessed is left for a tick to report.
-            Job job{.model = relid, .owner = pg::owner_of(relid)};
-            if (job.owner == InvalidOid || pg::workers::is_worked_on(relid) ||
-                try_step([&] { pg::as_role(job.owner, {}, [&] { weigh(assessor, job); }); })) {
-                continue;
-            }
-            if (const Instant due = stalls_.postponed(relid, job.backlog.due);
-                due < findings_.next_due) {
-                findings_.next_due = due;
-                first = std::move(job);
+            if (const auto job =
+                    pg::workers::is_taken(relid) ? std::nullopt : find_job(assessor, relid)) {
+                const Instant due = stalls_.postponed(relid, job->backlog.due);
+                findings_.next_due = std::min(findings_.next_due, due);
+                findings_.soonest_new_due = std::min(findings_.soonest_new_due, job->new_due);
+                if (due <= findings_.began) {
+                    round.emplace(due, *job);
+                }
             }
         }
         findings_.ended = pg::clock_now();
-        return findings_.next_due <= findings_.began ? first : std::nullopt;
+        return round;
     }
 
-    void weigh(Assessor& assessor, Job& job) {
-        const Model& model = assessor.of(job.model).model;
-        if (!model.definition.lag || model.definition.paused) {
+    // Whatever goes wrong in here is recorded against a model.
+    void try_refresh(const Job& seen) {
+        const Oid model = seen.model;
+        if (!pg::workers::try_begin_work(model, lagging_)) {
             return;
         }
-        job.name = model.name();
-        job.backlog = backlog_of(assessor, model);
-        findings_.soonest_new_due =
-            std::min(findings_.soonest_new_due,
-                     core::advance(findings_.began, model.zone(), *model.definition.lag));
+        const Instant began = pg::clock_now();
+        Job job{model};
+        std::string what = "refresh a model";
+        std::vector<RunError> errors;
+        const std::optional<pg::Report> escaped = pg::attempt_transactions([&] {
+            // It is assessed again, since much may have happened since the look.
+            with_extension([&] {
+                Assessor assessor(began, SnapshotMode::latest, pg::open_transactions(),
+                                  IfLocked::peek);
+                job = find_job(assessor, model).value_or(job);
+                what = fmt("refresh model \"{}\"", pg::name_of(model));
+            });
+            if (job.backlog.due <= began) {
+                errors = refresh(job, what);
+            }
+        });
+        pg::call([] {
+            set_for_session("lock_timeout", nullptr);
+            pgstat_report_activity(STATE_IDLE, nullptr);
+        });
+        pg::workers::answer_to(database_owner_);
+        if (escaped) {
+            errors.push_back({what, *escaped});
+        }
+        for (const RunError& error : errors) {
+            warn_of_failure(error.what, error.report);
+        }
+        if (!errors.empty()) {
+            try_to_record([&] { record(job, began, errors.back().report); });
+        }
+        active_at_ = pg::clock_now();
+        stalls_.note_try(model, seen.backlog.due, active_at_);
+        pg::workers::end_work();
     }
 
-    void work(const Job& job) {
-        pg::workers::begin_work(job.model, lagging_);
+    std::vector<RunError> refresh(const Job& job, const std::string& activity) {
         become(job.owner);
         pg::workers::answer_to(job.owner);
-        const std::string activity = fmt("refresh model \"{}\"", job.name);
-        std::vector<RunError> errors;
-        pg::with_own_transaction([&] {
-            pg::call([&] { pgstat_report_activity(STATE_RUNNING, activity.c_str()); });
-            errors = run_for_worker(job.backlog.models);
-        });
-        for (RunError& error : errors) {
-            error.report.message = fmt("could not {}: {}", error.what, error.report.message);
-            pg::warn(error.report);
+        if (pg::workers::is_last_resort(lagging_)) {
+            limit_lock_waits();
         }
-        pg::call([] { pgstat_report_activity(STATE_IDLE, nullptr); });
-        pg::workers::answer_to(database_owner_);
-        active_at_ = pg::clock_now();
-        stalls_.note_try(job.model, job.backlog.due, active_at_);
-        pg::workers::end_work();
+        std::vector<RunError> errors;
+        with_extension([&] {
+            pg::call([&] { pgstat_report_activity(STATE_RUNNING, activity.c_str()); });
+            with_statement_timeout([&] { errors = run_for_worker(job.backlog.models); });
+        });
+        return errors;
+    }
+
+    // If this fails too, the failure is in the server's log, and `stalls_` sets the pace.
+    void try_to_record(pg::Body body) {
+        if (const auto error = pg::attempt_transactions([&] { with_extension(body); })) {
+            warn_of_failure("record a failure", *error);
+        }
+    }
+
+    // An error that no model of the job has on record counts against the one with the lag. It may
+    // have come from an upstream model of another owner.
+    static void record(const Job& job, Instant began, const pg::Report& error) {
+        if (std::ranges::count_if(job.backlog.models,
+                                  [&](Oid relid) { return pace_failure(relid, began); }) == 0) {
+            record_failure(job.model, began, error.is_confidential ? pg::redacted(error) : error);
+        }
+    }
+
+    void record(const pg::workers::Death& death) {
+        if (death.model == InvalidOid) {
+            back_off();
+            return;
+        }
+        const pg::Report error{.code = death.code,
+                               .message = "the background worker ended during the refresh",
+                               .hint = "The server's log has the cause."};
+        try_to_record([&] { record_failure(death.model, death.began, error); });
+    }
+
+    // After a failure that belongs to no model.
+    void back_off() { next_look_ = pg::clock_now() + core::pause_after(++failed_looks_); }
+
+    bool is_expecting() const {
+        return findings_.next_due != core::kDistantFuture || findings_.has_prepared;
     }
 
     // Sleeps until the next look. False if it has left instead.
     bool rest() {
-        const bool is_expecting =
-            findings_.next_due != core::kDistantFuture || findings_.has_prepared;
-        if (is_expecting) {
+        if (is_expecting()) {
             active_at_ = pg::clock_now();
         } else if (is_idle()) {
             pg::with_own_transaction([] { pg::wait_point("worker leaving"); });
@@ -229,7 +353,7 @@ private:
             }
         }
         core::NextLook next = core::next_look(findings_);
-        if (!is_expecting) {
+        if (!is_expecting()) {
             next.at_latest = std::min(next.at_latest, active_at_ + worker_idle_ms * kMillisecond);
         }
         for (;;) {
@@ -247,10 +371,13 @@ private:
     bool is_idle() const { return pg::clock_now() - active_at_ >= worker_idle_ms * kMillisecond; }
 
     Oid extension_ = InvalidOid;
+    bool is_installed_ = true;
     Oid database_owner_ = InvalidOid;
     int lagging_ = 0;
     core::Findings findings_; // of the last look
     core::Stalls stalls_;
+    std::int64_t failed_looks_ = 0; // in a row
+    Instant next_look_ = core::kDistantPast;
     Instant active_at_ = pg::clock_now();
 };
 
@@ -263,6 +390,7 @@ void define_worker_settings() {
                                 nullptr, &worker_idle_ms, worker_idle_ms, 0, INT_MAX, PGC_SUSET,
                                 GUC_UNIT_MS, nullptr, nullptr, nullptr);
     });
+    pg::workers::define_setting();
 }
 
 void run_worker(Datum argument) {

@@ -5,6 +5,7 @@
 #include <future>
 #include <iostream>
 #include <random>
+#include <sstream>
 #include <sys/resource.h>
 
 #include "support/harness.h"
@@ -272,7 +273,7 @@ void check_scopes(Connection& db) {
                ('lagging_downstream', 'delta')
         EXCEPT SELECT model::text, scope FROM strata.builds)") == kNone);
     CHECK(db.number("SELECT count(*) FROM strata.log WHERE method = 'swap'") > 6);
-    CHECK(db.rows("SELECT DISTINCT model, message FROM strata.log WHERE sqlstate IS NOT NULL") ==
+    CHECK(db.rows("SELECT DISTINCT model, message FROM strata.log WHERE sqlstate <> '57014'") ==
           kNone);
 }
 
@@ -387,7 +388,14 @@ TEST_CASE("writers, readers, run and the worker come through random cancels and 
     check_books(db);
     check_scopes(db);
     CHECK(cluster.log().find("signal 11") == std::string::npos);
-    CHECK(cluster.log().find("WARNING:") == std::string::npos);
+
+    // The worker warns of each cancel that it survives.
+    std::istringstream log(cluster.log());
+    for (std::string line; std::getline(log, line);) {
+        if (line.find("WARNING:") != std::string::npos) {
+            CHECK(line.ends_with("canceling statement due to user request"));
+        }
+    }
 }
 
 TEST_CASE("running out of space leaves the old rows, and the work owed", "[fault]") {

@@ -274,7 +274,7 @@ TEST_CASE("a failing model stops no other, and a later change mends it", "[lag]"
         "SELECT state = 'failing' AND stale_since IS NOT NULL FROM strata.freshness WHERE model = 'fragile'::regclass");
     db.exec("INSERT INTO sums_in VALUES (1, 1)");
     await_total(db, "sums", 2);
-    CHECK(db.number("SELECT count(*) FROM strata.log WHERE sqlstate = '22012'") == 1);
+    CHECK(db.number("SELECT count(*) FROM strata.log WHERE sqlstate = '22012'") >= 1);
 
     db.exec("UPDATE fragile_in SET v = 5");
     await_total(db, "fragile", 2);
@@ -441,7 +441,7 @@ TEST_CASE("owners who are not superusers can cancel a refresh and drop their dat
     db.exec("SET ROLE proprietor");
     CHECK(db.error("SELECT pg_cancel_backend(" + pid + ")").sqlstate == "42501");
     db.exec("SET ROLE modeller; SELECT pg_cancel_backend(" + pid + "); RESET ROLE");
-    db.wait_until_true("SELECT count(*) = 0" + kLagWorkers + " AND pid = " + pid);
+    db.wait_until_true("SELECT count(*) > 0 FROM strata.log WHERE sqlstate = '57014'");
 
     db.exec("SELECT pg_advisory_unlock_all(); INSERT INTO sums_in VALUES (1, 1)");
     await_total(db, "sums", 2);

@@ -48,30 +48,38 @@ TEST_CASE("a ledger stores the times of its debts and of its open interval", "[l
     CHECK(ledger.times_to_store(200) == expected);
 }
 
-TEST_CASE("only a new change shortens a failing model's rest", "[lag]") {
-    const Instant tried_at = kDay;
-    const Instant retry_at = tried_at + back_off(1);
-    CHECK(time_to_retry(1, retry_at, tried_at - 1, tried_at + 5) == kDistantFuture);
-    CHECK(time_to_retry(1, retry_at, tried_at + 1, tried_at + 5) == tried_at + kSecond);
-    CHECK(time_to_retry(1, retry_at, tried_at - 1, retry_at + 5) == retry_at);
-    CHECK(time_to_retry(99, tried_at + kHour, tried_at + 1, tried_at + 5) ==
-          tried_at + 2 * kMinute);
+TEST_CASE("the worker retries after a pause that doubles up to two minutes", "[lag]") {
+    const auto pause = [](std::int64_t failures) {
+        return Retry{failures, kDay + back_off(failures)}.by_worker() - kDay;
+    };
+    CHECK(pause(1) == kSecond);
+    CHECK(pause(2) == 2 * kSecond);
+    CHECK(pause(7) == 64 * kSecond);
+    CHECK(pause(1'000'000) == 2 * kMinute);
+    CHECK(Retry{1, kDistantPast}.by_worker() == kDistantPast);
 }
 
-TEST_CASE("a refresh that gets nowhere is tried ever more rarely, and then given up", "[lag]") {
+TEST_CASE("a slow try that fails is followed by a pause that is longer than it", "[lag]") {
+    const Retry counted{1, kDay + back_off(1)};
+    CHECK(counted.has_failed_since(kDay));
+    CHECK_FALSE(counted.has_failed_since(kDay + 1));
+    CHECK_FALSE(Retry{0, kDistantFuture}.has_failed_since(kDay));
+    CHECK(counted.after_try(kDay, kDay + kHour).by_worker() == kDay + 2 * kHour + kSecond);
+}
+
+TEST_CASE("a refresh that gets nowhere is tried ever more rarely, but never given up", "[lag]") {
     Stalls stalls;
     const Instant due = 7;
     Instant now = due;
     std::int64_t last_pause = 0;
-    int tries = 0;
-    for (Instant next = stalls.postponed(1, due); next != kDistantFuture;
-         next = stalls.postponed(1, due)) {
-        REQUIRE(next - now >= 2 * last_pause);
-        REQUIRE(++tries <= 10);
+    for (int tries = 0; tries < 100; ++tries) {
+        const Instant next = stalls.postponed(1, due);
+        REQUIRE(next - now >= std::min(2 * last_pause, kMinute));
+        REQUIRE(next - now <= 2 * kMinute);
         last_pause = next - now;
         stalls.note_try(1, due, now = next);
     }
-    CHECK(last_pause > kSecond);
+    CHECK(last_pause > kMinute);
     CHECK(stalls.postponed(1, due + 1) == due + 1);
     CHECK(stalls.postponed(2, due) == due);
 }
