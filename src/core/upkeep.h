@@ -48,4 +48,10 @@ enum class KeyPlan { separate_calls, one_call, whole };
 
 KeyPlan choose_key_plan(Upkeep upkeep, const KeyCosts& costs);
 
+// Whether a model that has failed so many times in a row runs its whole query, although its changed
+// keys still fail. It does so now and then, in case the keys' error is not the query's own.
+inline bool is_rescan_due(std::int64_t failures) {
+    return failures % 16 == 0;
+}
+
 } // namespace strata::core

@@ -6,6 +6,7 @@
 #include "pg/wait_point.h"
 #include "plan/limits.h"
 #include "query/stored_query.h"
+#include "refresh/failing_key.h"
 #include "refresh/links.h"
 #include "refresh/publish.h"
 #include "tracking/readers.h"
@@ -69,8 +70,15 @@ Built build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOp
                     computed.links};
         core::Debt debt = before.debt;
         debt.set(computed.scope.whole - debt.keys(), core::Reason::changed);
-        if (publish_build(build, plan, computed, debt, started_at)) {
-            work = work_of(build, before, debt);
+        const auto publish = [&] {
+            if (publish_build(build, plan, computed, debt, started_at)) {
+                work = work_of(build, before, debt);
+            }
+        };
+        if (computed.error) {
+            fall_back_to_whole(plan, options.may_resume, publish);
+        } else {
+            publish();
         }
     };
     capture::prepare_to_consume(relid);
