@@ -22,14 +22,33 @@ struct CachedReaders {
     bool is_unread = false;
 };
 
-// By table. An invalidation can arrive at any backend call, so it only marks entries.
-std::map<Oid, CachedReaders>* reader_cache = nullptr;
+// An invalidation can arrive at any backend call, so it only marks entries. It finds them by an
+// index, since one statement may invalidate each of a thousand partitions.
+struct ReaderCache {
+    std::map<Oid, CachedReaders> by_table;
+    std::set<std::pair<Oid, Oid>> dependents; // a relation, and a table whose entry depends on it
+    Oid last_loaded = InvalidOid;
+    std::size_t invalidated = 0; // since invalid entries were last removed
+};
+
+ReaderCache* reader_cache = nullptr;
 
 void invalidate_cached(Oid relid) {
-    for (auto& [table, cached] : *reader_cache) {
-        if (relid == InvalidOid || !cached.readers || cached.readers->relations().contains(relid)) {
-            cached.is_valid = false;
+    auto& [by_table, dependents, last_loaded, invalidated] = *reader_cache;
+    const auto first = dependents.lower_bound({relid, InvalidOid});
+    const auto end =
+        relid == InvalidOid ? dependents.end() : dependents.upper_bound({relid, OID_MAX});
+    for (auto dependent = first; dependent != end; ++dependent) {
+        if (const auto entry = by_table.find(dependent->second); entry != by_table.end()) {
+            invalidated += std::exchange(entry->second.is_valid, false) ? 1 : 0;
         }
+    }
+    dependents.erase(first, end);
+
+    // What an entry depends on is not known until it is loaded.
+    if (const auto entry = by_table.find(last_loaded);
+        entry != by_table.end() && !entry->second.readers) {
+        entry->second.is_valid = false;
     }
 }
 
@@ -50,7 +69,7 @@ void arm_if_new(Oid table) {
 // table. Any other change makes the result invalid for the next row, but does no harm to this one.
 CachedReaders& cached_readers(Oid table) {
     if (reader_cache == nullptr) {
-        reader_cache = new std::map<Oid, CachedReaders>;
+        reader_cache = new ReaderCache;
         pg::watch_relations(invalidate_cached);
         pg::call([] {
             for (const int roles : {AUTHOID, AUTHMEMROLEMEM}) {
@@ -59,17 +78,24 @@ CachedReaders& cached_readers(Oid table) {
             }
         });
     }
-    if (const auto found = reader_cache->find(table);
-        found != reader_cache->end() && found->second.is_valid && found->second.readers) {
+    ReaderCache& cache = *reader_cache;
+    if (const auto found = cache.by_table.find(table);
+        found != cache.by_table.end() && found->second.is_valid && found->second.readers) {
         return found->second;
     }
     arm_if_new(table);
-    std::erase_if(*reader_cache, [](const auto& entry) { return !entry.second.is_valid; });
-    CachedReaders& cached = (*reader_cache)[table];
+    if (2 * cache.invalidated > cache.by_table.size()) {
+        std::erase_if(cache.by_table, [](const auto& entry) { return !entry.second.is_valid; });
+        cache.invalidated = 0;
+    }
+    CachedReaders& cached = cache.by_table[table] = {};
+    cache.last_loaded = table;
     const std::vector<catalog::Input> trackers =
         catalog::is_installed() ? trackers_of(table) : std::vector<catalog::Input>{};
     cached.is_unread = trackers.empty();
-    cached.readers.emplace(table, trackers);
+    for (const Oid relation : cached.readers.emplace(table, trackers).relations()) {
+        cache.dependents.emplace(relation, table);
+    }
     return cached;
 }
 
