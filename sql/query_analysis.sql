@@ -85,6 +85,13 @@ SELECT obstacles($$ SELECT id, to_tsvector('english', ended), concat(id, ended) 
 --
 -- Equal values that are not the same.
 --
+-- Some releases let a B-tree take equal values of these types for the same.
+BEGIN;
+CREATE FUNCTION always(oid) RETURNS boolean IMMUTABLE RETURN true;
+DELETE FROM pg_amproc WHERE amprocnum = 4 AND amproclefttype IN ('interval'::regtype, 'bpchar'::regtype);
+ALTER OPERATOR FAMILY pg_catalog.interval_ops USING btree ADD FUNCTION 4 (interval, interval) always(oid);
+ALTER OPERATOR FAMILY pg_catalog.bpchar_ops USING btree ADD FUNCTION 4 (bpchar, bpchar) always(oid);
+
 -- A key is not taken from a partner whose equal value has another padding.
 CREATE TABLE codes (code char(5) PRIMARY KEY);
 CREATE TABLE uses (code char(3), n int);
@@ -97,6 +104,7 @@ SELECT try($$ SELECT octet_length(c.code) AS width, array_agg(n ORDER BY n)
 CREATE TABLE terms (length interval, n int);
 INSERT INTO terms VALUES ('1 month', 1);
 SELECT try('SELECT length, sum(n) FROM terms GROUP BY 1', $$ INSERT INTO terms VALUES ('30 days', 2) $$);
+ROLLBACK;
 
 -- A function may leave other bytes above a four-byte value than a stored row has. A group that is
 -- emptied by key must still lose its partial aggregates.
@@ -133,8 +141,8 @@ BEGIN;
 CREATE FUNCTION time_bucket(width interval, ts timestamptz, "offset" interval) RETURNS timestamptz IMMUTABLE
 RETURN date_bin(width, ts - "offset", '2000-01-03 00:00Z') + "offset";
 CREATE FUNCTION time_bucket(width interval, ts timestamptz, zone text) RETURNS timestamptz IMMUTABLE
-RETURN (SELECT CASE WHEN b > ts THEN b - width ELSE b END
-    FROM (SELECT date_bin(width, ts AT TIME ZONE zone, '2000-01-03') AT TIME ZONE zone) s(b));
+RETURN (SELECT max(b - n * width) FROM generate_series(0, 9) n,
+    timezone(zone, date_bin(width, ts AT TIME ZONE zone, '2000-01-03')) b WHERE b - n * width <= ts);
 INSERT INTO pg_extension (oid, extname, extowner, extnamespace, extrelocatable, extversion)
 VALUES (4000000000, 'timescaledb', 10, 'query_analysis'::regnamespace, true, '0');
 ALTER EXTENSION timescaledb ADD FUNCTION time_bucket(interval, timestamptz, interval);

@@ -30,13 +30,12 @@ Node* simplified(Node* expression) {
 }
 
 // Guarded. Whether a column has the very value of an expression of another table, if the equality
-// holds between them. Equal values of character(3) and character(5) differ in their padding.
+// holds between them.
 bool is_same_value(const OpExpr* equality, Var* column, Node* other) {
     return exprType(other) == column->vartype && exprCollation(other) == column->varcollid &&
            equality->inputcollid == column->varcollid &&
            equality->opno == shape::default_equality(other) && shape::equal_means_same(other) &&
-           shape::equal_means_same(pg::as_node(column)) &&
-           (column->vartype != BPCHAROID || exprTypmod(other) == column->vartypmod);
+           shape::equal_means_same(pg::as_node(column));
 }
 
 // Spares a hop by taking a column from the changed row, where that row has its very value.

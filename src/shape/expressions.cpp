@@ -116,17 +116,16 @@ Oid default_equality(Node* expression) {
     return lookup_type_cache(getBaseType(exprType(expression)), TYPECACHE_EQ_OPR)->eq_opr;
 }
 
-// This asks the function that tells a B-tree whether it may deduplicate. Two types have one that
-// answers wrongly, at least in clusters made by some releases: a character value of no fixed length
-// may be padded in several ways, and the interval '1 month' equals '30 days'.
+// This asks the function that tells a B-tree whether it may deduplicate. In some releases it
+// answers wrongly for two types: equal values of character(n) may differ in their padding, and the
+// interval '1 month' equals '30 days'.
 bool equal_means_same(Node* expression) {
     const Oid type = getBaseType(exprType(expression));
     const TypeCacheEntry* entry = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY);
     const Oid input = entry->btree_opintype;
     const Oid test = get_opfamily_proc(entry->btree_opf, input, input, BTEQUALIMAGE_PROC);
     const Oid collation = exprCollation(expression);
-    if (test == InvalidOid || type == INTERVALOID ||
-        (type == BPCHAROID && exprTypmod(expression) < 0) ||
+    if (test == InvalidOid || type == INTERVALOID || type == BPCHAROID ||
         (collation == InvalidOid && type_is_collatable(type))) {
         return false;
     }
