@@ -62,6 +62,15 @@ SELECT reason, count(*) FROM strata.plan('rollup') GROUP BY 1;
 CALL strata.run('rollup');
 SELECT day, v FROM rollup FULL JOIN (:daily) q USING (day, v) WHERE rollup.day IS NULL OR q.day IS NULL;
 SELECT min(day), sum(v) FROM rollup;
+
+-- An older row moves the start back, until the owner sets one.
+INSERT INTO sales VALUES ('2024-12-20', 7);
+CALL strata.run('rollup');
+SELECT min(day), sum(v), (SELECT start FROM strata.models WHERE model = 'rollup'::regclass) FROM rollup;
+SELECT strata.alter_model('rollup', start => '2024-12-15');
+INSERT INTO sales VALUES ('2024-12-10', 7);
+CALL strata.run('rollup');
+SELECT min(day) FROM rollup;
 DROP TABLE rollup;
 
 -- A materialize that is cancelled has its index already. A key that is too wide goes without.

@@ -19,13 +19,11 @@ TRUNCATE jobs RESTART IDENTITY;
 CALL take('all_jobs');
 CALL take('doubled');
 
--- Each refresh warns, and the log has the warning once.
+-- Once it has rows, each refresh fails.
 INSERT INTO jobs (name) VALUES ('d');
 CALL take('all_jobs');
 CALL take('doubled');
 \set VERBOSITY terse
-CALL take('all_jobs');
-SELECT model, sqlstate, message FROM strata.log WHERE message IS NOT NULL ORDER BY model::text;
 
 -- The two remedies
 SELECT strata.restate('doubled', discard => true);
@@ -54,6 +52,8 @@ CALL take('by_id');
 CALL take('by_code');
 CALL take('by_code');
 SELECT setval('tickets_id_seq', 1);
+INSERT INTO tickets DEFAULT VALUES;
+INSERT INTO tickets DEFAULT VALUES;
 CALL take('by_id');
 DROP TABLE by_id, by_code;
 DROP TABLE tickets;

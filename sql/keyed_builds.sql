@@ -50,9 +50,9 @@ SELECT strata.drop_audit('daily', 'shown'),
 SELECT built('daily');
 SELECT strata.drop_audit('daily', 'several');
 
--- The purge guard: deleting the oldest day's rows may be a purge, but moving them is a correction.
+-- The purge guard: deleting the oldest days' rows is a purge, but moving them is a correction.
 BEGIN;
-DELETE FROM sales WHERE day = '2020-01-01';
+DELETE FROM sales WHERE day <= '2020-01-02';
 SELECT built('daily');
 ROLLBACK;
 BEGIN;

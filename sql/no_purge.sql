@@ -43,7 +43,7 @@ SELECT refreshed('running');
 
 -- Tracking vouches for nothing that happened before it began.
 SELECT strata.alter_model('running', track => false);
-DELETE FROM orders WHERE day = '2025-01-02';
+DELETE FROM orders WHERE day <= '2025-01-03';
 SELECT strata.alter_model('running', track => true);
 INSERT INTO orders VALUES ('2025-01-04', 10);
 SELECT refreshed('running');

@@ -101,6 +101,7 @@ SELECT check_query($$ SELECT h.at, 100 / (h.at IS NOT NULL)::int FROM days LEFT 
 SELECT strata.create_model('share', $$
     SELECT day, v::numeric / sum(v) OVER (ORDER BY day RANGE '6 days' PRECEDING) AS share FROM days $$,
     'day', '1 day', '2024-02-02', stop => '2024-02-04', track => false);
+SELECT count(*), strata.restate('share') FROM strata.refresh('share');
 BEGIN;
 SET LOCAL enable_seqscan = off;
 SELECT pg_stat_get_xact_tuples_returned('days'::regclass) + pg_stat_get_xact_tuples_returned('days_day_idx'::regclass) AS before \gset

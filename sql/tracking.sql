@@ -161,6 +161,7 @@ SELECT * FROM catch_up();
 TRUNCATE orders;
 SELECT count(*), min(reason), max(reason) FROM strata.plan('daily');
 INSERT INTO orders VALUES (1, '2020-01-01');
+SELECT strata.restate('daily', discard => true);
 SELECT * FROM catch_up();
 SELECT * FROM daily;
 

@@ -152,6 +152,7 @@ EXECUTE both_catch_up;
 TRUNCATE south_11;
 EXECUTE both_catch_up;
 DROP TABLE south_01;
+SELECT strata.restate('all_daily', '2020-01-01', '2020-01-11', discard => true);
 EXECUTE both_catch_up;
 INSERT INTO sales VALUES ('s', '2020-01-12');
 ALTER TABLE sales DETACH PARTITION south;

@@ -35,6 +35,9 @@ CREATE TABLE strata.catalog_ledgers (
     chained boolean NOT NULL,
     needs_reshape boolean NOT NULL,
     may_lose_past boolean NOT NULL,
+    open_start boolean NOT NULL,
+    earliest_mark bigint,
+    sequence_file bigint,
     empty_since timestamptz,
     looked_at timestamptz NOT NULL,
     oldest_running timestamptz NOT NULL,
@@ -63,6 +66,23 @@ CREATE TABLE strata.catalog_ranges (
     attempts bigint,
     last_error text,
     PRIMARY KEY (model, first_interval)
+);
+
+CREATE TABLE strata.catalog_holdings (
+    model regclass,
+    position integer,
+    input regclass,
+    name text NOT NULL,
+    since timestamptz NOT NULL,
+    lowest_bound text NOT NULL,
+    time_column text NOT NULL,
+    column_number integer NOT NULL,
+    times bigint[] NOT NULL,
+    rows bigint[] NOT NULL,
+    oldest_needed timestamptz,
+    suspect bigint[] NOT NULL,
+    drop_excused boolean NOT NULL,
+    PRIMARY KEY (model, position)
 );
 
 CREATE TABLE strata.catalog_default_rows (

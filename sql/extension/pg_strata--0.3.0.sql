@@ -201,6 +201,9 @@ CREATE TABLE strata.catalog_ledgers (
     chained boolean NOT NULL,             -- the query reads previous_rows()
     needs_reshape boolean NOT NULL,
     may_lose_past boolean NOT NULL,
+    open_start boolean NOT NULL,          -- an older row moves its start back
+    earliest_mark bigint,                 -- of those that began below all that was built
+    sequence_file bigint,                 -- the OID and file of the sequence behind its cursor
     empty_since timestamptz,
     looked_at timestamptz NOT NULL,       -- when a build last listed the open transactions
     oldest_running timestamptz NOT NULL,  -- when the oldest of them began
@@ -230,6 +233,24 @@ CREATE TABLE strata.catalog_ranges (
     attempts bigint,               -- failed builds in a row
     last_error text,
     PRIMARY KEY (model, first_interval)
+);
+
+-- How each table that a model's history comes from began at its last build. See src/core/purge.h.
+CREATE TABLE strata.catalog_holdings (
+    model regclass,
+    position integer,
+    input regclass,                 -- NULL once it is dropped
+    name text NOT NULL,
+    since timestamptz NOT NULL,
+    lowest_bound text NOT NULL,     -- of its lowest range partition
+    time_column text NOT NULL,
+    column_number integer NOT NULL,
+    times bigint[] NOT NULL,        -- its census: up to each of these values of that column,
+    rows bigint[] NOT NULL,         -- it had so many rows
+    oldest_needed timestamptz,      -- if every interval depends on all its earlier rows
+    suspect bigint[] NOT NULL,      -- the first and end of each range of intervals that read lost rows
+    drop_excused boolean NOT NULL,
+    PRIMARY KEY (model, position)
 );
 
 -- A source's declared "since" vouches for the rows of its default partition below this key.

@@ -1,5 +1,6 @@
 #include "catalog/ledger.h"
 
+#include "catalog/holdings.h"
 #include "catalog/records.h"
 #include "catalog/released_ledger.h"
 #include "catalog/table.h"
@@ -18,6 +19,9 @@ struct LedgerRow {
     bool is_chained = false;
     bool needs_reshape = false;
     bool may_lose_past = false;
+    bool has_open_start = false;
+    std::optional<core::IntervalNo> earliest_mark{};
+    std::optional<std::int64_t> sequence_file{};
     std::optional<Instant> empty_since{};
     Instant looked_at = core::kDistantPast;
     Instant oldest_running = core::kDistantPast;
@@ -30,6 +34,9 @@ struct LedgerRow {
         visit("chained", is_chained);
         visit("needs_reshape", needs_reshape);
         visit("may_lose_past", may_lose_past);
+        visit("open_start", has_open_start);
+        visit("earliest_mark", earliest_mark);
+        visit("sequence_file", sequence_file);
         visit("empty_since", empty_since);
         visit("looked_at", looked_at);
         visit("oldest_running", oldest_running);
@@ -207,18 +214,21 @@ StoredLedger load_ledger(Oid model, SnapshotMode snapshot) {
             ledger.is_chained = row->is_chained;
             ledger.needs_reshape = row->needs_reshape;
             ledger.may_lose_past = row->may_lose_past;
+            ledger.has_open_start = row->has_open_start;
+            ledger.earliest_mark = row->earliest_mark;
+            ledger.sequence_file = row->sequence_file;
             ledger.empty_since = row->empty_since;
             ledger.last_look = {row->looked_at, row->oldest_running};
             for (std::size_t n = 0; n < row->undated.size(); ++n) {
                 ledger.last_look.undated[row->undated[n]] = row->undated_since.at(n);
             }
+            ledger.holdings = load_holdings(model, SnapshotMode::statement);
             for (const RangeRow& range : load<RangeRow>(search)) {
                 read_range_row(range, ledger);
             }
         } else {
             stored.intact = load_released_ledger(model, SnapshotMode::statement, ledger);
         }
-        load_input_records(model, SnapshotMode::statement, ledger);
     });
     return stored;
 }
@@ -228,6 +238,9 @@ void store_ledger(Oid model, const core::Ledger& ledger) {
                   .is_chained = ledger.is_chained,
                   .needs_reshape = ledger.needs_reshape,
                   .may_lose_past = ledger.may_lose_past,
+                  .has_open_start = ledger.has_open_start,
+                  .earliest_mark = ledger.earliest_mark,
+                  .sequence_file = ledger.sequence_file,
                   .looked_at = ledger.last_look.at,
                   .oldest_running = ledger.last_look.oldest_running};
     if (ledger.built.empty()) {
@@ -245,12 +258,13 @@ void store_ledger(Oid model, const core::Ledger& ledger) {
     core::Ledger dated = ledger;
     dated.changed_at = ledger.times_to_store(pg::transaction_start());
     store(model, range_rows(model, dated));
-    store_input_records(model, ledger);
+    store_holdings(model, ledger.holdings);
 }
 
 void erase_ledger(Oid model) {
     take<LedgerRow>({model});
     take<RangeRow>({model});
+    take<HoldingRow>({model});
     erase_released_ledger(model);
 }
 

@@ -2,6 +2,7 @@
 
 #include "catalog/blobs.h"
 #include "catalog/change_log.h"
+#include "catalog/holdings.h"
 #include "catalog/input_columns.h"
 #include "catalog/lags.h"
 #include "catalog/ledger.h"
@@ -204,6 +205,11 @@ void forget_relations(const std::set<Oid>& dropped) {
                   [](auto&) { return false; });
     revise<InputUnit>([&](const auto& row) { return is_dropped(row.input); },
                       [](auto&) { return false; });
+    revise<HoldingRow>([&](const auto& row) { return is_dropped(row.input); },
+                       [](auto& row) {
+                           row.input = std::nullopt;
+                           return true;
+                       });
     revise<LiveView>([&](const auto& row) { return is_dropped(row.view); },
                      [](auto&) { return false; });
 

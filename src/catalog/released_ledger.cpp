@@ -3,6 +3,7 @@
 #include "catalog/change_times.h"
 #include "catalog/records.h"
 #include "catalog/table.h"
+#include "pg/relation.h"
 
 namespace strata::catalog {
 namespace {
@@ -117,6 +118,38 @@ void read_tagged_row(const TaggedRow& row, const std::vector<Input>& inputs, cor
     }
 }
 
+// Those releases knew a table by its name.
+std::vector<core::Holding> read_holdings(const std::vector<TaggedRow>& rows,
+                                         const std::vector<Input>& inputs) {
+    std::map<std::string, core::Holding> named;
+    std::map<std::int64_t, core::Holding*> numbered;
+    for (const TaggedRow& row : rows) {
+        if (row.tag == "past" || row.tag == "lowest_partition") {
+            core::Holding& holding = *(numbered[row.first] = &named[row.message.value_or("")]);
+            holding.since = std::max(holding.since, row.value);
+            holding.oldest_needed = row.tag == "past" ? row.end : holding.oldest_needed;
+        }
+    }
+    for (const TaggedRow& row : rows) {
+        if (row.tag == "lowest_bound" && numbered.contains(row.first)) {
+            numbered[row.first]->lowest_bound = row.message.value_or("");
+        } else if (row.tag == "suspect" && numbered.contains(row.value)) {
+            numbered[row.value]->suspect.add(range_of(row));
+        }
+    }
+    std::vector<core::Holding> holdings;
+    for (auto& [name, holding] : named) {
+        holding.name = name;
+        for (const Input& input : inputs) {
+            if (pg::relation_kind(input.input) != '\0' && pg::sql_name(input.input) == name) {
+                holding.table = input.input;
+            }
+        }
+        holdings.push_back(holding);
+    }
+    return holdings;
+}
+
 } // namespace
 
 bool load_released_ledger(Oid model, SnapshotMode snapshot, core::Ledger& ledger) {
@@ -125,6 +158,7 @@ bool load_released_ledger(Oid model, SnapshotMode snapshot, core::Ledger& ledger
     for (const TaggedRow& row : rows) {
         read_tagged_row(row, inputs, ledger);
     }
+    ledger.holdings = read_holdings(rows, inputs);
     core::Changes changes;
     std::vector<core::ChangeTimes::Entry> times;
     for (const RefinedRow& row : load<RefinedRow>({model, snapshot})) {
@@ -150,42 +184,6 @@ void erase_released_ledger(Oid relation) {
     take<TaggedRow>({relation});
     take<RefinedRow>({relation});
     take<DatedRow>({relation});
-}
-
-void load_input_records(Oid model, SnapshotMode snapshot, core::Ledger& ledger) {
-    const std::vector<TaggedRow> rows = load<TaggedRow>({model, snapshot});
-    std::map<std::int64_t, core::LowestPartition*> numbered;
-    for (const TaggedRow& row : rows) {
-        if (row.tag == "past") {
-            ledger.pasts[row.message.value_or("")] = {row.value, row.end};
-        } else if (row.tag == "lowest_partition") {
-            numbered[row.first] = &ledger.lowest_partitions[row.message.value_or("")];
-            numbered[row.first]->since = row.value;
-        }
-    }
-    for (const TaggedRow& row : rows) {
-        if (row.tag == "lowest_bound" && numbered.contains(row.first)) {
-            numbered[row.first]->bound = row.message.value_or("");
-        } else if (row.tag == "suspect" && numbered.contains(row.value)) {
-            numbered[row.value]->suspect.add(range_of(row));
-        }
-    }
-}
-
-void store_input_records(Oid model, const core::Ledger& ledger) {
-    std::vector<TaggedRow> rows;
-    std::int64_t number = 0;
-    for (const auto& [input, past] : ledger.pasts) {
-        rows.push_back({model, "past", past.since, ++number, past.oldest_row, input});
-    }
-    for (const auto& [table, lowest] : ledger.lowest_partitions) {
-        rows.push_back({model, "lowest_partition", lowest.since, ++number, 0, table});
-        rows.push_back({model, "lowest_bound", 0, number, 0, lowest.bound});
-        for (const core::Range range : lowest.suspect.ranges()) {
-            rows.push_back({model, "suspect", number, range.first, range.end});
-        }
-    }
-    store(model, rows);
 }
 
 } // namespace strata::catalog

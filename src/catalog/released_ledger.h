@@ -18,8 +18,4 @@ std::optional<core::TimeKey> load_released_default_rows(Oid source, pg::Snapshot
 // For a model or a source.
 void erase_released_ledger(Oid relation);
 
-// Ledger::pasts and Ledger::lowest_partitions have no other form.
-void load_input_records(Oid model, pg::SnapshotMode snapshot, core::Ledger& ledger);
-void store_input_records(Oid model, const core::Ledger& ledger);
-
 } // namespace strata::catalog

@@ -10,6 +10,11 @@ namespace {
 // There is no third round, or steady two-phase traffic would hold the floor for ever.
 constexpr TransactionKey kSecondRound = 0;
 
+// A mark has no room for every bigint, so those above this share one with their neighbours.
+constexpr std::int64_t kExactCursors = std::int64_t{1} << 57;
+constexpr std::int64_t kCursorsInOneMark = 128;
+constexpr IntervalNo kMarkOfZero = kBeforeAll / 2;
+
 std::set<TransactionKey> still_awaited(const std::set<TransactionKey>& before,
                                        const std::vector<Writer>& open) {
     std::set<TransactionKey> awaited;
@@ -76,6 +81,20 @@ void Floor::after_scan(const CursorType& type, const CursorValue& safe,
     } else if (safe) {
         value = safe;
     }
+}
+
+Range mark_for(std::int64_t cursor) {
+    const std::int64_t exact = std::clamp(cursor, -kExactCursors, kExactCursors);
+    return {kMarkOfZero + exact + (cursor > exact ? (cursor - exact) / kCursorsInOneMark : 0), 1};
+}
+
+std::optional<std::int64_t> cursor_at(IntervalNo mark) {
+    const std::int64_t steps = std::min(mark, mark_for(INT64_MAX).first) - kMarkOfZero;
+    if (steps <= -kExactCursors) {
+        return std::nullopt;
+    }
+    return steps <= kExactCursors ? steps
+                                  : kExactCursors + (steps - kExactCursors) * kCursorsInOneMark;
 }
 
 } // namespace strata::core

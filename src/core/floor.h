@@ -65,4 +65,12 @@ struct Floor {
     void after_scan(const CursorType& type, const CursorValue& safe, const CursorValue& through);
 };
 
+// A tracked row may arrive below the floor all the same. A cursor model is interval 0, so its mark
+// for such a row is a range that holds 0, and begins the lower the lower the row's cursor is. Marks
+// then merge as any do, and a writer of rising values leaves only its first.
+Range mark_for(std::int64_t cursor);
+
+// At most the cursor for which a mark begins there. Nothing if it may be any.
+std::optional<std::int64_t> cursor_at(IntervalNo mark);
+
 } // namespace strata::core

@@ -112,6 +112,12 @@ void Ledger::note_change(const RangeSet& intervals) {
 }
 
 void Ledger::note_changes(const Changes& changes) {
+    for (const auto& [cause, intervals] : changes) {
+        const IntervalNo first = intervals.hull().first;
+        if (first > kBeforeAll && first < built.hull().first) {
+            earliest_mark = std::min(first, earliest_mark.value_or(first));
+        }
+    }
     note_causes(changes);
     note_change(all_intervals_of(changes));
 }
@@ -196,8 +202,8 @@ void Ledger::clear_debts(const RangeSet& intervals) {
     changed_at.erase(intervals);
     dismiss(intervals);
     failures.erase(intervals);
-    for (auto& [table, lowest] : lowest_partitions) {
-        lowest.suspect -= intervals;
+    for (Holding& holding : holdings) {
+        holding.suspect -= intervals;
     }
     for (auto& [transaction, exposed] : awaiting) {
         exposed -= intervals;

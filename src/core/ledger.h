@@ -12,6 +12,7 @@
 #include "core/calendar.h"
 #include "core/cause.h"
 #include "core/change_times.h"
+#include "core/purge.h"
 #include "core/ranges.h"
 
 namespace strata::core {
@@ -55,27 +56,6 @@ struct Look {
     Instant earliest_start(TransactionKey key, bool is_prepared) const;
 };
 
-// How far back an input went at the last build, if the model depends on its whole past.
-struct Past {
-    Instant since = kDistantPast;
-    Instant oldest_row = kDistantPast; // kDistantPast if unknown
-
-    bool operator==(const Past&) const = default;
-
-    bool is_cut_by(Instant new_since) const { return new_since > std::max(since, oldest_row); }
-};
-
-// The lowest partition, at the last build, of a table whose range key gives it no frontier.
-struct LowestPartition {
-    std::string bound;            // its lower one, as SQL
-    Instant since = kDistantPast; // the source's, as declared before that partition could go
-
-    // Intervals that were built before an earlier lowest partition went, undeclared.
-    RangeSet suspect{};
-
-    bool operator==(const LowestPartition&) const = default;
-};
-
 // A model's options and the time of the call, in intervals.
 struct Outlook {
     Range lifetime = kAllIntervals; // from start to stop
@@ -113,6 +93,14 @@ struct Ledger {
     // When each of those intervals first changed, or was restated.
     ChangeTimes changed_at;
 
+    // The first interval of any mark that began below all that was built. A cursor model reads down
+    // to it, and an adopted model moves its start back to it if that is open.
+    std::optional<IntervalNo> earliest_mark;
+    bool has_open_start = false;
+
+    // For a cursor model: tells the sequence that feeds its cursor from a restart of it.
+    std::optional<std::int64_t> sequence_file;
+
     // Since when nothing has been built, if that is so.
     std::optional<Instant> empty_since;
 
@@ -127,11 +115,10 @@ struct Ledger {
 
     Look last_look;
 
-    // These two go by the relation's qualified name, which a dump keeps.
-    std::map<std::string, Past> pasts;
-    std::map<std::string, LowestPartition> lowest_partitions;
+    // How each table that the history comes from began at the last build.
+    std::vector<Holding> holdings;
 
-    // Whether the next build may go on from whatever is left of those pasts.
+    // Whether the next build may go on from whatever is left of a past that every interval needs.
     bool may_lose_past = false;
 
     // Intervals that seal_after has sealed. They go on collecting debts, which show what they

@@ -6,11 +6,12 @@
 #include "define/create.h"
 #include "define/successor.h"
 #include "model/access.h"
+#include "model/input_mapping.h"
 #include "model/lock_order.h"
 #include "model/options.h"
 #include "pg/locks.h"
 #include "pg/privileges.h"
-#include "plan/whole_past.h"
+#include "plan/source_frontier.h"
 #include "publish/diff.h"
 #include "query/stored_query.h"
 #include "storage/partitions.h"
@@ -162,7 +163,9 @@ void start_at(Model& model, Instant start) {
     model.time_axis = time_axis_of(model.definition);
 }
 
+// Nobody has chosen a start, so the model takes in any older row, now or later.
 void start_at_source(Model& model) {
+    model.ledger.has_open_start = true;
     const core::Grid& grid = model.time_axis->grid;
     const bool has_parameters =
         analysis::has_parameters(load_query(*model.definition.stored_query));
@@ -174,8 +177,46 @@ void start_at_source(Model& model) {
     }
 }
 
+// A purge may have left a few rows behind. It is taken to have gone on for as long as half the
+// intervals that have adopted rows have none in any input. Returns the first interval after that.
+IntervalNo first_after_purge(const Model& model, pg::Spool rows) {
+    std::map<IntervalNo, bool> is_read;
+    rows([&](TupleTableSlot* row) {
+        is_read[model.time_axis->grid.floor(time_of_row(model, row))] = false;
+        return true;
+    });
+    std::optional<IntervalNo> counted_to;
+    for (const catalog::Input& input : model.inputs) {
+        InputMapping mapping(model.time_axis, model.zone(), input);
+        Range last{};
+        std::int64_t count = 0;
+        const auto note = [&](core::TimeKey time) {
+            const Range touched = mapping.touched_by(time);
+            for (auto n = is_read.lower_bound(count++ == 0 ? touched.first
+                                                           : std::max(touched.first, last.end));
+                 n != is_read.end() && n->first < touched.end; ++n) {
+                n->second = true;
+            }
+            last = touched;
+            return true;
+        };
+        if (mapping.is_timed() && read_times(input, {}, core::kCensusRows, note)) {
+            counted_to = std::min(counted_to.value_or(core::kAfterAll),
+                                  count < core::kCensusRows ? core::kAfterAll : last.end);
+        }
+    }
+    IntervalNo first = core::kBeforeAll;
+    std::int64_t all = 0;
+    std::int64_t bare = 0;
+    for (auto n = is_read.begin(); n != is_read.end() && n->first < counted_to; ++n) {
+        ++all;
+        first = !n->second && ++bare > 1 && bare * 2 > all ? n->first + 1 : first;
+    }
+    return first;
+}
+
 // The newest interval may have been computed before it ended, so it is built again if it can be.
-void count_as_built(Model& model, Range held) {
+void count_as_built(Model& model, pg::Spool rows, Range held) {
     const IntervalNo open = model.lifetime().first;
     start_at(model, model.time_axis->grid.boundary(std::min(held.first, open)));
     model.definition.allow_partial = held.end > open;
@@ -183,24 +224,13 @@ void count_as_built(Model& model, Range held) {
     const Range ended = core::overlap(held, {core::kBeforeAll, open});
     core::Ledger& ledger = model.ledger;
     ledger.sealed =
-        core::overlap(ended, {core::kBeforeAll, find_source_start(model, held).first_whole});
+        core::overlap(ended, {core::kBeforeAll, std::max(find_source_start(model, held).first_whole,
+                                                         first_after_purge(model, rows))});
     ledger.built = ledger.sealed | core::overlap(ended, {core::kBeforeAll, held.end - 1});
     if (ledger.is_chained && !ledger.built.empty()) {
         ledger.chain_starts.add(core::only(held.first));
     }
     ledger.query_versions.set(ledger.built, model.definition.query_version);
-}
-
-// The rows show how far back the inputs once went. If they no longer do, the guard of the first
-// build keeps a running total from starting again in the middle.
-void record_pasts(Model& model, IntervalNo oldest) {
-    const core::Period period = *model.period(core::only(oldest));
-    for (const analysis::TimeSource& source : whole_past_inputs(model)) {
-        if (source.gives_time) {
-            model.ledger.pasts[pg::sql_name(source.relid)] = {.since = period.to - 1,
-                                                              .oldest_row = period.from};
-        }
-    }
 }
 
 bool equals_query(const Model& model, Range intervals) {
@@ -359,9 +389,8 @@ void take_rows(Model& model, Oid old) {
         start_at_source(model);
     } else {
         const Range held = intervals_held(model, old, rows);
-        count_as_built(model, held);
+        count_as_built(model, rows, held);
         require_rows_on_grid(model, rows, held);
-        record_pasts(model, held.first);
         load_carried(model, rows);
         unseal_if_nothing_is_lost(model);
         warn_of_other_rows(model);

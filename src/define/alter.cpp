@@ -289,6 +289,9 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
             (needs_inputs || wanted.overlap != before.overlap)) {
             Query* tree = load_query(*model.definition.stored_query);
             kind.check_query(model, tree, is_new_query);
+            if (before.overlap) {
+                kind.choose_defaults(model); // it may have been reset
+            }
             if (needs_inputs) {
                 derive_inputs(model, tree, Occasion::definition,
                               {how.asks_to_track, how.forward_only});
@@ -315,6 +318,7 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
             model.ledger.query_versions.erase(kWhole);
         }
     }
+    model.ledger.has_open_start &= wanted.start == before.start;
     if (wanted.start < before.start) {
         // This asks for time that retention may have cut. If that is still set, it cuts again.
         model.progress.since = core::kDistantPast;

@@ -278,6 +278,7 @@ Oid create_model(Request request) {
     as_owner(model.definition, [&] {
         Query* query = load_query(*model.definition.stored_query);
         kind.check_query(model, query, true);
+        kind.choose_defaults(model);
         derive_inputs(model, query, Occasion::definition, {request.asks_to_track()});
         if (!is_reclaimed) {
             kind.create_indexes(model);

@@ -1,7 +1,6 @@
 #include "define/frontiers.h"
 
 #include "catalog/lags.h"
-#include "kinds/time_range/partition_guard.h"
 #include "model/options.h"
 #include "pg/locks.h"
 #include "pg/privileges.h"
@@ -74,7 +73,6 @@ void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instan
         vouch_for_default_rows(source, earlier, frontier.since);
     }
     if (frontier.since > earlier) {
-        accept_lost_partitions(source, frontier.since);
         explain_expiry(source);
     }
 }

@@ -11,7 +11,7 @@
 #include "define/kept_seals.h"
 #include "define/materialize.h"
 #include "define/successor.h"
-#include "kinds/time_range/partition_guard.h"
+#include "kinds/time_range/purge_guard.h"
 #include "model/access.h"
 #include "model/lock_order.h"
 #include "model/options.h"
@@ -136,7 +136,8 @@ void Reshaping::inherit_progress() {
         model_.ledger.is_chained = is_chained;
         model_.ledger.needs_reshape = false;
     }
-    model_.ledger.pasts = old_.ledger.pasts;
+    model_.ledger.has_open_start = old_.ledger.has_open_start;
+    model_.ledger.holdings = discard_ ? std::vector<core::Holding>{} : old_.ledger.holdings;
     model_.ledger.may_lose_past |= discard_ && model_.time_axis;
 }
 
@@ -223,10 +224,7 @@ void Reshaping::carry_rows() {
     }
 
     core::Ledger& ledger = model_.ledger;
-    const auto lowest_partitions =
-        discard_ ? decltype(ledger.lowest_partitions){} : ledger.lowest_partitions;
     ledger.forget(RangeSet(core::kAllIntervals) - carried_);
-    ledger.lowest_partitions = lowest_partitions;
     if (model_.time_axis) {
         ledger.restate(carried_, false); // in case they are reopened
         keep_seals(model_, orphaned_ & carried_, inputs_not_in(model_.inputs, old_.inputs));
@@ -249,7 +247,7 @@ void Reshaping::guard_oldest_rows() const {
         pg::raise(
             {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
              .message = fmt("a reshape could change the history of model \"{}\"", old_.name()),
-             .detail = fmt("\"{}\" has lost its lowest partition, which looks like a purge.",
+             .detail = fmt("\"{}\" has lost its oldest rows, which looks like a purge.",
                            pg::name_of(*source)),
              .hint = hint});
     }

@@ -47,13 +47,10 @@ void replace_all(Build& build, pg::Spool fresh) {
     build.publisher.replace(whole, fresh);
 }
 
-RangeSet replace_on_shards(Build& build, Range intervals) {
-    RangeSet held;
-    build.timed([&] {
-        held = rewrite_shards(build.model, intervals, build.publisher.slices(), build.auditor);
-    });
+void replace_on_shards(Build& build, Range intervals) {
+    build.timed(
+        [&] { rewrite_shards(build.model, intervals, build.publisher.slices(), build.auditor); });
     build.publisher.note_replaced(intervals);
-    return held;
 }
 
 void Build::timed(pg::Body body) {

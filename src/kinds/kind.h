@@ -77,6 +77,9 @@ public:
     // what the owner should know about it.
     virtual void check_query(const Model& /*model*/, Query* /*query*/, bool /*is_new*/) const {}
 
+    // Sets the options that are not given, and whose defaults depend on the query.
+    virtual void choose_defaults(Model& /*model*/) const {}
+
     // Refreshing it.
 
     // Computes, audits and hands the rows to the publication. Returns false, having published
@@ -105,9 +108,8 @@ void inherit_since(Build& build);
 // Audits the rows against all that the model holds, and publishes them in its place.
 void replace_all(Build& build, pg::Spool fresh);
 
-// For a distributed model: has the workers replace the intervals' rows. Returns the intervals that
-// held rows before.
-RangeSet replace_on_shards(Build& build, Range intervals);
+// For a distributed model: has the workers replace the intervals' rows.
+void replace_on_shards(Build& build, Range intervals);
 
 // Audits the patched intervals as they will be, and writes the patches.
 void publish_patches(Build& build);

@@ -24,6 +24,15 @@ InputMapping::InputMapping(const std::optional<TimeAxis>& reader, const core::Zo
     }
 }
 
+core::TimeKey InputMapping::first_key(Instant time) const {
+    if (type_.type == core::TimeType::instant || !core::is_finite(time)) {
+        return time;
+    }
+    const core::WallClock reading = zone_->wall_clock(time);
+    const core::TimeKey day = core::floor_div(reading, core::kDay);
+    return type_.type == core::TimeType::date ? day + (instant(day) < time ? 1 : 0) : reading;
+}
+
 Range InputMapping::touched_by(core::TimeKey key) {
     const Instant time = instant(key);
     if (!core::is_finite(time)) {

@@ -24,6 +24,9 @@ public:
     // A value of the time column, as the reader understands it.
     Instant instant(core::TimeKey key) const { return core::instant_of(key, type_.type, *zone_); }
 
+    // The first value of the column that stands for this time or a later one.
+    core::TimeKey first_key(Instant time) const;
+
     // The intervals that read a row with this time. Quick if it lies near one of the last few
     // asked for.
     Range touched_by(core::TimeKey key);

@@ -24,6 +24,9 @@ Model lock_and_load(Oid relid) {
     if (model.has_logged_changes) {
         model.ledger.note_changes(catalog::take_changes(relid, &model.ledger.changed_at));
         catalog::store_ledger(relid, model.ledger);
+        if (model.ledger.has_open_start) {
+            catalog::save_definition(model.definition); // the marks may have moved its start
+        }
     }
     model.intact = true;
     model.has_logged_changes = false;

@@ -101,6 +101,13 @@ std::optional<Model> find_model(Oid relid, SnapshotMode snapshot) {
         ledger.note_refined(capture::changes_in(marks));
         core::note_times(ledger.changed_at, capture::times_of(marks));
         check_positions(*definition);
+        if (ledger.has_open_start && ledger.earliest_mark) {
+            const Instant marked =
+                time_axis_of(*definition).value().grid.boundary(*ledger.earliest_mark);
+            if (core::is_finite(marked) && marked < definition->start) {
+                definition->start = marked;
+            }
+        }
         const std::optional<TimeAxis> time_axis = time_axis_of(*definition);
         found = Model{std::move(*definition),
                       std::move(*progress),

@@ -7,7 +7,7 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "plan/graph.h"
-#include "plan/whole_past.h"
+#include "plan/watched_tables.h"
 
 namespace strata {
 namespace {
@@ -315,8 +315,8 @@ void Assessor::weigh_input(ModelState& state, const catalog::Input& input) {
         if (!state.starved && upstream != nullptr && upstream->starved) {
             state.starved = inherited_starvation(state, *upstream, demands.uncovered);
         }
-        if (const auto past = recorded_past(state.model, input);
-            past && past->is_cut_by(demands.since)) {
+        if (const core::Holding* past = recorded_past(state.model, input);
+            past != nullptr && past->is_cut_by(demands.since)) {
             state.cut_off = lost_past(state.model, input.input);
         }
 

@@ -1,11 +1,12 @@
 #include "plan/input_notices.h"
 
+#include "analysis/past.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/relation.h"
 #include "plan/assessor.h"
 #include "plan/graph.h"
-#include "plan/whole_past.h"
+#include "plan/watched_tables.h"
 #include "query/stored_query.h"
 
 namespace strata {
@@ -106,7 +107,7 @@ Model with_inputs_of(Model model, Query* query) {
         take_proof(proved, use);
         model.inputs.push_back(was != earlier.end() && was->declared ? *was : proved);
     }
-    model.ledger.pasts.clear();
+    model.ledger.holdings.clear();
     return model;
 }
 

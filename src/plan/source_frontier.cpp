@@ -40,9 +40,35 @@ core::TimeKey lowest_key(Oid table, const std::string& column, pg::TimeEncoding 
     return std::max(keys.from, std::min(lowest_key(oldest, column, type, if_locked), keys.to));
 }
 
-// From when an input's partitions have its rows, if it is cut by its time column. A reader without
-// intervals has no such column unless one is set, and goes by any time that cuts the input.
-Instant lowest_bound(catalog::Input input, IfLocked if_locked) {
+// A query may have reached the table through somebody else's view.
+bool may_query(Oid table, AttrNumber column) {
+    const Oid schema = pg::schema_of(table);
+    const bool may_select =
+        pg::has_privilege(table, ACL_SELECT) || pg::call([&] {
+            return pg_attribute_aclcheck(table, column, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+        });
+    return may_select && pg::call([&] {
+               return DatumGetBool(DirectFunctionCall2(has_schema_privilege_id,
+                                                       ObjectIdGetDatum(schema),
+                                                       CStringGetTextDatum("USAGE")));
+           });
+}
+
+std::optional<core::TimeKey> least_value(Oid table, AttrNumber column,
+                                         std::optional<core::Span> unit, core::TimeKey below) {
+    const catalog::Input input{
+        .input = table, .time_column = pg::column_name(table, column), .unit = unit};
+    std::optional<core::TimeKey> least = core::kDistantFuture;
+    const auto note = [&](core::TimeKey time) { return (least = time).has_value(); };
+    pg::with_snapshot(SnapshotMode::latest, [&] {
+        least = read_times(input, {.to = below}, 1, note) ? least : std::nullopt;
+    });
+    return least;
+}
+
+} // namespace
+
+Instant partition_frontier(catalog::Input input, IfLocked if_locked) {
     const std::vector<int> key = pg::range_key(input.input);
     if (key.size() != 1 || key.front() == 0) {
         return core::kDistantPast;
@@ -64,44 +90,6 @@ Instant lowest_bound(catalog::Input input, IfLocked if_locked) {
     return has_older_rows ? core::kDistantPast : mapping.instant(lowest);
 }
 
-// A query may have reached the table through somebody else's view.
-bool may_query(Oid table, AttrNumber column) {
-    const Oid schema = pg::schema_of(table);
-    const bool may_select =
-        pg::has_privilege(table, ACL_SELECT) || pg::call([&] {
-            return pg_attribute_aclcheck(table, column, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
-        });
-    return may_select && pg::call([&] {
-               return DatumGetBool(DirectFunctionCall2(has_schema_privilege_id,
-                                                       ObjectIdGetDatum(schema),
-                                                       CStringGetTextDatum("USAGE")));
-           });
-}
-
-std::optional<core::TimeKey> least_value(Oid table, AttrNumber column,
-                                         std::optional<core::Span> unit, core::TimeKey below) {
-    const auto type = pg::TimeEncoding::of(pg::column_type(table, column), unit);
-    if (!type || !may_query(table, column)) {
-        return std::nullopt;
-    }
-    const auto value = [&](core::TimeKey key) -> pg::Arg {
-        return type->unit == 0 ? pg::Arg{pg::type_oid(type->type), pg::time_datum(key, type->type)}
-                               : pg::Arg{INT8OID, Int64GetDatum(type->count_from(key))};
-    };
-    const std::string name = pg::quoted(pg::column_name(table, column));
-    core::TimeKey least = core::kDistantFuture;
-    pg::stream({.text = fmt("SELECT min({}) FROM {} WHERE {} > $1 AND {} < $2", name,
-                            pg::sql_name(table), name, name),
-                .args = {value(core::kDistantPast), value(below)}},
-               [&](TupleTableSlot* row) {
-                   least = row->tts_isnull[0] ? least : pg::time_key(row->tts_values[0], *type);
-                   return true;
-               });
-    return least;
-}
-
-} // namespace
-
 catalog::Frontier source_frontier(const catalog::Input& input, SnapshotMode snapshot,
                                   IfLocked if_locked) {
     catalog::Frontier frontier = catalog::declared_frontier(input.input, snapshot);
@@ -115,7 +103,7 @@ catalog::Frontier source_frontier(const catalog::Input& input, SnapshotMode snap
 
     // Whether DETACH CONCURRENTLY has taken a partition yet depends on the snapshot.
     pg::with_snapshot(snapshot, [&] {
-        frontier.since = std::max(frontier.since, lowest_bound(input, if_locked));
+        frontier.since = std::max(frontier.since, partition_frontier(input, if_locked));
     });
     return frontier;
 }
@@ -144,6 +132,29 @@ std::optional<DefaultRows> find_default_rows(Oid source,
 std::optional<core::TimeKey> oldest_key(Oid table, AttrNumber column,
                                         std::optional<core::Span> unit) {
     return least_value(table, column, unit, core::kDistantFuture);
+}
+
+bool read_times(const catalog::Input& input, pg::Keys range, std::optional<std::int64_t> least,
+                pg::FunctionRef<bool(core::TimeKey)> sink) {
+    const InputMapping mapping(std::nullopt, pg::TimeZone::of_session(), input);
+    if (mapping.column() == 0 || !may_query(input.input, mapping.column())) {
+        return false;
+    }
+    const pg::TimeEncoding type = mapping.type();
+    const auto value = [&](core::TimeKey key) -> pg::Arg {
+        return type.unit == 0 ? pg::Arg{pg::type_oid(type.type), pg::time_datum(key, type.type)}
+                              : pg::Arg{INT8OID, Int64GetDatum(type.count_from(key))};
+    };
+    const std::string name = pg::quoted(*input.time_column);
+    pg::stream(
+        {.text = fmt("SELECT {} FROM {} WHERE {} {} $1 AND {} < $2{}", name,
+                     pg::sql_name(input.input), name, core::is_finite(range.from) ? ">=" : ">",
+                     name, least ? fmt(" ORDER BY 1 LIMIT {}", *least) : ""),
+         .args = {value(range.from), value(range.to)},
+         .snapshot = SnapshotMode::statement,
+         .parallel = least.has_value()},
+        [&](TupleTableSlot* row) { return sink(pg::time_key(row->tts_values[0], type)); });
+    return true;
 }
 
 } // namespace strata

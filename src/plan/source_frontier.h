@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/model.h"
+#include "pg/partitioning.h"
 
 namespace strata {
 
@@ -13,6 +14,10 @@ enum class IfLocked {
 
 catalog::Frontier source_frontier(const catalog::Input& input, SnapshotMode snapshot,
                                   IfLocked if_locked);
+
+// Just what its partitions show. A reader without intervals has no time column unless one is set,
+// and goes by any time that cuts the input.
+Instant partition_frontier(catalog::Input input, IfLocked if_locked);
 
 // Rows in a source's default partition that are older than all its other partitions.
 struct DefaultRows {
@@ -30,5 +35,10 @@ std::optional<DefaultRows> find_default_rows(Oid source,
 // not read it; kDistantFuture if there is no row.
 std::optional<core::TimeKey> oldest_key(Oid table, AttrNumber column,
                                         std::optional<core::Span> unit = std::nullopt);
+
+// Gives a guarded body the input's times that lie in a range, as the active snapshot sees them: so
+// many of the least in order, or all in any order. False if the current user may not read them.
+bool read_times(const catalog::Input& input, pg::Keys range, std::optional<std::int64_t> least,
+                pg::FunctionRef<bool(core::TimeKey)> sink);
 
 } // namespace strata

@@ -10,7 +10,9 @@
 namespace strata {
 
 Dependents::Dependents(const Model& model, const RangeSet& rebuilt)
-    : model_(model), may_follow_purge_(!is_corrected(model, rebuilt)) {
+    : model_(model),
+      may_follow_purge_(model.time_axis ? !(rebuilt & model.ledger.discardable).empty()
+                                        : !is_corrected(model, rebuilt)) {
     for (const catalog::Input& input : catalog::readers_of(model.id())) {
         catalog::Input as_known = input;
         if (!may_learn_times(input)) {

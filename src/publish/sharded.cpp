@@ -84,7 +84,7 @@ std::optional<pg::Report> await_shard_commits(const Model& model) {
     return std::nullopt;
 }
 
-RangeSet rewrite_shards(const Model& model, Range intervals, Slices& slices, Auditor& auditor) {
+void rewrite_shards(const Model& model, Range intervals, Slices& slices, Auditor& auditor) {
     assume_owner_and_work_lock(model);
     refuse_local_features(model);
     const std::vector<Contents> before = contents_of(model, intervals, true);
@@ -102,7 +102,6 @@ RangeSet rewrite_shards(const Model& model, Range intervals, Slices& slices, Aud
     const auto has_rows = [](const Contents& contents) { return contents.rows > 0; };
     const std::vector<Contents> after =
         contents_of(model, intervals, std::ranges::any_of(before, has_rows));
-    RangeSet held;
     for (Slice& slice : slices.in(intervals)) {
         const Contents& old = before.at(slice.number - intervals.first);
         const Contents& fresh = after.at(slice.number - intervals.first);
@@ -111,11 +110,7 @@ RangeSet rewrite_shards(const Model& model, Range intervals, Slices& slices, Aud
             slice.added = fresh.rows;
             slice.removed = old.rows;
         }
-        if (has_rows(old)) {
-            held.add(core::only(slice.number));
-        }
     }
-    return held;
 }
 
 void delete_from_shards(const Model& model, Range intervals) {

@@ -20,8 +20,7 @@ namespace strata {
 std::optional<pg::Report> await_shard_commits(const Model& model);
 
 // Replaces the rows of the intervals by the query's, audits them, and fills in their tallies.
-// Returns the intervals that held rows before.
-RangeSet rewrite_shards(const Model& model, Range intervals, Slices& slices, Auditor& auditor);
+void rewrite_shards(const Model& model, Range intervals, Slices& slices, Auditor& auditor);
 
 void delete_from_shards(const Model& model, Range intervals);
 

@@ -4,7 +4,7 @@
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/relation.h"
-#include "plan/whole_past.h"
+#include "plan/watched_tables.h"
 
 namespace strata {
 namespace {

@@ -11,7 +11,7 @@
 #include "pg/relation.h"
 #include "pg/settings.h"
 #include "pg/storage.h"
-#include "plan/whole_past.h"
+#include "plan/watched_tables.h"
 #include "publish/history_writer.h"
 #include "publish/sharded.h"
 #include "refresh/log_entries.h"

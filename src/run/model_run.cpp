@@ -3,7 +3,6 @@
 #include "catalog/log.h"
 #include "core/batches.h"
 #include "core/chain.h"
-#include "kinds/time_range/purge_guard.h"
 #include "model/access.h"
 #include "model/lock_order.h"
 #include "pg/locks.h"
@@ -71,7 +70,7 @@ public:
         const ModelState& state = assessor_.of(id_);
         const RangeSet ready = state.ready();
         is_chained_ = state.model.ledger.is_chained;
-        core::Batches batches(order_of(state),
+        core::Batches batches(state.order_of_work(is_chained_ ? state.within_reach() : ready),
                               is_chained_ ? RangeSet() : state.model.ledger.failures.keys(),
                               state.model.time_axis ? state.model.definition.batch_size : 1,
                               [this](Range range) { return planned_cost(range); });
@@ -172,25 +171,6 @@ private:
             check_interval_count(model, ready);
             as_owner(model.definition, [&] { check_stored_query(model); });
         });
-    }
-
-    // If the source has been purged, the oldest interval shows it. That interval goes first, so
-    // that the purge guard can hold back others before they are published.
-    static std::vector<Range> order_of(const ModelState& state) {
-        const Model& model = state.model;
-        if (model.ledger.is_chained) {
-            return state.within_reach().ranges();
-        }
-        const RangeSet ready = state.ready();
-        std::optional<IntervalNo> oldest;
-        try_step(
-            [&] { as_owner(model.definition, [&] { oldest = interval_to_check_first(state); }); });
-        std::vector<Range> order = core::order_of_work(ready, model.ledger.failures);
-        if (oldest && order.front().first != *oldest) {
-            order = core::order_of_work(ready - core::only(*oldest), model.ledger.failures);
-            order.insert(order.begin(), core::only(*oldest));
-        }
-        return order;
     }
 
     // Zero if it cannot be had. The batch that runs the query will then say why.

@@ -56,10 +56,8 @@ bool is_expired(Keys keys, Oid leaver, Oid source, const InputMapping& mapping) 
 // was last built by 0.1.0 has no such record, so it is given one that no partition matches. If the
 // model is locked, the build that is under way makes the record.
 void record_lost_partition(Oid model, const Membership& membership) {
-    const std::string table = pg::sql_name(membership.parent);
     const auto is_needed = [&](const catalog::StoredLedger& stored) {
-        return stored.intact && !stored.ledger.built.empty() &&
-               !stored.ledger.lowest_partitions.contains(table);
+        return stored.intact && !stored.ledger.built.empty() && stored.ledger.holdings.empty();
     };
     if (!membership.bound || !is_needed(catalog::load_ledger(model, SnapshotMode::latest)) ||
         !pg::was_lowest(membership.parent, *membership.bound) ||
@@ -68,7 +66,7 @@ void record_lost_partition(Oid model, const Membership& membership) {
     }
     if (catalog::StoredLedger stored = catalog::load_ledger(model, SnapshotMode::latest);
         is_needed(stored)) {
-        stored.ledger.lowest_partitions[table] = {.bound = "unknown"};
+        stored.ledger.holdings = {{.table = membership.parent, .lowest_bound = "unknown"}};
         catalog::store_ledger(model, stored.ledger);
     }
 }

@@ -63,7 +63,8 @@ std::string identity_of(const catalog::Input& input, const catalog::Definition& 
                  text(input.before), text(input.after), text(input.unit.value_or(core::Span{})),
                  definition.time_zone, text(definition.grain.value_or(core::Span{})),
                  to_text(definition.origin.value_or(core::kDistantPast)), to_text(captured.first),
-                 to_text(captured.end)},
+                 to_text(captured.end),
+                 to_text(definition.cursor_column ? definition.model : InvalidOid)},
                 "\n");
 }
 
@@ -108,7 +109,10 @@ void Readers::add(const catalog::Input& input) {
     auto group = std::ranges::find(groups_, identity, &Group::identity);
     if (group == groups_.end()) {
         group = groups_.insert(group, {identity, static_cast<std::size_t>(shape - shapes_.begin()),
-                                       load_input_mapping(on_table), captured});
+                                       load_input_mapping(on_table), captured, std::nullopt});
+        if (definition->cursor_column) {
+            group->cursor.emplace(*definition, input, table_);
+        }
     }
     const auto read = stored_columns(table_, columns.read);
     group->readers.push_back({input.model, read});
@@ -194,6 +198,11 @@ void Readers::note(TupleTableSlot* old_row, TupleTableSlot* new_row, bool remove
         bool has_tried = false;
         for (Group& group : groups_) {
             if (group.shape != shape || group.concerned.empty()) {
+                continue;
+            }
+            if (group.cursor) {
+                mark(group, new_row != nullptr ? group.cursor->of(new_row) : kWhole, std::nullopt,
+                     removes);
                 continue;
             }
             const Range was = touched_by_row(group.mapping, old_row);

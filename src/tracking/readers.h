@@ -7,6 +7,7 @@
 #include "capture/marks.h"
 #include "catalog/input_columns.h"
 #include "model/input_mapping.h"
+#include "tracking/cursor_marks.h"
 
 namespace strata::tracking {
 
@@ -39,7 +40,8 @@ private:
         std::string identity;
         std::size_t shape;
         InputMapping mapping;
-        Range captured; // the intervals whose rows are captured
+        Range captured;                    // the intervals whose rows are captured
+        std::optional<CursorMarks> cursor; // for a cursor model, which has a group to itself
         std::vector<Reader> readers{};
         std::vector<Oid> concerned{};                  // the readers that the present row concerns
         std::array<std::array<Marked, 2>, 2> marked{}; // by plain or refined, and by removal

@@ -376,8 +376,8 @@ TEST_CASE("the guards of a local model hold for a distributed one", "[distribute
     db.exec("ROLLBACK");
 
     // A purge of the source. An emptied interval that is not the oldest is none.
-    CHECK_THAT(rebuild_error("DELETE FROM sales WHERE at < '2024-03-02 05:00'").message,
-               contains("would empty the oldest interval"));
+    CHECK_THAT(rebuild_error("DELETE FROM sales WHERE at < '2024-03-03 05:00'").message,
+               contains("lost its oldest rows"));
     db.exec("BEGIN; DELETE FROM sales WHERE at >= '2024-03-02 05:00' AND at < '2024-03-03 05:00';"
             "SELECT strata.restate('daily', '2024-03-02 05:00', '2024-03-03 05:00');"
             "SELECT strata.refresh('daily', '2024-03-05 12:00')");

@@ -12,6 +12,9 @@
 // and (12, d). The refresh reads b, c and d, finds b stored, and appends c and d. If no other
 // transaction is open, the floor becomes 12. Reading a row twice is harmless, so a floor that is
 // too low costs only time.
+//
+// If the source is tracked, its marks tell of rows below the floor, and step 2 reads down to those.
+#include "catalog/change_log.h"
 #include "kinds/cursor/reader.h"
 #include "kinds/cursor/unique_key.h"
 #include "kinds/cursor/warnings.h"
@@ -27,6 +30,14 @@ namespace {
 // A batch of a first load is this large, or half of what is loaded already if that is more, so that
 // a source without an index on the cursor is scanned only a few times.
 constexpr std::int64_t kFirstLoadRows = 100'000;
+
+// So many rows are compared to see whether a source has started again.
+constexpr int kRestartSample = 1'000;
+
+Oid cursor_type(const Model& model) {
+    const Oid declared = model.columns().type(*model.definition.cursor_column);
+    return pg::call([&] { return getBaseType(declared); });
+}
 
 std::vector<core::Writer> writers_now() {
     std::vector<core::Writer> writers;
@@ -77,13 +88,35 @@ Delta difference(const Model& model, pg::Spool fresh, pg::RowSource stored) {
     return delta;
 }
 
+// A stored row below `start` may have been made by an earlier query, or joined to rows that have
+// changed since. So a new row there is taken only if its cursor has more rows than it had.
+pg::Spool without_new_forms(const Model& model, pg::Spool added, pg::Spool unmatched,
+                            const CursorValue& start) {
+    const std::string cursor = model.columns().quoted(*model.definition.cursor_column);
+    const pg::Spool kept(added.columns());
+    kept.fill([&](pg::RowSink sink) {
+        pg::stream({.text = fmt("SELECT * FROM added WHERE {} >= $1 OR {} IN (SELECT {} FROM added "
+                                "EXCEPT ALL SELECT {} FROM unmatched)",
+                                cursor, cursor, cursor, cursor),
+                    .args = {pg::Arg::parse(cursor_type(model), start)},
+                    .tables = {{"added", added}, {"unmatched", unmatched}}},
+                   sink);
+    });
+    return kept;
+}
+
 // What to write to a model without a key. It only appends: a stored row stays even if the source
 // has deleted or updated it. The exception is the first read of a new query, which may give a
 // stored row again in another form. So there, new rows replace unmatched stored rows with the same
 // cursor.
-Delta appendix(const Model& model, pg::Spool fresh, pg::RowSource stored, bool is_new_query) {
+Delta appendix(const Model& model, pg::Spool fresh, pg::RowSource stored, bool is_new_query,
+               const CursorValue& late_below) {
     Delta delta = difference(model, fresh, stored);
     const pg::Spool unmatched = std::exchange(delta.removed, pg::Spool(delta.removed.columns()));
+    if (late_below && (model.definition.query_version > 1 || model.inputs.size() > 1 ||
+                       !model.definition.self_contained)) {
+        delta.added = without_new_forms(model, delta.added, unmatched, late_below);
+    }
     if (is_new_query) {
         const std::string cursor = model.columns().quoted(*model.definition.cursor_column);
         delta.removed.fill([&](pg::RowSink sink) {
@@ -126,6 +159,71 @@ pg::Spool read_rows(const Model& model, const CursorValue& from, const CursorVal
     const pg::Spool newest = newest_by_key(model, rows);
     rows.release();
     return newest;
+}
+
+// Compares the newest rows at which the model does not look. A mere sign may as well come from
+// deleting rows, and a few rows may differ by an UPDATE, so then the model must lack half of them.
+void refuse_if_restarted(const Model& model, const Restart& restart, const CursorValue& start) {
+    const CursorReader reader(model);
+    const std::string cursor = model.columns().quoted(*model.definition.cursor_column);
+    pg::Statement newest = reader.select(std::nullopt, std::nullopt);
+    newest.args = {pg::Arg::parse(NUMERICOID, start), pg::Arg::parse(NUMERICOID, restart.through)};
+    const std::string type = pg::type_name(cursor_type(model));
+    newest.text =
+        fmt("SELECT min(c), max(c) FROM (SELECT {} FROM ({}) q WHERE {} < $1::{} AND {} <= $2::{} "
+            "ORDER BY 1 DESC LIMIT {}) newest(c)",
+            cursor, newest.text, cursor, type, cursor, type, kRestartSample);
+    const pg::TextRow span = pg::select_rows(newest).at(0);
+    if (!span[0]) {
+        return;
+    }
+    const pg::Spool rows = read_rows(model, span[0], span[1], SnapshotMode::latest);
+    const Delta lacked = difference(model, rows, [&](pg::RowSink sink) {
+        model.definition.unique_key.empty() ? reader.read_stored(span[0], span[1], sink)
+                                            : read_stored_by_key(model, rows, sink);
+    });
+    if (lacked.added.rows() > 0 && (restart.is_certain || lacked.added.rows() * 2 >= rows.rows())) {
+        pg::raise(
+            {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+             .message = fmt("the cursor of model \"{}\" has gone back", model.name()),
+             .detail = fmt("The source has new rows below the model's floor, {}. {}",
+                           *model.progress.floor, restart.sign),
+             .hint =
+                 fmt("Make new values exceed the floor, as with setval(), and give such values to "
+                     "the rows that were missed. Or reload, which loses the rows that the source "
+                     "no longer has: strata.restate({}, discard => true).",
+                     pg::regclass_literal(model.id()))});
+    }
+}
+
+// Where a read must begin so as to take the tracked rows that have come below `start`.
+CursorValue start_for_marks(const Model& model, const CursorValue& start) {
+    if (!model.ledger.earliest_mark || !start) {
+        return start;
+    }
+    const std::optional<std::int64_t> lowest = core::cursor_at(*model.ledger.earliest_mark);
+    const std::optional<core::TimeType> time_type = pg::time_type_of(cursor_type(model));
+    const pg::Arg bound = pg::Arg::parse(time_type ? pg::type_oid(*time_type) : NUMERICOID, start);
+    if (!lowest) {
+        return std::nullopt;
+    }
+    if (time_type) {
+        return *lowest < pg::time_key(bound.value, *time_type)
+                   ? pg::value_text(pg::time_datum(*lowest, *time_type), bound.type)
+                   : start;
+    }
+    return pg::select_value(
+        {.text = "SELECT least($1, $2)", .args = {bound, {INT8OID, Int64GetDatum(*lowest)}}});
+}
+
+// Their floors are below this model's, but not below every row that it takes.
+void tell_cursor_readers(const Model& model) {
+    for (const catalog::Input& input : catalog::readers_of(model.id())) {
+        const auto reader = catalog::find_definition(input.model);
+        if (input.tracked && reader && reader->cursor_column) {
+            catalog::log_change(input.model, core::mark_for(INT64_MIN), {InvalidOid, false});
+        }
+    }
 }
 
 class Cursor final : public Kind {
@@ -176,6 +274,12 @@ public:
         }
         if (definition.overlap) {
             check_overlap(*definition.overlap, type);
+        }
+    }
+
+    void choose_defaults(Model& model) const override {
+        if (!model.definition.overlap) {
+            model.definition.overlap = default_overlap(model);
         }
     }
 
@@ -248,8 +352,10 @@ public:
         const bool resumes = progress.resume_at && !safe;
         const CursorValue through =
             end_of_batch(build, reader, resumes ? progress.resume_at : floor.value);
-        const CursorValue from =
+        const CursorValue start =
             resumes && through ? progress.resume_at : reader.start_for(floor.value);
+        const CursorValue from = through ? start : start_for_marks(model, start);
+        const CursorValue late_below = reader.is_below(from, start) ? start : std::nullopt;
 
         const bool appends = model.definition.unique_key.empty();
         const Instant started_at = pg::clock_now();
@@ -259,21 +365,28 @@ public:
             appends ? reader.read_stored(from, through, sink)
                     : read_stored_by_key(model, fresh, sink);
         };
+        if (const auto restart =
+                suspect_restart(model, progress.resume_at ? std::nullopt : floor.value, fresh)) {
+            refuse_if_restarted(model, *restart, start);
+        }
         if (from_scratch) {
             inherit_since(build);
             replace_all(build, fresh);
         } else {
-            publish(build, appends ? appendix(model, fresh, stored, is_new_query)
-                                   : difference(model, fresh, stored));
+            const Delta delta = appends ? appendix(model, fresh, stored, is_new_query, late_below)
+                                        : difference(model, fresh, stored);
+            publish(build, delta);
+            if (late_below && delta.size() > 0) {
+                tell_cursor_readers(model);
+            }
         }
-        if (appends && is_observed(model.id())) {
+        if (appends && !late_below && is_observed(model.id())) {
             require_stored_as_read(model, fresh, stored);
         }
 
-        if (floor.value && !progress.resume_at) {
-            warn_if_cursor_went_back(model, *floor.value, fresh);
+        if (!through) {
+            model.ledger.earliest_mark = std::nullopt;
         }
-
         floor.after_scan(reader, safe, through);
         store_floor(build, floor);
         progress.resume_at = through;

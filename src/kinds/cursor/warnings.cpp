@@ -1,18 +1,28 @@
 #include "kinds/cursor/warnings.h"
 
 #include "kinds/cursor/reader.h"
-#include "model/lasting_warning.h"
 #include "pg/relation.h"
+
+extern "C" {
+#include <optimizer/optimizer.h>
+#include <rewrite/rewriteHandler.h>
+}
 
 namespace strata {
 namespace {
 
-// A sequence that the column owns or that its default calls, and that meets the condition. In that,
-// "s" is its row of pg_sequence, $1 and $2 are the column, and $3 is the value.
-std::optional<std::string> find_sequence(const SourceColumn& column, const char* condition,
-                                         const CursorValue& value = std::nullopt) {
-    return pg::select_value(
-        {.text = fmt("SELECT s.seqrelid::regclass FROM pg_sequence s WHERE s.seqrelid = ANY (ARRAY("
+constexpr const char* kDefaultOverlap = "5 minutes";
+
+// Of a sequence that the column owns or that its default calls, and that meets the condition: its
+// name, its last value if that may be read, and its OID and file as one number. In the condition,
+// "s" is its row of pg_sequence, and $1 and $2 are the column.
+std::optional<pg::TextRow> find_sequence(const SourceColumn& column, const char* condition) {
+    const std::vector<pg::TextRow> found = pg::select_rows(
+        {.text = fmt("SELECT s.seqrelid::regclass, "
+                     "CASE WHEN has_sequence_privilege(s.seqrelid, 'SELECT, USAGE') "
+                     "THEN pg_sequence_last_value(s.seqrelid) END, "
+                     "s.seqrelid::int8 << 32 | pg_relation_filenode(s.seqrelid)::int8 "
+                     "FROM pg_sequence s WHERE s.seqrelid = ANY (ARRAY("
                      "SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND "
                      "refclassid = 'pg_class'::regclass AND refobjid = $1 AND refobjsubid = $2 "
                      "UNION ALL SELECT d.refobjid FROM pg_attrdef a JOIN pg_depend d "
@@ -20,19 +30,19 @@ std::optional<std::string> find_sequence(const SourceColumn& column, const char*
                      "WHERE d.refclassid = 'pg_class'::regclass AND a.adrelid = $1 AND a.adnum = $2"
                      ")) AND {}",
                      condition),
-         .args = {{OIDOID, column.table},
-                  {INT4OID, Int32GetDatum(column.number)},
-                  pg::Arg::parse(NUMERICOID, value)}});
+         .args = {{OIDOID, column.table}, {INT4OID, Int32GetDatum(column.number)}}});
+    return found.empty() ? std::nullopt : std::optional(found.front());
 }
 
 void warn_of_cached_sequence(const Model& model, const SourceColumn& column) {
     if (const auto sequence = find_sequence(column, "s.seqcache > 1")) {
         pg::warn(
             {.code = ERRCODE_WARNING,
-             .message = fmt("sequence {} caches values, so model \"{}\" can miss rows", *sequence,
-                            model.name()),
+             .message = fmt("sequence {} caches values, so model \"{}\" can miss rows",
+                            *sequence->front(), model.name()),
              .detail = "A connection may use a cached value long after higher ones were taken.",
-             .hint = fmt("ALTER SEQUENCE {} CACHE 1, or give the model an overlap.", *sequence)});
+             .hint = fmt("ALTER SEQUENCE {} CACHE 1, or give the model an overlap.",
+                         *sequence->front())});
     }
 }
 
@@ -40,7 +50,7 @@ void warn_of_descending_sequence(const Model& model, const SourceColumn& column)
     if (const auto sequence = find_sequence(column, "s.seqincrement < 0")) {
         pg::warn({.code = ERRCODE_WARNING,
                   .message = fmt("sequence {} counts down, so model \"{}\" will miss rows",
-                                 *sequence, model.name()),
+                                 *sequence->front(), model.name()),
                   .hint = "Put the column's negation in the query, and make that the cursor."});
     }
 }
@@ -107,16 +117,22 @@ bool table_reaches(const SourceColumn& column, const std::string& floor) {
     return found;
 }
 
-// The sequence whose values the column takes as they are, if it last gave one below the floor. That
-// shows a restart even while the old rows remain.
-std::optional<std::string> sequence_below(const SourceColumn& column, const std::string& floor) {
+// The sequence whose values the column takes as they are.
+std::optional<pg::TextRow> feeding_sequence(const SourceColumn& column) {
     return find_sequence(
         column,
-        "CASE WHEN has_sequence_privilege(s.seqrelid, 'SELECT, USAGE') "
-        "THEN pg_sequence_last_value(s.seqrelid) < $3 END AND "
         "NOT EXISTS (SELECT FROM pg_attrdef WHERE adrelid = $1 AND adnum = $2 AND "
-        "pg_get_expr(adbin, adrelid) <> format('nextval(%L::regclass)', s.seqrelid::regclass))",
-        floor);
+        "pg_get_expr(adbin, adrelid) <> format('nextval(%L::regclass)', s.seqrelid::regclass))");
+}
+
+// The column of a model counts as such, since that model's floor vouches for it.
+bool is_stamped(const SourceColumn& column) {
+    bool reads_clock = false;
+    pg::with_relation(column.table, AccessShareLock, [&](Relation table) {
+        reads_clock = column.number > 0 &&
+                      contain_mutable_functions(build_column_default(table, column.number));
+    });
+    return reads_clock || catalog::is_model(column.table);
 }
 
 } // namespace
@@ -129,10 +145,13 @@ void warn_of_late_rows(const Model& model, Query* query) {
     if (const std::optional<SourceColumn> column = reader.copied_column()) {
         warn_of_descending_sequence(model, *column);
     }
-    if (model.definition.overlap) {
+    if (model.definition.overlap.value_or(kDefaultOverlap) != kDefaultOverlap) {
         return;
     }
     warn_of_local_time(model, reader.source_columns());
+    if (model.definition.overlap) {
+        return;
+    }
     for (const analysis::InputUse& input : analysis::find_inputs(query, nullptr)) {
         warn_of_copied_input(model, input.relid);
     }
@@ -147,33 +166,41 @@ void warn_of_late_rows(const Model& model, Query* query) {
     }
 }
 
-void warn_if_cursor_went_back(const Model& model, const std::string& floor, pg::Spool fresh) {
+std::optional<std::string> default_overlap(const Model& model) {
+    const bool is_late = pg::time_type_of(model.columns().type(*model.definition.cursor_column)) &&
+                         !std::ranges::all_of(CursorReader(model).source_columns(), is_stamped);
+    return is_late && !CursorReader(model).unordered_upstream() ? std::optional(kDefaultOverlap)
+                                                                : std::nullopt;
+}
+
+std::optional<Restart> suspect_restart(Model& model, const CursorValue& floor, pg::Spool fresh) {
+    if (pg::time_type_of(model.columns().type(*model.definition.cursor_column))) {
+        return std::nullopt;
+    }
     const CursorReader reader(model);
     const std::optional<SourceColumn> column = reader.copied_column();
-    const bool is_number = !pg::time_type_of(model.columns().type(*model.definition.cursor_column));
-    const auto sequence = column && is_number ? sequence_below(*column, floor) : std::nullopt;
-
-    // The rows just read nearly always reach the floor, and then no query is needed.
-    const auto source_is_below = [&] {
-        return !reader.reaches(fresh, floor) && !(column && table_reaches(*column, floor)) &&
-               reader.ends_below(floor);
-    };
-    if (!sequence && !source_is_below()) {
-        return;
+    if (const auto sequence = column ? feeding_sequence(*column) : std::nullopt) {
+        const std::string& name = *sequence->at(0);
+        const std::optional<std::string>& last = sequence->at(1);
+        const std::int64_t file = std::stoll(*sequence->at(2));
+        const std::int64_t earlier = std::exchange(model.ledger.sequence_file, file).value_or(file);
+        if (floor && last &&
+            pg::select_value({.text = "SELECT $1 < $2",
+                              .args = {pg::Arg::parse(NUMERICOID, last),
+                                       pg::Arg::parse(NUMERICOID, floor)}}) == "t") {
+            return Restart{fmt("Sequence {} is at {}.", name, *last), *last, true};
+        }
+        // A restart gives it a new file, and it may have passed the floor again since.
+        if (floor && earlier != file && earlier >> 32 == file >> 32) {
+            return Restart{fmt("Sequence {} has been restarted.", name), *floor};
+        }
     }
-    warn_and_log_once(
-        model,
-        {.code = ERRCODE_WARNING,
-         .message = fmt("the cursor of model \"{}\" has gone back, so the model can miss rows",
-                        model.name()),
-         .detail = fmt("{} is below the model's floor, {}, under which it does not look for rows.",
-                       sequence ? fmt("The last value of sequence {}", *sequence)
-                                : "The source's highest value",
-                       floor),
-         .hint = fmt("Make new values exceed the floor, as with setval(), and give such values to "
-                     "the rows that were missed. Or reload, which loses the rows that the source "
-                     "no longer has: strata.restate({}, discard => true).",
-                     pg::regclass_literal(model.id()))});
+    // The rows just read nearly always reach the floor, and then no query is needed.
+    if (floor && !reader.reaches(fresh, floor) && !(column && table_reaches(*column, *floor)) &&
+        reader.ends_below(floor)) {
+        return Restart{"The source has no higher value.", *floor};
+    }
+    return std::nullopt;
 }
 
 } // namespace strata

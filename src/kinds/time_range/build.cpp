@@ -2,7 +2,6 @@
 
 #include "core/batches.h"
 #include "core/layout.h"
-#include "kinds/time_range/purge_guard.h"
 #include "pg/relation.h"
 #include "query/range_query.h"
 
@@ -204,7 +203,6 @@ bool build_intervals(Build& build) {
             const RangeSet uncovered = build.assessor.afresh().assess(model).uncovered;
             is_covered = (portion.intervals & uncovered).empty();
             if (is_covered) {
-                guard_against_purge(build, portion.intervals, uncovered);
                 publish(build, portion);
             } else if (!is_first) {
                 refuse_moved_frontier(model);

@@ -1,193 +1,421 @@
 #include "kinds/time_range/purge_guard.h"
 
-#include "kinds/time_range/past_guard.h"
+#include "capture/marks.h"
+#include "catalog/change_log.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
+#include "pg/partitioning.h"
 #include "pg/relation.h"
-#include "query/range_query.h"
+#include "plan/watched_tables.h"
 
 namespace strata {
 namespace {
 
-bool inputs_have_rows(const Model& model, Range intervals);
+using core::Holding;
+using core::TimeKey;
 
-bool has_rows_for(const Model& model, const catalog::Input& input, Range intervals) {
-    const InputMapping mapping(model.time_axis, model.zone(), input);
-    const core::Period period = model.time_axis->grid.period(intervals);
-    const std::optional<core::TimeKey> oldest =
-        oldest_key(input.input, mapping.column(), input.unit);
-    if (oldest && mapping.instant(*oldest) < period.to) {
-        return true;
-    }
+// A table with fewer rows than this is counted again at every change, and so many are looked for
+// after any removal.
+constexpr std::int64_t kFewRows = 100;
 
-    // An upstream model may have lost its own rows there by a correction.
-    const std::optional<Model> upstream = find_model(input.input, SnapshotMode::latest);
-    bool found = false;
-    if (upstream && mapping.follows(*upstream) && upstream->progress.since <= period.from) {
-        as_owner(upstream->definition, [&] {
-            found = inputs_have_rows(*upstream, upstream->time_axis->grid.covering(period));
-        });
-    }
-    return found;
-}
+// The intervals in which a table may have lost rows since they were built.
+struct Removals {
+    RangeSet seen{};        // by tracking
+    RangeSet possible{};    // those, or all if tracking cannot vouch for the others
+    std::int64_t bytes = 0; // of the captures that hold removed rows
+};
 
-// Whether each input that is read by time is tracked, and still goes back as far as the intervals.
-bool inputs_have_rows(const Model& model, Range intervals) {
-    std::vector<catalog::Input> timed = model.inputs;
-    std::erase_if(timed, [](const catalog::Input& input) { return !input.time_column; });
-    return !timed.empty() && std::ranges::all_of(timed, [&](const catalog::Input& input) {
-        return input.tracked && has_rows_for(model, input, intervals);
-    });
-}
-
-// Whether the oldest interval has become empty by a change to rows, and not by their removal.
-bool is_correction(const Model& model, IntervalNo oldest) {
-    return is_corrected(model, core::only(oldest)) || inputs_have_rows(model, core::only(oldest));
-}
-
-// The built intervals that a purge may have reached: from the oldest that it emptied up to the
-// first that still has rows, which may have lost some.
-Range reach_of_purge(const Model& model, Range emptied) {
-    const TimeAxis& time_axis = *model.time_axis;
-    const RangeQuery query(model);
-    const IntervalNo end = model.ledger.built.hull().end;
-    core::TimeKey first = core::kDistantFuture;
-    for (Range probe = core::only(emptied.end); probe.first < end;
-         probe = {probe.end, probe.end + 2 * probe.size()}) {
-        query.run(core::overlap(probe, {core::kBeforeAll, end}), SnapshotMode::latest,
-                  [&](TupleTableSlot* row) {
-                      first = std::min(first, pg::time_key(row->tts_values[time_axis.column - 1],
-                                                           time_axis.type));
-                      return true;
-                  });
-        if (first != core::kDistantFuture) {
-            return {emptied.first,
-                    time_axis.grid.floor(core::instant_of(first, time_axis.type, model.zone())) +
-                        1};
+Removals removals_from(const Model& reader, const catalog::Input& input) {
+    const auto removes = [&](core::Cause cause) {
+        return cause.may_remove_rows() &&
+               (cause.is_of(input.input) ||
+                std::ranges::count(reader.inputs, cause.input(), &catalog::Input::input) == 0);
+    };
+    const std::vector<capture::Mark> marks = capture::marks_of(reader.id());
+    Removals removals{capture::doubted(marks)};
+    for (const core::Changes& changes :
+         {reader.ledger.causes, capture::changes_in(marks),
+          catalog::peek_changes(reader.id(), SnapshotMode::statement)}) {
+        for (const auto& [cause, intervals] : changes) {
+            removals.seen |= removes(cause) ? intervals : RangeSet();
         }
     }
-    return {emptied.first, end};
-}
-
-// Whether the interval is rebuilt for a reason that an undeclared purge could be behind.
-bool may_follow_purge(const Build& build, IntervalNo interval) {
-    const core::Ledger& ledger = build.model.ledger;
-    const auto has_removed = [&](const auto& cause) {
-        return cause.first.may_remove_rows() && cause.second.contains(interval);
-    };
-    Assessor assessor = build.assessor.afresh();
-    const auto has_frontier = [&](const catalog::Input& input) {
-        return core::is_finite(frontier_of(assessor, input).since);
-    };
-    return std::ranges::any_of(ledger.causes, has_removed) ||
-           (ledger.restated.contains(interval) &&
-            std::ranges::none_of(build.model.inputs, has_frontier));
-}
-
-// The oldest interval that held a row, apart from the ignored ones, if it is one that was
-// rewritten.
-std::optional<IntervalNo> oldest_before_rewrite(const Model& model, const RangeSet& rewritten,
-                                                const RangeSet& held, const RangeSet& ignored) {
-    if ((held - ignored).empty()) {
-        return std::nullopt;
+    for (const capture::Mark& mark : marks) {
+        if (mark.input != InvalidOid && removes(mark.cause)) {
+            removals.bytes +=
+                mark.is_drafted ? std::ssize(capture::rows_of(mark).value_or("")) : mark.bytes;
+        }
     }
-    const IntervalNo first = (held - ignored).hull().first;
-    const RangeSet passed_over = ignored | rewritten | Range{first, core::kAfterAll};
-    return oldest_occupied(model, passed_over, core::kAllIntervals) ? std::nullopt
-                                                                    : std::optional(first);
+    const bool vouches = input.tracked && reader.ledger.restated.empty();
+    removals.possible = vouches ? removals.seen : core::kAllIntervals;
+    return removals;
 }
 
-std::string hint_after_purge(const Model& model, core::Period purged) {
-    return fmt("To keep that history, say from when the source is complete: "
-               "strata.set_frontier(source, since => ...). To let it go: "
-               "strata.restate({}, {}, {}, discard => true).",
-               pg::regclass_literal(model.id()),
-               pg::literal(pg::describe(purged.from, model.zone())),
-               pg::literal(pg::describe(purged.to, model.zone())));
+// A full model in between may have yet to pass a removal on.
+Removals removals_from(const Model& model, const WatchedTable& table) {
+    Removals all;
+    for (const catalog::Input& way : table.ways) {
+        if (way.model == model.id()) {
+            const Removals own = removals_from(model, way);
+            all = {all.seen | own.seen, all.possible | own.possible, all.bytes + own.bytes};
+        } else if (!removals_from(load_model(way.model, SnapshotMode::statement), way)
+                        .possible.empty()) {
+            all.possible = core::kAllIntervals;
+        }
+    }
+    return all;
+}
+
+// The table, and those below it whose lowest partition may hold its oldest rows.
+std::vector<Oid> range_levels(Oid table) {
+    std::vector<Oid> levels{table};
+    std::vector<Oid> partitions = pg::partitions_of(table);
+    partitions.resize(std::min(partitions.size(), pg::range_key(table).empty() ? SIZE_MAX : 1));
+    for (const Oid partition : partitions) {
+        if (pg::relation_kind(partition) == RELKIND_PARTITIONED_TABLE) {
+            std::ranges::copy(range_levels(partition), std::back_inserter(levels));
+        }
+    }
+    return levels;
+}
+
+// Whether the table has lost the lowest partition that is on record. Records the present one.
+bool has_lost_partition(Holding& holding) {
+    const std::string earlier = std::exchange(holding.lowest_bound, "");
+    for (const Oid partition : pg::range_key(holding.table).empty()
+                                   ? std::vector<Oid>{}
+                                   : pg::partitions_of(holding.table)) {
+        const std::string bound = pg::lower_bound_text(partition).value_or("");
+        holding.lowest_bound = holding.lowest_bound.empty() ? bound : holding.lowest_bound;
+        if (bound == earlier || earlier.empty()) {
+            return false;
+        }
+    }
+    return !earlier.empty() && !pg::range_key(holding.table).empty();
+}
+
+// A model that was adopted, or built with another query, has no record of a table's past. Its own
+// oldest row shows that the table once went back that far.
+void presume_past(const Model& model, const WatchedTable& table, Holding& holding) {
+    if (const auto oldest =
+            holding.oldest_needed ? std::nullopt : oldest_occupied(model, {}, model.ledger.built)) {
+        const core::Period period = *model.period(core::only(*oldest));
+        holding.since = period.to - 1;
+        holding.oldest_needed = table.gives_time ? period.from : core::kDistantPast;
+    }
+}
+
+// The intervals that lie wholly between two partitions of a table that is cut by time. Such a gap
+// opens when an old partition is attached again, and the ones after it are not.
+RangeSet in_partition_gaps(Oid table, const InputMapping& mapping) {
+    RangeSet gaps;
+    if (mapping.is_timed() && !catalog::is_model(table) && !pg::range_key(table).empty() &&
+        pg::default_partition(table) == InvalidOid) {
+        const auto partitions = pg::range_partitions(table, mapping.column(), mapping.type());
+        for (std::size_t n = 1; n < partitions.size(); ++n) {
+            gaps.add({mapping.reach()->first_covered(mapping.instant(partitions[n - 1].keys.to)),
+                      mapping.reach()->first_beyond(mapping.instant(partitions[n].keys.from))});
+        }
+    }
+    return gaps;
+}
+
+// Nothing if the owner may not read the column.
+core::Census take_census(const catalog::Input& timed, TimeKey first, const core::Census& earlier) {
+    std::vector<TimeKey> oldest;
+    read_times(timed, {first, core::kDistantFuture}, core::kCensusRows, [&](TimeKey time) {
+        oldest.push_back(time);
+        return true;
+    });
+    core::Census census = core::take_census(oldest, earlier);
+
+    // In a column of dates, the limit may have cut off most rows of the last one.
+    if (const auto ties = oldest.empty() ? 0 : std::ranges::count(oldest, oldest.back());
+        std::ssize(oldest) == core::kCensusRows && ties > core::kCensusRows / 10) {
+        census.back().rows -= ties;
+        read_times(timed, {oldest.back(), oldest.back() + 1}, std::nullopt,
+                   [&](TimeKey) { return ++census.back().rows > 0; });
+    }
+    return census;
+}
+
+// Intervals that read rows which a table has lost.
+struct Loss {
+    WatchedTable table;
+    RangeSet intervals;
+};
+
+// One look at a model's tables, for a build that changes and empties some intervals of its scope.
+class Inspection {
+public:
+    Inspection(const Model& model, Assessor assessor, const Scope& scope, RangeSet changed,
+               RangeSet emptied)
+        : model_(model), grid_(model.time_axis->grid), assessor_(std::move(assessor)),
+          scope_(scope), changed_(std::move(changed)), emptied_(std::move(emptied)) {
+        for (const WatchedTable& table : watched_tables(model)) {
+            inspect(table);
+        }
+        judge_emptied(emptied_ - model.ledger.discardable);
+    }
+
+    std::vector<Holding> holdings; // as they are now
+    std::vector<Loss> losses;
+
+private:
+    Holding recall(Oid table, Instant since) const;
+    void inspect(const WatchedTable& table);
+    void judge_emptied(const RangeSet& emptied);
+    RangeSet recount(const WatchedTable& table, const InputMapping& mapping, Instant since,
+                     const Removals& removals, Holding& holding);
+
+    const Model& model_;
+    const core::Grid& grid_;
+    Assessor assessor_;
+    const Scope& scope_;
+    RangeSet changed_;
+    RangeSet emptied_;
+    std::set<Oid> counted_; // the tables whose census reaches up from their frontier
+};
+
+// A source that is made again under its old name is judged as the old one.
+Holding Inspection::recall(Oid table, Instant since) const {
+    const std::vector<Holding>& known = model_.ledger.holdings;
+    const std::string name = pg::sql_name(table);
+    auto found = std::ranges::find(known, table, &Holding::table);
+    found = found != known.end() ? found : std::ranges::find(known, name, &Holding::name);
+    Holding holding = found != known.end() ? *found : Holding{.since = since};
+    holding.table = table;
+    holding.name = name;
+    return holding;
+}
+
+// Returns the intervals that read purged rows, and renews the census where that is due. A build by
+// key or delta reads few of the table's rows for this, and mostly none.
+RangeSet Inspection::recount(const WatchedTable& table, const InputMapping& mapping, Instant since,
+                             const Removals& removals, Holding& holding) {
+    if (holding.column != *table.timed.time_column && holding.column_number != mapping.column()) {
+        holding.census = {};
+    }
+    holding.column = *table.timed.time_column;
+    holding.column_number = mapping.column();
+    const core::Census then = holding.census;
+    const auto reading = [&](TimeKey through) {
+        return mapping.reach()->touched_by(
+            {mapping.instant(then.front().time),
+             core::advance(mapping.instant(through), {.micros = 1})});
+    };
+    const TimeKey first = mapping.first_key(since);
+    const std::int64_t rows = then.empty() ? 0 : then.back().rows;
+    const Range reached =
+        rows < core::kCensusRows ? core::kAllIntervals : reading(then.back().time);
+    const IntervalNo oldest = rows == 0 ? 0 : grid_.floor(mapping.instant(then.front().time));
+    const bool is_cut = rows > 0 && then.front().time < first;
+    if (rows > 0 && !is_cut) {
+        counted_.insert(holding.table);
+    }
+    const bool has_grown =
+        !changed_.empty() &&
+        (rows < kFewRows || changed_.hull().first < oldest ||
+         (rows < core::kCensusRows && changed_.hull().end > reading(then.back().time).end));
+    const bool has_shrunk =
+        !(scope_.whole & reached & (removals.seen | model_.ledger.discardable | emptied_)).empty();
+    const bool is_due = is_cut || since < holding.since || has_grown || has_shrunk ||
+                        (rows == 0 && !scope_.whole.empty());
+    const bool matters = !(changed_ & model_.ledger.built).empty() || holding.oldest_needed ||
+                         !(removals.seen & reached).empty();
+
+    std::optional<core::Recount::Purge> purge;
+    if (rows > 0 && (is_due || matters) && !(removals.possible & reached).empty()) {
+        const bool is_captured = !is_due && (removals.possible - scope_.patched).empty();
+        core::Recount left(then, first, mapping.first_key(grid_.boundary(oldest + 1)),
+                           is_captured ? std::max(removals.bytes, kFewRows) : INT64_MAX);
+        if (left.from() <= left.through() &&
+            read_times(table.timed, {left.from(), left.through() + 1}, std::nullopt,
+                       [&](TimeKey time) { return left.add(time); })) {
+            purge = left.purge();
+        }
+    }
+    if (is_due || purge) {
+        const bool remembers = !purge && !is_cut && !removals.possible.empty() &&
+                               (scope_.whole & model_.ledger.discardable).empty();
+        holding.census = take_census(table.timed, first, remembers ? then : core::Census{});
+    }
+    if (!purge) {
+        return {};
+    }
+    if (purge->surely == core::kDistantFuture) {
+        // It may have gone on for as long as the rows that are left are few beside those that went.
+        const auto end = std::ranges::find_if(
+            holding.census, [&](const core::Tally& tally) { return tally.rows * 10 > rows; });
+        purge->surely = end == holding.census.end() ? core::kDistantFuture : end->time;
+    }
+    return (removals.possible & reading(purge->surely)) | (removals.seen & reading(purge->at_most));
+}
+
+void Inspection::inspect(const WatchedTable& table) {
+    const Oid relid = table.input.input;
+    const InputMapping mapping(model_.time_axis, model_.zone(), table.timed);
+    const Removals removals = removals_from(model_, table);
+    core::Sighting now{frontier_of(assessor_, table.input).since};
+    const IntervalNo first_covered = mapping.reach()->first_covered(now.since);
+    Holding holding = recall(relid, now.since);
+    if (table.whole_past != 0) {
+        const auto type = pg::time_type_of(pg::column_type(relid, table.whole_past));
+        const auto key = oldest_key(relid, table.whole_past);
+        now.oldest_needed = key ? core::instant_of(*key, *type, model_.zone()) : core::kDistantPast;
+        presume_past(model_, table, holding);
+    } else {
+        holding.oldest_needed = std::nullopt;
+    }
+
+    // A time-range model has this guard itself, and a full one passes on what its own inputs lose.
+    const auto upstream = catalog::find_definition(relid);
+    if (mapping.is_timed() && (!upstream || traits_of(*upstream).accumulates)) {
+        const bool begins_later =
+            holding.census.empty() && holding.oldest_needed > core::kDistantPast &&
+            grid_.floor(*now.oldest_needed) > grid_.floor(*holding.oldest_needed);
+        now.purged = recount(table, mapping, now.since, removals, holding) |
+                     (begins_later ? removals.possible : RangeSet());
+        now.bare = Range{first_covered, holding.census.empty()
+                                            ? first_covered
+                                            : mapping.reach()->first_beyond(
+                                                  mapping.instant(holding.census.front().time))};
+    }
+
+    RangeSet suspect;
+    for (const Oid level : upstream ? std::vector{relid} : range_levels(relid)) {
+        Holding record = level == relid ? holding : recall(level, now.since);
+        core::Sighting seen = level == relid ? now : core::Sighting{now.since, now.oldest_needed};
+        if (!upstream && has_lost_partition(record) &&
+            (level != relid ||
+             partition_frontier(table.input, IfLocked::wait) == core::kDistantPast)) {
+            seen.dropped = removals.possible;
+        }
+        suspect |= record.judge(seen);
+        record.suspect = record.suspect & model_.ledger.built;
+        holdings.push_back(std::move(record));
+    }
+
+    // The frontier of a table behind a full model does not seal what its margins reach.
+    if (table.input.model != model_.id() &&
+        model_.ledger.built.hull().first < grid_.ceil(now.since)) {
+        suspect.add({core::kBeforeAll, first_covered});
+    }
+    losses.push_back(
+        {table, table.whole_past != 0 && model_.ledger.may_lose_past ? RangeSet() : suspect});
+}
+
+// Where there is no census to go by, it takes the model's own rows to show a purge: it would empty
+// the oldest interval, for which a table has no rows either; or several, and change all before
+// them.
+void Inspection::judge_emptied(const RangeSet& emptied) {
+    const bool are_several = emptied.size() > 1;
+    if (emptied.empty()) {
+        return;
+    }
+    const IntervalNo first = emptied.hull().first;
+    const RangeSet passed_over = (are_several ? changed_ : RangeSet()) | model_.ledger.discardable |
+                                 assessor_.assess(model_).uncovered | Range{first, core::kAfterAll};
+    const bool is_oldest = !is_corrected(model_, core::only(first)) &&
+                           !oldest_occupied(model_, passed_over, core::kAllIntervals);
+    const bool knows_times = std::ranges::any_of(
+        losses, [](const Loss& loss) { return loss.table.timed.time_column.has_value(); });
+    for (auto& [table, suspect] : losses) {
+        const InputMapping mapping(model_.time_axis, model_.zone(), table.timed);
+        RangeSet in_gaps = emptied & in_partition_gaps(table.input.input, mapping);
+        for (const auto& [cause, intervals] : model_.ledger.causes) {
+            in_gaps -= cause.may_remove_rows() ? intervals : RangeSet();
+        }
+        suspect |= in_gaps;
+        if (is_oldest && !counted_.contains(table.input.input) && !table.defers &&
+            (table.timed.time_column || !knows_times)) {
+            const auto key = mapping.is_timed()
+                                 ? oldest_key(table.input.input, mapping.column(), table.timed.unit)
+                                 : std::nullopt;
+            const IntervalNo n = key ? grid_.floor(mapping.instant(*key)) : core::kAfterAll;
+            suspect.add({first, n > first ? n + 1 : first});
+            suspect.add(are_several ? Range{changed_.hull().first, emptied.hull().end + 1}
+                                    : Range{});
+        }
+    }
+}
+
+[[noreturn]] void refuse(const Model& model, const Loss& loss) {
+    const catalog::Input& source = loss.table.input;
+    const core::Period period = model.time_axis->grid.period(loss.intervals.hull());
+    const std::string self = pg::regclass_literal(model.id());
+    std::string hint = fmt(
+        "To keep that history, say from when the source is complete: strata.set_frontier({}, since => ...). "
+        "To let it go: strata.restate({}, {}, {}, discard => true).",
+        catalog::is_model(source.input) ? "source" : pg::regclass_literal(source.input), self,
+        pg::literal(pg::describe(period.from, model.zone())),
+        pg::literal(pg::describe(period.to, model.zone())));
+
+    // A declaration may mend it once and for all.
+    const catalog::Input& own = loss.table.ways.front();
+    const std::vector<int> key = pg::range_key(source.input);
+    if (loss.table.timed.before != own.before) {
+        hint += fmt(
+            " Declare the margin that a full model hides: strata.set_input({}, {}, before => {}).",
+            self, pg::regclass_literal(own.input),
+            pg::literal(pg::describe(loss.table.timed.before)));
+    } else if (own == source && !own.time_column && key.size() == 1 && key.front() != 0 &&
+               pg::time_type_of(pg::column_type(own.input, key.front()))) {
+        hint += fmt(
+            " If an interval reads only the rows of its own time there, say so: strata.set_input({}, {}, time_column => {}).",
+            self, pg::regclass_literal(own.input),
+            pg::literal(pg::column_name(own.input, key.front())));
+    }
+    pg::raise(
+        {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+         .message = fmt(
+             "a rebuild would change the history of model \"{}\" after \"{}\" lost its oldest rows",
+             model.name(), pg::name_of(source.input)),
+         .detail =
+             fmt("That looks like a purge, and may reach {}.", pg::describe(period, model.zone())),
+         .hint = hint});
 }
 
 } // namespace
 
-void guard_against_purge(Build& build, const RangeSet& computed, const RangeSet& uncovered,
-                         const std::optional<RangeSet>& held) {
-    const Model& model = build.model;
+void guard_against_purge(Build& build) {
+    Model& model = build.model;
+    core::Ledger& ledger = model.ledger;
+    RangeSet changed;
     RangeSet emptied;
-    for (const Slice& slice : build.publisher.slices().in(computed.hull())) {
-        if (slice.fresh == 0 && model.ledger.built.contains(slice.number)) {
-            emptied.add(core::only(slice.number));
+    for (const Slice& slice : build.publisher.outcomes()) {
+        const Range interval = slice.changed() ? core::only(slice.number) : Range{};
+        changed.add(interval);
+        emptied.add(slice.fresh == 0 ? interval : Range{});
+    }
+    Inspection inspection(model, build.assessor.afresh(), build.scope, changed,
+                          emptied & build.scope.whole & ledger.built);
+
+    for (auto [table, suspect] : inspection.losses) {
+        if (table.whole_past != 0 && !suspect.empty() && !ledger.built.empty()) {
+            build.result.held_back = core::kAllIntervals;
+            pg::raise(lost_past(model, table.input.input));
+        }
+        suspect = (suspect & ledger.built) - ledger.discardable;
+        if (!(suspect & changed).empty()) {
+            build.result.held_back = suspect - build.assessor.afresh().assess(model).uncovered;
+            refuse(model, {table, build.result.held_back});
         }
     }
-
-    // An interval marked discardable does not count as the oldest one, so the check moves on to the
-    // next. That holds even if another batch is to rebuild it.
-    const RangeSet let_go = model.ledger.discardable - (computed - emptied);
-    if ((emptied - let_go).empty()) {
-        return;
-    }
-    const std::optional<IntervalNo> oldest =
-        held ? oldest_before_rewrite(model, computed, *held, uncovered | let_go)
-             : oldest_occupied(model, uncovered | let_go, emptied);
-    if (!oldest || !emptied.contains(*oldest) || is_correction(model, *oldest)) {
-        return;
-    }
-
-    // A frontier is no remedy for a model that needs the whole past.
-    guard_whole_past(build);
-
-    const Range stretch{*oldest, (RangeSet({*oldest, core::kAfterAll}) - emptied).hull().first};
-    const core::Period purged = model.time_axis->grid.period(stretch);
-    // Set twice, so that no later interval is rebuilt if the query fails in between.
-    build.result.held_back = model.ledger.built;
-    build.result.held_back = reach_of_purge(model, stretch);
-    pg::raise(
-        {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-         .message = fmt("a rebuild would empty the oldest interval of model \"{}\"", model.name()),
-         .detail =
-             fmt("The query now gives no rows for {}, which looks like a purge of its source.",
-                 pg::describe(purged, model.zone())),
-         .hint = hint_after_purge(model, purged)});
+    ledger.holdings = std::move(inspection.holdings);
+    ledger.may_lose_past = false;
 }
 
-void guard_carried_rows(Build& build) {
-    const Model& model = build.model;
-    const core::Ledger& ledger = model.ledger;
-    const std::vector<Slice> slices = build.publisher.outcomes();
-    const auto changed = std::ranges::find_if(slices, [&](const Slice& slice) {
-        return slice.changed() && !ledger.discardable.contains(slice.number);
-    });
-    if (changed == slices.end()) {
-        return;
+std::optional<Oid> suspected_of_purge(const Model& model, const RangeSet& intervals) {
+    const Assessor assessor(pg::transaction_start(), SnapshotMode::latest, {});
+    const Scope scope{.whole = intervals};
+    const Inspection inspection(model, assessor, scope, intervals, {});
+    for (const Loss& loss : inspection.losses) {
+        if (!(loss.intervals & intervals).empty()) {
+            return loss.table.input.input;
+        }
     }
-    const Range interval = core::only(changed->number);
-    std::vector<catalog::Input> timed = model.inputs;
-    std::erase_if(timed, [](const catalog::Input& input) { return !input.time_column; });
-    if (timed.empty() || !ledger.built.contains(interval.first) ||
-        !ledger.built.contains(interval.first - 1) || !may_follow_purge(build, interval.first) ||
-        std::ranges::any_of(timed, [&](const catalog::Input& input) {
-            return has_rows_for(model, input, interval);
-        })) {
-        return;
-    }
-    const core::Period purged = model.time_axis->grid.period(interval);
-    build.result.held_back = interval;
-    pg::raise(
-        {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-         .message =
-             fmt("a rebuild would change what model \"{}\" has carried forward", model.name()),
-         .detail = fmt("Its inputs now have no rows for {} or earlier, which looks like a purge.",
-                       pg::describe(purged, model.zone())),
-         .hint = hint_after_purge(
-             model, {purged.from, model.time_axis->grid.boundary(ledger.built.hull().end)})});
-}
-
-std::optional<IntervalNo> interval_to_check_first(const ModelState& state) {
-    const Model& model = state.model;
-    const RangeSet ready = state.ready();
-    const RangeSet rebuilt = (ready & model.ledger.built) - model.ledger.discardable;
-    if (!model.time_axis || ready.size() < 2 || rebuilt.empty()) {
-        return std::nullopt;
-    }
-    return oldest_occupied(model, state.uncovered | model.ledger.discardable, rebuilt);
+    return std::nullopt;
 }
 
 } // namespace strata

@@ -2,7 +2,6 @@
 
 #include "core/layout.h"
 #include "kinds/time_range/build.h"
-#include "kinds/time_range/purge_guard.h"
 #include "pg/shards.h"
 
 namespace strata {
@@ -41,21 +40,18 @@ bool build_intervals_on_shards(Build& build) {
     }
     add_sharded_partitions(model, intervals);
 
-    RangeSet held;
     for (const Range range : intervals.ranges()) {
         const std::int64_t size = model.definition.batch_size.value_or(range.size());
         for (IntervalNo first = range.first; first < range.end; first += size) {
             const Range batch{first, std::min(first + size, range.end)};
             pg::with_context("refreshing " + model.describe(batch),
-                             [&] { held |= replace_on_shards(build, batch); });
+                             [&] { replace_on_shards(build, batch); });
         }
     }
 
-    const RangeSet uncovered = uncovered_now(build);
-    if (!(intervals & uncovered).empty()) {
+    if (!(intervals & uncovered_now(build)).empty()) {
         refuse_moved_frontier(model);
     }
-    guard_against_purge(build, intervals, uncovered, held);
     return true;
 }
 

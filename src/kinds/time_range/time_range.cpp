@@ -1,8 +1,6 @@
 // Time-range models: a partitioned table, built and rebuilt by intervals.
 #include "analysis/past.h"
 #include "kinds/time_range/build.h"
-#include "kinds/time_range/partition_guard.h"
-#include "kinds/time_range/past_guard.h"
 #include "kinds/time_range/purge_guard.h"
 #include "kinds/time_range/sharded_build.h"
 #include "model/distribution.h"
@@ -167,26 +165,14 @@ public:
         }
     }
 
-    // The inputs are checked after the query, so that nothing can go unnoticed in between. A model
-    // that is failing is checked before it too, to save the work.
     bool build(Build& build) const override {
-        if (build.model.progress.failures > 0) {
-            guard_whole_past(build);
-        }
         publish_patches(build);
         const auto build_whole =
             is_distributed(build.model) ? build_intervals_on_shards : build_intervals;
         if (!build.scope.whole.empty() && !build_whole(build)) {
             return false;
         }
-        guard_whole_past(build);
-        guard_lowest_partitions(build);
-        guard_partition_gaps(build);
-        guard_hidden_margins(build);
-        if (build.model.ledger.is_chained) {
-            guard_carried_rows(build);
-        }
-        build.model.ledger.may_lose_past = false;
+        guard_against_purge(build);
         return true;
     }
 
