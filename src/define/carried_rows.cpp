@@ -134,7 +134,7 @@ void load_carried(const Model& model, pg::Spool rows) {
 void freeze_built(const Model& model, const RangeSet& loaded) {
     for (const Leaf& leaf : leaves_of(model)) {
         if (!(RangeSet(leaf.intervals) - loaded).empty()) {
-            pg::exchange_storage(pg::build_stage(leaf.table, [&](pg::RowSink sink) {
+            pg::exchange_storage(pg::build_staging_table(leaf.table, [&](pg::RowSink sink) {
                 read_stored(model, leaf, leaf.intervals, SnapshotMode::latest, sink);
             }));
         }

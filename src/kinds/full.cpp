@@ -58,7 +58,7 @@ public:
     }
 
     void expected_rows(const Model& model, Range /*intervals*/, pg::RowSink sink) const override {
-        run(model, SnapshotMode::statement, sink);
+        run(model, SnapshotMode::unless_reloaded, sink);
     }
 
     std::vector<std::string> explain(const Model& model, Range /*intervals*/) const override {

@@ -248,7 +248,7 @@ bool can_exchange(Oid table) {
            });
 }
 
-StagingTable build_stage(Oid table, RowSource rows) {
+StagingTable build_staging_table(Oid table, RowSource rows) {
     StagingTable staging{.table = table};
     const std::string name = unused_name(table, "stage");
     with_relation(table, RowExclusiveLock, [&](Relation relation) {

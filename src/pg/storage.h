@@ -24,7 +24,7 @@ struct StagingTable {
 bool can_exchange(Oid table);
 
 // Makes a staging table in the table's image, loads it, and builds its indexes.
-StagingTable build_stage(Oid table, RowSource rows);
+StagingTable build_staging_table(Oid table, RowSource rows);
 
 // Whether the table still has the staging table's columns, and just the indexes that it has twins
 // for.

@@ -137,7 +137,7 @@ void Publisher::replace(const Leaf& leaf, pg::Spool fresh) {
             dependents_.note_unknown_rows(scope_.whole & leaf.intervals);
         }
         delta.release();
-        pending_.push_back({leaf, pg::build_stage(leaf.table, [&](pg::RowSink sink) {
+        pending_.push_back({leaf, pg::build_staging_table(leaf.table, [&](pg::RowSink sink) {
                                 const RangeSet kept = RangeSet(leaf.intervals) - scope_.whole;
                                 read_stored(model_, leaf, kept, SnapshotMode::latest, sink);
                                 fresh(sink);

@@ -49,7 +49,7 @@ void run_for(const shape::Description& query, const TimeAxis& time_axis, const R
                 const analysis::BoundQuery bound = analysis::bind_ranges(query, time_axis, call);
                 const bool is_plain = bound.has_stray_rows && !query.has_parameters();
                 pg::stream(is_plain ? analysis::filter_output(query, time_axis, call) : bound.query,
-                           {.snapshot = SnapshotMode::statement, .parallel = true}, sink);
+                           {.snapshot = SnapshotMode::unless_reloaded, .parallel = true}, sink);
             });
         }
     }
@@ -71,10 +71,10 @@ void run_chained(const Model& model, const shape::Description& query, const Time
             Query* call = analysis::bind_ranges(query, time_axis, core::only(n)).query;
             substitute_trial_rows(model, call, previous);
             rows.fill([&](pg::RowSink keep) {
-                pg::stream(
-                    call,
-                    {.tables = {{kPreviousRows, previous}}, .snapshot = SnapshotMode::statement},
-                    keep);
+                pg::stream(call,
+                           {.tables = {{kPreviousRows, previous}},
+                            .snapshot = SnapshotMode::unless_reloaded},
+                           keep);
             });
             rows(sink);
         });
@@ -120,7 +120,7 @@ void preview(Oid relid, const std::string& query, std::optional<Instant> from,
         fresh.fill([&](pg::RowSink sink) {
             if (!model.time_axis) {
                 pg::stream(tree.copy_of_query(),
-                           {.snapshot = SnapshotMode::statement, .parallel = true}, sink);
+                           {.snapshot = SnapshotMode::unless_reloaded, .parallel = true}, sink);
             } else if (tree.dependencies().previous_rows.empty() || !tree.has_parameters()) {
                 run_for(tree, axis_in(model, trial, columns), intervals, sink);
             } else {

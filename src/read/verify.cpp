@@ -91,8 +91,7 @@ void lock_verified_sources(const Model& model, std::optional<Instant> from,
 // Adds the plans of the queries that a build would run on changed rows and for keys, each under a
 // heading. Returns the owed intervals for which it would run the model's query as it is.
 RangeSet explain_patches(const ModelState& state, std::vector<std::string>& lines) {
-    const BuildPlan plan =
-        plan_build(state.model, ways_to_build(state.model), state.outlook, state.ready());
+    const BuildPlan plan = plan_build(state.model, state.outlook, state.ready());
     const auto add = [&](const std::string& heading, const std::vector<std::string>& more) {
         lines.push_back(heading);
         for (const std::string& line : more) {

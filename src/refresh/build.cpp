@@ -46,16 +46,15 @@ Built build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOp
         const Instant started_at = pg::clock_now();
         check_stored_query(model);
         pg::wait_point("marks");
-        Ways ways = ways_to_build(model);
+        const BuildPlan plan = plan_build(model, before.outlook, owed);
 
         // Writers that watched too few columns have left no mark for some changes. They have ended
         // by now, but this snapshot need not see them.
-        if (ways.split && tell_writers(model, *ways.split, ways.merge)) {
+        if (plan.split && tell_writers(model, *plan.split, plan.merge)) {
             model.ledger.note_change(core::kAllIntervals);
             model.save();
             return;
         }
-        const BuildPlan plan = plan_build(model, std::move(ways), before.outlook, owed);
         const Computed computed =
             is_chained ? compute_links(before, wanted, result) : compute(plan);
         Build build{model,

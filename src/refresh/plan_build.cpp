@@ -43,31 +43,24 @@ void plan_patches(const Model& model, const RangeSet& exact, BuildPlan& plan) {
 
 } // namespace
 
-Ways ways_to_build(const Model& model) {
-    if (!model.hears_every_change() || model.traits().accumulates) {
-        return {};
+BuildPlan plan_build(const Model& model, const core::Outlook& outlook, const RangeSet& owed) {
+    if (model.traits().accumulates) {
+        return {.owed = owed};
     }
-    const Description& query = description_of(model.definition);
-    if (!obstacles_to_exactness(model, query).empty() || has_unreported_writes(model)) {
-        return {};
-    }
-    Ways ways{.digest = digest_of(model, query)};
-    if (upkeep_of(model.definition) != core::Upkeep::whole) {
-        ways.split = std::make_unique<Split>(model, query);
-        ways.merge = Merge::of(model, *ways.split);
-    }
-    return ways;
-}
-
-BuildPlan plan_build(const Model& model, Ways ways, const core::Outlook& outlook,
-                     const RangeSet& owed) {
-    BuildPlan plan{std::move(ways), owed};
-    if (!model.traits().accumulates) {
-        plan.marks = capture::marks_of(model.id());
-    }
-    if (!plan.split) {
+    BuildPlan plan{.owed = owed, .marks = capture::marks_of(model.id())};
+    const Description* query =
+        model.hears_every_change() ? &description_of(model.definition) : nullptr;
+    if (query == nullptr || !obstacles_to_exactness(model, *query).empty() ||
+        has_unreported_writes(model)) {
         return plan;
     }
+    plan.digest = digest_of(model, *query);
+    if (upkeep_of(model.definition) == core::Upkeep::whole) {
+        return plan;
+    }
+    plan.split = std::make_unique<Split>(model, *query);
+    plan.merge = Merge::of(model, *plan.split);
+
     const RangeSet exact =
         model.ledger.patchable(outlook, *plan.digest) - capture::doubted(plan.marks);
     plan.patchable = exact & owed;

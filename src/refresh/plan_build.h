@@ -28,19 +28,13 @@ struct KeyWork {
     RangeSet all_keys{};
 };
 
-// The ways in which a model's query lets it be built, whatever is owed.
-struct Ways {
+struct BuildPlan {
+    RangeSet owed{};
+    std::vector<capture::Mark> marks{}; // all that the snapshot sees
+
     std::optional<std::int64_t> digest{}; // if what is built will be exact
     std::unique_ptr<const Split> split{}; // unless the model is kept whole
     std::optional<Merge> merge{};
-};
-
-// As the model's owner.
-Ways ways_to_build(const Model& model);
-
-struct BuildPlan : Ways {
-    RangeSet owed{};
-    std::vector<capture::Mark> marks{}; // all that the snapshot sees
 
     // The owed intervals that need not be built whole. What follows is set only if there are any.
     RangeSet patchable{};
@@ -57,8 +51,7 @@ struct BuildPlan : Ways {
 
 // As the model's owner, under the active snapshot, which must be the one that the model was loaded
 // under. The plan refers to the model.
-BuildPlan plan_build(const Model& model, Ways ways, const core::Outlook& outlook,
-                     const RangeSet& owed);
+BuildPlan plan_build(const Model& model, const core::Outlook& outlook, const RangeSet& owed);
 
 // What merging has made of the intervals that a plan meant for deltas.
 struct Merged {

@@ -30,11 +30,13 @@ step add_10 { INSERT INTO entries VALUES ('debit', 10), ('credit', 10); }
 step add_100 { INSERT INTO entries VALUES ('debit', 100), ('credit', 100); }
 step attach { ALTER TABLE entries ATTACH PARTITION large FOR VALUES FROM (1000) TO (2000); }
 step keep_whole { SELECT FROM unnest(ARRAY['debits', 'credits']::regclass[]) m, strata.set_upkeep(m, 'whole'); }
+step restate { SELECT FROM strata.restate('books'); }
 step limit_books { ALTER TABLE books ADD CHECK (debits < 100); }
 step limit_debits { ALTER TABLE debits ADD CHECK (sum < 100); }
 
 session gate
 step stop { BEGIN; DO $$BEGIN PERFORM pg_advisory_xact_lock(0, hashtext('record')); END$$; }
+step stop_before_lock { BEGIN; DO $$BEGIN PERFORM pg_advisory_xact_lock(0, hashtext('lock for run')); END$$; }
 step go_on { COMMIT; }
 
 session refresher
@@ -60,8 +62,10 @@ permutation keep_whole add_10 stop refresh attach go_on read refresh read
 permutation add_10 stop run add_100 go_on read
 permutation add_10 stop tick add_100 go_on read
 
-# It waits for its turn at an upstream model that somebody else has.
-permutation add_10 stop run hold_debits add_100 go_on let_go read
+# It waits for its turn at an upstream model that somebody else has. If that takes too long, it
+# leaves the books for the next run.
+permutation restate hold_debits stop_before_lock run add_100 go_on let_go read
+permutation restate hold_debits stop_before_lock run add_100 go_on read let_go run read
 
 # A failure downstream does not undo the upstream work. One upstream holds the books back.
 permutation limit_books add_10 stop run add_100 go_on read failing
