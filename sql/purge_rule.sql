@@ -107,6 +107,22 @@ SELECT refreshed();
 SELECT n - :before < 100 FROM rows_read;
 COMMIT;
 DROP TABLE m;
+
+-- The source begins long before the model, or before its unsealed intervals.
+SELECT count(*) FROM strata.refresh(strata.create_model('m', :'daily', 'day', '1 day', '2025-01-07', stop => '2025-01-11'));
+SELECT after($$DELETE FROM sales WHERE at < '2025-01-07 12:00'$$), after($$DELETE FROM sales WHERE at::date = '2025-01-07'$$);
+DROP TABLE m;
+SELECT define(:'daily');
+SELECT strata.seal_after('m', now() - '2025-01-07'), refreshed();
+SELECT after($$DELETE FROM sales WHERE at < '2025-01-07' OR id = 28000$$), after($$DELETE FROM sales WHERE at < '2025-01-08'$$);
+DROP TABLE m;
+
+-- The query hides its table.
+CREATE FUNCTION hidden() RETURNS SETOF sales LANGUAGE plpgsql STABLE AS 'BEGIN RETURN QUERY TABLE sales; END';
+SELECT define(replace(:'daily', 'sales', 'hidden()'));
+SELECT after($$DELETE FROM sales WHERE at < '2025-01-02'; SELECT strata.restate('m')$$);
+DROP TABLE m;
+
 CREATE TABLE dated AS SELECT id, date '2025-01-01' + id / 25000 AS day FROM sales;
 SELECT define('SELECT day, count(*) AS n FROM dated GROUP BY 1');
 SELECT after('DELETE FROM dated WHERE id < 25000 AND id % 15 <> 0');

@@ -198,7 +198,18 @@ RangeSet Inspection::recount(const WatchedTable& table, const InputMapping& mapp
     }
     holding.column = *table.timed.time_column;
     holding.column_number = mapping.column();
-    const core::Census then = holding.census;
+
+    // A census tells nothing if it ends before the rows that a rebuild can read.
+    const IntervalNo first_kept =
+        std::max(model_.lifetime().first, grid_.ceil(model_.progress.since));
+    const RangeSet open =
+        RangeSet({first_kept, core::kAfterAll}) - model_.ledger.sealed - model_.ledger.closed;
+    const TimeKey first_read = mapping.first_key(mapping.reach()->reads(open.hull()).from);
+    const auto is_too_old = [&](const core::Census& census) {
+        return table.whole_past == 0 && !census.empty() &&
+               census.back().rows >= core::kCensusRows && census.back().time < first_read;
+    };
+    const core::Census then = is_too_old(holding.census) ? core::Census{} : holding.census;
     const auto reading = [&](TimeKey through) {
         return mapping.reach()->touched_by(
             {mapping.instant(then.front().time),
@@ -229,9 +240,12 @@ RangeSet Inspection::recount(const WatchedTable& table, const InputMapping& mapp
         const bool is_captured = !is_due && (removals.possible - scope_.patched).empty();
         core::Recount left(then, first, mapping.first_key(grid_.boundary(oldest + 1)),
                            is_captured ? std::max(removals.bytes, kFewRows) : INT64_MAX);
+        const pg::Keys times{left.from(), left.through() + 1};
         if (left.from() <= left.through() &&
-            read_times(table.timed, {left.from(), left.through() + 1}, std::nullopt,
-                       [&](TimeKey time) { return left.add(time); })) {
+            !read_times(table.timed, times, std::nullopt,
+                        [&](TimeKey time) { return left.add(time); })) {
+            counted_.erase(holding.table);
+        } else {
             purge = left.purge();
         }
     }
@@ -239,6 +253,9 @@ RangeSet Inspection::recount(const WatchedTable& table, const InputMapping& mapp
         const bool remembers = !purge && !is_cut && !removals.possible.empty() &&
                                (scope_.whole & model_.ledger.discardable).empty();
         holding.census = take_census(table.timed, first, remembers ? then : core::Census{});
+        if (is_too_old(holding.census)) {
+            holding.census = take_census(table.timed, first_read, {});
+        }
     }
     if (!purge) {
         return {};
@@ -318,6 +335,9 @@ void Inspection::judge_emptied(const RangeSet& emptied) {
                                  assessor_.assess(model_).uncovered | Range{first, core::kAfterAll};
     const bool is_oldest = !is_corrected(model_, core::only(first)) &&
                            !oldest_occupied(model_, passed_over, core::kAllIntervals);
+    if (losses.empty()) {
+        losses.push_back({{{model_.id(), model_.id()}}, {}}); // its functions read all its tables
+    }
     const bool knows_times = std::ranges::any_of(
         losses, [](const Loss& loss) { return loss.table.timed.time_column.has_value(); });
     for (auto& [table, suspect] : losses) {
@@ -366,11 +386,13 @@ void Inspection::judge_emptied(const RangeSet& emptied) {
             self, pg::regclass_literal(own.input),
             pg::literal(pg::column_name(own.input, key.front())));
     }
+    const std::string name =
+        source.input == model.id() ? "a source" : fmt("\"{}\"", pg::name_of(source.input));
     pg::raise(
         {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-         .message = fmt(
-             "a rebuild would change the history of model \"{}\" after \"{}\" lost its oldest rows",
-             model.name(), pg::name_of(source.input)),
+         .message =
+             fmt("a rebuild would change the history of model \"{}\" after {} lost its oldest rows",
+                 model.name(), name),
          .detail =
              fmt("That looks like a purge, and may reach {}.", pg::describe(period, model.zone())),
          .hint = hint});
