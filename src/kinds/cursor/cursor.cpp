@@ -395,7 +395,7 @@ public:
     }
 
     void expected_rows(const Model& model, Range /*intervals*/, pg::RowSink sink) const override {
-        read_rows(model, std::nullopt, std::nullopt, SnapshotMode::statement)(sink);
+        read_rows(model, std::nullopt, std::nullopt, SnapshotMode::unless_reloaded)(sink);
     }
 
     std::vector<std::string> explain(const Model& model, Range /*intervals*/) const override {

@@ -177,7 +177,7 @@ public:
     }
 
     void expected_rows(const Model& model, Range intervals, pg::RowSink sink) const override {
-        RangeQuery(model).run(intervals, SnapshotMode::statement, sink);
+        RangeQuery(model).run(intervals, SnapshotMode::unless_reloaded, sink);
     }
 
     std::vector<std::string> explain(const Model& model, Range intervals) const override {
