@@ -3,6 +3,7 @@
 #include "define/alter.h"
 #include "define/inputs.h"
 #include "define/leftovers.h"
+#include "define/row_security.h"
 #include "model/access.h"
 #include "model/option_table.h"
 #include "model/options.h"
@@ -249,7 +250,7 @@ Oid create_model(Request request) {
     catalog::Definition& definition = request.definition;
     pg::require_writable(traits_of(definition).creator);
     if (request.time_zone) {
-        request.time_zone = pg::TimeZone::named(*request.time_zone).name();
+        request.time_zone = pg::TimeZone::typed(*request.time_zone).name();
     }
     const pg::NewName place = pg::place_new_relation(request.name);
     const bool is_reclaimed = request.or_replace && is_leftover_model(place.existing);
@@ -286,6 +287,9 @@ Oid create_model(Request request) {
         fit_history(model);
     });
     catalog::save_definition(model.definition);
+    if (!is_reclaimed) {
+        close_if_source_has_row_security(model.id());
+    }
     if (model.time_axis) {
         explain_timing(model, *asked_start);
     }
