@@ -1,5 +1,6 @@
 // The functions behind the tracking triggers.
 #include "api/call.h"
+#include "catalog/lags.h"
 #include "tracking/bulk_changes.h"
 #include "tracking/inheritance.h"
 #include "tracking/row_changes.h"
@@ -8,6 +9,7 @@
 extern "C" {
 #include <commands/event_trigger.h>
 #include <commands/trigger.h>
+#include <utils/inval.h>
 }
 
 using namespace strata;
@@ -18,6 +20,16 @@ namespace {
     pg::raise({.code = ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
                .message = fmt("strata.{}() can be called only by a tracking trigger", function),
                .hint = "Create a model with track => true, which makes the triggers."});
+}
+
+// Every session must look its tables' readers up again. One that still has an older library then
+// fails, where it would log changes in a form that nobody reads. And lags resume.
+void follow_update(const Node* statement) {
+    if (IsA(statement, AlterExtensionStmt) &&
+        strcmp(reinterpret_cast<const AlterExtensionStmt*>(statement)->extname, "pg_strata") == 0) {
+        pg::call([] { CacheInvalidateRelcacheAll(); });
+        catalog::call_worker();
+    }
 }
 
 } // namespace
@@ -53,5 +65,6 @@ STRATA_ENTRY_BEFORE_UPDATE(track_ddl) {
         tracking::before_ddl(trigger->parsetree);
     } else {
         tracking::after_ddl(trigger->parsetree);
+        follow_update(trigger->parsetree);
     }
 }

@@ -222,7 +222,7 @@ TEST_CASE("each catalog table is guarded", "[upgrade]") {
             ARRAY(SELECT (tgfoid::regproc, tgenabled, tgtype # CASE WHEN tgname = 'guard_catalog'
                       AND c.oid <> ALL (extconfig) THEN 4 ELSE 0 END) FROM pg_trigger
                   WHERE tgrelid = c.oid ORDER BY tgname)::text,
-            has_table_privilege('public', oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER')
+            has_table_privilege('public', c.oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER')
         FROM pg_class c, pg_extension
         WHERE extname = 'pg_strata' AND relnamespace = 'strata'::regnamespace AND relkind = 'r')")
               .size() == 1);
