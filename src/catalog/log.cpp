@@ -13,8 +13,8 @@ void append_entries(Oid model, std::vector<Entry> entries) {
     }
     const auto newest = load_one<Entry>({.relation = model, .backward = true});
     std::int64_t id = newest ? newest->id : 0;
-    const std::int64_t expired =
-        id + static_cast<std::int64_t>(entries.size()) - pg::settings::log_entries;
+    const std::int64_t expired_before = id - pg::settings::log_entries;
+    const std::int64_t expired = expired_before + std::ssize(entries);
     for (Entry& entry : entries) {
         entry.model = model;
         entry.id = ++id;
@@ -22,8 +22,15 @@ void append_entries(Oid model, std::vector<Entry> entries) {
             insert(entry);
         }
     }
+
+    // An old snapshot keeps the expired entries in the index, so the search starts after them. It
+    // goes further back only if the setting has been lowered.
     if (expired > 0) {
-        take<Entry>({.relation = model, .up_to = expired});
+        const auto taken =
+            take<Entry>({.relation = model, .from = expired_before, .up_to = expired});
+        if (!taken.empty() && taken.front().id == expired_before) {
+            take<Entry>({.relation = model, .up_to = expired});
+        }
     }
 }
 

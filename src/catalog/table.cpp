@@ -175,6 +175,16 @@ void with_table(const Layout& layout, LOCKMODE lock, SnapshotMode snapshot,
     }
 }
 
+// An old snapshot keeps every version of a row that each refresh updates. Where a relation has only
+// one row, a backward scan meets the newest version first, and can stop there.
+Search shortened(const Layout& layout, Search search) {
+    if (layout.key_columns == 1 && search.relation && search.column == 0) {
+        search.backward = true;
+        search.limit = 1;
+    }
+    return search;
+}
+
 void scan(const Table& table, const Search& search, pg::FunctionRef<void(HeapTuple)> visit) {
     const ScanDirection direction = search.backward ? BackwardScanDirection : ForwardScanDirection;
     table.with_scan(search, GetActiveSnapshot(), [&](SysScanDesc running) {
@@ -353,7 +363,8 @@ void Table::update(HeapTuple stored, const Row& row) const {
 std::vector<Row> read_rows(const Layout& layout, const Search& search) {
     std::vector<Row> rows;
     with_table(layout, AccessShareLock, search.snapshot, [&](const Table& table) {
-        scan(table, search, [&](HeapTuple tuple) { rows.push_back(table.decode(tuple)); });
+        scan(table, shortened(layout, search),
+             [&](HeapTuple tuple) { rows.push_back(table.decode(tuple)); });
     });
     return rows;
 }
@@ -405,7 +416,7 @@ void replace_rows(const Layout& layout, Oid relation, const std::vector<Row>& ro
         wanted.emplace(key_of(row), &row);
     }
     with_table(layout, RowExclusiveLock, SnapshotMode::latest, [&](const Table& table) {
-        scan(table, {.relation = relation}, [&](HeapTuple stored) {
+        scan(table, shortened(layout, {relation}), [&](HeapTuple stored) {
             const Row row = table.decode(stored);
             const auto match = wanted.extract(key_of(row));
             if (match.empty()) {

@@ -7,7 +7,7 @@ namespace strata::core {
 
 void note_time(ChangeTimes& times, const RangeSet& intervals, Instant time) {
     RangeSet earlier;
-    for (const auto& [range, known] : times.entries()) {
+    for (const auto& [range, known] : times.around(intervals.hull())) {
         if (known <= time) {
             earlier.add(range);
         }
@@ -48,7 +48,7 @@ ChangeTimes earliest_times(std::vector<ChangeTimes::Entry> entries, std::size_t 
 
 Instant earliest(const ChangeTimes& times, const RangeSet& intervals) {
     Instant first = kDistantFuture;
-    for (const auto& [range, time] : times.entries()) {
+    for (const auto& [range, time] : times.around(intervals.hull())) {
         if (time < first && !(intervals & range).empty()) {
             first = time;
         }

@@ -19,6 +19,11 @@ constexpr int kMostStallDoublings = 13; // to 82 seconds
 constexpr std::int64_t kLongestSleep = kSecond;
 constexpr std::int64_t kSleepWhilePrepared = 50 * kMillisecond;
 
+// A waiting model takes this share of the worker's time. But what makes it due sooner, such as the
+// end of an interval, is noticed within this share of its lag.
+constexpr std::int64_t kWaitPerAssessment = 2'000;
+constexpr std::int64_t kAssessmentsPerLag = 16;
+
 // However often it is called, looking takes no more than a fifth of the worker's time.
 constexpr std::int64_t kRestPerLook = 4;
 
@@ -51,6 +56,14 @@ Instant Stalls::postponed(std::uint32_t model, Instant due) const {
         return due;
     }
     return found->second.ended + (kFirstStallPause << found->second.repeats);
+}
+
+Instant assessment_expires(Instant began, Instant ended, Instant due, Instant new_due) {
+    if (!is_finite(due) || !is_finite(new_due)) {
+        return kDistantPast;
+    }
+    return std::min({due, began + (new_due - began) / kAssessmentsPerLag,
+                     began + (ended - began) * kWaitPerAssessment});
 }
 
 NextLook next_look(const Findings& findings) {

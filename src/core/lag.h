@@ -42,6 +42,11 @@ private:
     std::map<std::uint32_t, Try> last_tries_;
 };
 
+// Assessing a model reads all its pending changes, which a long lag lets pile up. Further changes
+// are due later than those, so the worker need not assess it at every look. This is until when it
+// may rely on an assessment that found the model due at `due`, and a new change due at `new_due`.
+Instant assessment_expires(Instant began, Instant ended, Instant due, Instant new_due);
+
 // What a look at the models has found.
 struct Findings {
     Instant began = 0;

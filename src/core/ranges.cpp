@@ -1,5 +1,8 @@
 #include "core/ranges.h"
 
+#include <functional>
+#include <iterator>
+
 namespace strata::core {
 namespace {
 
@@ -37,6 +40,10 @@ void RangeSet::add(Range range) {
     if (range.empty()) {
         return;
     }
+    if (ranges_.empty() || ranges_.back().end < range.first) {
+        ranges_.push_back(range);
+        return;
+    }
     const auto first = std::partition_point(ranges_.begin(), ranges_.end(),
                                             [&](Range r) { return r.end < range.first; });
     auto last = first;
@@ -47,11 +54,23 @@ void RangeSet::add(Range range) {
 }
 
 RangeSet& RangeSet::operator|=(const RangeSet& other) {
-    if (this != &other) {
-        for (const Range range : other.ranges_) {
-            add(range);
-        }
+    const std::span<const Range> old = around(ranges_, other.hull(), std::identity());
+    std::vector<Range> all;
+    std::ranges::merge(old, other.ranges_, std::back_inserter(all), {}, &Range::first,
+                       &Range::first);
+    RangeSet joined;
+    for (const Range range : all) {
+        joined.add(range);
     }
+    splice(ranges_, old, joined.ranges_);
+    return *this;
+}
+
+RangeSet& RangeSet::operator-=(const RangeSet& other) {
+    const std::span<const Range> old = around(ranges_, other.hull(), std::identity());
+    RangeSet affected;
+    affected.ranges_.assign(old.begin(), old.end());
+    splice(ranges_, old, (affected - other).ranges_);
     return *this;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace strata::core {
@@ -38,6 +39,26 @@ constexpr Range overlap(Range a, Range b) {
     return {std::max(a.first, b.first), std::min(a.end, b.end)};
 }
 
+// The elements whose ranges overlap or touch the given one. The ranges are sorted and disjoint.
+template <typename T>
+std::span<const T> around(const std::vector<T>& sorted, Range range, auto range_of) {
+    const auto first = std::partition_point(sorted.begin(), sorted.end(), [&](const T& element) {
+        return range_of(element).end < range.first;
+    });
+    return {first, std::partition_point(first, sorted.end(), [&](const T& element) {
+                return range_of(element).first <= range.end;
+            })};
+}
+
+// Puts new elements in the place of some of the vector's own.
+template <typename T>
+void splice(std::vector<T>& all, std::span<const T> old, const std::vector<T>& by) {
+    const auto first = all.begin() + (old.data() - all.data());
+    const auto common = static_cast<std::ptrdiff_t>(std::min(old.size(), by.size()));
+    std::copy_n(by.begin(), common, first);
+    all.insert(all.erase(first + common, first + std::ssize(old)), by.begin() + common, by.end());
+}
+
 class RangeSet {
 public:
     RangeSet() = default;
@@ -57,8 +78,9 @@ public:
 
     void add(Range range);
 
+    // These cost what lies within the other set's hull, so they can be called in a loop.
     RangeSet& operator|=(const RangeSet& other);
-    RangeSet& operator-=(const RangeSet& other) { return *this = *this - other; }
+    RangeSet& operator-=(const RangeSet& other);
 
     friend RangeSet operator|(RangeSet a, const RangeSet& b) { return a |= b; }
     friend RangeSet operator&(const RangeSet& a, const RangeSet& b);
@@ -95,6 +117,11 @@ public:
         return found->value;
     }
 
+    // The entries that overlap or touch the range.
+    std::span<const Entry> around(Range range) const {
+        return core::around(entries_, range, [](const Entry& entry) { return entry.range; });
+    }
+
     RangeSet keys() const {
         RangeSet result;
         for (const Entry& entry : entries_) {
@@ -103,45 +130,49 @@ public:
         return result;
     }
 
-    void erase(const RangeSet& where) {
-        std::vector<Entry> kept;
-        for (const Entry& entry : entries_) {
-            const RangeSet rest = RangeSet(entry.range) - where;
-            for (const Range range : rest.ranges()) {
-                kept.push_back({range, entry.value});
-            }
-        }
-        entries_ = std::move(kept);
-    }
-
-    void set(const RangeSet& where, const T& value) {
-        if (!entries_.empty() && where.hull().first >= entries_.back().range.end) {
-            append(where, value);
-            return;
-        }
-        erase(where);
-        std::vector<Entry> all = std::move(entries_);
-        for (const Range range : where.ranges()) {
-            all.push_back({range, value});
-        }
-        std::sort(all.begin(), all.end(),
-                  [](const Entry& a, const Entry& b) { return a.range.first < b.range.first; });
-        entries_.clear();
-        for (const Entry& entry : all) {
-            append(entry.range, entry.value);
-        }
-    }
+    // These cost what lies within the hull of `where`, so they can be called in a loop.
+    void erase(const RangeSet& where) { replace(where, nullptr); }
+    void set(const RangeSet& where, const T& value) { replace(where, &value); }
 
 private:
-    void append(const RangeSet& where, const T& value) {
-        for (const Range range : where.ranges()) {
-            if (!entries_.empty() && entries_.back().range.end == range.first &&
-                entries_.back().value == value) {
-                entries_.back().range.end = range.end;
-            } else {
-                entries_.push_back({range, value});
+    static void append(std::vector<Entry>& entries, const Entry& entry) {
+        if (!entries.empty() && entries.back().range.end == entry.range.first &&
+            entries.back().value == entry.value) {
+            entries.back().range.end = entry.range.end;
+        } else {
+            entries.push_back(entry);
+        }
+    }
+
+    void replace(const RangeSet& where, const T* value) {
+        if (where.empty()) {
+            return;
+        }
+        if (value != nullptr && (empty() || entries_.back().range.end <= where.hull().first)) {
+            for (const Range range : where.ranges()) {
+                append(entries_, {range, *value});
+            }
+            return;
+        }
+        const std::span<const Entry> old = around(where.hull());
+        std::vector<Entry> pieces;
+        for (const Entry& entry : old) {
+            const RangeSet rest = RangeSet(entry.range) - where;
+            for (const Range range : rest.ranges()) {
+                pieces.push_back({range, entry.value});
             }
         }
+        if (value != nullptr) {
+            for (const Range range : where.ranges()) {
+                pieces.push_back({range, *value});
+            }
+            std::ranges::sort(pieces, {}, [](const Entry& entry) { return entry.range.first; });
+        }
+        std::vector<Entry> joined;
+        for (const Entry& piece : pieces) {
+            append(joined, piece);
+        }
+        splice(entries_, old, joined);
     }
 
     std::vector<Entry> entries_;

@@ -10,7 +10,7 @@ extern "C" {
 namespace strata {
 namespace {
 
-// This also dates what has no time of its own, such as a change that 0.1.0 logged.
+// This also dates what has no time of its own, such as a change that was logged before an update.
 Instant last_look(const Model& model) {
     return model.progress.last_success.value_or(
         model.ledger.empty_since.value_or(core::kDistantPast));
@@ -29,7 +29,11 @@ Instant horizon_reaches(const Model& model, IntervalNo interval) {
 Instant first_change(const Model& model, const RangeSet& intervals) {
     const core::ChangeTimes& times = model.ledger.changed_at;
     const Instant dated = core::earliest(times, intervals);
-    return (intervals - times.keys()).empty() ? dated : std::min(dated, last_look(model));
+    RangeSet undated = intervals;
+    for (const auto& [range, time] : times.around(intervals.hull())) {
+        undated -= range;
+    }
+    return undated.empty() ? dated : std::min(dated, last_look(model));
 }
 
 // An open interval that is built in part is always owed, but is stale only if it may have changed.

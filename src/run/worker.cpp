@@ -145,6 +145,44 @@ std::optional<Job> find_job(Assessor& assessor, Oid relid) {
     return job;
 }
 
+// The jobs of earlier looks that are not due yet. See core::assessment_expires().
+class WaitingJobs {
+public:
+    std::optional<Job> find(Assessor& assessor, Oid relid) {
+        const Basis basis = basis_of(relid);
+        const Instant began = pg::clock_now();
+        if (const auto known = jobs_.find(relid);
+            known != jobs_.end() && began < known->second.expires && known->second.basis == basis) {
+            return known->second.job;
+        }
+        const std::optional<Job> job = find_job(assessor, relid);
+        if (job) {
+            jobs_[relid] = {
+                *job, basis,
+                core::assessment_expires(began, pg::clock_now(), job->backlog.due, job->new_due)};
+        }
+        return job;
+    }
+
+private:
+    // A new option, a refresh or a failure calls for a new assessment.
+    using Basis = std::tuple<std::optional<catalog::Definition>, std::optional<Instant>,
+                             std::optional<Instant>>;
+
+    static Basis basis_of(Oid relid) {
+        const auto progress = catalog::find_progress(relid).value_or(catalog::Progress{});
+        return {catalog::find_definition(relid), progress.last_success, progress.retry_at};
+    }
+
+    struct Waiting {
+        Job job;
+        Basis basis;
+        Instant expires;
+    };
+
+    std::map<Oid, Waiting> jobs_;
+};
+
 class Worker {
 public:
     void run() {
@@ -240,7 +278,7 @@ private:
         Round round;
         for (const Oid relid : models) {
             if (const auto job =
-                    pg::workers::is_taken(relid) ? std::nullopt : find_job(assessor, relid)) {
+                    pg::workers::is_taken(relid) ? std::nullopt : waiting_.find(assessor, relid)) {
                 const Instant due = stalls_.postponed(relid, job->backlog.due);
                 findings_.next_due = std::min(findings_.next_due, due);
                 findings_.soonest_new_due = std::min(findings_.soonest_new_due, job->new_due);
@@ -376,6 +414,7 @@ private:
     int lagging_ = 0;
     core::Findings findings_; // of the last look
     core::Stalls stalls_;
+    WaitingJobs waiting_;
     std::int64_t failed_looks_ = 0; // in a row
     Instant next_look_ = core::kDistantPast;
     Instant active_at_ = pg::clock_now();

@@ -99,3 +99,22 @@ TEST_CASE("calls do not wake the worker before a new change could be due", "[lag
     CHECK(next_look(findings).if_called == 2'000);
     CHECK(next_look(findings).at_latest == 2'000);
 }
+
+TEST_CASE("an assessment is relied on by its cost, within a share of the lag", "[lag]") {
+    constexpr std::int64_t kCost = kSecond / 100;
+    CHECK(assessment_expires(0, kCost, kDay, kDay) == 20 * kSecond);
+    CHECK(assessment_expires(0, kCost, kDay, 16 * kSecond) == kSecond);
+    CHECK(assessment_expires(0, kCost, 5, kDay) == 5);
+    CHECK(assessment_expires(0, kCost, kDay, 0) == 0);
+
+    // With nothing pending, any commit may make the model due.
+    CHECK(assessment_expires(0, kCost, kDistantFuture, kDay) == kDistantPast);
+}
+
+TEST_CASE("overlapping entries give each interval its earliest time", "[lag]") {
+    using Entries = std::vector<ChangeTimes::Entry>;
+    const Entries logged{{{4, 6}, 10}, {{0, 10}, 30}, {{5, 12}, 20}, {{20, 21}, 5}, {{4, 5}, 40}};
+    CHECK(earliest_times(logged, 9).entries() ==
+          Entries{{{0, 4}, 30}, {{4, 6}, 10}, {{6, 12}, 20}, {{20, 21}, 5}});
+    CHECK(earliest_times(logged, 2).entries() == Entries{{{0, 6}, 10}, {{6, 21}, 5}});
+}

@@ -67,6 +67,7 @@ TEST_CASE("a range set agrees with a set of numbers", "[ranges]") {
         REQUIRE((a.set | b.set).ranges() == runs_of([&](auto n) { return in_a(n) || in_b(n); }));
         REQUIRE((a.set & b.set).ranges() == runs_of([&](auto n) { return in_a(n) && in_b(n); }));
         REQUIRE((a.set - b.set).ranges() == runs_of([&](auto n) { return in_a(n) && !in_b(n); }));
+        REQUIRE((RangeSet(a.set) -= b.set) == a.set - b.set);
     }
 }
 
