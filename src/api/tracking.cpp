@@ -1,6 +1,7 @@
 // The functions behind the tracking triggers.
 #include "api/call.h"
 #include "catalog/lags.h"
+#include "ddl/unrelated.h"
 #include "tracking/bulk_changes.h"
 #include "tracking/inheritance.h"
 #include "tracking/row_changes.h"
@@ -63,7 +64,7 @@ STRATA_ENTRY_BEFORE_UPDATE(track_ddl) {
     const auto* trigger = reinterpret_cast<const EventTriggerData*>(call.info()->context);
     if (std::string_view(trigger->event) == "ddl_command_start") {
         tracking::before_ddl(trigger->parsetree);
-    } else {
+    } else if (!is_let_pass(trigger->parsetree)) {
         tracking::after_ddl(trigger->parsetree);
         follow_update(trigger->parsetree);
     }

@@ -1,6 +1,7 @@
 // The triggers and event triggers that keep models whole.
 #include "api/call.h"
 #include "ddl/ddl.h"
+#include "ddl/unrelated.h"
 #include "pg/sql.h"
 #include "publish/direct_writes.h"
 
@@ -62,7 +63,12 @@ STRATA_ENTRY_BEFORE_UPDATE(watch_ddl) {
     const std::string_view name = event->event;
     pg::with_scratch([&] {
         pg::with_snapshot(pg::SnapshotMode::latest, [&] {
-            if (name == "ddl_command_start") {
+            const bool is_start = name == "ddl_command_start";
+            if (is_start ? let_pass_if_unrelated(event->parsetree)
+                         : is_let_pass(event->parsetree)) {
+                return;
+            }
+            if (is_start) {
                 before_ddl(event->parsetree);
             } else if (name == "ddl_command_end") {
                 after_ddl(event->parsetree);
