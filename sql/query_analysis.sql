@@ -156,7 +156,7 @@ DECLARE
     wrong bigint;
 BEGIN
     PERFORM strata.create_model('m', query, 't', grain, start, stop => stop);
-    PERFORM strata.refresh('m', until) FROM generate_series(start, stop + interval '2 days', grain) until;
+    PERFORM strata.refresh('m', until) FROM generate_series(start, stop + 30 * grain, grain) until;
     EXECUTE format('WITH q AS (SELECT * FROM (%s) q WHERE t >= $1 AND t < $2)
         SELECT count(*) FROM ((TABLE q EXCEPT TABLE m) UNION ALL (TABLE m EXCEPT TABLE q)) d', query)
     INTO wrong USING start, stop;
@@ -164,7 +164,13 @@ BEGIN
     RETURN wrong;
 END $$;
 SELECT wrong_rows($$ time_bucket('1 day', at, interval '1 day') $$, '1 hour', '2010-11-06 12:00', '2010-11-08 12:00');
-SELECT wrong_rows($$ time_bucket('20 minutes', at, zone => 'America/New_York') $$, '20 minutes', '2010-11-07 00:00', '2010-11-07 03:00');
+SELECT width, wrong_rows(format('time_bucket(%L, at, zone => ''America/New_York'')', width), '15 minutes', '2010-11-06 22:00', '2010-11-07 04:00')
+FROM unnest('{15 min, 105 min}'::text[]) width;
+
+-- Havana repeated the hour after midnight on October 31, 2010.
+SET TimeZone = 'America/Havana';
+UPDATE ticks SET at = at - interval '7 days';
+SELECT wrong_rows($$ time_bucket('1 day', at, zone => 'America/Havana') $$, '1 day', '2010-10-29', '2010-11-02');
 ROLLBACK;
 SET TimeZone = 'UTC';
 

@@ -363,17 +363,6 @@ const Term* Terms::of_time_bucket(Query* scope, const FuncExpr* call) {
         }
     }
     const Term* time = of(scope, arguments[1]);
-
-    // A boundary whose reading is repeated may be taken for either of its instants, or be passed
-    // over. Then all that is known is that the result is near the time.
-    if (clock != nullptr && (width->micros == 0 ? clock->repeats(0) : clock->spread() != 0)) {
-        const core::Span spread{.micros = clock->spread()};
-        return apply(apply(time, {.kind = Step::Kind::add, .span = spread}),
-                     {.kind = Step::Kind::floor,
-                      .clock = clock,
-                      .span = *width + spread + spread,
-                      .call = reinterpret_cast<const Node*>(call)});
-    }
     return clock != nullptr ? on_clock(time, clock, floor) : apply(time, floor);
 }
 
