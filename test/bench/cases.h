@@ -34,6 +34,11 @@ void fixed_cost(Bench& bench);
 void scattered_days(Bench& bench);
 void many_ranges(Bench& bench);
 
+// growth.cpp: a large query, a large graph of models, and long logs.
+void large_queries(Bench& bench);
+void large_graphs(Bench& bench);
+void long_logs(Bench& bench);
+
 // writers.cpp: what tracking costs those who write to a source.
 void tracked_writes(Bench& bench);
 void rollbacks(Bench& bench);

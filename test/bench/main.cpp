@@ -31,6 +31,9 @@ constexpr Case kCases[] = {{"wide", wide},
                            {"fixed_cost", fixed_cost},
                            {"scattered_days", scattered_days},
                            {"many_ranges", many_ranges},
+                           {"large_queries", large_queries},
+                           {"large_graphs", large_graphs},
+                           {"long_logs", long_logs},
                            {"tracked_writes", tracked_writes},
                            {"rollbacks", rollbacks},
                            {"old_snapshot", old_snapshot},
@@ -90,9 +93,10 @@ Options parse(const std::vector<std::string>& words) {
 void run(const Options& options) {
     // Nothing runs in the background of a measurement, and the planner knows that the data is
     // cached.
-    test::Cluster cluster({.settings = {"fsync = on", "autovacuum = off", "max_wal_size = 8GB",
-                                        "checkpoint_timeout = 1h", "random_page_cost = 1.1",
-                                        "max_prepared_transactions = 1"}});
+    test::Cluster cluster(
+        {.settings = {"fsync = on", "autovacuum = off", "max_wal_size = 8GB",
+                      "checkpoint_timeout = 1h", "random_page_cost = 1.1",
+                      "max_prepared_transactions = 1", "max_locks_per_transaction = 256"}});
     const std::string libraries = cluster.connect().value(
         "SELECT coalesce(string_agg(name, ','), '') FROM pg_available_extensions WHERE name IN ('timescaledb', 'pg_ivm')");
     cluster.configure({"shared_preload_libraries = '" + libraries + "'",
