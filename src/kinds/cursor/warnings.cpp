@@ -13,23 +13,28 @@ namespace {
 
 constexpr const char* kDefaultOverlap = "5 minutes";
 
-// Of a sequence that the column owns or that its default calls, and that meets the condition: its
-// name, its last value if that may be read, and its OID and file as one number. In the condition,
-// "s" is its row of pg_sequence, and $1 and $2 are the column.
+// A sequence that the column owns or that its default calls, and that meets the condition. In that,
+// "s" is its row of pg_sequence, and $1 and $2 are the column. The row has its name, its last value
+// if that may be read, and a number whose upper half is its OID and whose lower half changes at a
+// restart. RESTART gives a sequence a new file. A crash, which restarts an unlogged one, resets the
+// server's statistics.
 std::optional<pg::TextRow> find_sequence(const SourceColumn& column, const char* condition) {
     const std::vector<pg::TextRow> found = pg::select_rows(
-        {.text = fmt("SELECT s.seqrelid::regclass, "
-                     "CASE WHEN has_sequence_privilege(s.seqrelid, 'SELECT, USAGE') "
-                     "THEN pg_sequence_last_value(s.seqrelid) END, "
-                     "s.seqrelid::int8 << 32 | pg_relation_filenode(s.seqrelid)::int8 "
-                     "FROM pg_sequence s WHERE s.seqrelid = ANY (ARRAY("
-                     "SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND "
-                     "refclassid = 'pg_class'::regclass AND refobjid = $1 AND refobjsubid = $2 "
-                     "UNION ALL SELECT d.refobjid FROM pg_attrdef a JOIN pg_depend d "
-                     "ON d.classid = 'pg_attrdef'::regclass AND d.objid = a.oid "
-                     "WHERE d.refclassid = 'pg_class'::regclass AND a.adrelid = $1 AND a.adnum = $2"
-                     ")) AND {}",
-                     condition),
+        {.text = fmt(
+             "SELECT s.seqrelid::regclass, "
+             "CASE WHEN has_sequence_privilege(s.seqrelid, 'SELECT, USAGE') "
+             "THEN pg_sequence_last_value(s.seqrelid) END, "
+             "(SELECT s.seqrelid::int8 << 32 | (relfilenode::int8 # CASE relpersistence WHEN 'u' "
+             "THEN (extract(epoch FROM stats_reset) * 1000)::int8 & 4294967295 ELSE 0 END) "
+             "FROM pg_class, pg_stat_archiver WHERE oid = s.seqrelid) "
+             "FROM pg_sequence s WHERE s.seqrelid = ANY (ARRAY("
+             "SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND "
+             "refclassid = 'pg_class'::regclass AND refobjid = $1 AND refobjsubid = $2 "
+             "UNION ALL SELECT d.refobjid FROM pg_attrdef a JOIN pg_depend d "
+             "ON d.classid = 'pg_attrdef'::regclass AND d.objid = a.oid "
+             "WHERE d.refclassid = 'pg_class'::regclass AND a.adrelid = $1 AND a.adnum = $2"
+             ")) AND {}",
+             condition),
          .args = {{OIDOID, column.table}, {INT4OID, Int32GetDatum(column.number)}}});
     return found.empty() ? std::nullopt : std::optional(found.front());
 }
@@ -190,7 +195,7 @@ std::optional<Restart> suspect_restart(Model& model, const CursorValue& floor, p
                                        pg::Arg::parse(NUMERICOID, floor)}}) == "t") {
             return Restart{fmt("Sequence {} is at {}.", name, *last), *last, true};
         }
-        // A restart gives it a new file, and it may have passed the floor again since.
+        // It may have passed the floor again since a restart.
         if (floor && earlier != file && earlier >> 32 == file >> 32) {
             return Restart{fmt("Sequence {} has been restarted.", name), *floor};
         }
