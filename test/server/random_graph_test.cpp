@@ -128,7 +128,7 @@ private:
 
         const Model model{name, query("", " + trap('" + name + "', at)"), below(3) == 0};
         const int lookback = below(3);
-        const int kept_days = 3 + below(10);
+        const int kept_days = std::max(3 + below(10), grain == "7 days" ? 7 : 1);
         db_.exec("CREATE VIEW true_" + name + " AS " + query("true_", ""));
         db_.exec("SELECT strata.create_model($1, $2, 'at', $3, hour(-200), stop => hour($4), "
                  "time_zone => $5, lookback => $6, track => true, retention => $7)",
