@@ -59,6 +59,17 @@ copy_server() (
         prefix_path "$tree$bindir/postgres" "$tree" "$sharedir"
         prefix_path "$tree$bindir/postgres" "$tree" "$pkglibdir"
     fi
+
+    # pg_ctl starts a server with -D. Other uses of the program, such as initdb's, go unwrapped.
+    if [[ -n ${SERVER_WRAPPER:-} ]]; then
+        mv "$tree$bindir/postgres" "$tree$bindir/postgres.real"
+        cat >"$tree$bindir/postgres" <<EOF
+#!/bin/sh
+[ "\$1" != -D ] || exec $SERVER_WRAPPER "\$0.real" "\$@"
+exec "\$0.real" "\$@"
+EOF
+        chmod 755 "$tree$bindir/postgres"
+    fi
 )
 
 # stage_extension PG_CONFIG TREE: builds the extension and installs it in a copy of that server.
