@@ -69,9 +69,9 @@ $(OBJECTS:.o=.cpp): $(BUILD)/%.cpp: FORCE
 units: $(OBJECTS:.o=.cpp)
 	@printf '%s\n' $^
 
-# The library compares its own version with the database's.
-$(BUILD)/catalog.o: DEFINES = -DSTRATA_VERSION='"$(EXTVERSION)"'
-$(BUILD)/catalog.o: $(EXTENSION).control
+# These need the library's own version.
+$(BUILD)/catalog.o $(BUILD)/pg.o: DEFINES = -DSTRATA_VERSION='"$(EXTVERSION)"'
+$(BUILD)/catalog.o $(BUILD)/pg.o: $(EXTENSION).control
 
 $(OBJECTS): %.o: %.cpp $(BUILD)/COMPILE.stamp | $(XLOCALE)
 	$(CCACHE) $(COMPILE) $(DEFINES) -MMD -MP -c -o $@ $<

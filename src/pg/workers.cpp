@@ -95,12 +95,14 @@ bool does_another_watch() {
     });
 }
 
-// Guarded.
+// Guarded. The name has the version in it, since a library can be replaced without a restart, and
+// the roster of the old one stays in shared memory.
 void attach_roster() {
     bool is_found = false;
     LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-    roster = static_cast<Roster*>(ShmemInitStruct(
-        "pg_strata workers", sizeof(Roster) + place_count() * sizeof(Place), &is_found));
+    roster = static_cast<Roster*>(ShmemInitStruct("pg_strata workers " STRATA_VERSION,
+                                                  sizeof(Roster) + place_count() * sizeof(Place),
+                                                  &is_found));
     if (!is_found) {
         *roster = {};
         SpinLockInit(&roster->lock);
