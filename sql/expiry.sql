@@ -48,7 +48,7 @@ ORDER BY 1, 2;
 
 -- The same holds for a ledger as 0.1.0 left it, which has no record of the partitions.
 SELECT after_loss('epoch', '0', '1736553600', 'MAXVALUE',
-    $$DELETE FROM strata.catalog_intervals WHERE mark LIKE 'lowest%'; DROP TABLE raw_1$$);
+    $$DELETE FROM strata.catalog_holdings; DROP TABLE raw_1$$);
 
 -- So below a hash, for a model that is not tracked, and through a full model.
 CREATE TABLE raw (LIKE hours) PARTITION BY HASH (shop);

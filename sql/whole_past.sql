@@ -104,7 +104,7 @@ DROP TABLE running;
 SELECT strata.create_model('updated', :'total', 'day', '1 day', '2025-01-01', track => false);
 SELECT count(*) FROM strata.refresh('updated', '2025-02-03');
 BEGIN;
-DELETE FROM strata.catalog_intervals WHERE mark = 'past';
+DELETE FROM strata.catalog_holdings;
 SET LOCAL client_min_messages = error;
 SELECT strata.set_frontier('raw', since => '2025-01-20');
 SELECT count(*) FROM strata.refresh('updated', '2025-02-04');

@@ -39,10 +39,10 @@ void forget_member(Oid relid) {
 // What the triggers and event triggers use while a database awaits its update. Rows get default
 // values for the columns that the update adds, and a table that it adds is empty.
 bool is_served_before_update(std::string_view table, LOCKMODE lock) {
-    constexpr std::array<std::string_view, 11> kRead = {
-        "catalog_audits",    "catalog_frontiers",  "catalog_input_names", "catalog_input_units",
-        "catalog_inputs",    "catalog_live_views", "catalog_models",      "catalog_options",
-        "catalog_postponed", "catalog_progress",   "catalog_settings"};
+    constexpr std::array<std::string_view, 12> kRead = {
+        "catalog_audits",      "catalog_frontiers", "catalog_holdings",   "catalog_input_names",
+        "catalog_input_units", "catalog_inputs",    "catalog_live_views", "catalog_models",
+        "catalog_options",     "catalog_postponed", "catalog_progress",   "catalog_settings"};
     return lock == AccessShareLock ? std::ranges::count(kRead, table) != 0
                                    : table == "catalog_changes";
 }

@@ -83,7 +83,7 @@ struct Ledger {
     // keys/exactness.h.
     RangeMap<std::int64_t> exact;
 
-    // Built intervals that have refined marks. The marks stay in their own log until a build
+    // Built intervals that have refined marks. The marks stay in the change log until a build
     // consumes them, so this is not stored.
     RangeSet refined;
 

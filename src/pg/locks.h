@@ -1,4 +1,4 @@
-// Locks. Besides the locks on its table, a model has four of its own, which no reader ever asks
+// Locks. Besides the locks on its table, a model has three of its own, which no reader ever asks
 // for. pg_locks shows them with locktype "object", classid pg_class and the model as objid.
 #pragma once
 
@@ -17,8 +17,6 @@ enum class ModelLock {
 
     // Guards the model's change log; see catalog/change_log.h.
     change_log = 3,
-    // On an input: held by whoever deletes its captured rows. Nobody waits for it.
-    captures = 4,
 };
 
 // Until the transaction ends.
