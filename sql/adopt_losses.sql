@@ -76,12 +76,10 @@ DROP TABLE rollup;
 -- A materialize that is cancelled has its index already. A key that is too wide goes without.
 CREATE FUNCTION gate(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM pg_cancel_backend(pg_backend_pid()), pg_sleep(60) WHERE current_setting('application_name') = 'cancel';
+    PERFORM pg_cancel_backend(pg_backend_pid()), pg_sleep(60) WHERE current_query() LIKE '%materialize%';
     RETURN $1;
 END $$;
-SET application_name = 'cancel';
 CALL strata.materialize('shops', 'SELECT shop, sum(gate(v)) FROM sales GROUP BY 1');
-RESET application_name;
 CALL strata.run('shops');
 SELECT pg_get_indexdef(indexrelid), (SELECT count(*) FROM shops) FROM pg_index WHERE indrelid = 'shops'::regclass;
 UPDATE sales SET shop = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 400) n) WHERE shop IS NULL;

@@ -126,7 +126,7 @@ SELECT strata.alter_model('narrow', 'SELECT day, NULL::int AS n FROM t', forward
 SELECT * FROM caught_up();
 DROP TABLE narrow_docs, narrow;
 
--- A function's new body rebuilds a full model, at any depth. The others keep their past, and warn.
+-- A function's new body rebuilds a model, at any depth.
 CREATE FUNCTION tax(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1';
 CREATE FUNCTION gross(int, int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 + tax($2)';
 CREATE OPERATOR +% (leftarg = int, rightarg = int, function = gross);
@@ -140,7 +140,6 @@ SELECT * FROM caught_up();
 CREATE OR REPLACE FUNCTION tax(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 10 * $1';
 SELECT * FROM caught_up();
 SELECT * FROM by_operator, by_aggregate;
-SELECT strata.restate('taxed');
 CREATE OR REPLACE AGGREGATE gross_sum(int) (sfunc = gross, stype = int, initcond = 100);
 SELECT * FROM caught_up();
 DROP TABLE by_operator, by_aggregate, taxed;

@@ -50,7 +50,7 @@ RESET strata.allow_writes;
 SELECT sell(), built('total');
 SELECT sell(), built('total');
 
--- The same, with a build while they are disabled.
+-- A build while they are disabled restores them.
 SET strata.allow_writes = on;
 SELECT sell();
 ALTER TABLE sales DISABLE TRIGGER ALL;
@@ -61,28 +61,15 @@ RESET strata.allow_writes;
 SELECT sell(), built('total');
 SELECT sell(), built('total');
 
--- The same, with builds that another input causes.
+-- The same for a trigger that is dropped, and a build that another input causes.
 SELECT fresh('named', 'SELECT name, sum(amount) FROM sales JOIN kinds ON id = kind GROUP BY 1');
-SET strata.allow_writes = on;
-ALTER TABLE kinds DISABLE TRIGGER ALL;
-RESET strata.allow_writes;
-SELECT sell(), built('named');
-UPDATE kinds SET name = 'ett' WHERE id = 1;
-SELECT sell(), built('named');
-SELECT DISTINCT obstacle, remedy FROM strata.advise('named');
-SELECT DISTINCT remedy FROM strata.advise('named') \gexec
-SELECT sell(), built('named');
-SELECT sell(), built('named');
-
--- And with a trigger that is dropped.
 SET strata.allow_writes = on;
 DROP TRIGGER strata_track_rows ON kinds;
 RESET strata.allow_writes;
+UPDATE kinds SET name = 'ett' WHERE id = 1;
+SELECT obstacle, remedy FROM strata.advise('named') WHERE obstacle LIKE '%trigger%' GROUP BY 1, 2;
 SELECT sell(), built('named');
 UPDATE kinds SET name = 'yksi' WHERE id = 1;
-SELECT sell(), built('named');
-SELECT DISTINCT remedy FROM strata.advise('named') \gexec
-SELECT sell(), built('named');
 SELECT sell(), built('named');
 DROP TABLE named;
 

@@ -93,9 +93,31 @@ CREATE TABLE strata.catalog_default_rows (
 ALTER TABLE strata.catalog_log ENABLE ROW LEVEL SECURITY,
     ALTER message SET STATISTICS 0, ALTER detail SET STATISTICS 0, ALTER hint SET STATISTICS 0;
 
+CREATE TABLE strata.catalog_fingerprints (
+    model regclass PRIMARY KEY,
+    query_version bigint NOT NULL,
+    built bigint[] NOT NULL,
+    seen bigint[] NOT NULL,
+    outdated_since timestamptz,
+    renamed_query text
+);
+
+CREATE TABLE strata.catalog_dumped_rows (
+    model regclass,
+    first_interval bigint,
+    end_interval bigint NOT NULL,
+    PRIMARY KEY (model, first_interval)
+);
+
 --
 -- New and changed functions and views. A new one needs its own GRANT.
 --
+
+CREATE FUNCTION strata.filled_ranges(relation regclass)
+    RETURNS TABLE (first_interval bigint, end_interval bigint)
+    LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'strata_filled_ranges';
+COMMENT ON FUNCTION strata.filled_ranges IS 'internal: tells a dump which tables of a model hold rows';
+GRANT EXECUTE ON FUNCTION strata.filled_ranges TO PUBLIC;
 
 CREATE OR REPLACE FUNCTION strata.create_model(name text, query text, time_column name,
     grain interval, start timestamptz, lookback integer DEFAULT 0, time_zone text DEFAULT NULL,
@@ -190,6 +212,10 @@ BEGIN
     PERFORM pg_extension_config_dump('strata.catalog_postponed', postponed);
 END
 $$;
+
+-- A dump says which tables of each model held rows, since it may be told to leave their data out.
+SELECT pg_extension_config_dump('strata.catalog_dumped_rows', 'WHERE false UNION ALL
+    SELECT model, r.* FROM strata.catalog_progress, strata.filled_ranges(model) r');
 
 -- A swap that commits between a dump's snapshot and its locks puts rows in the dump that are newer
 -- than its catalog. The dump's snapshot then shows a file that the table no longer has, and the

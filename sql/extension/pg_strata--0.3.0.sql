@@ -83,7 +83,24 @@ CREATE TABLE strata.catalog_options (
     key bigint[] NOT NULL  -- positions, as analysis last found them
 );
 
--- The settings that a model's query always runs under, as they were when it was defined.
+-- See src/catalog/fingerprints.h for these two.
+CREATE TABLE strata.catalog_fingerprints (
+    model regclass PRIMARY KEY,
+    query_version bigint NOT NULL,
+    built bigint[] NOT NULL,
+    seen bigint[] NOT NULL,
+    outdated_since timestamptz,
+    renamed_query text
+);
+
+CREATE TABLE strata.catalog_dumped_rows (
+    model regclass,
+    first_interval bigint,
+    end_interval bigint NOT NULL,
+    PRIMARY KEY (model, first_interval)
+);
+
+-- See src/model/pinned_settings.h.
 CREATE TABLE strata.catalog_settings (
     model regclass,
     name text,
@@ -475,6 +492,10 @@ BEGIN
     PERFORM pg_extension_config_dump('strata.catalog_postponed', postponed);
 END
 $$;
+
+-- A dump says which tables of each model held rows, since it may be told to leave their data out.
+SELECT pg_extension_config_dump('strata.catalog_dumped_rows', 'WHERE false UNION ALL
+    SELECT model, r.* FROM strata.catalog_progress, strata.filled_ranges(model) r');
 
 -- A swap that commits between a dump's snapshot and its locks puts rows in the dump that are newer
 -- than its catalog. The dump's snapshot then shows a file that the table no longer has, and the
@@ -876,6 +897,11 @@ GRANT SELECT ON strata.models, strata.options, strata.status, strata.intervals, 
 CREATE FUNCTION strata.track_writes() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'strata_track_writes';
 COMMENT ON FUNCTION strata.track_writes() IS 'internal: logs changes to a tracked table';
+
+CREATE FUNCTION strata.filled_ranges(relation regclass)
+    RETURNS TABLE (first_interval bigint, end_interval bigint)
+    LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'strata_filled_ranges';
+COMMENT ON FUNCTION strata.filled_ranges IS 'internal: tells a dump which tables of a model hold rows';
 
 CREATE FUNCTION strata.guard_writes() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'strata_guard_writes';

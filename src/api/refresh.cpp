@@ -2,6 +2,7 @@
 #include "refresh/refresh.h"
 
 #include "api/call.h"
+#include "define/outside_changes.h"
 #include "define/schedules.h"
 #include "read/verify.h"
 #include "refresh/restate.h"
@@ -28,9 +29,10 @@ STRATA_ENTRY(plan) {
 
 STRATA_ENTRY(refresh) {
     call.begin_rows();
-    refresh(call.required<Oid>("model"), call.required<Instant>("until"),
-            call.required<bool>("upstream"),
-            [&](const Work& work) { call.add_row([&] { return cells_of(work); }); });
+    refresh(
+        call.required<Oid>("model"), call.required<Instant>("until"),
+        call.required<bool>("upstream"), [](Oid model) { return follow_dependencies(model); },
+        [&](const Work& work) { call.add_row([&] { return cells_of(work); }); });
 }
 
 STRATA_ENTRY(run) {

@@ -1,5 +1,6 @@
 // The functions behind the views, and the others that only look.
 #include "api/call.h"
+#include "catalog/fingerprints.h"
 #include "catalog/log.h"
 #include "keys/exactness.h"
 #include "model/access.h"
@@ -10,6 +11,7 @@
 #include "read/advice.h"
 #include "read/history_reader.h"
 #include "read/status.h"
+#include "storage/partitions.h"
 #include "tracking/triggers.h"
 
 extern "C" {
@@ -21,6 +23,13 @@ namespace strata::api {
 namespace {
 
 using core::Instant;
+
+// Once the query is lost, the text as it was typed finds whatever has replaced its tables.
+std::string query_text(const catalog::Definition& definition) {
+    const auto row = catalog::find_fingerprints(definition.model, SnapshotMode::statement);
+    return row && row->renamed_query && definition.stored_query ? *row->renamed_query
+                                                                : definition.query;
+}
 using pg::SnapshotMode;
 
 // NULL if it would be empty.
@@ -158,7 +167,7 @@ STRATA_ENTRY(describe_model) {
         call.add_row([&] {
             std::map<std::string, Setting> cells = options_of(*model);
             cells["kind"].cell = text(model->definition.kind);
-            cells["query"].cell = text(model->definition.query);
+            cells["query"].cell = text(query_text(model->definition));
             cells["query_version"].cell = integer(model->definition.query_version);
             std::vector<Cell> row;
             for (int position = 1; position <= call.row_columns()->natts; ++position) {
@@ -282,6 +291,21 @@ STRATA_ENTRY(describe_inputs) {
                                finite_time(frontier.since),
                                finite_time(frontier.upper)};
         });
+    }
+}
+
+// A dump must not fail for a model that is damaged.
+STRATA_ENTRY(filled_ranges) {
+    call.begin_rows();
+    const Oid relid = call.required<Oid>("relation");
+    std::vector<Range> ranges;
+    pg::attempt([&] {
+        ranges = may_see(relid) ? filled_ranges(load_model(relid, SnapshotMode::statement),
+                                                SnapshotMode::statement)
+                                : ranges;
+    });
+    for (const Range range : ranges) {
+        call.add_row([&] { return std::vector{integer(range.first), integer(range.end)}; });
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "catalog/blobs.h"
 #include "catalog/change_log.h"
+#include "catalog/fingerprints.h"
 #include "catalog/holdings.h"
 #include "catalog/input_columns.h"
 #include "catalog/lags.h"
@@ -189,7 +190,7 @@ void erase_model(Oid model) {
     take_changes(model);
     erase_ledger(model);
     erase<Definition, LaterOptions, InputColumns, BuildEntry, Progress, Input, InputUnit, InputName,
-          Timing, Audit, Version, LiveView, LogEntry, Setting>(model);
+          Timing, Audit, Version, LiveView, LogEntry, Setting, Fingerprints, DumpedRows>(model);
 }
 
 void forget_relations(const std::set<Oid>& dropped) {

@@ -1,8 +1,10 @@
 // Following DDL that a model can live with.
 
 #include "catalog/postponed.h"
+#include "catalog/update.h"
 #include "ddl/ddl.h"
 #include "ddl/results.h"
+#include "define/outside_changes.h"
 #include "pg/dismantling.h"
 #include "pg/locks.h"
 #include "pg/privileges.h"
@@ -106,6 +108,27 @@ void follow_column_rename(const RenameStmt* rename) {
     }
 }
 
+// A restore makes a table's guard once it has loaded the table.
+void follow_new_trigger(const CreateTrigStmt* create) {
+    const Oid table = lookup(create->relation);
+    if (const std::optional<pg::TriggerRow> guard = find_write_guard(table);
+        guard && guard->name == create->trigname && model_of_table(table) != InvalidOid &&
+        !pg::is_distributed(table)) {
+        arm_write_guard(table, false);
+        check_restored_table(table);
+    }
+}
+
+// Models from an earlier version get their fingerprints. The update must wait for nobody, so a
+// model whose tables are busy is left to its next refresh.
+void follow_update() {
+    pg::with_settings({{"lock_timeout", "1"}}, [] {
+        for (const Oid model : catalog::all_models()) {
+            pg::attempt([&] { follow_dependencies(model); });
+        }
+    });
+}
+
 } // namespace
 
 void after_ddl(Node* statement) {
@@ -123,6 +146,13 @@ void after_ddl(Node* statement) {
         }
     }
     follow_subjects(statement);
+    if (IsA(statement, CreateTrigStmt) && !catalog::awaits_update()) {
+        follow_new_trigger(reinterpret_cast<CreateTrigStmt*>(statement));
+    } else if (IsA(statement, AlterExtensionStmt) && !catalog::awaits_update() &&
+               strcmp(reinterpret_cast<AlterExtensionStmt*>(statement)->extname, "pg_strata") ==
+                   0) {
+        follow_update();
+    }
     if (pg::is_restoring() &&
         (IsA(statement, CreateTableAsStmt) || catalog::has_postponed_rows())) {
         admit_postponed_rows();

@@ -1,16 +1,23 @@
 #include "ddl/results.h"
 
+#include "catalog/fingerprints.h"
+#include "catalog/update.h"
 #include "ddl/subjects.h"
 #include "define/kept_seals.h"
 #include "define/outside_changes.h"
 #include "define/rebinding.h"
+#include "model/access.h"
 #include "model/lock_order.h"
 #include "pg/dismantling.h"
+#include "pg/locks.h"
+#include "pg/nodes.h"
 #include "pg/relation.h"
+#include "pg/text.h"
 #include "storage/parts.h"
 
 extern "C" {
 #include <access/xact.h>
+#include <utils/varlena.h>
 }
 
 namespace strata {
@@ -18,8 +25,8 @@ namespace {
 
 // What was so at the start of a statement.
 struct Noted {
-    std::vector<std::pair<Subject, std::optional<std::string>>> fingerprints;
-    std::map<Oid, std::string> owners_views; // by model
+    Subjects subjects;
+    std::map<Oid, std::optional<Fingerprint>> models; // that it may reach
     std::vector<UnboundView> unbound;
 };
 
@@ -42,21 +49,14 @@ bool has_relation(const pg::Objects& objects, std::optional<Oid> relid) {
     return relid && objects.contains({RelationRelationId, *relid});
 }
 
-std::set<Oid> models_reached_by(const Subject& subject,
-                                const std::vector<catalog::Definition>& definitions) {
-    const pg::Objects reached = reached_by(subject);
+std::set<Oid> models_computed_from(const pg::Objects& objects) {
+    const std::vector<catalog::Definition> definitions =
+        objects.empty() ? std::vector<catalog::Definition>{} : catalog::all_definitions();
+    const pg::Objects reached = definitions.empty() ? pg::Objects{} : pg::computed_from(objects);
     std::set<Oid> models;
     for (const catalog::Definition& definition : definitions) {
         if (has_relation(reached, definition.stored_query)) {
             models.insert(definition.model);
-        }
-    }
-    // A declared time column need not be one that the query reads.
-    if (subject.aspect == Subject::Aspect::name) {
-        for (const catalog::Input& input : catalog::readers_of(subject.object.id)) {
-            if (input.time_column == pg::column_name(input.input, subject.object.column)) {
-                models.insert(input.model);
-            }
         }
     }
     return models;
@@ -85,23 +85,59 @@ std::set<Oid> own_views_on(const pg::Objects& columns) {
     return views;
 }
 
-Effect effect_of(Subject::Aspect aspect) {
-    return aspect == Subject::Aspect::name   ? Effect::names
-           : aspect == Subject::Aspect::code ? Effect::code
-                                             : Effect::rows;
+// A model's functions look names up in the schemas that its search path had, whatever their names.
+std::optional<std::string> path_after(const Node* statement,
+                                      const catalog::Definition& definition) {
+    const auto* rename = reinterpret_cast<const RenameStmt*>(statement);
+    if (!IsA(statement, RenameStmt) || rename->renameType != OBJECT_SCHEMA) {
+        return std::nullopt;
+    }
+    char* text = pg::call([&] { return pstrdup(definition.search_path.c_str()); });
+    List* names = NIL;
+    pg::call([&] { SplitIdentifierString(text, ',', &names); });
+    bool is_on_path = false;
+    std::vector<std::string> path;
+    for (const char* name : pg::elements<char>(names)) {
+        const bool is_renamed = strcmp(name, rename->subname) == 0;
+        is_on_path = is_on_path || is_renamed;
+        path.push_back(pg::quoted(is_renamed ? rename->newname : name));
+    }
+    return is_on_path ? std::optional(join(path, ", ")) : std::nullopt;
 }
 
-std::optional<std::string> find_owners_view(Oid model) {
+// pg_dump makes policies and some views after it has loaded the models that were built under them.
+// Until then the stored fingerprint does not match. Should the session be no restore after all, the
+// next refresh finds the difference.
+bool is_half_restored(Oid model, const std::optional<Fingerprint>& before) {
+    if (!pg::is_restoring()) {
+        return false;
+    }
+    const auto row = catalog::awaits_update() ? std::nullopt : catalog::find_fingerprints(model);
+    return !row || !before || !before->matches(Fingerprint::of(row->seen));
+}
+
+bool reads_whole_rows(Oid model, const pg::Objects& columns) {
     const std::optional<catalog::Definition> definition = catalog::find_definition(model);
-    return definition && definition->stored_query ? std::optional(owners_view_of(*definition))
-                                                  : std::nullopt;
+    bool reads = false;
+    if (definition && definition->stored_query && !columns.empty()) {
+        pg::attempt([&] {
+            as_owner(*definition, [&] {
+                const std::set<Oid>& types = description_of(*definition).dependencies().types;
+                reads = std::ranges::any_of(columns, [&](const pg::Object& column) {
+                    return types.contains(pg::class_row(column.id).reltype);
+                });
+            });
+        });
+    }
+    return reads;
 }
 
 } // namespace
 
 void note_subjects(Node* statement) {
     statements_under_way().erase(statement);
-    const Subjects subjects = subjects_of(statement);
+    Noted noted{subjects_of(statement), {}, {}};
+    const Subjects& subjects = noted.subjects;
     std::set<Oid> models;
 
     // A parallel restore builds several indexes of one model at once.
@@ -110,24 +146,22 @@ void note_subjects(Node* statement) {
                                model_of_table);
         models.erase(InvalidOid);
     }
-    if (subjects.changed.empty() && subjects.dropped.empty()) {
+    if (subjects.touched.empty() && subjects.dropped.empty()) {
         lock_models(models);
         return;
     }
 
     const std::vector<catalog::Definition> definitions = catalog::all_definitions();
+    std::set<Oid> reached = models_computed_from(subjects.touched);
     for (const catalog::Definition& definition : definitions) {
         if (loses_a_part(definition, subjects.dropped)) {
             models.insert(definition.model);
         }
+        if (path_after(statement, definition)) {
+            reached.insert(definition.model);
+        }
     }
-    std::set<Oid> guarded;
-    for (const Subject& subject : subjects.changed) {
-        const std::set<Oid> reached = models_reached_by(subject, definitions);
-        (subject.aspect == Subject::Aspect::access ? guarded : models)
-            .insert(reached.begin(), reached.end());
-    }
-    models.insert(guarded.begin(), guarded.end());
+    models.insert(reached.begin(), reached.end());
     std::ranges::transform(own_views_on(subjects.retyped), std::inserter(models, models.end()),
                            model_of_view);
     lock_models(models);
@@ -139,16 +173,11 @@ void note_subjects(Node* statement) {
         }
     }
 
-    Noted noted;
-    for (const Subject& subject : subjects.changed) {
-        if (subject.aspect != Subject::Aspect::access) {
-            noted.fingerprints.emplace_back(subject,
-                                            models.empty() ? std::nullopt : fingerprint(subject));
-        }
-    }
-    for (const Oid model : guarded) {
-        if (const std::optional<std::string> view = find_owners_view(model)) {
-            noted.owners_views[model] = *view;
+    for (const Oid model : reached) {
+        if (const auto definition = catalog::find_definition(model);
+            definition && definition->stored_query &&
+            !has_relation(subjects.dropped, definition->stored_query)) {
+            noted.models[model] = take_fingerprint(*definition, Printing::done);
         }
     }
     std::ranges::transform(own_views_on(subjects.retyped), std::back_inserter(noted.unbound),
@@ -156,34 +185,33 @@ void note_subjects(Node* statement) {
     statements_under_way()[statement] = std::move(noted);
 }
 
-// The models are looked for again, since one may have been created while the statement waited.
 void follow_subjects(const Node* statement) {
-    const auto entry = statements_under_way().extract(statement);
+    auto entry = statements_under_way().extract(statement);
     if (entry.empty()) {
         return;
     }
-    for (const UnboundView& view : entry.mapped().unbound) {
+    auto& [subjects, models, unbound] = entry.mapped();
+    for (const UnboundView& view : unbound) {
         rebind(view, true);
     }
-    std::map<Oid, std::pair<Effect, std::string>> changes;
-    const std::vector<catalog::Definition> definitions = catalog::all_definitions();
-    for (const auto& [subject, before] : entry.mapped().fingerprints) {
-        if (before && before == fingerprint(subject)) {
-            continue;
-        }
-        for (const Oid model : models_reached_by(subject, definitions)) {
-            if (!changes.contains(model) || changes[model].first < effect_of(subject.aspect)) {
-                changes[model] = {effect_of(subject.aspect), pg::describe_object(subject.object)};
-            }
-        }
+
+    // A model may have been created while the statement waited.
+    for (const Oid model : models_computed_from(subjects.touched)) {
+        models.try_emplace(model);
     }
-    for (const auto& [model, before] : entry.mapped().owners_views) {
-        if (find_owners_view(model).value_or(before) != before) {
-            changes[model] = {Effect::rows, "what its owner may see"};
+    const std::set<Oid> rewritten = models_computed_from(subjects.rewritten);
+    for (const auto& [model, before] : models) {
+        std::optional<catalog::Definition> definition = catalog::find_definition(model);
+        if (const auto path = definition ? path_after(statement, *definition) : std::nullopt) {
+            pg::lock(model, pg::ModelLock::work);
+            definition->search_path = *path;
+            catalog::save_definition(*definition);
         }
-    }
-    for (const auto& [model, change] : changes) {
-        follow_outside_change(model, change.first, change.second);
+        if (rewritten.contains(model) || reads_whole_rows(model, subjects.rewritten)) {
+            follow_outside_change(model, Effect::rows, subjects.name, before);
+        } else if (!is_half_restored(model, before)) {
+            follow_outside_change(model, subjects.effect, subjects.name, before);
+        }
     }
 }
 

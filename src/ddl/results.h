@@ -1,8 +1,8 @@
 // Following DDL that changes what a model's query gives, without writing a row.
 //
-// At the start of a statement, its subjects are noted with their fingerprints, and the models that
-// it could reach are locked: DDL must not hold a table and then wait for a refresh that wants that
-// table. At its end, the models are told of the subjects that did change.
+// At the start of a statement, the models that it could reach are locked: DDL must not hold a table
+// and then wait for a refresh that wants that table. Their fingerprints are taken too. At its end,
+// each of them is followed as a refresh would follow it.
 #pragma once
 
 #include "pg/guard.h"

@@ -1,8 +1,8 @@
 #include "ddl/subjects.h"
 
+#include "catalog/busy.h"
 #include "ddl/ddl.h"
 #include "pg/compat.h"
-#include "pg/dismantling.h"
 #include "pg/nodes.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
@@ -14,19 +14,17 @@ extern "C" {
 #include <catalog/index.h>
 #include <catalog/namespace.h>
 #include <catalog/objectaddress.h>
+#include <catalog/pg_cast.h>
 #include <catalog/pg_inherits.h>
 #include <catalog/pg_policy.h>
 #include <catalog/pg_proc.h>
 #include <nodes/makefuncs.h>
-#include <nodes/nodeFuncs.h>
 #include <storage/lmgr.h>
-#include <utils/fmgroids.h>
+#include <utils/syscache.h>
 }
 
 namespace strata {
 namespace {
-
-using Aspect = Subject::Aspect;
 
 // InvalidOid unless the current user owns it. An index stands for its table.
 Oid own_relation(const RangeVar* name) {
@@ -106,46 +104,44 @@ public:
             drop_owned(castNode(DropOwnedStmt, statement));
             break;
         case T_ViewStmt:
-            if (const auto* view = castNode(ViewStmt, statement); view->replace) {
-                replace_view(view->view);
-            }
+            touch_relation(own_relation(castNode(ViewStmt, statement)->view));
             break;
         case T_RuleStmt:
-            replace_view(castNode(RuleStmt, statement)->relation);
+            touch_relation(own_relation(castNode(RuleStmt, statement)->relation));
             break;
         case T_CreateFunctionStmt:
-            if (const auto* create = castNode(CreateFunctionStmt, statement); create->replace) {
-                replace_function(create->funcname);
-            }
+            touch_functions(castNode(CreateFunctionStmt, statement)->funcname);
             break;
         case T_DefineStmt:
-            if (const auto* define = castNode(DefineStmt, statement); define->replace) {
-                replace_function(define->defnames);
+            if (const auto* define = castNode(DefineStmt, statement);
+                define->kind == OBJECT_AGGREGATE) {
+                touch_functions(define->defnames);
             }
             break;
         case T_AlterFunctionStmt:
-            replace_function(castNode(AlterFunctionStmt, statement)->func->objname);
+            touch_functions(castNode(AlterFunctionStmt, statement)->func->objname);
             break;
         case T_AlterTSConfigurationStmt:
-            add_named(OBJECT_TSCONFIGURATION,
-                      castNode(AlterTSConfigurationStmt, statement)->cfgname, Aspect::code);
+            touch_named(OBJECT_TSCONFIGURATION,
+                        castNode(AlterTSConfigurationStmt, statement)->cfgname);
             break;
         case T_AlterTSDictionaryStmt:
-            add_named(OBJECT_TSDICTIONARY, castNode(AlterTSDictionaryStmt, statement)->dictname,
-                      Aspect::code);
+            touch_named(OBJECT_TSDICTIONARY, castNode(AlterTSDictionaryStmt, statement)->dictname);
             break;
         case T_AlterEnumStmt: {
             const auto* alter = castNode(AlterEnumStmt, statement);
-            add_named(OBJECT_TYPE,
-                      pg::call([&] { return makeTypeNameFromNameList(alter->typeName); }),
-                      alter->oldVal != nullptr ? Aspect::shape : Aspect::members);
+            touch_named(OBJECT_TYPE, alter->typeName);
+            found_.effect = alter->oldVal == nullptr ? Effect::new_label : Effect::none;
             break;
         }
+        case T_CreateCastStmt:
+            touch_named(OBJECT_TYPE, castNode(CreateCastStmt, statement)->sourcetype);
+            break;
         case T_CreatePolicyStmt:
-            change_access(locks(own_relation(castNode(CreatePolicyStmt, statement)->table)));
+            touch_relation(locks(own_relation(castNode(CreatePolicyStmt, statement)->table)));
             break;
         case T_AlterPolicyStmt:
-            change_access(locks(own_relation(castNode(AlterPolicyStmt, statement)->table)));
+            touch_relation(locks(own_relation(castNode(AlterPolicyStmt, statement)->table)));
             break;
         case T_IndexStmt:
             if (const auto* index = castNode(IndexStmt, statement); !index->concurrent) {
@@ -155,9 +151,11 @@ public:
         case T_CreateTrigStmt:
             locks(own_relation(castNode(CreateTrigStmt, statement)->relation));
             break;
-        case T_AlterObjectSchemaStmt:
-            locks(own_relation(castNode(AlterObjectSchemaStmt, statement)->relation));
+        case T_AlterObjectSchemaStmt: {
+            const auto* move = castNode(AlterObjectSchemaStmt, statement);
+            rename_object(move->objectType, move->relation, move->object);
             break;
+        }
         case T_CreateStatsStmt:
             for (Node* from : pg::elements<Node>(castNode(CreateStatsStmt, statement)->relations)) {
                 locks(IsA(from, RangeVar) ? own_relation(castNode(RangeVar, from)) : InvalidOid);
@@ -185,46 +183,57 @@ private:
         return table;
     }
 
+    void touch(const pg::Object& object) {
+        if (object.id != InvalidOid && found_.touched.insert(object).second &&
+            found_.name.empty()) {
+            found_.name = pg::describe_object(object);
+        }
+    }
+
+    void touch_relation(Oid relid) { touch({RelationRelationId, relid}); }
+
+    void touch_columns_of(Oid relid) {
+        touch_relation(relid);
+        touch({TypeRelationId, pg::class_row(relid).reltype});
+    }
+
     template <typename Name>
-    void add_named(ObjectType type, Name* name, Aspect aspect) {
-        if (const std::optional<pg::Object> object = own_object(type, pg::as_node(name))) {
-            found_.changed.push_back({*object, aspect});
+    void touch_named(ObjectType type, Name* name) {
+        Node* node = pg::as_node(name);
+        if ((type == OBJECT_TYPE || type == OBJECT_DOMAIN) && IsA(node, List)) {
+            node = pg::as_node(
+                pg::call([&] { return makeTypeNameFromNameList(castNode(List, node)); }));
+        }
+        if (const std::optional<pg::Object> object = own_object(type, node)) {
+            touch(*object);
         }
     }
 
-    // A restore creates policies after it has loaded the models that were built under them.
-    void change_access(Oid relid) {
-        if (relid != InvalidOid && !pg::is_restoring()) {
-            found_.changed.push_back({{RelationRelationId, relid}, Aspect::access});
+    // Every function of that name, and those that may come to call a new one.
+    void touch_functions(List* name) {
+        // A restore makes every function before it has any model, and need not search them each
+        // time.
+        if (!catalog::is_busy() && catalog::all_models().empty()) {
+            return;
         }
-    }
-
-    void change_shape(Oid relid, bool is_rewritten) {
-        if (const Oid type = pg::class_row(relid).reltype; type != InvalidOid) {
-            found_.changed.push_back({{TypeRelationId, type}, Aspect::shape, is_rewritten});
-        }
-    }
-
-    // The restored catalog describes the real view, not its stand-in.
-    void replace_view(const RangeVar* name) {
-        const Oid view = own_relation(name);
-        if (pg::relation_kind(view) == RELKIND_VIEW &&
-            !(pg::is_restoring() && pg::is_stand_in(view))) {
-            found_.changed.push_back({{RelationRelationId, view}, Aspect::view});
-        }
-    }
-
-    // Takes every function of that name. Their fingerprints tell afterwards which one was meant.
-    void replace_function(List* name) {
+        const char* last = strVal(llast(name));
+        std::vector<pg::Object> functions;
         pg::stream(
-            {.text =
-                 "SELECT oid FROM pg_proc WHERE proname = $1 AND pg_has_role(proowner, 'USAGE')",
-             .args = {pg::Arg::parse(NAMEOID, strVal(llast(name)))}},
+            {.text = "SELECT oid FROM pg_proc WHERE proname = $1",
+             .args = {pg::Arg::parse(NAMEOID, last)}},
             [&](TupleTableSlot* row) {
-                found_.changed.push_back(
-                    {{ProcedureRelationId, DatumGetObjectId(row->tts_values[0])}, Aspect::code});
+                functions.push_back({ProcedureRelationId, DatumGetObjectId(row->tts_values[0])});
                 return true;
             });
+        std::ranges::copy(pg::functions_naming(last), std::back_inserter(functions));
+        found_.name = fmt("function {}", last);
+        for (const pg::Object& function : functions) {
+            const Oid owner =
+                atooid(pg::catalog_text(PROCOID, function.id, Anum_pg_proc_proowner).c_str());
+            if (pg::call([&] { return has_privs_of_role(GetUserId(), owner); })) {
+                touch(function);
+            }
+        }
     }
 
     // A change to a column recurses to the table's children.
@@ -240,15 +249,16 @@ private:
 
     void rewrite_column(Oid table, const char* name) {
         if (const std::optional<pg::Object> column = column_of(table, name)) {
-            found_.changed.push_back({*column, Aspect::values});
-            change_shape(table, true);
+            touch(*column);
+            touch_columns_of(table);
+            found_.rewritten.insert(*column);
         }
     }
 
     void alter_column(Oid table, const AlterTableCmd* command) {
         for (const Oid member : with_heirs(table)) {
             if (command->subtype == AT_AddColumn) {
-                change_shape(member, false);
+                touch_columns_of(member);
             } else if (command->subtype != AT_DropColumn) {
                 rewrite_column(member, command->name);
                 if (const auto column = column_of(member, command->name);
@@ -267,6 +277,7 @@ private:
         if (table == InvalidOid || alter->objtype == OBJECT_INDEX) {
             return;
         }
+        found_.effect = Effect::table;
         for (const AlterTableCmd* command : pg::elements<AlterTableCmd>(alter->cmds)) {
             switch (command->subtype) {
             case AT_AddColumn:
@@ -276,19 +287,19 @@ private:
                 break;
             case AT_ChangeOwner:
                 if (const auto definition = catalog::find_definition(table)) {
-                    change_access(definition->stored_query.value_or(InvalidOid));
+                    touch_relation(definition->stored_query.value_or(InvalidOid));
                 }
-                change_access(table);
+                touch_relation(table);
                 break;
             case AT_EnableRowSecurity:
             case AT_DisableRowSecurity:
             case AT_ForceRowSecurity:
             case AT_NoForceRowSecurity:
-                change_access(table);
+                touch_relation(table);
                 break;
             case AT_SetRelOptions:
             case AT_ResetRelOptions: // security_invoker
-                change_access(pg::relation_kind(table) == RELKIND_VIEW ? table : InvalidOid);
+                touch_relation(pg::relation_kind(table) == RELKIND_VIEW ? table : InvalidOid);
                 break;
             default:
                 if (pg::compat::is_set_expression(command)) {
@@ -302,17 +313,35 @@ private:
     }
 
     void rename(const RenameStmt* statement) {
-        const Oid table = locks(own_relation(statement->relation));
-        if (table == InvalidOid ||
-            (statement->renameType != OBJECT_COLUMN && statement->renameType != OBJECT_ATTRIBUTE)) {
-            return;
-        }
-        for (const Oid member : with_heirs(table)) {
-            if (const std::optional<pg::Object> column = column_of(member, statement->subname)) {
-                found_.changed.push_back({*column, Aspect::name});
-                change_shape(member, false);
+        const ObjectType type = statement->renameType;
+        if (type == OBJECT_SCHEMA) {
+            rename_object(type, nullptr,
+                          pg::as_node(pg::call([&] { return makeString(statement->subname); })));
+            found_.touched = pg::dropped_with(found_.touched);
+        } else if (type != OBJECT_COLUMN && type != OBJECT_ATTRIBUTE) {
+            rename_object(type, statement->relation, statement->object);
+        } else if (const Oid table = locks(own_relation(statement->relation));
+                   table != InvalidOid) {
+            found_.effect = Effect::column_name;
+            for (const Oid member : with_heirs(table)) {
+                touch_columns_of(member);
             }
         }
+    }
+
+    void rename_object(ObjectType type, const RangeVar* relation, Node* name) {
+        constexpr ObjectType kNamedInQueries[] = {
+            OBJECT_AGGREGATE, OBJECT_COLLATION,       OBJECT_DOMAIN,
+            OBJECT_FUNCTION,  OBJECT_OPERATOR,        OBJECT_ROUTINE,
+            OBJECT_SCHEMA,    OBJECT_TSCONFIGURATION, OBJECT_TYPE};
+        const Oid table = locks(own_relation(relation));
+        if (parts_after_relation(type) == 0 && type != OBJECT_INDEX) {
+            touch_relation(table);
+        } else if (std::ranges::count(kNamedInQueries, type) != 0) {
+            touch_named(type, name);
+        }
+        found_.effect = relation != nullptr || type == OBJECT_SCHEMA ? Effect::relation_name
+                                                                     : Effect::other_name;
     }
 
     void drop(const DropStmt* statement) {
@@ -320,14 +349,16 @@ private:
         const std::optional<int> parts = parts_after_relation(type);
         for (Node* name : pg::elements<Node>(statement->objects)) {
             if (!parts) {
-                if (const auto object = statement->behavior == DROP_CASCADE ? own_object(type, name)
-                                                                            : std::nullopt) {
+                const bool may_matter = statement->behavior == DROP_CASCADE ||
+                                        type == OBJECT_CAST || type == OBJECT_FUNCTION ||
+                                        type == OBJECT_ROUTINE;
+                if (const auto object = may_matter ? own_object(type, name) : std::nullopt) {
                     found_.dropped.insert(*object);
                 }
             } else if (const Oid table =
                            statement->concurrent ? InvalidOid : locks(own_relation(name, *parts));
                        type == OBJECT_POLICY) {
-                change_access(table);
+                touch_relation(table);
             } else if (table != InvalidOid && *parts == 0 && type != OBJECT_INDEX) {
                 found_.dropped.insert({RelationRelationId, table});
             }
@@ -335,30 +366,36 @@ private:
     }
 
     void drop_owned(const DropOwnedStmt* statement) {
+        found_.name = "what a role owned";
         for (const RoleSpec* name : pg::elements<RoleSpec>(statement->roles)) {
             const Oid role = pg::call([&] { return get_rolespec_oid(name, true); });
             if (!pg::call([&] { return has_privs_of_role(GetUserId(), role); })) {
                 continue;
             }
             pg::stream({.text = "SELECT classid, objid FROM pg_shdepend "
-                                "WHERE dbid = $1 AND refobjid = $2 AND deptype = 'o'",
+                                "WHERE dbid = $1 AND refobjid = $2 AND deptype IN ('o', 'r')",
                         .args = {{OIDOID, MyDatabaseId}, {OIDOID, role}}},
                        [&](TupleTableSlot* row) {
-                           found_.dropped.insert({DatumGetObjectId(row->tts_values[0]),
-                                                  DatumGetObjectId(row->tts_values[1])});
+                           // A policy that names the role loses it, and goes if it names no other.
+                           const pg::Object object{DatumGetObjectId(row->tts_values[0]),
+                                                   DatumGetObjectId(row->tts_values[1])};
+                           (object.catalog == PolicyRelationId ? found_.touched : found_.dropped)
+                               .insert(object);
                            return true;
                        });
         }
     }
 
-    // A drop may take a column or a policy from a table that stays.
+    // A drop may take a column or a policy from a table that stays, or a function from its callers.
     void follow_cascade() {
         found_.dropped = pg::dropped_with(found_.dropped);
         for (const pg::Object& object : found_.dropped) {
             if (object.catalog == RelationRelationId && object.column != 0) {
-                change_shape(object.id, false);
-            } else if (object.catalog == PolicyRelationId && !pg::is_restoring()) {
-                found_.changed.push_back({object, Aspect::access});
+                touch_columns_of(object.id);
+                found_.effect = Effect::table;
+            } else if (object.catalog == PolicyRelationId || object.catalog == CastRelationId ||
+                       object.catalog == ProcedureRelationId) {
+                touch(object);
             }
         }
     }
@@ -366,57 +403,10 @@ private:
     Subjects found_;
 };
 
-// Guarded. Every value in a query has its origin in a node of one of these kinds.
-bool yields_one_of(Node* node, const std::set<Oid>& types) {
-    return (IsA(node, Var) || IsA(node, Const) || IsA(node, FuncExpr) || IsA(node, OpExpr) ||
-            IsA(node, Aggref) || IsA(node, RowExpr) || IsA(node, CoerceViaIO)) &&
-           types.contains(exprType(node));
-}
-
-// Guarded.
-bool lists_members_of(Node* node, Oid type) {
-    const Oid function = IsA(node, FuncExpr) ? castNode(FuncExpr, node)->funcid : InvalidOid;
-    return (function == F_ENUM_FIRST || function == F_ENUM_LAST ||
-            function == F_ENUM_RANGE_ANYENUM || function == F_ENUM_RANGE_ANYENUM_ANYENUM) &&
-           exprType(static_cast<Node*>(linitial(castNode(FuncExpr, node)->args))) == type;
-}
-
 } // namespace
 
 Subjects subjects_of(Node* statement) {
     return SubjectFinder().find(statement);
-}
-
-std::optional<std::string> fingerprint(const Subject& subject) {
-    const char* query = nullptr;
-    if (subject.aspect == Aspect::view) {
-        query = "SELECT ROW(pg_get_viewdef(oid), reloptions) FROM pg_class WHERE oid = $1";
-    } else if (subject.object.catalog == ProcedureRelationId) {
-        query =
-            "SELECT ROW(prolang, prosrc, probin, pg_get_function_sqlbody(oid), pg_get_function_arguments(oid), "
-            "proisstrict, prosecdef, provolatile, proconfig, (SELECT a FROM pg_aggregate a WHERE aggfnoid = $1)) "
-            "FROM pg_proc WHERE oid = $1";
-    } else if (subject.object.catalog == TypeRelationId && !subject.is_rewritten) {
-        query =
-            "SELECT ROW(ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = $1 ORDER BY enumsortorder), "
-            "ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0 ORDER BY attnum)) "
-            "FROM pg_type WHERE oid = $1";
-    }
-    if (query == nullptr) {
-        return std::nullopt;
-    }
-    return pg::select_value({.text = query, .args = {{OIDOID, subject.object.id}}}).value_or("");
-}
-
-pg::Objects reached_by(const Subject& subject) {
-    if (subject.aspect != Aspect::shape && subject.aspect != Aspect::members) {
-        return pg::computed_from({subject.object});
-    }
-    const std::set<Oid> types = pg::types_holding(subject.object.id);
-    return pg::computed_from(pg::expressions_with(types, [&](Node* node) {
-        return subject.aspect == Aspect::shape ? yields_one_of(node, types)
-                                               : lists_members_of(node, subject.object.id);
-    }));
 }
 
 } // namespace strata

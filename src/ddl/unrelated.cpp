@@ -106,11 +106,9 @@ pg::Objects reach_of(const Subjects& subjects) {
             }
         }
     }
-    objects = pg::computed_from(pg::dropped_with(objects));
-    for (const Subject& subject : subjects.changed) {
-        objects.merge(reached_by(subject));
-    }
-    return objects;
+    objects = pg::dropped_with(objects);
+    objects.insert(subjects.touched.begin(), subjects.touched.end());
+    return pg::computed_from(objects);
 }
 
 bool may_be_known(const pg::Object& object) {

@@ -1,6 +1,6 @@
 #include "define/alter.h"
 
-#include "catalog/change_log.h"
+#include "catalog/fingerprints.h"
 #include "catalog/lags.h"
 #include "define/inputs.h"
 #include "define/outside_changes.h"
@@ -79,16 +79,10 @@ void require_same_columns(const Model& model, TupleDesc given, bool is_own_text 
 }
 
 // To a model that reads whole rows of this one, as to_jsonb(t) does, a new column changes them all.
-void tell_readers_of_whole_rows(Oid relid) {
-    const Oid type = pg::class_row(relid).reltype;
-    const pg::Objects reached = pg::computed_from(pg::expressions_with({type}, [&](Node* node) {
-        return IsA(node, Var) && castNode(Var, node)->vartype == type;
-    }));
-    for (const catalog::Input& input : catalog::readers_of(relid)) {
-        const auto reader = catalog::find_definition(input.model);
-        if (input.tracked && reader &&
-            reached.contains({RelationRelationId, reader->stored_query.value_or(InvalidOid)})) {
-            catalog::log_change(input.model, core::kAllIntervals);
+void tell_readers_of_whole_rows(const Model& model) {
+    for (const catalog::Input& input : catalog::readers_of(model.id())) {
+        if (!is_in_step(input.model)) {
+            follow_outside_change(input.model, Effect::table, fmt("\"{}\"", model.name()));
         }
     }
 }
@@ -108,7 +102,7 @@ void add_columns(const Model& model, TupleDesc given) {
     }
     pg::execute_ddl(fmt("ALTER TABLE {} {}", pg::sql_name(model.id()), join(additions, ", ")));
     widen_live_views(model);
-    tell_readers_of_whole_rows(model.id());
+    tell_readers_of_whole_rows(model);
 }
 
 void rename_columns(Oid view, TupleDesc columns) {
@@ -355,11 +349,13 @@ void fit_columns(const Model& model, TupleDesc given) {
 
 void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Definition&)> edit) {
     require_own_model(relid, "alter_model");
-    if (how.forward_only && !how.has_query && !how.asks_to_track) {
-        refuse_value("forward_only is for a new query, or for the start of tracking",
-                     "Give query or track => true as well, or leave it out.");
-    }
     Model model = lock_with_upstream(relid);
+    const bool was_outdated = how.forward_only && catalog::take_outdating(relid);
+    if (how.forward_only && !how.has_query && !how.asks_to_track && !was_outdated) {
+        refuse_value(
+            "forward_only has nothing to apply to",
+            "It is for a new query, the start of tracking, or a change to something that the query uses.");
+    }
     catalog::Definition wanted = model.definition;
     edit(wanted);
     redefine(model, wanted, how);

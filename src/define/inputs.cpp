@@ -2,6 +2,7 @@
 
 #include "capture/marks.h"
 #include "catalog/change_log.h"
+#include "catalog/fingerprints.h"
 #include "catalog/input_columns.h"
 #include "define/kept_seals.h"
 #include "define/replaced_inputs.h"
@@ -11,6 +12,7 @@
 #include "model/input_mapping.h"
 #include "model/lock_order.h"
 #include "model/options.h"
+#include "model/pinned_settings.h"
 #include "pg/locks.h"
 #include "pg/nodes.h"
 #include "pg/privileges.h"
@@ -18,6 +20,7 @@
 #include "pg/sql.h"
 #include "plan/graph.h"
 #include "plan/input_notices.h"
+#include "query/fingerprint.h"
 #include "query/previous_rows.h"
 #include "query/stored_query.h"
 #include "tracking/tracking.h"
@@ -307,6 +310,16 @@ void apply(const Model& model, Input& input, const InputOptions& options) {
     input.track = options.track ? options.track : input.track;
 }
 
+// A new query has rules of its own for what is owed, so nothing from before it is compared.
+void take_first_fingerprint(const catalog::Definition& definition) {
+    const std::optional<catalog::Fingerprints> row = catalog::find_fingerprints(definition.model);
+    if (!row || row->query_version != definition.query_version) {
+        const std::vector<std::int64_t> now =
+            take_fingerprint(definition, Printing::done).numbers();
+        catalog::save_fingerprints({definition.model, definition.query_version, now, now});
+    }
+}
+
 } // namespace
 
 bool awaits_tracking(const Model& model, const Input& input) {
@@ -340,6 +353,8 @@ void derive_inputs(Model& model, Query* query, Occasion occasion, TrackingReques
         inputs.push_back(std::move(input));
     }
     inherit_declarations(model, query, inputs);
+    save_shared_settings(model.id(), shared_settings_of(description_of(model.definition)));
+    take_first_fingerprint(model.definition);
     model.definition.self_contained = !analysis::outside_dependency(query);
 
     const bool gains_upstream = std::any_of(inputs.begin(), inputs.end(), [&](const Input& input) {
@@ -353,6 +368,10 @@ void derive_inputs(Model& model, Query* query, Occasion occasion, TrackingReques
     const RangeSet seals = sealed_by(model, departed);
     const std::vector<Input> arrived = inputs_not_in(inputs, model.inputs);
     store_inputs(model, std::move(inputs), occasion, request);
+    if (const auto unset =
+            occasion == Occasion::definition ? find_unset_setting(model.id()) : std::nullopt) {
+        pg::raise(*unset);
+    }
     if (gains_upstream) {
         all_in_order();
     }

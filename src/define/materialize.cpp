@@ -3,6 +3,7 @@
 #include "define/create.h"
 #include "define/forget.h"
 #include "define/lag.h"
+#include "define/outside_changes.h"
 #include "model/access.h"
 #include "model/lock_order.h"
 #include "pg/compat.h"
@@ -132,7 +133,9 @@ void refresh_now(Oid model) {
     pg::with_snapshot(SnapshotMode::latest, [&] {
         const bool upstream =
             std::ranges::all_of(with_upstream(model, SnapshotMode::latest), may_refresh);
-        refresh(model, pg::transaction_start(), upstream, [](const Work&) {});
+        refresh(
+            model, pg::transaction_start(), upstream,
+            [](Oid relid) { return follow_dependencies(relid); }, [](const Work&) {});
     });
 }
 

@@ -1,30 +1,39 @@
 #include "define/outside_changes.h"
 
 #include "catalog/change_log.h"
+#include "catalog/fingerprints.h"
+#include "catalog/input_columns.h"
 #include "catalog/update.h"
 #include "define/inputs.h"
+#include "define/rebinding.h"
 #include "model/access.h"
 #include "model/lock_order.h"
 #include "pg/locks.h"
-#include "pg/nodes.h"
 #include "pg/relation.h"
+#include "pg/remote.h"
+#include "publish/direct_writes.h"
 #include "query/stored_query.h"
+#include "storage/partitions.h"
+#include "storage/parts.h"
+#include "storage/write_guard.h"
+#include "tracking/bulk_changes.h"
+#include "tracking/inheritance.h"
+#include "tracking/readers.h"
 #include "tracking/tracking.h"
+#include "tracking/triggers.h"
+
+extern "C" {
+#include <commands/trigger.h>
+#include <utils/fmgroids.h>
+}
 
 namespace strata {
 namespace {
 
-// A policy that recurses, for one, makes the query fail. That is for a refresh to report, and not
-// for somebody else's DDL.
-bool can_load_query(const catalog::Definition& definition) {
-    return !pg::attempt(
-        [&] { as_owner(definition, [&] { load_query(*definition.stored_query); }); });
-}
-
-bool is_rebuilt_for(const Model& model, Effect effect) {
-    const bool tracks =
-        model.definition.track || std::ranges::any_of(model.inputs, &catalog::Input::tracked);
-    return model.traits().mirrors_inputs || (effect == Effect::rows && tracks);
+// An untracked model keeps its past, as it does when a source's rows change.
+bool is_rebuilt_for_changes(const Model& model) {
+    return model.traits().mirrors_inputs || model.definition.track ||
+           std::ranges::any_of(model.inputs, &catalog::Input::tracked);
 }
 
 void warn_of_kept_rows(const Model& model, const std::string& cause) {
@@ -35,22 +44,27 @@ void warn_of_kept_rows(const Model& model, const std::string& cause) {
               .hint = restate_hint(model)});
 }
 
+void announce_rebuild(const Model& model, const std::string& cause) {
+    pg::notice(
+        {.message = fmt("model \"{}\" will rebuild its unsealed intervals for this change to {}",
+                        model.name(), cause),
+         .hint =
+             fmt("To keep them as they are, call strata.alter_model({}, forward_only => true) "
+                 "before its next refresh; with a lag, in the transaction that makes the change.",
+                 pg::regclass_literal(model.id()))});
+}
+
 // The ledger cannot be read before the update, so the change is logged as a write would be.
-void log_outside_change(Oid relid, Effect effect, const std::string& cause) {
-    const std::optional<catalog::Definition> definition = catalog::find_definition(relid);
-    if (!definition || effect == Effect::names) {
-        return;
-    }
-    const Model model{.definition = *definition,
+void log_outside_change(const catalog::Definition& definition, const std::string& cause) {
+    const Model model{.definition = definition,
                       .progress{},
                       .ledger{},
-                      .inputs = catalog::inputs_of(relid),
+                      .inputs = catalog::inputs_of(definition.model),
                       .time_axis{}};
-    const bool is_rebuilt = is_rebuilt_for(model, effect);
-    if (is_rebuilt) {
-        catalog::log_change(relid, core::kAllIntervals);
+    if (is_rebuilt_for_changes(model)) {
+        catalog::log_change(model.id(), core::kAllIntervals);
     }
-    if (!is_rebuilt || model.traits().accumulates) {
+    if (!is_rebuilt_for_changes(model) || model.traits().accumulates) {
         warn_of_kept_rows(model, cause);
     }
 }
@@ -76,65 +90,230 @@ void warn_of_untracked_inputs(const Model& model, const std::vector<catalog::Inp
     }
 }
 
-} // namespace
+bool lists_labels(const catalog::Definition& definition) {
+    bool lists = false;
+    as_owner(definition, [&] {
+        for (const Oid function :
+             {F_ENUM_FIRST, F_ENUM_LAST, F_ENUM_RANGE_ANYENUM, F_ENUM_RANGE_ANYENUM_ANYENUM}) {
+            lists = lists || description_of(definition).dependencies().functions.contains(function);
+        }
+    });
+    return lists;
+}
 
-void follow_outside_change(Oid relid, Effect effect, const std::string& cause) {
-    if (catalog::awaits_update()) {
-        log_outside_change(relid, effect, cause);
+// What deriving the inputs again has changed.
+struct InputChanges {
+    bool has_other_tables = false;
+    bool has_other_marks = false; // writers watch other columns, or mark other intervals
+};
+
+InputChanges derive_inputs_again(Model& model) {
+    const std::vector<catalog::Input> inputs = model.inputs;
+    const std::vector<catalog::InputColumns> columns = catalog::input_columns_of(model.id());
+    as_owner(model.definition, [&] {
+        derive_inputs(model, load_query(*model.definition.stored_query), Occasion::side_effect);
+    });
+    warn_of_untracked_inputs(model, inputs);
+    return {!std::ranges::is_permutation(inputs, model.inputs, {}, &catalog::Input::input,
+                                         &catalog::Input::input),
+            !std::ranges::is_permutation(inputs, model.inputs) ||
+                columns != catalog::input_columns_of(model.id())};
+}
+
+void follow_rename(Model& model, catalog::Fingerprints& row, Effect effect) {
+    row.renamed_query = text_after_rename(model);
+    if (row.renamed_query && effect != Effect::relation_name) {
+        model.definition.query = *std::exchange(row.renamed_query, std::nullopt);
+    }
+}
+
+// A change is reversible if the rows would be right again, should the definitions be put back.
+void note_outside_change(Model& model, catalog::Fingerprints& row, const Fingerprint& now,
+                         bool is_reversible, const std::string& cause) {
+    model.ledger.exact = {};
+    tracking::invalidate_readers(model.definition);
+    const bool is_rebuilt = is_rebuilt_for_changes(model);
+    const bool has_rows = !model.ledger.built.empty();
+    if (is_reversible && is_rebuilt && has_rows && !model.traits().accumulates) {
+        const Fingerprint built = Fingerprint::of(row.built);
+        if (now.database == built.database && now.matches(built)) {
+            row.outdated_since = std::nullopt;
+        } else if (!row.outdated_since) {
+            row.outdated_since = pg::clock_now();
+            if (model.time_axis) {
+                announce_rebuild(model, cause);
+            }
+        }
         return;
     }
+    if (std::exchange(row.outdated_since, std::nullopt) || is_rebuilt) {
+        model.ledger.note_change(core::kAllIntervals);
+    }
+    if ((!is_rebuilt || model.traits().accumulates) && has_rows) {
+        warn_of_kept_rows(model, cause);
+    }
+}
+
+// A partition that was attached by hand may never have had a guard.
+std::vector<Oid> unguarded_tables(const catalog::Definition& definition) {
+    std::vector<Oid> tables = parts_of(definition);
+    tables.push_back(definition.model);
+    std::erase_if(tables, [](Oid table) {
+        const std::optional<pg::TriggerRow> guard = find_write_guard(table);
+        return pg::relation_kind(table) == RELKIND_VIEW ||
+               (guard && guard->fires == TRIGGER_FIRES_ALWAYS) || pg::is_distributed(table);
+    });
+    return tables;
+}
+
+void restore_triggers(const Model& model) {
+    for (const catalog::Input& input : model.inputs) {
+        for (const Oid table : tracking::unarmed_tables(input)) {
+            pg::lock(input.input, pg::ModelLock::work);
+            tracking::fit_triggers(table);
+            tracking::note_truncation(table);
+        }
+    }
+    for (const Oid table : unguarded_tables(model.definition)) {
+        // Earlier versions made a guard that fires only on the origin.
+        const std::optional<pg::TriggerRow> guard = find_write_guard(table);
+        if ((!guard || guard->fires != TRIGGER_FIRES_ON_ORIGIN) &&
+            table != model.definition.history_table) {
+            owe_stored_rows(model, intervals_held_by(model, table));
+        }
+        arm_write_guard(table, guard && guard->fires != TRIGGER_FIRES_ON_ORIGIN);
+    }
+}
+
+// A cursor model reads only new rows, so it must be reloaded.
+void owe_rows_left_out(Model& model) {
+    RangeSet lacking;
+    for (const catalog::DumpedRows& row : catalog::dumped_rows_of(model.id())) {
+        lacking.add({row.first, row.end});
+    }
+    if (lacking.empty()) {
+        return;
+    }
+    catalog::forget_dumped_rows(model.id());
+    for (const Range range : filled_ranges(model, SnapshotMode::latest)) {
+        lacking -= range;
+    }
+    for (const Range range : lacking.ranges()) {
+        owe_stored_rows(model, range);
+        if (model.traits().accumulates) {
+            model.ledger.restate(model.ledger.built, true);
+        }
+    }
+}
+
+// A writer can still add rows to such a partition. They leave marks, but the query does not see
+// them.
+bool reads_half_detached(const std::vector<catalog::Input>& inputs) {
+    return std::ranges::any_of(inputs, tracking::has_pending_detach, &catalog::Input::input);
+}
+
+} // namespace
+
+void follow_outside_change(Oid relid, Effect effect, const std::string& cause,
+                           std::optional<Fingerprint> before) {
     pg::lock(relid, pg::ModelLock::work);
-    const std::optional<Model> found = find_model(relid, SnapshotMode::latest);
-    if (!found || !found->definition.stored_query || found->ledger.needs_reshape) {
+    const std::optional<catalog::Definition> definition = catalog::find_definition(relid);
+    if (!definition || !definition->stored_query) {
+        return;
+    }
+    const Fingerprint now = take_fingerprint(*definition, Printing::done);
+    const bool is_harmless =
+        effect == Effect::new_label && now.is_loadable() && !lists_labels(*definition);
+    bool has_changed = effect == Effect::rows || (before && !is_harmless && !now.matches(*before));
+    if (catalog::awaits_update()) {
+        if (has_changed) {
+            log_outside_change(*definition, cause);
+        }
+        return;
+    }
+
+    const std::optional<catalog::Fingerprints> stored = catalog::find_fingerprints(relid);
+    catalog::Fingerprints row =
+        stored.value_or(catalog::Fingerprints{relid, definition->query_version});
+    const Fingerprint seen = Fingerprint::of(row.seen);
+    const bool was_unannounced = stored && !before.value_or(now).matches(seen);
+    has_changed = has_changed || was_unannounced;
+    const bool is_rename = effect == Effect::relation_name || effect == Effect::other_name ||
+                           effect == Effect::column_name;
+    if ((!has_changed && !is_rename && now.is_unchanged_from(seen)) ||
+        !find_model(relid, SnapshotMode::latest)) {
         return;
     }
     Model model = lock_to_change(relid);
-    if (can_load_query(model.definition)) {
-        const std::vector<catalog::Input> earlier = model.inputs;
-        as_owner(model.definition, [&] {
-            derive_inputs(model, load_query(*model.definition.stored_query), Occasion::side_effect);
-        });
-        warn_of_untracked_inputs(model, earlier);
+    if (model.ledger.needs_reshape) {
+        return;
     }
-    if (effect != Effect::names) {
-        model.ledger.exact = {};
-        const bool is_rebuilt = is_rebuilt_for(model, effect);
-        if (is_rebuilt) {
-            model.ledger.note_change(core::kAllIntervals);
-        }
-        if ((!is_rebuilt || model.traits().accumulates) && !model.ledger.built.empty()) {
-            warn_of_kept_rows(model, cause);
-        }
+
+    InputChanges inputs;
+    if (now.is_loadable() &&
+        (has_changed || effect == Effect::column_name || !now.is_unchanged_from(seen))) {
+        inputs = derive_inputs_again(model);
     }
+    if (is_rename) {
+        follow_rename(model, row, effect);
+    }
+    if (has_changed || inputs.has_other_tables) {
+        note_outside_change(model, row, now,
+                            stored && effect < Effect::table && !inputs.has_other_marks, cause);
+    }
+    row.seen = now.numbers();
+    row.built = row.outdated_since ? row.built : row.seen;
+    catalog::save_fingerprints(row);
     catalog::save_definition(model.definition);
     model.save();
 }
 
-std::string owners_view_of(const catalog::Definition& definition) {
-    const auto has_row_security = [](const catalog::Input& input) {
-        return pg::class_row(input.input).relrowsecurity;
-    };
-    if (definition.self_contained &&
-        std::ranges::none_of(catalog::inputs_of(definition.model), has_row_security)) {
-        return "";
+bool is_in_step(Oid relid) {
+    const std::optional<catalog::Definition> definition = catalog::find_definition(relid);
+    if (!definition || !definition->stored_query) {
+        return true;
     }
-    std::string text;
-    const auto describe = [&] {
-        Query* query = load_query(*definition.stored_query);
-        for (Node* node : pg::find_nodes(pg::as_node(query), pg::Depth::all_queries,
-                                         [](Node*) { return true; })) {
-            if (definition.track && IsA(node, SQLValueFunction) &&
-                castNode(SQLValueFunction, node)->type == NAMEOID) {
-                text += fmt("as {}\n", GetUserId());
-            } else if (const auto* entry = reinterpret_cast<RangeTblEntry*>(node);
-                       IsA(node, RangeTblEntry) && entry->securityQuals != NIL) {
-                text += fmt("{} as {} where {}\n", entry->relid, GetUserId(),
-                            pg::call([&] { return nodeToString(entry->securityQuals); }));
-            }
-        }
-    };
-    const std::optional<pg::Report> error = pg::attempt([&] { as_owner(definition, describe); });
-    return error ? error->message : text;
+    const std::optional<catalog::Fingerprints> row = catalog::find_fingerprints(relid);
+    const std::vector<catalog::Input> inputs = catalog::inputs_of(relid);
+    return row && unguarded_tables(*definition).empty() && catalog::dumped_rows_of(relid).empty() &&
+           std::ranges::all_of(inputs,
+                               [](const catalog::Input& input) {
+                                   return tracking::unarmed_tables(input).empty();
+                               }) &&
+           !reads_half_detached(inputs) &&
+           take_fingerprint(*definition, Printing::skipped)
+               .is_unchanged_from(Fingerprint::of(row->seen));
+}
+
+bool follow_dependencies(Oid relid) {
+    if (is_in_step(relid)) {
+        return false;
+    }
+    follow_outside_change(relid, Effect::none, "what its query uses");
+    if (!find_model(relid, SnapshotMode::latest)) {
+        return false;
+    }
+    Model model = lock_to_change(relid);
+    restore_triggers(model);
+    owe_rows_left_out(model);
+    if (reads_half_detached(model.inputs)) {
+        model.ledger.exact = {};
+    }
+    model.save();
+    return true;
+}
+
+void check_restored_table(Oid table) {
+    const std::optional<Model> model = find_model(model_of_table(table), SnapshotMode::latest);
+    if (!model || table == model->definition.history_table ||
+        pg::relation_kind(table) != RELKIND_RELATION) {
+        return;
+    }
+    const Range intervals = intervals_held_by(*model, table);
+    if (!catalog::dumped_rows_of(model->id(), intervals.first).empty() &&
+        !tracking::has_rows(table, SnapshotMode::latest)) {
+        owe_stored_rows(*model, intervals);
+    }
 }
 
 std::string restate_hint(const Model& model) {

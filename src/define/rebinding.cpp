@@ -216,6 +216,23 @@ Oid model_of_view(Oid view) {
     return InvalidOid;
 }
 
+std::optional<std::string> text_after_rename(const Model& model) {
+    UnboundView printed{*model.definition.stored_query, ""};
+    as_owner_of_view(printed.view, [&] { printed.text = stored_text(printed.view); });
+    if (still_means(model.definition, printed)) {
+        return std::nullopt;
+    }
+    std::string text = printed.text.substr(1, printed.text.size() - 2); // a space and a semicolon
+    for (const auto& [function, parameter] :
+         {std::pair{"range_start", "$1"}, {"range_end", "$2"}}) {
+        const std::string call = fmt("strata.{}(NULL::", function);
+        for (std::size_t at = text.find(call); at != std::string::npos; at = text.find(call, at)) {
+            text.replace(at, text.find(')', at) + 1 - at, parameter);
+        }
+    }
+    return text;
+}
+
 UnboundView unbind(Oid view) {
     UnboundView unbound{view, "", model_of_view(view)};
     if (unbound.model != InvalidOid) {

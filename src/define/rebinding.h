@@ -27,6 +27,9 @@ std::vector<Oid> views_on(Oid relid, std::optional<int> column = std::nullopt);
 // The model whose query or audit the view holds, or InvalidOid.
 Oid model_of_view(Oid view);
 
+// The model's query as it must be written now. Nothing if its own text still means that query.
+std::optional<std::string> text_after_rename(const Model& model);
+
 // Takes ACCESS EXCLUSIVE on the view, and the work lock of its model.
 UnboundView unbind(Oid view);
 

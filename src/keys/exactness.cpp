@@ -55,19 +55,6 @@ bool has_before_row_trigger(const Model& model) {
                                [&](Oid table) { return count_triggers(table, is_before_row) > 0; });
 }
 
-// Under strata.allow_writes, either of a table's two tracking triggers may be disabled or dropped.
-bool lacks_tracking_trigger(Oid input) {
-    const auto is_armed = [](const FormData_pg_trigger& trigger) {
-        return tracking::is_tracking_trigger(NameStr(trigger.tgname)) &&
-               trigger.tgenabled == TRIGGER_FIRES_ALWAYS;
-    };
-    return !catalog::is_model(input) &&
-           std::ranges::any_of(with_descendants(input), [&](Oid table) {
-               return pg::relation_kind(table) == RELKIND_RELATION &&
-                      count_triggers(table, is_armed) < 2;
-           });
-}
-
 // Guarded.
 bool add_function_body(Oid function, void* description) {
     HeapTuple row = function < FirstNormalObjectId
@@ -116,7 +103,7 @@ Obstacles obstacles_to_exactness(const Model& model, const Description& query) {
                 catalog::is_model(input.input) || !tracking::obstacle(input.input);
             note(is_trackable ? Obstacle::Kind::untracked : Obstacle::Kind::untrackable,
                  input.input);
-        } else if (lacks_tracking_trigger(input.input)) {
+        } else if (!tracking::unarmed_tables(input).empty()) {
             note(Obstacle::Kind::tracking_trigger_off, input.input);
         }
     }

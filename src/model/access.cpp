@@ -5,6 +5,7 @@
 #include "pg/locks.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
+#include "pg/temporary_children.h"
 
 namespace strata {
 namespace {
@@ -98,7 +99,9 @@ void as_owner(const catalog::Definition& definition, pg::Body body) {
         not_a_model(definition.model);
     }
     const pg::Settings settings = settings_for_query(definition);
-    const auto switched = [&] { pg::as_role(owner, settings, body); };
+    const auto switched = [&] {
+        pg::as_role(owner, settings, [&] { pg::without_temporary_children(body); });
+    };
     pg::is_owner(definition.model) ? switched() : pg::confidentially(switched);
 }
 

@@ -1,6 +1,7 @@
 #include "model/lock_order.h"
 
 #include "catalog/change_log.h"
+#include "catalog/fingerprints.h"
 #include "catalog/lags.h"
 #include "model/pinned_settings.h"
 #include "pg/locks.h"
@@ -52,6 +53,10 @@ Model lock_to_change(Oid relid) {
 Model lock_model(Oid relid) {
     Model model = lock_and_load(relid);
     pin_missing_settings(relid);
+    if (catalog::take_outdating(relid)) {
+        model.ledger.note_change(core::kAllIntervals);
+        catalog::store_ledger(relid, model.ledger);
+    }
     return model;
 }
 

@@ -2,6 +2,7 @@
 
 #include "capture/marks.h"
 #include "catalog/change_log.h"
+#include "catalog/fingerprints.h"
 #include "model/lost_inputs.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
@@ -100,6 +101,11 @@ std::optional<Model> find_model(Oid relid, SnapshotMode snapshot) {
         const std::vector<capture::Mark> marks = capture::marks_of(relid);
         ledger.note_refined(capture::changes_in(marks));
         core::note_times(ledger.changed_at, capture::times_of(marks));
+        if (const auto row = catalog::find_fingerprints(relid, SnapshotMode::statement);
+            row && row->outdated_since) {
+            ledger.refined |= ledger.built; // which is not stored
+            core::note_time(ledger.changed_at, ledger.built, *row->outdated_since);
+        }
         check_positions(*definition);
         if (ledger.has_open_start && ledger.earliest_mark) {
             const Instant marked =

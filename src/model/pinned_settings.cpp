@@ -1,7 +1,10 @@
 #include "model/pinned_settings.h"
 
+#include "catalog/models.h"
 #include "catalog/settings.h"
+#include "pg/relation.h"
 #include "pg/server_settings.h"
+#include "pg/text.h"
 
 extern "C" {
 #include <utils/guc.h>
@@ -9,6 +12,9 @@ extern "C" {
 
 namespace strata {
 namespace {
+
+// What the row of a shared setting may have in place of a value.
+constexpr const char* kReadByPolicy = "policy";
 
 struct PinnedSetting {
     const char* name;
@@ -67,6 +73,20 @@ void store_pins(Oid model, bool with_standards) {
     catalog::save_settings(model, rows);
 }
 
+std::string hint_to_exempt_owner(Oid model) {
+    const Oid owner = pg::owner_of(model);
+    std::string unforcing;
+    for (const catalog::Input& input : catalog::inputs_of(model)) {
+        const FormData_pg_class table = pg::class_row(input.input);
+        if (table.relrowsecurity && table.relforcerowsecurity && table.relowner == owner) {
+            unforcing =
+                fmt("ALTER TABLE {} NO FORCE ROW LEVEL SECURITY or ", pg::sql_name(input.input));
+        }
+    }
+    return fmt("Exempt the model's owner, with {}ALTER ROLE {} BYPASSRLS.", unforcing,
+               pg::quoted(pg::role_name(owner)));
+}
+
 // A session cannot forget a custom setting, so one without a value is made empty.
 void add_server_setting(pg::Settings& settings, const std::string& name) {
     const std::string value = pg::server_setting(name).value_or("");
@@ -87,11 +107,11 @@ void pin_missing_settings(Oid model) {
     }
 }
 
-void save_shared_settings(Oid model, const std::set<std::string>& names) {
+void save_shared_settings(Oid model, const SharedSettings& settings) {
     std::vector<catalog::Setting> rows = catalog::settings_of(model);
     std::erase_if(rows, is_shared_row);
-    for (const std::string& name : names) {
-        rows.push_back({model, name, ""});
+    for (const auto& [name, is_for_policy] : settings) {
+        rows.push_back({model, name, is_for_policy ? kReadByPolicy : ""});
     }
     catalog::save_settings(model, rows);
 }
@@ -104,10 +124,19 @@ bool is_shared_setting(const std::string& name) {
            std::ranges::none_of(fixed_settings({}), is_named, &pg::Settings::value_type::first);
 }
 
-std::optional<std::string> find_unset_setting(Oid model) {
+std::optional<pg::Report> find_unset_setting(Oid model) {
     for (const catalog::Setting& row : catalog::settings_of(model)) {
         if (is_shared_row(row) && !pg::server_setting(row.name)) {
-            return row.name;
+            return pg::Report{
+                .code = ERRCODE_INVALID_OBJECT_DEFINITION,
+                .message = fmt(
+                    "model \"{}\" reads setting \"{}\"{}, which only a session gives a value",
+                    pg::name_of(model), row.name, row.value == kReadByPolicy ? " in a policy" : ""),
+                .detail = "A model's rows must not depend on the session that refreshes it.",
+                .hint =
+                    row.value == kReadByPolicy
+                        ? hint_to_exempt_owner(model)
+                        : "Give it a value with ALTER DATABASE ... SET, or write the value into the query."};
         }
     }
     return std::nullopt;

@@ -6,8 +6,6 @@
 // has the value that the server or the database gives it. Only its name is stored.
 #pragma once
 
-#include <set>
-
 #include "catalog/records.h"
 #include "pg/session.h"
 
@@ -21,13 +19,15 @@ void pin_settings(Oid model);
 // The same, unless it has some. A model made by 0.1.0 has none until its first refresh.
 void pin_missing_settings(Oid model);
 
-void save_shared_settings(Oid model, const std::set<std::string>& names);
+// By name, with whether a policy reads it.
+using SharedSettings = std::map<std::string, bool>;
+void save_shared_settings(Oid model, const SharedSettings& settings);
 
 // Whether a setting that a query reads is shared. The name is in lower case.
 bool is_shared_setting(const std::string& name);
 
-// One of the model's shared settings that the server and the database give no value.
-std::optional<std::string> find_unset_setting(Oid model);
+// The error for a model with a shared setting that the server and the database give no value.
+std::optional<pg::Report> find_unset_setting(Oid model);
 
 // All that this session has to set.
 pg::Settings settings_for_query(const catalog::Definition& definition);

@@ -9,6 +9,7 @@ extern "C" {
 #include <access/stratnum.h>
 #include <access/table.h>
 #include <catalog/objectaddress.h>
+#include <catalog/pg_cast.h>
 #include <catalog/pg_depend.h>
 #include <catalog/pg_operator.h>
 #include <catalog/pg_policy.h>
@@ -84,32 +85,26 @@ std::vector<Object> dependents_or_holder(const Object& object) {
     return found;
 }
 
-// Nothing for an object that is no rule or policy.
-Node* expression_of(const Object& object) {
-    const char* query =
-        object.catalog == RewriteRelationId  ? "SELECT ev_action FROM pg_rewrite WHERE oid = $1"
-        : object.catalog == PolicyRelationId ? "SELECT polqual FROM pg_policy WHERE oid = $1"
-                                             : nullptr;
-    const std::optional<std::string> text =
-        query == nullptr ? std::nullopt
-                         : select_value({.text = query, .args = {{OIDOID, object.id}}});
-    return text ? call([&] { return static_cast<Node*>(stringToNode(text->c_str())); }) : nullptr;
-}
-
 // Nothing if the relation is no view.
 Query* query_of_view(Oid view) {
-    return call([&]() -> Query* {
-        HeapTuple rule = SearchSysCache2(RULERELNAME, ObjectIdGetDatum(view),
-                                         CStringGetDatum(ViewSelectRuleName));
-        if (!HeapTupleIsValid(rule)) {
-            return nullptr;
-        }
-        bool is_null = false;
-        char* action = TextDatumGetCString(
-            SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &is_null));
-        ReleaseSysCache(rule);
-        return linitial_node(Query, static_cast<List*>(stringToNode(action)));
+    const std::string text = stored_view_text(view);
+    return text.empty() ? nullptr : call([&] {
+        return linitial_node(Query, static_cast<List*>(stringToNode(text.c_str())));
     });
+}
+
+// A value of the type may be in another type, or in a table's column. And a reference to a table's
+// whole row depends on the table, not on its row type.
+std::vector<Object> holders_of_type(const Object& type) {
+    std::vector<Object> found = direct_dependents(type);
+    for (std::size_t n = found.size(); n-- > 0;) {
+        if (found[n].catalog == RelationRelationId) {
+            found[n] = {TypeRelationId, class_row(found[n].id).reltype};
+        }
+    }
+    found.push_back({RelationRelationId, call([&] { return get_typ_typrelid(type.id); })});
+    std::erase_if(found, [](const Object& object) { return object.id == InvalidOid; });
+    return found;
 }
 
 } // namespace
@@ -120,15 +115,10 @@ Objects dropped_with(const Objects& objects) {
 
 Objects computed_from(const Objects& objects) {
     return closure_of(objects, [](const Object& object) {
-        std::vector<Object> found = dependents_or_holder(object);
-        if (object.catalog == ProcedureRelationId) {
-            add_selected(
-                found, ProcedureRelationId,
-                "SELECT caller.oid FROM pg_proc callee, pg_proc caller "
-                "WHERE callee.oid = $1 AND caller.oid >= 16384 AND caller.prosrc ~* "
-                "(E'\\\\m' || regexp_replace(callee.proname, '[^[:alnum:]_]', '.', 'g') || '\"?[[:space:]]*[(]')",
-                object.id);
+        if (object.catalog == TypeRelationId) {
+            return holders_of_type(object);
         }
+        std::vector<Object> found = dependents_or_holder(object);
         const bool is_expression =
             object.catalog == RewriteRelationId || object.catalog == PolicyRelationId;
         std::erase_if(found, [&](const Object& other) {
@@ -137,47 +127,68 @@ Objects computed_from(const Objects& objects) {
             }
             return other.catalog != RewriteRelationId && other.catalog != PolicyRelationId &&
                    other.catalog != ProcedureRelationId && other.catalog != OperatorRelationId &&
-                   other.catalog != TSConfigRelationId;
+                   other.catalog != TSConfigRelationId && other.catalog != CastRelationId;
         });
-        return found;
-    });
-}
-
-std::set<Oid> types_holding(Oid type) {
-    const Objects holders = closure_of({{TypeRelationId, type}}, [](const Object& object) {
-        std::vector<Object> found;
-        for (const Object& other : direct_dependents(object)) {
-            if (other.catalog == TypeRelationId) {
-                found.push_back(other);
-            } else if (other.catalog == RelationRelationId && other.column != 0) {
-                found.push_back({TypeRelationId, class_row(other.id).reltype});
+        if (object.catalog == ProcedureRelationId) {
+            if (const char* name = call([&] { return get_func_name(object.id); })) {
+                std::ranges::copy(functions_naming(name), std::back_inserter(found));
             }
+        } else if (object.catalog == CastRelationId) {
+            add_selected(found, TypeRelationId,
+                         "SELECT castsource FROM pg_cast WHERE oid = $1 AND castsource >= 16384",
+                         object.id);
         }
         return found;
     });
-    std::set<Oid> types;
-    for (const Object& holder : holders) {
-        types.insert(holder.id);
-    }
-    types.erase(InvalidOid);
-    return types;
 }
 
-// A reference to a whole row depends on the table, not on its row type, and a reference to a column
-// on the column alone.
-Objects expressions_with(const std::set<Oid>& types, FunctionRef<bool(Node*)> test) {
-    Objects origins;
-    for (const Oid type : types) {
-        origins.insert({TypeRelationId, type});
-        if (const Oid table = call([&] { return get_typ_typrelid(type); }); table != InvalidOid) {
-            origins.insert({RelationRelationId, table});
-        }
-    }
-    Objects found = computed_from(origins);
-    std::erase_if(found, [&](const Object& object) {
-        return find_nodes(expression_of(object), Depth::all_queries, test).empty();
-    });
+std::vector<Object> functions_naming(const char* name) {
+    std::vector<Object> found;
+    stream({.text = "SELECT oid FROM pg_proc WHERE oid >= 16384 AND prosrc ~* (E'\\\\m' || "
+                    "regexp_replace($1, '[^[:alnum:]_]', '.', 'g') || '\"?[[:space:]]*[(]')",
+            .args = {Arg::parse(TEXTOID, name)}},
+           [&](TupleTableSlot* row) {
+               found.push_back({ProcedureRelationId, DatumGetObjectId(row->tts_values[0])});
+               return true;
+           });
     return found;
+}
+
+std::string catalog_text(int cache, Oid id, int column, std::string_view left_out) {
+    std::string text = call([&]() -> const char* {
+        HeapTuple row = SearchSysCache1(cache, ObjectIdGetDatum(id));
+        if (row == nullptr) {
+            return "";
+        }
+        Relation catalog = table_open(row->t_tableOid, AccessShareLock);
+        const Oid type = TupleDescAttr(RelationGetDescr(catalog), column - 1)->atttypid;
+        table_close(catalog, AccessShareLock);
+        Oid output = InvalidOid;
+        bool is_varlena = false;
+        getTypeOutputInfo(type == REGPROCOID ? OIDOID : type, &output, &is_varlena);
+        bool is_null = false;
+        const Datum value = SysCacheGetAttr(cache, row, column, &is_null);
+        const char* printed = is_null ? "" : OidOutputFunctionCall(output, value);
+        ReleaseSysCache(row);
+        return printed;
+    });
+    std::erase_if(text, [&](char c) { return left_out.find(c) != std::string_view::npos; });
+    return text;
+}
+
+std::string stored_view_text(Oid view) {
+    return call([&]() -> const char* {
+        HeapTuple rule = SearchSysCache2(RULERELNAME, ObjectIdGetDatum(view),
+                                         CStringGetDatum(ViewSelectRuleName));
+        if (!HeapTupleIsValid(rule)) {
+            return "";
+        }
+        bool is_null = false;
+        const char* action = TextDatumGetCString(
+            SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &is_null));
+        ReleaseSysCache(rule);
+        return action;
+    });
 }
 
 std::string describe_object(const Object& object) {
@@ -204,15 +215,6 @@ bool reads_a_table(Oid view) {
         return kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE ||
                kind == RELKIND_MATVIEW || kind == RELKIND_FOREIGN_TABLE;
     });
-}
-
-bool is_stand_in(Oid view) {
-    const Query* query = query_of_view(view);
-    return query != nullptr && query->jointree->fromlist == NIL &&
-           query->setOperations == nullptr && !query->hasSubLinks &&
-           find_nodes(as_node(query->targetList), Depth::this_query, [](Node* node) {
-               return IsA(node, Const) && castNode(Const, node)->constisnull;
-           }).size() == static_cast<std::size_t>(list_length(query->targetList));
 }
 
 } // namespace strata::pg

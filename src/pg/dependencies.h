@@ -22,25 +22,25 @@ using Objects = std::set<Object>;
 // The objects, and all that DROP ... CASCADE of them could drop or alter.
 Objects dropped_with(const Objects& objects);
 
-// The objects, and the functions, operators, views and tables under row security whose results
-// they have a part in, at any depth. A function whose body is a string counts if it names one.
+// The objects, and the types, functions, operators, views and tables under row security whose
+// values they may have a part in, at any depth. A function whose body is a string counts if it
+// names one.
 Objects computed_from(const Objects& objects);
 
-// The type, and the arrays, domains, ranges and row types that hold it, at any depth.
-std::set<Oid> types_holding(Oid type);
+// The users' functions whose body has that name before a parenthesis.
+std::vector<Object> functions_naming(const char* name);
 
-// The rules and policies that have a node which passes the test, a guarded body. Only those are
-// looked at that could come by a value of one of the types.
-Objects expressions_with(const std::set<Oid>& types, FunctionRef<bool(Node*)> test);
+// A column of the row that a system cache has for the OID, without some characters. A function is
+// given as its OID. Empty for a NULL, or if there is no such row.
+std::string catalog_text(int cache, Oid id, int column, std::string_view left_out = "");
+
+// A view's query as the catalog stores it. Empty for any other relation.
+std::string stored_view_text(Oid view);
 
 // For messages: 'function f(integer)'.
 std::string describe_object(const Object& object);
 
 // Whether the view reads a table or a materialized view, itself or through other views.
 bool reads_a_table(Oid view);
-
-// Whether the view selects only NULLs, from nothing. pg_dump creates such a view in place of one
-// that it cannot create yet, and replaces it after loading the data.
-bool is_stand_in(Oid view);
 
 } // namespace strata::pg

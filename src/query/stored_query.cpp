@@ -2,6 +2,7 @@
 
 #include "model/access.h"
 #include "model/lost_inputs.h"
+#include "model/pinned_settings.h"
 #include "pg/create.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
@@ -75,6 +76,9 @@ void check_stored_query(const Model& model) {
     }
     require_same_owner(model.id(), view);
     refuse_lost_inputs(model.definition, model.inputs);
+    if (const std::optional<pg::Report> unset = find_unset_setting(model.id())) {
+        pg::raise(*unset);
+    }
 
     if (!model.columns().fits(pg::columns_of(view))) {
         pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,

@@ -141,10 +141,8 @@ Explanation in_words(const shape::Obstacle& obstacle, const Model& model) {
                     ? fmt("CALL strata.adopt({})", pg::regclass_literal(object))
                     : "Copy it into a model, and read that."};
     case tracking_trigger_off:
-        return {
-            fmt("a trigger that tracks \"{}\" is disabled or dropped", table()),
-            fmt("SELECT strata.set_input({}, {}, track => false), strata.set_input({}, {}, track => true)",
-                self, pg::regclass_literal(object), self, pg::regclass_literal(object))};
+        return {fmt("a trigger that tracks \"{}\" is disabled or dropped", table()),
+                fmt("SELECT strata.refresh({})", self)};
     case no_input:
         return {"the query reads no table that can be tracked", "Name the tables in the query."};
     case before_trigger:

@@ -2,9 +2,11 @@
 
 #include "model/access.h"
 #include "model/input_mapping.h"
+#include "model/pinned_settings.h"
 #include "pg/locks.h"
 #include "pg/new_partitions.h"
 #include "pg/settings.h"
+#include "tracking/triggers.h"
 
 namespace strata {
 namespace {
@@ -28,13 +30,18 @@ const char* state_name(const ModelState& state) {
         return "paused";
     }
     if (model.progress.failures > 0 || !model.definition.stored_query ||
-        model.ledger.needs_reshape || state.cut_off || state.starved) {
+        model.ledger.needs_reshape || state.cut_off || state.starved ||
+        find_unset_setting(model.id())) {
         return "failing";
     }
     if (model.ledger.built.empty() && model.ledger.query_versions.empty()) {
         return "empty";
     }
-    return (state.overdue() | state.waiting() | state.stalled).empty() ? "current" : "behind";
+    const bool has_triggers = std::ranges::all_of(model.inputs, [](const catalog::Input& input) {
+        return tracking::unarmed_tables(input).empty();
+    });
+    return has_triggers && (state.overdue() | state.waiting() | state.stalled).empty() ? "current"
+                                                                                       : "behind";
 }
 
 // The intervals of a reader that wait, or are out of date, on account of the given ones of an
@@ -135,6 +142,9 @@ Status status_of(Assessor& assessor, Oid relid) {
     if (const auto& cause = state.cut_off ? state.cut_off : state.starved;
         cause && !status.last_error) {
         status.last_error = fmt("{}. {}", cause->message, cause->hint);
+    }
+    if (const std::optional<pg::Report> unset = find_unset_setting(relid)) {
+        status.last_error = fmt("{}. {}", unset->message, unset->hint);
     }
     if (model.ledger.needs_reshape) {
         status.last_error = fmt("model \"{}\" needs a reshape", model.name());

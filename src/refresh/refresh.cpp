@@ -31,14 +31,15 @@ void plan(Oid target, Instant until, WorkSink sink) {
     }
 }
 
-void refresh(Oid target, Instant until, bool upstream, WorkSink sink) {
+void refresh(Oid target, Instant until, bool upstream, pg::FunctionRef<bool(Oid)> follow,
+             WorkSink sink) {
     pg::require_writable("refresh");
     pg::require_read_committed("refresh");
     check_until(until);
     require_may_refresh(target);
     const Oid schema = pg::schema_of(target);
     const std::string name = pg::class_row(target).relname.data;
-    const Moment moment = Moment::lock([&] {
+    const auto list_models = [&] {
         // reshape() puts another table in the model's place, as it may have while this call waited.
         if (pg::relation_kind(target) == '\0') {
             target = pg::find_relation(schema, name);
@@ -53,7 +54,14 @@ void refresh(Oid target, Instant until, bool upstream, WorkSink sink) {
             upstream ? with_upstream(target, SnapshotMode::latest) : std::vector{target};
         std::ranges::for_each(models, require_may_refresh);
         return models;
-    });
+    };
+    Moment moment = Moment::lock(list_models);
+    std::set<Oid> followed;
+    while (std::ranges::count_if(moment.models(), [&](Oid relid) {
+               return followed.insert(relid).second && follow(relid);
+           }) != 0) {
+        moment = Moment::lock(list_models); // they may have other inputs now
+    }
     const std::vector<Oid>& models = moment.models();
     std::ranges::for_each(models, lock_model);
 

@@ -6,6 +6,8 @@
 namespace strata {
 
 void plan(Oid target, Instant until, WorkSink sink);
-void refresh(Oid target, Instant until, bool upstream, WorkSink sink);
+// `follow` is called for each model once it is locked, and returns whether it has changed anything.
+void refresh(Oid target, Instant until, bool upstream, pg::FunctionRef<bool(Oid)> follow,
+             WorkSink sink);
 
 } // namespace strata

@@ -2,6 +2,7 @@
 
 #include "catalog/lags.h"
 #include "catalog/log.h"
+#include "define/outside_changes.h"
 #include "model/access.h"
 #include "model/lasting_warning.h"
 #include "model/lock_order.h"
@@ -61,6 +62,11 @@ public:
             if (is_free && needs_run(relid)) {
                 pg::unlock(relid, pg::ModelLock::work,
                            ExclusiveLock); // it takes all its locks anew
+                bool has_followed = false;
+                guarded(relid, "refresh", [&] { has_followed = follow_dependencies(relid); });
+                if (has_followed) {
+                    pg::commit(); // a new trigger holds off its table's writers until then
+                }
                 if (std::optional<RunError> error = run_model(assessor_, relid, caller_)) {
                     errors_.push_back(std::move(*error));
                 }
@@ -200,7 +206,14 @@ private:
             return false;
         }
         return !state->ready().empty() || !state->sealable.empty() || model.has_logged_changes ||
-               is_failing || (is_due && !schedule.entries().empty());
+               is_failing || (is_due && !schedule.entries().empty()) || is_out_of_step(relid);
+    }
+
+    // A source that is locked is left for the next tick.
+    static bool is_out_of_step(Oid relid) {
+        bool is_out = false;
+        pg::with_settings({{"lock_timeout", "1"}}, [&] { is_out = !is_in_step(relid); });
+        return is_out;
     }
 
     Assessor assessor_;

@@ -127,6 +127,7 @@ public:
     explicit DependencySearch(const Origins& origins) : origins_(origins) {}
 
     void visit(Query* scope, Node* node) {
+        visit_value(node);
         if (IsA(node, RangeTblEntry)) {
             visit_entry(castNode(RangeTblEntry, node));
         } else if (IsA(node, Var)) {
@@ -159,7 +160,24 @@ public:
 private:
     void add(Influence influence) { found.influences.push_back(std::move(influence)); }
 
+    // Every value in a query has its origin in a node of one of these kinds.
+    void visit_value(Node* node) {
+        if (!IsA(node, Var) && !IsA(node, Const) && !IsA(node, FuncExpr) && !IsA(node, OpExpr) &&
+            !IsA(node, Aggref) && !IsA(node, RowExpr) && !IsA(node, CoerceViaIO)) {
+            return;
+        }
+        const Oid type = exprType(node);
+        if (type >= FirstNormalObjectId) {
+            found.types.insert(type);
+        } else if (IsA(node, Const) && (type == REGCONFIGOID || type == REGDICTIONARYOID)) {
+            found.text_search.insert(DatumGetObjectId(castNode(Const, node)->constvalue));
+        }
+    }
+
     void visit_entry(RangeTblEntry* entry) {
+        if (entry->relkind == RELKIND_VIEW && entry->relid != InvalidOid) {
+            found.views.insert(entry->relid);
+        }
         if (entry->rtekind == RTE_RELATION && entry->tablesample != nullptr) {
             add({InfluenceKind::sample, as_node(entry)});
         } else if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_SEQUENCE) {

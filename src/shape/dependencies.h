@@ -38,6 +38,9 @@ struct Dependencies {
     std::vector<Oid> tables{};         // each once, in the order of first use
     std::vector<const Rel*> secured{}; // the scans that row security has put conditions on
     std::set<Oid> functions{};         // with those behind operators, casts and aggregates
+    std::set<Oid> views{};
+    std::set<Oid> types{};       // of its values, if they are not built in
+    std::set<Oid> text_search{}; // the configurations and dictionaries that it names
     std::vector<Influence> influences{};
     std::vector<Node*> parameters{};    // each $1 and $2
     std::vector<Node*> previous_rows{}; // each call of strata.previous_rows()

@@ -7,6 +7,7 @@
 #include "pg/partitioning.h"
 #include "pg/relation.h"
 #include "storage/write_guard.h"
+#include "tracking/inheritance.h"
 
 namespace strata {
 namespace {
@@ -93,11 +94,23 @@ Range intervals_held_by(const Model& model, Oid table) {
     const std::optional<std::string> bound = pg::partition_bound(table);
     const std::optional<pg::Keys> keys =
         model.time_axis && bound ? pg::keys_of(*bound, model.time_axis->type) : std::nullopt;
-    if (!keys || !core::is_finite(keys->from) || !core::is_finite(keys->to)) {
+    if (!keys) {
         return core::kAllIntervals;
     }
-    return {interval_at(*model.time_axis, keys->from),
-            interval_at(*model.time_axis, keys->to - 1) + 1};
+    return {core::is_finite(keys->from) ? interval_at(*model.time_axis, keys->from)
+                                        : core::kBeforeAll,
+            core::is_finite(keys->to) ? interval_at(*model.time_axis, keys->to - 1) + 1
+                                      : core::kAfterAll};
+}
+
+std::vector<Range> filled_ranges(const Model& model, SnapshotMode snapshot) {
+    std::vector<Range> ranges;
+    for (const Leaf& leaf : leaves_of(model)) {
+        if (leaf.is_aligned && tracking::has_rows(leaf.table, snapshot)) {
+            ranges.push_back(intervals_held_by(model, leaf.table));
+        }
+    }
+    return ranges;
 }
 
 bool takes_rows_as_they_are(const Model& model, const Leaf& leaf) {

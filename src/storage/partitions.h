@@ -19,6 +19,9 @@ std::vector<Leaf> leaves_of(const Model& model);
 // The intervals of which the model itself, or one of its partitions, can hold rows. As any role.
 Range intervals_held_by(const Model& model, Oid table);
 
+// Those of each of its tables that the snapshot sees a row in. As any role.
+std::vector<Range> filled_ranges(const Model& model, SnapshotMode snapshot);
+
 // Whether rows for the leaf's intervals can be loaded into it directly, not through the model.
 bool takes_rows_as_they_are(const Model& model, const Leaf& leaf);
 

@@ -36,6 +36,17 @@ std::vector<Oid> with_descendants(Oid table, LOCKMODE lock) {
     return members;
 }
 
+bool has_pending_detach(Oid table) {
+    bool is_pending = false;
+    if (pg::relation_kind(table) != RELKIND_PARTITIONED_TABLE) {
+        return false;
+    }
+    const List* children = pg::call([&] {
+        return find_inheritance_children_extended(table, false, NoLock, &is_pending, nullptr);
+    });
+    return is_pending || std::ranges::any_of(pg::to_vector(children), has_pending_detach);
+}
+
 std::vector<catalog::Input> trackers_of(Oid table) {
     std::vector<catalog::Input> trackers;
     for (const Oid source : with_ancestors(table)) {

@@ -14,6 +14,9 @@ std::vector<Oid> with_ancestors(Oid table);
 // The table and all below it that are not temporary, parents first. NoLock may be given.
 std::vector<Oid> with_descendants(Oid table, LOCKMODE lock);
 
+// Whether a DETACH CONCURRENTLY of a table below it has begun and not ended. Takes no lock.
+bool has_pending_detach(Oid table);
+
 // The tracked inputs that include the table's rows.
 std::vector<catalog::Input> trackers_of(Oid table);
 

@@ -172,18 +172,79 @@ TEST_CASE("a partial dump does what the guide says", "[backup]") {
         Connection copy = new_cluster().connect(name);
         CHECK(copy.number("SELECT count(*) FROM strata.models") == 0);
         check_chain(copy);
+        const std::string write = "UPDATE readings SET n = 2";
+        CHECK_THAT(run_script(name, write), contains("a model that is not defined"));
+        copy.exec(R"(CALL strata.adopt('days', 'SELECT day, sum(n) AS n FROM readings GROUP BY 1',
+                                       'day', '1 day'))");
+        CHECK(run_script(name, write).empty());
     }
-    SECTION("a model without its rows claims them until it is restated") {
+    SECTION("a model without its rows is owed them") {
+        source.exec("SELECT strata.create_cursor_model('days_seen', 'TABLE readings', 'day');"
+                    "SELECT strata.refresh('days_seen')");
         Connection copy = restored_from(dump_of(source, {"--exclude-table-data=days*"}));
-        CHECK(copy.number("SELECT count(*) FROM strata.plan('days')") == 0);
-        CHECK(copy.number("SELECT sum(missing_rows) FROM strata.verify('days')") == 14);
-        copy.exec("SELECT strata.restate('days'); SELECT strata.refresh('weeks')");
+        CHECK(copy.number("SELECT count(*) FROM strata.plan('days')") == 14);
+        copy.exec("CALL strata.run()");
         check_chain(copy);
+        CHECK(copy.number("SELECT count(*) FROM days_seen") == 14);
+    }
+    SECTION("a source that is restored over itself is still followed") {
+        const std::string name = empty_database();
+        run_script(name, dump_of(source));
+        const std::string dump =
+            new_cluster().run({"pg_dump", "--dbname", name, "--clean", "--table=readings"});
+
+        // The table cannot be dropped, but its triggers are. A script that goes on loads it twice.
+        new_cluster().run({"psql", "-X", "-q", name},
+                          GENERATE(true, false) ? dump : dump.substr(0, dump.find("DROP TABLE")));
+        Connection copy = new_cluster().connect(name);
+        for (int round = 0; round < 2; ++round) {
+            copy.exec("UPDATE readings SET n = n + 1 WHERE day = '2024-01-03'");
+            copy.exec("CALL strata.run()");
+            check_chain(copy);
+        }
     }
     SECTION("leaving a model out fails the restore") {
         CHECK_THROWS_WITH(restored_from(dump_of(source, {"--exclude-table=weeks*"})),
                           contains("relation \"public.weeks\" does not exist"));
     }
+}
+
+TEST_CASE("a restore makes nothing owed, whatever the queries depend on", "[backup]") {
+    Database source;
+    source.exec(R"(
+        CREATE TYPE mood AS ENUM ('sad', 'glad');
+        CREATE TABLE t (gone int, id int PRIMARY KEY, name varchar, mood mood);
+        ALTER TABLE t DROP gone;
+        INSERT INTO t VALUES (1, 'a', 'sad'), (2, 'b', 'glad'), (3, 'c', 'sad');
+        CREATE FUNCTION twice(n int) RETURNS int IMMUTABLE SET search_path FROM CURRENT RETURN 2 * n;
+        CREATE VIEW by_key AS SELECT id, name, mood FROM t WHERE name IN ('a', 'b', 'c') GROUP BY id;
+        CREATE POLICY one ON t USING (id = 1);
+        CREATE POLICY two ON t USING (id = 2);
+        ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+        CREATE ROLE tenant; GRANT CREATE ON SCHEMA public TO tenant;
+        ALTER TABLE t OWNER TO tenant; ALTER VIEW by_key OWNER TO tenant; SET ROLE tenant;
+        CALL strata.materialize('m', 'SELECT twice(id), mood FROM by_key');
+        ALTER TABLE t RENAME name TO label;
+        RESET ROLE)");
+    new_cluster().connect().exec("DROP ROLE IF EXISTS tenant; CREATE ROLE tenant");
+    const std::string name = empty_database();
+    const std::string archive = source.cluster().path(source.name() + ".dump");
+    dump_of(source, {"--format=custom", "--no-sync", "--file", archive});
+    CHECK(new_cluster().run({"pg_restore", "--jobs=3", "--dbname", name, archive}).empty());
+
+    Connection copy = new_cluster().connect(name);
+    CHECK(copy.value("SELECT state FROM strata.status") == "current");
+    SECTION("at the first refresh") {
+        CHECK(copy.number("SELECT count(*) FROM strata.refresh('m')") == 0);
+    }
+    SECTION("and DDL before that refresh is followed") {
+        copy.exec("ALTER POLICY two ON t USING (id = 3)");
+        CHECK(copy.value("SELECT state FROM strata.status") == "behind");
+        copy.exec("SELECT strata.refresh('m')");
+        CHECK(copy.column("SELECT twice FROM m ORDER BY 1") == Rows{"2", "6"});
+    }
+    copy.close();
+    new_cluster().connect().exec("DROP DATABASE " + name + " WITH (FORCE)");
 }
 
 TEST_CASE("a dump leaves out what is logged for a model that is gone", "[backup]") {
