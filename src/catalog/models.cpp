@@ -206,11 +206,13 @@ void forget_relations(const std::set<Oid>& dropped) {
                   [](auto&) { return false; });
     revise<InputUnit>([&](const auto& row) { return is_dropped(row.input); },
                       [](auto&) { return false; });
-    revise<HoldingRow>([&](const auto& row) { return is_dropped(row.input); },
-                       [](auto& row) {
-                           row.input = std::nullopt;
-                           return true;
-                       });
+    if (!awaits_update()) {
+        revise<HoldingRow>([&](const auto& row) { return is_dropped(row.input); },
+                           [](auto& row) {
+                               row.input = std::nullopt;
+                               return true;
+                           });
+    }
     revise<LiveView>([&](const auto& row) { return is_dropped(row.view); },
                      [](auto&) { return false; });
 
