@@ -16,6 +16,9 @@ ALTER TABLE strata.catalog_intervals ALTER message TYPE varchar;
 ALTER TABLE strata.catalog_change_times ALTER id TYPE numeric;
 ALTER TABLE strata.catalog_refined_marks ALTER bytes TYPE bigint;
 
+-- The library of 0.1.0 checks no types, but finds this index by name.
+ALTER INDEX strata.catalog_inputs_input_idx RENAME TO catalog_inputs_readers_idx;
+
 -- The first build of each interval after the update is whole, and needs neither.
 TRUNCATE strata.catalog_captures, strata.catalog_partials;
 

@@ -120,7 +120,7 @@ CREATE TABLE strata.catalog_inputs (
     tracked boolean NOT NULL,   -- whether its changes do reach the change log
     PRIMARY KEY (model, input)
 );
-CREATE INDEX catalog_inputs_input_idx ON strata.catalog_inputs (input);
+CREATE INDEX catalog_inputs_readers_idx ON strata.catalog_inputs (input);
 
 -- For an input whose time column counts from 1970, as epoch seconds do: what one stands for.
 CREATE TABLE strata.catalog_input_units (
