@@ -73,6 +73,14 @@ SET ROLE regress_typist;
 CALL strata.materialize('granted', 'SELECT k FROM src');
 RESET ROLE;
 
+-- A full model has no lookback.
+CALL strata.materialize('polled', 'TABLE viewed');
+SELECT strata.set_input('polled', 'viewed', track => true);
+INSERT INTO src VALUES (2, 2);
+REFRESH MATERIALIZED VIEW viewed;
+CALL strata.run();
+TABLE polled;
+
 SET default_transaction_isolation = serializable;
 CALL strata.run('granted');
 BEGIN;

@@ -71,7 +71,7 @@ bool decide_tracking(const Model& model, const Input& input, Occasion occasion, 
             .code = input.track ? ERRCODE_WRONG_OBJECT_TYPE : ERRCODE_SUCCESSFUL_COMPLETION,
             .message =
                 fmt("changes to \"{}\" cannot be tracked: {}", pg::name_of(input.input), *obstacle),
-            .hint = "Use lookback, or strata.restate(), to pick them up."};
+            .hint = hint_for_untracked_input(model)};
         (input.track ? pg::raise : pg::notice)(report);
         return false;
     }
@@ -420,6 +420,11 @@ void set_input(Oid relid, Oid source, const InputOptions& options) {
     if (options.before) {
         explain_since(model);
     }
+}
+
+const char* hint_for_untracked_input(const Model& model) {
+    return model.time_axis ? "Use lookback, or strata.restate(), to pick up its changes."
+                           : "Each refresh reads it again, so CALL strata.run() regularly.";
 }
 
 } // namespace strata

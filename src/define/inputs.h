@@ -36,4 +36,7 @@ struct InputOptions {
 
 void set_input(Oid relid, Oid source, const InputOptions& options);
 
+// How to keep up with an input that cannot be tracked.
+const char* hint_for_untracked_input(const Model& model);
+
 } // namespace strata

@@ -4,6 +4,7 @@
 #include "define/forget.h"
 #include "define/lag.h"
 #include "define/outside_changes.h"
+#include "define/row_security.h"
 #include "model/access.h"
 #include "model/lock_order.h"
 #include "pg/compat.h"
@@ -202,6 +203,9 @@ void materialize(const std::string& name, const std::string& query, std::optiona
                 set_lag(model, lag);
             }
         });
+        if (is_new) {
+            explain_row_security(model);
+        }
         if (is_new && commits == Commits::yes) {
             index_key_quietly(model);
         }

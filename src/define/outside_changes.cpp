@@ -83,7 +83,7 @@ void warn_of_untracked_inputs(const Model& model, const std::vector<catalog::Inp
                   .detail = obstacle ? fmt("That cannot be tracked: {}.", *obstacle)
                                      : "The model's owner lacks the TRIGGER privilege on it.",
                   .hint = obstacle
-                              ? "Use lookback, or strata.restate(), to pick up its changes."
+                              ? hint_for_untracked_input(model)
                               : fmt("Grant that, and call strata.set_input({}, {}, track => true).",
                                     pg::regclass_literal(model.id()),
                                     pg::regclass_literal(input.input))});
