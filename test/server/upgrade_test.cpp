@@ -332,6 +332,19 @@ TEST_CASE("before the update, writes and DDL go on and other calls are refused",
     CHECK(db.number("SELECT sum(total) FROM daily WHERE day < '2024-01-01'") == 36);
 }
 
+TEST_CASE("a table that a view comes to read before the update is tracked after it", "[upgrade]") {
+    EmptyDatabase db;
+    db.load_release(GENERATE("0.1.0", "0.2.0"));
+    db.exec(R"(
+        CREATE TABLE fees AS SELECT 5 AS fee;
+        CREATE OR REPLACE VIEW named_orders AS SELECT at, name AS region, amount + fee AS amount
+            FROM orders JOIN regions r ON r.id = region, fees)");
+    db.exec(kUpdate);
+    check_daily(db);
+    db.exec("UPDATE fees SET fee = 6");
+    check_daily(db);
+}
+
 TEST_CASE("the extension can be dropped before its update", "[upgrade]") {
     EmptyDatabase db;
     db.load_release(GENERATE("0.1.0", "0.2.0"));
