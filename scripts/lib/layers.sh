@@ -4,7 +4,7 @@
 
 # The folders of src/, from the top down. Each may include itself and those after it.
 LAYERS=(api ddl run define read refresh kinds publish plan keys query storage tracking model
-    capture analysis shape catalog pg core)
+    capture bounds shape catalog pg core)
 
 # Prints "FILE HEADER LINE" for each #include "HEADER", with FILE relative to src/.
 list_includes() {

@@ -13,6 +13,7 @@
 #include "pg/privileges.h"
 #include "plan/source_frontier.h"
 #include "publish/diff.h"
+#include "query/descriptions.h"
 #include "query/stored_query.h"
 #include "storage/partitions.h"
 #include "storage/parts.h"
@@ -167,8 +168,7 @@ void start_at(Model& model, Instant start) {
 void start_at_source(Model& model) {
     model.ledger.has_open_start = true;
     const core::Grid& grid = model.time_axis->grid;
-    const bool has_parameters =
-        analysis::has_parameters(load_query(*model.definition.stored_query));
+    const bool has_parameters = description_of(model.definition).has_parameters();
     const Range past{grid.floor(-10'957 * core::kDay), model.lifetime().first}; // from 1970
     const Instant oldest = find_source_start(model, has_parameters ? Range{} : past).oldest_of_all;
     if (core::is_finite(oldest) && oldest < *model.definition.start) {
@@ -326,9 +326,7 @@ void warn_of_future_rows(const Model& model, Range held) {
 
 // Which of the query's columns tell its groups apart. None, if it has no groups.
 std::vector<bool> grouping_columns(const Model& model) {
-    const Query* query =
-        list_nth_node(RangeTblEntry, load_query(*model.definition.stored_query)->rtable, 0)
-            ->subquery;
+    const Query* query = shape::entry_at(description_of(model.definition).query(), 1)->subquery;
     std::vector<bool> is_grouped(model.columns().count());
     for (int n = 0; n < model.columns().count(); ++n) {
         const Index reference = list_nth_node(TargetEntry, query->targetList, n)->ressortgroupref;

@@ -18,6 +18,7 @@
 #include "pg/storage.h"
 #include "plan/input_notices.h"
 #include "publish/history_writer.h"
+#include "query/descriptions.h"
 #include "query/parse.h"
 #include "query/stored_query.h"
 #include "read/live_view.h"
@@ -281,14 +282,12 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
                                   wanted.start < before.start;
         if (model.definition.stored_query && !model.ledger.needs_reshape &&
             (needs_inputs || wanted.overlap != before.overlap)) {
-            Query* tree = load_query(*model.definition.stored_query);
-            kind.check_query(model, tree, is_new_query);
+            kind.check_query(model, description_of(model.definition), is_new_query);
             if (before.overlap) {
                 kind.choose_defaults(model); // it may have been reset
             }
             if (needs_inputs) {
-                derive_inputs(model, tree, Occasion::definition,
-                              {how.asks_to_track, how.forward_only});
+                derive_inputs(model, Occasion::definition, {how.asks_to_track, how.forward_only});
             }
         }
         refuse_local_features(model);

@@ -12,6 +12,7 @@
 #include "pg/privileges.h"
 #include "pg/relation.h"
 #include "publish/history_writer.h"
+#include "query/descriptions.h"
 #include "query/parse.h"
 #include "query/stored_query.h"
 #include "storage/parts.h"
@@ -204,9 +205,9 @@ std::string default_zone(const Request& request) {
     if (!traits_of(trial).has_intervals) {
         return trial.time_zone;
     }
-    for (const auto& input :
-         analysis::find_inputs(pg::rewrite(parse(trial, request.columns)), nullptr)) {
-        const auto upstream = catalog::find_definition(input.relid);
+    const Description query(pg::rewrite(parse(trial, request.columns)));
+    for (const Oid table : query.dependencies().tables) {
+        const auto upstream = catalog::find_definition(table);
         if (upstream && traits_of(*upstream).has_intervals) {
             return upstream->time_zone;
         }
@@ -277,10 +278,9 @@ Oid create_model(Request request) {
     definition.upkeep = "auto";
     Model model = create_bare_model(place, definition, request.columns);
     as_owner(model.definition, [&] {
-        Query* query = load_query(*model.definition.stored_query);
-        kind.check_query(model, query, true);
+        kind.check_query(model, description_of(model.definition), true);
         kind.choose_defaults(model);
-        derive_inputs(model, query, Occasion::definition, {request.asks_to_track()});
+        derive_inputs(model, Occasion::definition, {request.asks_to_track()});
         if (!is_reclaimed) {
             kind.create_indexes(model);
         }

@@ -20,6 +20,7 @@
 #include "pg/sql.h"
 #include "plan/graph.h"
 #include "plan/input_notices.h"
+#include "query/descriptions.h"
 #include "query/fingerprint.h"
 #include "query/previous_rows.h"
 #include "query/stored_query.h"
@@ -28,7 +29,6 @@
 extern "C" {
 #include <access/transam.h>
 #include <catalog/namespace.h>
-#include <catalog/pg_proc.h>
 }
 
 namespace strata {
@@ -181,23 +181,18 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
 }
 
 // The name of a user's function in the query that is not immutable, and so may read tables.
-std::optional<std::string> function_that_may_read(Query* query) {
-    const std::vector<Node*> calls =
-        pg::find_nodes(pg::as_node(query), pg::Depth::all_queries, [](Node* node) {
-            const Oid function =
-                IsA(node, FuncExpr) ? castNode(FuncExpr, node)->funcid : InvalidOid;
-            return function >= FirstNormalObjectId &&
-                   func_volatile(function) != PROVOLATILE_IMMUTABLE &&
-                   get_func_namespace(function) != get_namespace_oid("strata", true);
-        });
-    if (calls.empty()) {
-        return std::nullopt;
-    }
-    return pg::call([&] { return get_func_name(castNode(FuncExpr, calls.front())->funcid); });
+std::optional<std::string> function_that_may_read(const Description& query) {
+    const std::vector<shape::Influence>& influences = query.dependencies().influences;
+    const auto call = std::ranges::find_if(influences, [](const shape::Influence& each) {
+        return each.function >= FirstNormalObjectId && pg::call([&] {
+                   return get_func_namespace(each.function) != get_namespace_oid("strata", true);
+               });
+    });
+    return call == influences.end() ? std::nullopt : std::optional(call->name);
 }
 
 // For a model that asks for tracking.
-void warn_of_unseen_tables(const Model& model, Query* query) {
+void warn_of_unseen_tables(const Model& model, const Description& query) {
     const std::optional<std::string> function = function_that_may_read(query);
     const char* remedy =
         model.time_axis
@@ -212,7 +207,7 @@ void warn_of_unseen_tables(const Model& model, Query* query) {
              .hint = remedy});
     } else if (function && model.time_axis) {
         pg::warn({.code = ERRCODE_WARNING,
-                  .message = fmt("model \"{}\" does not track the tables that {}() may read",
+                  .message = fmt("model \"{}\" does not track the tables that {} may read",
                                  model.name(), *function),
                   .detail = "A table that is read inside a function is not an input.",
                   .hint = remedy});
@@ -220,7 +215,7 @@ void warn_of_unseen_tables(const Model& model, Query* query) {
 }
 
 // A declaration outlives the query that it was made for.
-void warn_if_contradicted(const Model& model, const Input& input, const analysis::InputUse& use) {
+void warn_if_contradicted(const Model& model, const Input& input, const bounds::InputUse& use) {
     const core::Margins proved = use.margins;
     if (!use.time_column || (use.time_column == input.time_column &&
                              proved.before.nominal() <= input.before.nominal() &&
@@ -260,8 +255,7 @@ std::optional<core::Span> unit_for(const Model& model, const Input& input,
     if (!unit) {
         as_owner(model.definition, [&] {
             check_stored_query(model);
-            unit = analysis::epoch_unit(load_query(*model.definition.stored_query), input.input,
-                                        column);
+            unit = bounds::epoch_unit(description_of(model.definition), input.input, column);
         });
     }
     return unit;
@@ -327,17 +321,19 @@ bool awaits_tracking(const Model& model, const Input& input) {
            !tracking::obstacle(input.input);
 }
 
-void derive_inputs(Model& model, Query* query, Occasion occasion, TrackingRequest request) {
+void derive_inputs(Model& model, Occasion occasion, TrackingRequest request) {
     assume_owner_and_work_lock(model);
+    const Description& query = description_of(model.definition);
+
     // The right to read a model is the right to hear of its changes and to hold back its retention.
     if (occasion == Occasion::definition) {
-        pg::check_privileges(query);
+        pg::check_privileges(query.query());
         check_previous_rows(model, query);
     }
     derive_chaining(model, query);
     std::vector<Input> inputs;
-    for (const analysis::InputUse& use :
-         analysis::find_inputs(query, model.time_axis ? &*model.time_axis : nullptr)) {
+    for (const bounds::InputUse& use :
+         bounds::find_inputs(query, model.time_axis ? &*model.time_axis : nullptr)) {
         const Input* was = find_input(model.inputs, use.relid);
         Input input = was != nullptr ? *was : Input{.model = model.id(), .input = use.relid};
         if (!input.declared) {
@@ -347,15 +343,15 @@ void derive_inputs(Model& model, Query* query, Occasion occasion, TrackingReques
         }
         if (input.declared && input.unit) {
             const std::optional<core::Span> unit =
-                analysis::epoch_unit(query, input.input, *input.time_column);
+                bounds::epoch_unit(query, input.input, *input.time_column);
             input.unit = unit ? unit : input.unit;
         }
         inputs.push_back(std::move(input));
     }
     inherit_declarations(model, query, inputs);
-    save_shared_settings(model.id(), shared_settings_of(description_of(model.definition)));
+    save_shared_settings(model.id(), shared_settings_of(query));
     take_first_fingerprint(model.definition);
-    model.definition.self_contained = !analysis::outside_dependency(query);
+    model.definition.self_contained = query.dependencies().influences.empty();
 
     const bool gains_upstream = std::any_of(inputs.begin(), inputs.end(), [&](const Input& input) {
         return catalog::is_model(input.input) && find_input(model.inputs, input.input) == nullptr;

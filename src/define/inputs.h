@@ -22,7 +22,7 @@ bool awaits_tracking(const Model& model, const catalog::Input& input);
 
 // Finds the inputs of the stored query, keeps what the owner has set for them, stores them, and
 // tracks those that are to be tracked. As the model's owner, under its work lock.
-void derive_inputs(Model& model, Query* query, Occasion occasion, TrackingRequest request = {});
+void derive_inputs(Model& model, Occasion occasion, TrackingRequest request = {});
 
 // Locks the model along with the models that it reads, in the order that a refresh would.
 Model lock_with_upstream(Oid relid);

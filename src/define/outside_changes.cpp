@@ -12,7 +12,6 @@
 #include "pg/relation.h"
 #include "pg/remote.h"
 #include "publish/direct_writes.h"
-#include "query/stored_query.h"
 #include "storage/partitions.h"
 #include "storage/parts.h"
 #include "storage/write_guard.h"
@@ -110,9 +109,7 @@ struct InputChanges {
 InputChanges derive_inputs_again(Model& model) {
     const std::vector<catalog::Input> inputs = model.inputs;
     const std::vector<catalog::InputColumns> columns = catalog::input_columns_of(model.id());
-    as_owner(model.definition, [&] {
-        derive_inputs(model, load_query(*model.definition.stored_query), Occasion::side_effect);
-    });
+    as_owner(model.definition, [&] { derive_inputs(model, Occasion::side_effect); });
     warn_of_untracked_inputs(model, inputs);
     return {!std::ranges::is_permutation(inputs, model.inputs, {}, &catalog::Input::input,
                                          &catalog::Input::input),

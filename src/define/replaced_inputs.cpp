@@ -31,11 +31,12 @@ void detach(InputName& row) {
 
 // These two return whether there was anything to inherit.
 
-bool inherit_options(const Model& model, Query* query, const InputName& old, Input& input) {
+bool inherit_options(const Model& model, const Description& query, const InputName& old,
+                     Input& input) {
     Input heir = input;
     heir.time_column = old.time_column;
     if (old.time_column != input.time_column) {
-        heir.unit = old.time_column ? analysis::epoch_unit(query, input.input, *old.time_column)
+        heir.unit = old.time_column ? bounds::epoch_unit(query, input.input, *old.time_column)
                                     : std::nullopt;
     }
     if (InputMapping(model.time_axis, model.zone(), heir).column() != 0) {
@@ -98,7 +99,8 @@ void keep_declarations(const std::set<Oid>& dropped) {
     }
 }
 
-void inherit_declarations(const Model& model, Query* query, std::vector<Input>& inputs) {
+void inherit_declarations(const Model& model, const Description& query,
+                          std::vector<Input>& inputs) {
     std::vector<InputName> earlier = catalog::input_names_of(model.id());
     std::vector<InputName> names;
     for (Input& input : inputs) {

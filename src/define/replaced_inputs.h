@@ -17,6 +17,7 @@ void keep_declarations(const std::set<Oid>& dropped);
 
 // Gives those of `inputs` that are new to the model what was declared for their predecessors, and
 // remembers the names of all. As the model's owner, before they replace the model's own.
-void inherit_declarations(const Model& model, Query* query, std::vector<catalog::Input>& inputs);
+void inherit_declarations(const Model& model, const Description& query,
+                          std::vector<catalog::Input>& inputs);
 
 } // namespace strata

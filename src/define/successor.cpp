@@ -17,8 +17,8 @@
 #include "pg/wait_point.h"
 #include "plan/graph.h"
 #include "publish/history_writer.h"
+#include "query/descriptions.h"
 #include "query/previous_rows.h"
-#include "query/stored_query.h"
 #include "read/live_view.h"
 #include "storage/parts.h"
 #include "tracking/tracking.h"
@@ -146,12 +146,12 @@ void Successor::find_inputs() {
     catalog::save_input_names(model_.id(), names);
 
     // What the owner should know is said at the end, under the model's own name.
-    Query* query = load_query(*model_.definition.stored_query);
-    pg::check_privileges(query);
+    const Description& query = description_of(model_.definition);
+    pg::check_privileges(query.query());
     check_previous_rows(model_, query);
     Kind::of(wanted_).check_query(model_, query, false);
     pg::with_settings({{"client_min_messages", "warning"}},
-                      [&] { derive_inputs(model_, query, Occasion::side_effect); });
+                      [&] { derive_inputs(model_, Occasion::side_effect); });
     if (std::ranges::count(model_.inputs, old, &catalog::Input::input) != 0 ||
         std::ranges::count(with_upstream(model_.id(), SnapshotMode::latest), old) != 0) {
         pg::raise({.code = ERRCODE_INVALID_RECURSION,
@@ -245,7 +245,7 @@ void Successor::take_over() {
 
     model_.definition.history = wanted_.history;
     as_owner(model_.definition, [&] {
-        Kind::of(wanted_).check_query(model_, load_query(*model_.definition.stored_query), true);
+        Kind::of(wanted_).check_query(model_, description_of(model_.definition), true);
         fit_history(model_);
     });
     catalog::save_definition(model_.definition);

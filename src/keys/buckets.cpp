@@ -1,6 +1,6 @@
 #include "keys/buckets.h"
 
-#include "analysis/builtin.h"
+#include "bounds/builtin.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/time.h"
@@ -141,8 +141,8 @@ std::optional<Bucket> find_bucket(const shape::Shape& shape, const std::vector<N
         const std::optional<core::Span> width =
             query == nullptr
                 ? std::nullopt
-                : analysis::coarser_bucket(Description(query),
-                                           {core::Grid({.micros = core::kSecond}, zone), 1, *type});
+                : bounds::coarser_bucket(Description(query),
+                                         {core::Grid({.micros = core::kSecond}, zone), 1, *type});
         if (width && !core::check_grain(*width)) {
             return Bucket{values[n], *width, {n}};
         }
@@ -150,10 +150,10 @@ std::optional<Bucket> find_bucket(const shape::Shape& shape, const std::vector<N
     return find_spelled_bucket(values);
 }
 
-Node* limits_for(const shape::Shape& shape, Node* time, const analysis::TimeAxis& grid,
+Node* limits_for(const shape::Shape& shape, Node* time, const bounds::TimeAxis& grid,
                  const core::RangeSet& intervals) {
     Query* bound =
-        analysis::bind_ranges(Description(select_time(shape, time)), grid, intervals).query;
+        bounds::bind_ranges(Description(select_time(shape, time)), grid, intervals).query;
     const auto reads_table = [](Node* node) {
         return IsA(node, Query) &&
                shape::entry_at(castNode(Query, node), 1)->rtekind == RTE_RELATION;
@@ -164,7 +164,7 @@ Node* limits_for(const shape::Shape& shape, Node* time, const analysis::TimeAxis
 }
 
 Node* or_before_christ(Node* limits, const shape::Shape& shape, Node* time,
-                       const analysis::TimeAxis& grid) {
+                       const bounds::TimeAxis& grid) {
     constexpr core::Instant kYearOne = -730'119 * core::kDay;
     Node* ancient = limits_for(shape, time, grid,
                                core::Range{core::kAllIntervals.first, grid.grid.floor(kYearOne)});

@@ -4,7 +4,7 @@
 // tables get the limits that a time-range model's would.
 #pragma once
 
-#include "analysis/analysis.h"
+#include "bounds/bounds.h"
 #include "keys/routes.h"
 
 namespace strata {
@@ -23,11 +23,11 @@ std::optional<Bucket> find_bucket(const shape::Shape& shape, const std::vector<N
 
 // Conditions on the columns of the time's one table that admit every row whose time lies in the
 // intervals, with the table as range table entry 1. Null if none is proved.
-Node* limits_for(const shape::Shape& shape, Node* time, const analysis::TimeAxis& grid,
+Node* limits_for(const shape::Shape& shape, Node* time, const bounds::TimeAxis& grid,
                  const core::RangeSet& intervals);
 
 // Widens such conditions to the years BC, since to_char() spells 2024 BC as it does 2024.
 Node* or_before_christ(Node* limits, const shape::Shape& shape, Node* time,
-                       const analysis::TimeAxis& grid);
+                       const bounds::TimeAxis& grid);
 
 } // namespace strata

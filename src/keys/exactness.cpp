@@ -1,6 +1,7 @@
 #include "keys/exactness.h"
 
 #include "model/distribution.h"
+#include "pg/dependencies.h"
 #include "pg/relation.h"
 #include "tracking/tracking.h"
 #include "tracking/triggers.h"
@@ -14,8 +15,6 @@ extern "C" {
 #include <catalog/pg_trigger.h>
 #include <commands/trigger.h>
 #include <common/hashfn.h>
-#include <lib/stringinfo.h>
-#include <nodes/nodeFuncs.h>
 #include <utils/fmgroids.h>
 #include <utils/syscache.h>
 }
@@ -53,24 +52,6 @@ bool has_before_row_trigger(const Model& model) {
     };
     return std::ranges::any_of(with_descendants(model.id()),
                                [&](Oid table) { return count_triggers(table, is_before_row) > 0; });
-}
-
-// Guarded.
-bool add_function_body(Oid function, void* description) {
-    HeapTuple row = function < FirstNormalObjectId
-                        ? nullptr
-                        : SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-    if (row == nullptr) {
-        return false;
-    }
-    for (const AttrNumber column : {Anum_pg_proc_prosrc, Anum_pg_proc_prosqlbody}) {
-        bool is_null = false;
-        const Datum body = SysCacheGetAttr(PROCOID, row, column, &is_null);
-        appendStringInfoString(static_cast<StringInfo>(description),
-                               is_null ? "" : TextDatumGetCString(body));
-    }
-    ReleaseSysCache(row);
-    return false;
 }
 
 } // namespace
@@ -117,17 +98,16 @@ Obstacles obstacles_to_exactness(const Model& model, const Description& query) {
 }
 
 std::int64_t digest_of(const Model& model, const Description& query) {
-    const Oid owner = pg::owner_of(model.id());
-    StringInfo text = pg::call([&] {
-        StringInfo made = makeStringInfo();
-        appendStringInfo(made, "%u %s", owner, nodeToString(query.query()));
-        return made;
-    });
-    pg::find_nodes(pg::as_node(query.query()), pg::Depth::all_queries, [&](Node* node) {
-        return check_functions_in_node(node, add_function_body, text);
-    });
-    return static_cast<std::int64_t>(
-        hash_bytes_extended(reinterpret_cast<const unsigned char*>(text->data), text->len, 0));
+    std::string text = fmt("{} {}", pg::owner_of(model.id()),
+                           pg::call([&] { return nodeToString(query.query()); }));
+    for (const Oid function : query.dependencies().functions) {
+        if (function >= FirstNormalObjectId) {
+            text += pg::catalog_text(PROCOID, function, Anum_pg_proc_prosrc) +
+                    pg::catalog_text(PROCOID, function, Anum_pg_proc_prosqlbody);
+        }
+    }
+    return static_cast<std::int64_t>(hash_bytes_extended(
+        reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()), 0));
 }
 
 bool has_unreported_writes(const Model& model) {

@@ -139,7 +139,7 @@ std::optional<Merge> Merge::of(const Model& model, const Split& split) {
         merge.depth_ += 1;
     }
     if (!is_one_aggregation(*top) || (!split.key().empty() && joins_closed_subquery(*top)) ||
-        (model.time_axis && !analysis::is_batchable(split.query(), *model.time_axis))) {
+        (model.time_axis && !bounds::is_batchable(split.query(), *model.time_axis))) {
         return std::nullopt;
     }
     merge.tree_ = split.query().copy_of_query();

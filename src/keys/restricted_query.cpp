@@ -209,7 +209,7 @@ Query* RestrictedQuery::bound(const RangeSet& intervals,
     }
     Query* query = reshape(edit.query());
     if (model_.time_axis) {
-        query = analysis::bind_ranges(Description(query), *model_.time_axis, intervals).query;
+        query = bounds::bind_ranges(Description(query), *model_.time_axis, intervals).query;
     }
 
     // Pushed down to tables that are filtered, the filter would make the planner count it twice.

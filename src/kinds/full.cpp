@@ -33,7 +33,7 @@ public:
         return parse_query(definition.query, std::nullopt);
     }
 
-    void check_query(const Model& model, Query* query, bool is_new) const override {
+    void check_query(const Model& model, const Description& query, bool is_new) const override {
         if (is_new) {
             explain_inputs(model, query);
         }

@@ -75,7 +75,8 @@ public:
 
     // Refuses a stored query that cannot keep the kind's promises. If the query is new, also says
     // what the owner should know about it.
-    virtual void check_query(const Model& /*model*/, Query* /*query*/, bool /*is_new*/) const {}
+    virtual void check_query(const Model& /*model*/, const Description& /*query*/,
+                             bool /*is_new*/) const {}
 
     // Sets the options that are not given, and whose defaults depend on the query.
     virtual void choose_defaults(Model& /*model*/) const {}

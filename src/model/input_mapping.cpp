@@ -101,7 +101,7 @@ InputMapping load_input_mapping(const catalog::Input& input) {
     return {time_axis_of(*reader), pg::TimeZone::named(reader->time_zone), input};
 }
 
-void take_proof(catalog::Input& input, const analysis::InputUse& use) {
+void take_proof(catalog::Input& input, const bounds::InputUse& use) {
     input.time_column = use.time_column;
     input.time_zone = use.time_zone;
     input.unit = use.unit;

@@ -65,6 +65,6 @@ private:
 InputMapping load_input_mapping(const catalog::Input& input);
 
 // Gives an input the time column and margins that are proved for it.
-void take_proof(catalog::Input& input, const analysis::InputUse& use);
+void take_proof(catalog::Input& input, const bounds::InputUse& use);
 
 } // namespace strata

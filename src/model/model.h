@@ -1,7 +1,7 @@
 // A model in memory: its catalog rows, and what follows directly from them.
 #pragma once
 
-#include "analysis/analysis.h"
+#include "bounds/bounds.h"
 #include "catalog/ledger.h"
 #include "catalog/models.h"
 #include "core/method.h"
@@ -11,12 +11,13 @@
 
 namespace strata {
 
-using analysis::TimeAxis;
+using bounds::TimeAxis;
 using core::Instant;
 using core::IntervalNo;
 using core::Range;
 using core::RangeSet;
 using pg::SnapshotMode;
+using shape::Description;
 
 // A model without a time column is one interval, and has the same ledger as any other.
 constexpr Range kWhole{0, 1};

@@ -1,13 +1,14 @@
 #include "plan/input_notices.h"
 
-#include "analysis/past.h"
+#include "bounds/past.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/relation.h"
+#include "pg/sql.h"
 #include "plan/assessor.h"
 #include "plan/graph.h"
 #include "plan/watched_tables.h"
-#include "query/stored_query.h"
+#include "query/descriptions.h"
 
 namespace strata {
 namespace {
@@ -98,10 +99,10 @@ void explain_lookup(const Model& model, const catalog::Input& input) {
 }
 
 // The model as it will be with the inputs of the query.
-Model with_inputs_of(Model model, Query* query) {
+Model with_inputs_of(Model model, const Description& query) {
     const std::vector<catalog::Input> earlier = std::exchange(model.inputs, {});
-    for (const analysis::InputUse& use :
-         analysis::find_inputs(query, model.time_axis ? &*model.time_axis : nullptr)) {
+    for (const bounds::InputUse& use :
+         bounds::find_inputs(query, model.time_axis ? &*model.time_axis : nullptr)) {
         const auto was = std::ranges::find(earlier, use.relid, &catalog::Input::input);
         catalog::Input proved{model.id(), use.relid};
         take_proof(proved, use);
@@ -113,9 +114,9 @@ Model with_inputs_of(Model model, Query* query) {
 
 } // namespace
 
-void explain_inputs(const Model& model, Query* query) {
+void explain_inputs(const Model& model, const Description& query) {
     // The notices tell of the inputs' rows.
-    pg::check_privileges(query);
+    pg::check_privileges(query.query());
     const Model reader = with_inputs_of(model, query);
     for (const catalog::Input& input : reader.inputs) {
         if (std::set<Oid> passed; is_expiring(input.input, passed)) {
@@ -179,8 +180,8 @@ pg::Report follows_expiry(const Model& model, Oid input) {
 }
 
 std::string hint_for_unproved_input(const Model& model, Oid input) {
-    for (const analysis::TimeSource& source : analysis::find_time_sources(
-             load_query(*model.definition.stored_query), *model.time_axis)) {
+    for (const bounds::TimeSource& source :
+         bounds::find_time_sources(description_of(model.definition), *model.time_axis)) {
         if (source.relid == input && source.reads_whole_past) {
             return fmt(
                 "Through {}, an interval depends on all earlier rows. To make the rebuild cheap, compute it from a model that sums up each interval.",

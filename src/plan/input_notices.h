@@ -7,7 +7,7 @@ namespace strata {
 
 // For a time-range or full model whose query is new, before its inputs are stored. To be called as
 // the model's owner.
-void explain_inputs(const Model& model, Query* query);
+void explain_inputs(const Model& model, const Description& query);
 
 // Says so if a margin makes the model begin later than its start and its inputs would.
 void explain_since(const Model& model);

@@ -1,6 +1,6 @@
 #include "plan/watched_tables.h"
 
-#include "analysis/past.h"
+#include "bounds/past.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/relation.h"
@@ -19,7 +19,7 @@ void guess_times(const Description& query, const TimeAxis& axis,
                  std::vector<WatchedTable>& tables) {
     const bool has_facts = std::ranges::any_of(
         tables, [](const WatchedTable& table) { return table.timed.time_column.has_value(); });
-    for (const analysis::TimeSource& source : analysis::find_time_sources(query, axis)) {
+    for (const bounds::TimeSource& source : bounds::find_time_sources(query, axis)) {
         for (WatchedTable& table : tables) {
             if (table.input.input != source.relid || table.timed.time_column) {
                 continue;
@@ -46,7 +46,7 @@ std::vector<WatchedTable> tables_of(const catalog::Definition& full,
     const auto analyse = [&] {
         axis.type = *type;
         const Description& query = description_of(full);
-        for (const analysis::InputUse& use : analysis::find_inputs(query, &axis)) {
+        for (const bounds::InputUse& use : bounds::find_inputs(query, &axis)) {
             for (WatchedTable& table : tables) {
                 if (table.input.input == use.relid) {
                     take_proof(table.timed, use);

@@ -88,8 +88,7 @@ void run_insert(const Model& model, const std::string& values, Query* rows) {
 // running the query here says which.
 void insert_call(const Model& model, const RangeQuery& query, Range intervals) {
     const TimeAxis& time_axis = *model.time_axis;
-    const analysis::BoundQuery bound =
-        analysis::bind_ranges(query.description(), time_axis, intervals);
+    const bounds::BoundQuery bound = bounds::bind_ranges(query.description(), time_axis, intervals);
     const bool is_filtered = !query.description().has_parameters();
     const std::string values =
         is_filtered ? model.columns().list() : checked_columns(model, intervals);
@@ -103,8 +102,7 @@ void insert_call(const Model& model, const RangeQuery& query, Range intervals) {
         return;
     }
     if (is_filtered && ERRCODE_TO_CATEGORY(error->code) != ERRCODE_CONNECTION_EXCEPTION) {
-        run_insert(model, values,
-                   analysis::filter_output(query.description(), time_axis, intervals));
+        run_insert(model, values, bounds::filter_output(query.description(), time_axis, intervals));
         return;
     }
     if (ERRCODE_TO_CATEGORY(error->code) == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||

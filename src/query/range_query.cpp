@@ -10,13 +10,12 @@ namespace strata {
 
 RangeQuery::RangeQuery(const Model& model)
     : model_(model), description_(description_of(model.definition)),
-      batchable_(!model.ledger.is_chained &&
-                 analysis::is_batchable(description_, *model.time_axis)) {
+      batchable_(!model.ledger.is_chained && bounds::is_batchable(description_, *model.time_axis)) {
     assume_owner(model);
 }
 
 Query* RangeQuery::bound(const RangeSet& intervals) const {
-    return analysis::bind_ranges(description_, *model_.time_axis, intervals).query;
+    return bounds::bind_ranges(description_, *model_.time_axis, intervals).query;
 }
 
 std::vector<RangeSet> RangeQuery::calls(const RangeSet& intervals) const {
@@ -87,8 +86,7 @@ void RangeQuery::run_batch(const RangeSet& intervals, SnapshotMode snapshot, Ada
                            pg::RowSink sink) const {
     const TimeAxis& time_axis = *model_.time_axis;
     pg::with_scratch([&] {
-        const analysis::BoundQuery limited =
-            analysis::bind_ranges(description_, time_axis, intervals);
+        const bounds::BoundQuery limited = bounds::bind_ranges(description_, time_axis, intervals);
         if (!limited.has_stray_rows) {
             execute(limited.query, intervals.hull(), snapshot, adapt, sink);
             return;
@@ -109,7 +107,7 @@ void RangeQuery::run_batch(const RangeSet& intervals, SnapshotMode snapshot, Ada
                 run_batch(range, snapshot, adapt, sink);
             }
         } else {
-            execute(analysis::filter_output(description_, time_axis, intervals), intervals.hull(),
+            execute(bounds::filter_output(description_, time_axis, intervals), intervals.hull(),
                     snapshot, adapt, sink);
         }
     });

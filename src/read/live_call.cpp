@@ -1,6 +1,6 @@
 #include "read/live_call.h"
 
-#include "analysis/condition.h"
+#include "bounds/condition.h"
 #include "pg/new_partitions.h"
 #include "pg/partitioning.h"
 #include "pg/relation.h"
@@ -49,7 +49,7 @@ void finish_planning(FuncExpr* call, List* restrictions) {
     if (key.empty()) {
         return;
     }
-    const analysis::Condition condition = analysis::condition_on(
+    const bounds::Condition condition = bounds::condition_on(
         pg::call([&] { return extract_actual_clauses(restrictions, false); }),
         static_cast<AttrNumber>(key.front()), FUNC_MAX_ARGS - kFirstValueArgument);
     lock_live_sources(model, {.condition = condition.values == NIL ? condition.shape : nullptr});

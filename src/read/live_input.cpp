@@ -1,6 +1,6 @@
 #include "read/live_input.h"
 
-#include "analysis/limits.h"
+#include "bounds/limits.h"
 #include "model/access.h"
 #include "pg/compat.h"
 #include "pg/relation.h"
@@ -34,8 +34,8 @@ LiveInput::LiveInput(const Model& model, const RangeSet& intervals, pg::Spool ro
     const TimeAxis& time_axis = *model.time_axis;
     Query* stored = shape::entry_at(shape::entry_at(select_, 1)->subquery, 1)->subquery;
     stored->jointree->quals =
-        analysis::make_limits(shape::output_at(stored, time_axis.column), time_axis,
-                              RangeSet(core::kAllIntervals) - intervals);
+        bounds::make_limits(shape::output_at(stored, time_axis.column), time_axis,
+                            RangeSet(core::kAllIntervals) - intervals);
 }
 
 void LiveInput::substitute_in(Query* tree) const {

@@ -27,6 +27,6 @@ private:
 };
 
 // Whether the query can do with computed rows, which have no system columns.
-bool can_read_live(const shape::Description& query);
+bool can_read_live(const Description& query);
 
 } // namespace strata

@@ -1,6 +1,6 @@
 #include "read/live_view.h"
 
-#include "analysis/condition.h"
+#include "bounds/condition.h"
 #include "core/chain.h"
 #include "model/access.h"
 #include "model/distribution.h"
@@ -91,7 +91,7 @@ private:
 
 // The stale intervals of an upstream model that the given ones of its reader can read.
 RangeSet stale_upstream(Staleness& staleness, const Model& model, const RangeSet& intervals,
-                        const analysis::InputUse& use) {
+                        const bounds::InputUse& use) {
     const Model& upstream = staleness.state(use.relid).model;
 
     // What set_input() declares does not limit what the query reads, so this goes by the proof.
@@ -188,8 +188,8 @@ private:
         if (!can_read_live(query.description())) {
             return;
         }
-        for (const analysis::InputUse& use :
-             analysis::find_inputs(query.description(), &*model.time_axis)) {
+        for (const bounds::InputUse& use :
+             bounds::find_inputs(query.description(), &*model.time_axis)) {
             if (const RangeSet stale = needs_.contains(use.relid)
                                            ? stale_upstream(staleness_, model, need.computed, use)
                                            : RangeSet();
@@ -332,7 +332,7 @@ void lock_live_sources(Oid relid, const LivePlan& plan) {
     }
     RangeSet stale = staleness.of(relid);
     if (plan.condition != nullptr) {
-        stale = stale & analysis::intervals_meeting(plan.condition, plan.values, *model.time_axis);
+        stale = stale & bounds::intervals_meeting(plan.condition, plan.values, *model.time_axis);
     }
     pg::with_scratch([&] { LiveRead(staleness, relid, stale).lock_sources(); });
 }
@@ -348,7 +348,7 @@ void read_live_rows(Oid relid, const LivePlan& plan, pg::RowSink sink) {
             (intervals_outside(model, *plan.partitions) & model.ledger.built) - state.uncovered;
     }
     if (plan.condition != nullptr) {
-        stale = stale & analysis::intervals_meeting(plan.condition, plan.values, *model.time_axis);
+        stale = stale & bounds::intervals_meeting(plan.condition, plan.values, *model.time_axis);
     }
     if (stale.empty()) {
         return;

@@ -38,17 +38,17 @@ TimeAxis axis_in(const Model& model, const catalog::Definition& trial, TupleDesc
     return time_axis;
 }
 
-void run_for(const shape::Description& query, const TimeAxis& time_axis, const RangeSet& intervals,
+void run_for(const Description& query, const TimeAxis& time_axis, const RangeSet& intervals,
              pg::RowSink sink) {
-    const bool is_batchable = analysis::is_batchable(query, time_axis);
+    const bool is_batchable = bounds::is_batchable(query, time_axis);
     for (const Range range : intervals.ranges()) {
         const std::int64_t step = is_batchable ? range.size() : 1;
         for (IntervalNo first = range.first; first < range.end; first += step) {
             pg::with_scratch([&] {
                 const Range call{first, first + step};
-                const analysis::BoundQuery bound = analysis::bind_ranges(query, time_axis, call);
+                const bounds::BoundQuery bound = bounds::bind_ranges(query, time_axis, call);
                 const bool is_plain = bound.has_stray_rows && !query.has_parameters();
-                pg::stream(is_plain ? analysis::filter_output(query, time_axis, call) : bound.query,
+                pg::stream(is_plain ? bounds::filter_output(query, time_axis, call) : bound.query,
                            {.snapshot = SnapshotMode::unless_reloaded, .parallel = true}, sink);
             });
         }
@@ -56,7 +56,7 @@ void run_for(const shape::Description& query, const TimeAxis& time_axis, const R
 }
 
 // A stretch begins from the stored rows of the interval before it, and goes on from its own.
-void run_chained(const Model& model, const shape::Description& query, const TimeAxis& time_axis,
+void run_chained(const Model& model, const Description& query, const TimeAxis& time_axis,
                  Range stretch, TupleDesc columns, pg::RowSink sink) {
     const bool has_predecessor = model.ledger.built.contains(stretch.first - 1);
     pg::Spool previous(has_predecessor ? model.columns().row() : columns);
@@ -68,7 +68,7 @@ void run_chained(const Model& model, const shape::Description& query, const Time
     for (IntervalNo n = stretch.first; n < stretch.end; ++n) {
         const pg::Spool rows(columns);
         pg::with_scratch([&] {
-            Query* call = analysis::bind_ranges(query, time_axis, core::only(n)).query;
+            Query* call = bounds::bind_ranges(query, time_axis, core::only(n)).query;
             substitute_trial_rows(model, call, previous);
             rows.fill([&](pg::RowSink keep) {
                 pg::stream(call,
@@ -115,7 +115,7 @@ void preview(Oid relid, const std::string& query, std::optional<Instant> from,
     TupleDesc columns = output_columns(parsed);
 
     const auto compare = [&] {
-        const shape::Description tree(pg::rewrite(parsed));
+        const Description tree(pg::rewrite(parsed));
         const pg::Spool fresh(columns);
         fresh.fill([&](pg::RowSink sink) {
             if (!model.time_axis) {

@@ -7,13 +7,13 @@ namespace strata {
 
 KeyedQuery::KeyedQuery(const Model& model, const Split& split)
     : model_(model), split_(split), leaves_(leaves_of(model)),
-      is_batchable_(!model.time_axis || analysis::is_batchable(split.query(), *model.time_axis)),
+      is_batchable_(!model.time_axis || bounds::is_batchable(split.query(), *model.time_axis)),
       restricted_(model, split) {
 }
 
 Query* KeyedQuery::limit(Query* query, const RangeSet& intervals) const {
     return model_.time_axis
-               ? analysis::bind_ranges(Description(query), *model_.time_axis, intervals).query
+               ? bounds::bind_ranges(Description(query), *model_.time_axis, intervals).query
                : query;
 }
 

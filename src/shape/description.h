@@ -15,7 +15,8 @@ class Description {
 public:
     // The query is as the rewriter leaves it. It must stay unchanged, and both it and the current
     // memory context must outlive the description.
-    Description(Query* query) : shape_(query), origins_(shape_), memory_(CurrentMemoryContext) {}
+    explicit Description(Query* query)
+        : shape_(query), origins_(shape_), memory_(CurrentMemoryContext) {}
 
     // The planner alters a tree, so it must be given a copy.
     Query* query() const { return shape_.query(); }

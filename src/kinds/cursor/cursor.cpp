@@ -299,24 +299,26 @@ public:
                 : fmt("CREATE UNIQUE INDEX ON {} ({}) NULLS NOT DISTINCT", table, join(key, ", ")));
     }
 
-    void check_query(const Model& model, Query* query, bool is_new) const override {
+    void check_query(const Model& model, const Description& query, bool is_new) const override {
         const catalog::Definition& definition = model.definition;
-        const auto unrepeatable =
-            definition.unique_key.empty() ? analysis::unrepeatable_output(query) : std::nullopt;
-        if (unrepeatable) {
+        const std::vector<shape::Influence> in_output = query.dependencies().among(
+            query.origins().of(shape::outputs_of(query.query(), 0)).operations);
+        if (const auto unrepeatable =
+                std::ranges::find_if(in_output, &shape::Influence::is_unrepeatable);
+            unrepeatable != in_output.end() && definition.unique_key.empty()) {
             pg::raise(
                 {.code = ERRCODE_INVALID_OBJECT_DEFINITION,
-                 .message =
-                     fmt("the query's output differs between reads, because of {}", *unrepeatable),
+                 .message = fmt("the query's output differs between reads, because of {}",
+                                unrepeatable->name),
                  .detail = "Rows at the cursor are read again, and would be taken for new ones.",
                  .hint = "Remove it from the output, or give the model a unique_key."});
         }
-        for (const analysis::InputUse& input : analysis::find_inputs(query, nullptr)) {
-            if (!definition.overlap && pg::has_remote_part(input.relid)) {
+        for (const Oid table : query.dependencies().tables) {
+            if (!definition.overlap && pg::has_remote_part(table)) {
                 pg::raise(
                     {.code = ERRCODE_INVALID_OBJECT_DEFINITION,
                      .message = fmt("input \"{}\" is remote, so the model needs an overlap",
-                                    pg::name_of(input.relid)),
+                                    pg::name_of(table)),
                      .detail =
                          "Transactions that are open on another server cannot be seen from here.",
                      .hint = "Say how far behind a row may commit, as in overlap => '5 minutes'."});

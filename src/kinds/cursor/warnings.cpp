@@ -142,7 +142,7 @@ bool is_stamped(const SourceColumn& column) {
 
 } // namespace
 
-void warn_of_late_rows(const Model& model, Query* query) {
+void warn_of_late_rows(const Model& model, const Description& query) {
     const CursorReader reader(model);
     for (const SourceColumn& column : reader.source_columns()) {
         warn_of_cached_sequence(model, column);
@@ -157,8 +157,8 @@ void warn_of_late_rows(const Model& model, Query* query) {
     if (model.definition.overlap) {
         return;
     }
-    for (const analysis::InputUse& input : analysis::find_inputs(query, nullptr)) {
-        warn_of_copied_input(model, input.relid);
+    for (const Oid table : query.dependencies().tables) {
+        warn_of_copied_input(model, table);
     }
     if (const std::optional<Oid> upstream = reader.unordered_upstream()) {
         pg::notice(

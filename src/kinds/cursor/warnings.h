@@ -9,7 +9,7 @@
 namespace strata {
 
 // For a new query: warns of each way in which its rows can turn up out of the cursor's order.
-void warn_of_late_rows(const Model& model, Query* query);
+void warn_of_late_rows(const Model& model, const Description& query);
 
 // The overlap for a new model that is given none: some minutes for a time that the server does not
 // stamp, since it is read from a clock a while before its transaction begins.

@@ -1,5 +1,5 @@
 // Time-range models: a partitioned table, built and rebuilt by intervals.
-#include "analysis/past.h"
+#include "bounds/past.h"
 #include "kinds/time_range/build.h"
 #include "kinds/time_range/purge_guard.h"
 #include "kinds/time_range/sharded_build.h"
@@ -54,9 +54,8 @@ TimeType type_of_time_column(Query* query, catalog::Definition& definition,
     return *found;
 }
 
-void refuse_coarser_bucket(const Model& model, Query* query) {
-    if (const std::optional<core::Span> bucket =
-            analysis::coarser_bucket(query, *model.time_axis)) {
+void refuse_coarser_bucket(const Model& model, const Description& query) {
+    if (const std::optional<core::Span> bucket = bounds::coarser_bucket(query, *model.time_axis)) {
         pg::raise({.code = ERRCODE_INVALID_OBJECT_DEFINITION,
                    .message = fmt("time column \"{}\" is bucketed by {}, which is coarser than the "
                                   "grain of {}",
@@ -70,16 +69,16 @@ void refuse_coarser_bucket(const Model& model, Query* query) {
 }
 
 // How a query without proved bounds can be made to read less, without changing its result.
-std::string hint_to_bound(const Model& model, Query* query) {
-    const auto sources = analysis::find_time_sources(query, *model.time_axis);
-    for (const analysis::TimeSource& source : sources) {
+std::string hint_to_bound(const Model& model, const Description& query) {
+    const auto sources = bounds::find_time_sources(query, *model.time_axis);
+    for (const bounds::TimeSource& source : sources) {
         if (source.reads_whole_past) {
             return fmt(
                 "Through {}, an interval depends on all earlier rows of \"{}\". To read less, compute it from a model that sums up each interval.",
                 *source.reads_whole_past, pg::name_of(source.relid));
         }
     }
-    for (const analysis::TimeSource& source : sources) {
+    for (const bounds::TimeSource& source : sources) {
         const Oid type = pg::column_type(source.relid, source.column);
         if (pg::call([&] { return TypeCategory(type); }) == TYPCATEGORY_NUMERIC) {
             const std::string name = pg::quoted(pg::column_name(source.relid, source.column));
@@ -91,11 +90,11 @@ std::string hint_to_bound(const Model& model, Query* query) {
     return "Filter the source yourself, with \"time >= $1 AND time < $2\".";
 }
 
-void warn_of_moving_filter(const Model& model, Query* query, bool is_new) {
+void warn_of_moving_filter(const Model& model, const Description& query, bool is_new) {
     const bool was_tracking = std::ranges::any_of(model.inputs, [](const catalog::Input& input) {
         return input.tracked && !catalog::is_model(input.input);
     });
-    if (model.definition.track && (is_new || !was_tracking) && analysis::filters_by_clock(query)) {
+    if (model.definition.track && (is_new || !was_tracking) && bounds::filters_by_clock(query)) {
         pg::warn(
             {.code = ERRCODE_WARNING,
              .message = fmt("the query of model \"{}\" filters by the current time", model.name()),
@@ -147,13 +146,13 @@ public:
                    pg::quoted(pg::column_name(columns, *definition.time_column)));
     }
 
-    void check_query(const Model& model, Query* query, bool is_new) const override {
+    void check_query(const Model& model, const Description& query, bool is_new) const override {
         refuse_coarser_bucket(model, query);
-        const auto inputs = analysis::find_inputs(query, &*model.time_axis);
+        const auto inputs = bounds::find_inputs(query, &*model.time_axis);
         const bool bounded = std::any_of(inputs.begin(), inputs.end(), [](const auto& input) {
             return input.time_column.has_value();
         });
-        if (is_new && !bounded && !analysis::has_parameters(query)) {
+        if (is_new && !bounded && !query.has_parameters()) {
             pg::notice({.message = fmt("each refresh of model \"{}\" will read all of its inputs",
                                        model.name()),
                         .detail = "No bounds on them could be proved from the time column.",

@@ -4,11 +4,11 @@
 // proved to give exactly the rows of Q whose time lies in [a, b), any batching gives the same. That
 // takes two proofs: the comparisons drop nothing that those rows depend on, and no other row gets
 // out.
-#include "analysis/analysis.h"
+#include "bounds/bounds.h"
 
-#include "analysis/demand.h"
+#include "bounds/demand.h"
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 bool drops_nothing_in_range(const Description& query, const TimeAxis& time_axis) {
@@ -41,4 +41,4 @@ bool is_batchable(const Description& query, const TimeAxis& time_axis) {
            (drops_nothing_in_range(query, time_axis) && stays_in_range(query, time_axis));
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

@@ -8,7 +8,7 @@
 
 struct pg_tz;
 
-namespace strata::analysis {
+namespace strata::bounds {
 
 // The remainder that is never negative.
 constexpr std::int64_t floor_mod(core::Wide value, std::int64_t divisor) {
@@ -85,4 +85,4 @@ private:
     std::deque<Clock> clocks_;
 };
 
-} // namespace strata::analysis
+} // namespace strata::bounds

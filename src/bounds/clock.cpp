@@ -1,4 +1,4 @@
-#include "analysis/clock.h"
+#include "bounds/clock.h"
 
 #include <numeric>
 
@@ -7,7 +7,7 @@ extern "C" {
 #include <utils/timestamp.h>
 }
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 constexpr pg_time_t kUnixTimeOfZero =
@@ -124,4 +124,4 @@ const Clock* Clocks::intern(const Clock& clock) {
     return known != clocks_.end() ? &*known : &clocks_.emplace_back(clock);
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

@@ -1,11 +1,11 @@
-// How a time-range model's query depends on the passing of time, where analysis.h proves no bounds.
+// How a time-range model's query depends on the passing of time, where bounds.h proves no bounds.
 //
 // These are findings, not proofs: a query in which nothing is found is merely unproved.
 #pragma once
 
-#include "analysis/analysis.h"
+#include "bounds/bounds.h"
 
-namespace strata::analysis {
+namespace strata::bounds {
 
 // An input that has a column from which the model's time is computed, or to which it is compared.
 struct TimeSource {
@@ -24,4 +24,4 @@ std::vector<TimeSource> find_time_sources(const Description& query, const TimeAx
 // Whether a WHERE, ON, HAVING or FILTER clause reads the clock.
 bool filters_by_clock(const Description& query);
 
-} // namespace strata::analysis
+} // namespace strata::bounds

@@ -1,8 +1,8 @@
-#include "analysis/past.h"
+#include "bounds/past.h"
 
 #include <set>
 
-#include "analysis/builtin.h"
+#include "bounds/builtin.h"
 #include "pg/time.h"
 
 extern "C" {
@@ -11,7 +11,7 @@ extern "C" {
 #include <utils/fmgroids.h>
 }
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 using shape::Level;
@@ -385,4 +385,4 @@ bool filters_by_clock(const Description& query) {
                               shape::Influence::Kind::clock, &shape::Influence::kind) != 0;
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

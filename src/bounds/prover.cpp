@@ -1,4 +1,4 @@
-#include "analysis/prover.h"
+#include "bounds/prover.h"
 
 #include "pg/time.h"
 
@@ -6,7 +6,7 @@ extern "C" {
 #include <nodes/nodeFuncs.h>
 }
 
-namespace strata::analysis {
+namespace strata::bounds {
 
 Prover::Prover(const shape::Shape& shape, const TimeAxis& time_axis, Parameters parameters)
     : parameters_(parameters), shape_(shape), budget_(shape), axis_(time_axis),
@@ -181,4 +181,4 @@ bool Prover::implies(const Facts& facts, const Comparison& comparison) {
     return above_low && limit && Axis::at_most(*above_low, *limit);
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

@@ -1,4 +1,4 @@
-#include "analysis/builtin.h"
+#include "bounds/builtin.h"
 
 #include "pg/time.h"
 
@@ -14,7 +14,7 @@ extern "C" {
 #include <utils/fmgrprotos.h>
 }
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 std::optional<Datum> constant(Node* expression, Oid type) {
@@ -226,4 +226,4 @@ std::optional<Extraction> extraction_of(Node* expression) {
     return Extraction{*field, arguments[1]};
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

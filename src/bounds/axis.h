@@ -5,10 +5,10 @@
 // much, never too little. A date counts as the timestamp of its midnight.
 #pragma once
 
-#include "analysis/analysis.h"
-#include "analysis/clock.h"
+#include "bounds/bounds.h"
+#include "bounds/clock.h"
 
-namespace strata::analysis {
+namespace strata::bounds {
 
 // A time as a function of a boundary: take the boundary's reading on the model's wall clock, add
 // the months and days, find when `clock` shows that if there is one, and add the microseconds.
@@ -128,4 +128,4 @@ private:
 // The same edge, some microseconds later.
 std::optional<Edge> later(std::optional<Edge> edge, std::int64_t micros);
 
-} // namespace strata::analysis
+} // namespace strata::bounds

@@ -1,7 +1,7 @@
-#include "analysis/condition.h"
+#include "bounds/condition.h"
 
-#include "analysis/builtin.h"
-#include "analysis/prover.h"
+#include "bounds/builtin.h"
+#include "bounds/prover.h"
 #include "pg/time.h"
 
 extern "C" {
@@ -16,7 +16,7 @@ extern "C" {
 #include <utils/typcache.h>
 }
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 using core::RangeSet;
@@ -295,4 +295,4 @@ core::RangeSet intervals_meeting(Node* shape, const NullableDatum* values,
     return Evaluator(values, time_axis).meeting(shape);
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

@@ -1,6 +1,6 @@
-#include "analysis/term.h"
+#include "bounds/term.h"
 
-#include "analysis/builtin.h"
+#include "bounds/builtin.h"
 #include "pg/time.h"
 
 extern "C" {
@@ -8,7 +8,7 @@ extern "C" {
 #include <utils/fmgroids.h>
 }
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 using core::TimeType;
@@ -499,4 +499,4 @@ std::vector<Comparison> Terms::comparisons_in(Query* scope, Node* qual) {
     return found;
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

@@ -1,10 +1,10 @@
 // The inputs of a query, and the stretch of each that an interval reads.
-#include "analysis/analysis.h"
+#include "bounds/bounds.h"
 
-#include "analysis/demand.h"
+#include "bounds/demand.h"
 #include "pg/time.h"
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 core::Span longer(core::Span a, core::Span b) {
@@ -132,4 +132,4 @@ std::optional<core::Span> epoch_unit(const Description& query, Oid relid,
     return unit ? std::optional(core::Span{.micros = *unit}) : std::nullopt;
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

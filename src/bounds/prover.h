@@ -1,9 +1,9 @@
 // Reasoning about the times in one row of a query: from what is known to what must follow.
 #pragma once
 
-#include "analysis/term.h"
+#include "bounds/term.h"
 
-namespace strata::analysis {
+namespace strata::bounds {
 
 // Each says that a term is not null and lies in the window.
 using Facts = std::map<const Term*, Window>;
@@ -68,4 +68,4 @@ private:
     bool is_exact_ = true;
 };
 
-} // namespace strata::analysis
+} // namespace strata::bounds

@@ -8,10 +8,10 @@
 
 #include <tuple>
 
-#include "analysis/axis.h"
-#include "analysis/builtin.h"
+#include "bounds/axis.h"
+#include "bounds/builtin.h"
 
-namespace strata::analysis {
+namespace strata::bounds {
 
 using shape::Budget;
 using shape::entry_at;
@@ -138,4 +138,4 @@ private:
     bool knows_other_spellings_ = true;
 };
 
-} // namespace strata::analysis
+} // namespace strata::bounds

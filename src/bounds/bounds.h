@@ -7,9 +7,8 @@
 
 #include "core/reach.h"
 #include "shape/description.h"
-#include "shape/edits.h"
 
-namespace strata::analysis {
+namespace strata::bounds {
 
 using shape::Description;
 
@@ -75,25 +74,4 @@ BoundQuery bind_ranges(const Description& query, const TimeAxis& time_axis,
 Query* filter_output(const Description& query, const TimeAxis& time_axis,
                      const core::RangeSet& intervals);
 
-
-using shape::entry_at;
-using shape::is_own_function;
-using shape::output_at;
-using shape::select_all_from;
-inline bool has_parameters(const Description& query) {
-    return query.has_parameters();
-}
-inline bool outside_dependency(const Description& query) {
-    return !query.dependencies().influences.empty();
-}
-inline std::optional<std::string> unrepeatable_output(const Description& query) {
-    for (const auto& each : query.dependencies().among(
-             query.origins().of(shape::outputs_of(query.query(), 0)).operations)) {
-        if (each.is_unrepeatable()) {
-            return each.name;
-        }
-    }
-    return std::nullopt;
-}
-
-} // namespace strata::analysis
+} // namespace strata::bounds

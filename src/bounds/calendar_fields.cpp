@@ -1,15 +1,15 @@
 // Times that are taken apart, by to_char() or extract(), and put together again.
 //
 // Every year is taken to lie between 1 and 9999. to_char() writes 2025 BC as it writes 2025.
-#include "analysis/builtin.h"
-#include "analysis/term.h"
+#include "bounds/builtin.h"
+#include "bounds/term.h"
 #include "pg/time.h"
 
 extern "C" {
 #include <utils/fmgroids.h>
 }
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 struct Field {
@@ -248,4 +248,4 @@ const Term* Terms::reading_of(Query* scope, Node* time) {
                 core::TimeType::wall_clock);
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

@@ -1,11 +1,11 @@
 // Spotting a time column that is bucketed more coarsely than the grain.
-#include "analysis/analysis.h"
+#include "bounds/bounds.h"
 
 #include <set>
 
-#include "analysis/prover.h"
+#include "bounds/prover.h"
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 // A column of dates comes with a floor that the query did not write.
@@ -67,4 +67,4 @@ std::optional<core::Span> coarser_bucket(const Description& query, const TimeAxi
     }
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

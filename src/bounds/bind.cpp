@@ -1,8 +1,8 @@
 // Making a query give the rows of a range of intervals.
-#include "analysis/analysis.h"
+#include "bounds/bounds.h"
 
-#include "analysis/demand.h"
-#include "analysis/limits.h"
+#include "bounds/demand.h"
+#include "bounds/limits.h"
 #include "pg/compat.h"
 #include "pg/time.h"
 #include "shape/edits.h"
@@ -12,7 +12,7 @@ extern "C" {
 #include <optimizer/optimizer.h>
 }
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 using core::TimeType;
@@ -240,4 +240,4 @@ Query* filter_output(const Description& query, const TimeAxis& time_axis,
     return make_filter(query.copy_of_query(), time_axis, intervals);
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

@@ -1,6 +1,6 @@
-#include "analysis/limits.h"
+#include "bounds/limits.h"
 
-#include "analysis/builtin.h"
+#include "bounds/builtin.h"
 #include "pg/time.h"
 
 extern "C" {
@@ -12,7 +12,7 @@ extern "C" {
 #include <utils/typcache.h>
 }
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 // Guarded. Whether the value lies in a range and not between two: (width_bucket(value, ends) %
@@ -106,4 +106,4 @@ Node* make_limits(Node* value, const TimeAxis& time_axis, const core::RangeSet& 
     return make_limits(value, keys, Infinity::excluded);
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

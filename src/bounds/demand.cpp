@@ -1,8 +1,8 @@
-#include "analysis/demand.h"
+#include "bounds/demand.h"
 
-#include "analysis/stages.h"
+#include "bounds/stages.h"
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 // One use of one level.
@@ -254,4 +254,4 @@ Trace trace_demand(Prover& prover, const Demand& demand) {
     return trace;
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

@@ -1,9 +1,9 @@
 // Writing conditions that keep a value within some stretches.
 #pragma once
 
-#include "analysis/analysis.h"
+#include "bounds/bounds.h"
 
-namespace strata::analysis {
+namespace strata::bounds {
 
 // What a range that has no upper end does with the value 'infinity'.
 enum class Infinity { admitted, excluded };
@@ -15,4 +15,4 @@ Node* make_limits(Node* value, const core::RangeSet& keys, Infinity infinity);
 // A condition that a value of the time column lies in one of the intervals.
 Node* make_limits(Node* value, const TimeAxis& time_axis, const core::RangeSet& intervals);
 
-} // namespace strata::analysis
+} // namespace strata::bounds

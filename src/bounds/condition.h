@@ -1,9 +1,9 @@
 // Which intervals can hold a row that meets a reader's condition on the time column.
 #pragma once
 
-#include "analysis/analysis.h"
+#include "bounds/bounds.h"
 
-namespace strata::analysis {
+namespace strata::bounds {
 
 // A condition, with the values that it compares the time to taken out: they may be parameters, or
 // read the clock, and so be known only when the statement runs.
@@ -20,4 +20,4 @@ Condition condition_on(List* quals, AttrNumber column, int most_values);
 core::RangeSet intervals_meeting(Node* shape, const NullableDatum* values,
                                  const TimeAxis& time_axis);
 
-} // namespace strata::analysis
+} // namespace strata::bounds

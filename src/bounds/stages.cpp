@@ -1,4 +1,4 @@
-#include "analysis/stages.h"
+#include "bounds/stages.h"
 
 #include "pg/time.h"
 
@@ -7,7 +7,7 @@ extern "C" {
 #include <utils/fmgroids.h>
 }
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 using shape::Level;
@@ -154,4 +154,4 @@ Facts before_stages(Prover& prover, const Level& level, Facts facts, const Facts
                : facts;
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

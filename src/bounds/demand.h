@@ -8,9 +8,9 @@
 
 #include <set>
 
-#include "analysis/prover.h"
+#include "bounds/prover.h"
 
-namespace strata::analysis {
+namespace strata::bounds {
 
 using Demand = std::map<AttrNumber, Window>;
 
@@ -32,4 +32,4 @@ struct Trace {
 // Points into the prover.
 Trace trace_demand(Prover& prover, const Demand& demand);
 
-} // namespace strata::analysis
+} // namespace strata::bounds

@@ -1,10 +1,10 @@
 // Reading the constants and built-in operators that expressions on times are made of.
 #pragma once
 
-#include "analysis/axis.h"
+#include "bounds/axis.h"
 #include "shape/expressions.h"
 
-namespace strata::analysis {
+namespace strata::bounds {
 
 using shape::as_node;
 using shape::base_type_of;
@@ -57,4 +57,4 @@ struct Extraction {
 
 std::optional<Extraction> extraction_of(Node* expression);
 
-} // namespace strata::analysis
+} // namespace strata::bounds

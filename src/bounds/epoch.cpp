@@ -1,8 +1,8 @@
 // Times that are kept as a number of seconds, milliseconds or any other unit since 1970.
 #include <cmath>
 
-#include "analysis/builtin.h"
-#include "analysis/term.h"
+#include "bounds/builtin.h"
+#include "bounds/term.h"
 #include "pg/time.h"
 
 extern "C" {
@@ -10,7 +10,7 @@ extern "C" {
 #include <utils/fmgroids.h>
 }
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 // No unit, and no shift, is longer. That keeps the arithmetic from overflowing.
@@ -266,4 +266,4 @@ std::optional<std::int64_t> Terms::unit_of(Oid relid, AttrNumber column) const {
     return known == column_units_.end() ? std::nullopt : std::optional(known->second);
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds

@@ -1,8 +1,8 @@
-#include "analysis/axis.h"
+#include "bounds/axis.h"
 
 #include <numeric>
 
-namespace strata::analysis {
+namespace strata::bounds {
 namespace {
 
 using core::kDay;
@@ -361,4 +361,4 @@ core::Span Axis::margin(Edge edge, Side side) const {
     return span;
 }
 
-} // namespace strata::analysis
+} // namespace strata::bounds
