@@ -1,5 +1,6 @@
 // Following DDL that a model can live with.
 
+#include "catalog/lags.h"
 #include "catalog/postponed.h"
 #include "catalog/update.h"
 #include "ddl/ddl.h"
@@ -120,8 +121,10 @@ void follow_new_trigger(const CreateTrigStmt* create) {
 }
 
 // Models from an earlier version get their fingerprints. The update must wait for nobody, so a
-// model whose tables are busy is left to its next refresh.
+// model whose tables are busy is left to its next refresh. No write has called the worker since
+// the new library was installed, so the update does.
 void follow_update() {
+    catalog::call_worker();
     pg::with_settings({{"lock_timeout", "1"}}, [] {
         for (const Oid model : catalog::all_models()) {
             pg::attempt([&] { follow_dependencies(model); });

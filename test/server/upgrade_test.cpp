@@ -345,6 +345,16 @@ TEST_CASE("a table that a view comes to read before the update is tracked after 
     check_daily(db);
 }
 
+TEST_CASE("a lag takes up what was written before the update", "[upgrade]") {
+    EmptyDatabase db;
+    db.load_release("0.2.0");
+    db.exec("UPDATE bank.accounts SET owner = 'heir'");
+    db.exec(kUpdate);
+    db.wait_until_true("SELECT bool_and(owner = 'heir') FROM bank.owners");
+    CHECK(db.number("SELECT accounts FROM bank.owners") ==
+          db.number("SELECT count(*) FROM bank.accounts"));
+}
+
 TEST_CASE("the extension can be dropped before its update", "[upgrade]") {
     EmptyDatabase db;
     db.load_release(GENERATE("0.1.0", "0.2.0"));
