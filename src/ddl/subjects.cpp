@@ -131,7 +131,7 @@ public:
         case T_AlterEnumStmt: {
             const auto* alter = castNode(AlterEnumStmt, statement);
             touch_named(OBJECT_TYPE, alter->typeName);
-            found_.effect = alter->oldVal == nullptr ? Effect::new_label : Effect::none;
+            found_.effect = alter->oldVal == nullptr ? Effect::new_label : Effect::other_name;
             break;
         }
         case T_CreateCastStmt:

@@ -38,7 +38,7 @@ bool may_be_null(const Model& model, int position) {
 }
 
 // The stored rows must stay what they are, since some of them may be beyond rebuilding.
-void require_same_columns(const Model& model, TupleDesc given, bool is_own_text = false) {
+void require_same_columns(const Model& model, TupleDesc given, bool is_as_typed = false) {
     TupleDesc held = model.columns().row();
     const std::optional<Oid> old_query = model.definition.stored_query;
     for (int position = 1; position <= held->natts; ++position) {
@@ -47,7 +47,7 @@ void require_same_columns(const Model& model, TupleDesc given, bool is_own_text 
             // A column that was renamed on the table may keep its old name in the query.
             return given_name == name ||
                    (old_query ? given_name == pg::column_name(*old_query, position)
-                              : is_own_text && pg::position_named(given, name) == 0 &&
+                              : is_as_typed && pg::position_named(given, name) == 0 &&
                                     pg::position_named(held, given_name) == 0);
         };
         if (position > given->natts || !is_named(pg::column_name(given, position))) {
@@ -143,6 +143,23 @@ void overwrite_view(Oid view, Query* parsed) {
     });
 }
 
+// After a rename, strata.models shows another text than the one that was typed.
+bool is_own_text(const catalog::Definition& definition, const std::string& text) {
+    const std::optional<catalog::Fingerprints> row = catalog::find_fingerprints(definition.model);
+    return text == definition.query || (row && row->renamed_query == text);
+}
+
+// Those of the model's settings that say how to read a literal, and not where to find or put a
+// table.
+pg::Settings settings_for_literals(const catalog::Definition& definition) {
+    pg::Settings settings = settings_for_query(definition);
+    std::erase_if(settings, [](const auto& setting) {
+        const std::string_view name = setting.first;
+        return name == "search_path" || name.starts_with("default_table");
+    });
+    return settings;
+}
+
 void warn_of_other_path(const Model& model) {
     pg::warn({.code = ERRCODE_WARNING,
               .message = fmt("the text of model \"{}\" now means another query", model.name()),
@@ -159,14 +176,17 @@ bool replace_query(Model& model, const std::string& text) {
     trial.query = text;
     Query* parsed = nullptr;
     std::string search_path;
+    const bool keeps_settings = is_own_text(definition, text);
     pg::with_settings(
-        definition.stored_query ? pg::Settings{} : settings_for_text(definition, text), [&] {
+        definition.stored_query && keeps_settings ? settings_for_literals(definition)
+                                                  : settings_for_text(definition, text),
+        [&] {
             as_definer(definition, [&] { parsed = Kind::of(definition).parse(trial, {}); });
             search_path = pg::effective_search_path();
         });
     TupleDesc columns = output_columns(parsed);
-    const bool is_own_text = text == definition.query;
-    require_same_columns(model, columns, is_own_text);
+    const bool is_as_typed = text == definition.query;
+    require_same_columns(model, columns, is_as_typed);
 
     definition.query = text;
     if (const std::optional<Oid> old_view = definition.stored_query) {
@@ -180,7 +200,7 @@ bool replace_query(Model& model, const std::string& text) {
         if (is_same) {
             return false;
         }
-        if (is_own_text && search_path != definition.search_path) {
+        if (is_as_typed && search_path != definition.search_path) {
             warn_of_other_path(model);
         }
     }
@@ -193,7 +213,9 @@ bool replace_query(Model& model, const std::string& text) {
     definition.search_path = search_path;
     definition.query_version += 1;
     model.ledger.needs_reshape = false;
-    pin_settings(model.id());
+    if (!keeps_settings) {
+        pin_settings(model.id());
+    }
     return true;
 }
 
@@ -335,10 +357,13 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
 }
 
 pg::Settings settings_for_text(const catalog::Definition& definition, const std::string& text) {
-    if (text != definition.query) {
+    if (!is_own_text(definition, text)) {
         return {};
     }
-    return {{"search_path", definition.search_path + ", " + pg::effective_search_path()}};
+    pg::Settings settings = settings_for_literals(definition);
+    settings.emplace_back("search_path",
+                          definition.search_path + ", " + pg::effective_search_path());
+    return settings;
 }
 
 void fit_columns(const Model& model, TupleDesc given) {
@@ -348,6 +373,11 @@ void fit_columns(const Model& model, TupleDesc given) {
 
 void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Definition&)> edit) {
     require_own_model(relid, "alter_model");
+    if (how.forward_only) {
+        // It is also for a change that no event has announced, such as a new value of a setting.
+        pg::with_settings({{"client_min_messages", "warning"}},
+                          [&] { follow_dependencies(relid); });
+    }
     Model model = lock_with_upstream(relid);
     const bool was_outdated = how.forward_only && catalog::take_outdating(relid);
     if (how.forward_only && !how.has_query && !how.asks_to_track && !was_outdated) {

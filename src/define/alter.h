@@ -24,7 +24,8 @@ void alter_model(Oid relid, Redefinition how, pg::FunctionRef<void(catalog::Defi
 void set_upkeep(Oid relid, const std::string& upkeep);
 
 // The manual's recipes pass a model its own text, from whatever connection. Names in that are
-// looked up where they were found before, and only then in the caller's schemas.
+// looked up where they were found before, and only then in the caller's schemas. Its dates and
+// other literals are read as they were then.
 pg::Settings settings_for_text(const catalog::Definition& definition, const std::string& text);
 
 } // namespace strata
