@@ -2,10 +2,25 @@
 
 #include "catalog/table.h"
 
+extern "C" {
+#include <access/xlog.h>
+}
+
 namespace strata::catalog {
 
 std::optional<Fingerprints> find_fingerprints(Oid model, pg::SnapshotMode snapshot) {
     return load_one<Fingerprints>({model, snapshot});
+}
+
+std::uint64_t database_stamp(const Definition& definition) {
+    return GetSystemIdentifier() + definition.stored_query.value_or(InvalidOid);
+}
+
+bool was_seen_here(Oid model) {
+    const std::optional<Fingerprints> row = find_fingerprints(model);
+    const std::optional<Definition> definition = load_one<Definition>({model});
+    return row && definition && !row->seen.empty() &&
+           static_cast<std::uint64_t>(row->seen.front()) == database_stamp(*definition);
 }
 
 void save_fingerprints(const Fingerprints& row) {

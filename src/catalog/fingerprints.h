@@ -36,6 +36,12 @@ struct Fingerprints {
 std::optional<Fingerprints> find_fingerprints(Oid model,
                                               pg::SnapshotMode snapshot = pg::SnapshotMode::latest);
 
+// The first number of a fingerprint, which differs after a restore or pg_upgrade.
+std::uint64_t database_stamp(const Definition& definition);
+
+// False for a model that a dump has brought, until its first look here.
+bool was_seen_here(Oid model);
+
 // These two need the model's work lock.
 
 void save_fingerprints(const Fingerprints& row);

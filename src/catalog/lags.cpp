@@ -1,5 +1,6 @@
 #include "catalog/lags.h"
 
+#include "catalog/fingerprints.h"
 #include "catalog/table.h"
 #include "catalog/update.h"
 #include "pg/dismantling.h"
@@ -22,7 +23,8 @@ public:
         }
     }
 
-    // A restore is no change, and must not start a refresh of what it has only half loaded.
+    // A restore must not start a refresh of what it has only half loaded. A session with a
+    // restore's settings is none if it changes a model that was at home here before.
     void call_for(std::optional<Oid> model) {
         if (is_calling_ && is_valid_) {
             return;
@@ -32,14 +34,18 @@ public:
             load_lags();
         }
         is_calling_ |= lagging_ > 0 && (!model || !has_reached_ || awaited_.contains(*model)) &&
-                       !pg::is_restoring() && pg::workers::prepare_to_call();
+                       (!pg::is_restoring() || (model && was_seen_here(*model))) &&
+                       pg::workers::prepare_to_call();
     }
+
+    void keep_quiet() { is_quiet_ = true; }
 
     void before_end(bool /*is_prepared*/) override {}
 
     // Others can see the commit by now, so the worker's next look does.
     void after_end(bool is_aborted) override {
-        if (std::exchange(is_calling_, false) && !is_aborted) {
+        const bool is_quiet = std::exchange(is_quiet_, false);
+        if (std::exchange(is_calling_, false) && !is_quiet && !is_aborted) {
             has_reached_ = pg::workers::summon(std::max(lagging_, 1));
         }
     }
@@ -73,6 +79,7 @@ private:
     std::set<Oid> awaited_;
 
     bool is_calling_ = false;
+    bool is_quiet_ = false;
     bool has_reached_ = false;
 };
 
@@ -105,6 +112,10 @@ void call_worker_for(Oid model) {
 
 void call_worker() {
     caller().call_for(std::nullopt);
+}
+
+void leave_worker_asleep() {
+    caller().keep_quiet();
 }
 
 void invalidate_lags() {

@@ -17,6 +17,9 @@ void call_worker_for(Oid model);
 // The same, if any model has a lag.
 void call_worker();
 
+// The transaction calls no worker, whatever it changes. The next one that does makes up for it.
+void leave_worker_asleep();
+
 // For a transaction that changes a lag, or a model's inputs. Every backend looks them up again.
 void invalidate_lags();
 

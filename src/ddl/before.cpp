@@ -1,4 +1,5 @@
 // Refusing DDL that would break a model, when it is issued.
+#include "catalog/lags.h"
 #include "ddl/ddl.h"
 #include "ddl/results.h"
 #include "model/distribution.h"
@@ -303,6 +304,10 @@ void refuse_ddl(const std::string& action, Oid model, const std::string& hint) {
 }
 
 void before_ddl(Node* statement) {
+    // pg_dump --clean takes a model apart piece by piece, and a worker would keep mending it.
+    if (IsA(statement, DropStmt) && pg::is_restoring()) {
+        catalog::leave_worker_asleep();
+    }
     note_subjects(statement);
     check_statement(statement);
 }

@@ -8,6 +8,7 @@
 #include "define/rebinding.h"
 #include "model/access.h"
 #include "model/lock_order.h"
+#include "pg/invalidation.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/remote.h"
@@ -24,6 +25,8 @@
 extern "C" {
 #include <commands/trigger.h>
 #include <utils/fmgroids.h>
+#include <utils/inval.h>
+#include <utils/syscache.h>
 }
 
 namespace strata {
@@ -209,6 +212,31 @@ bool reads_half_detached(const std::vector<catalog::Input>& inputs) {
     return std::ranges::any_of(inputs, tracking::has_pending_detach, &catalog::Input::input);
 }
 
+// Of models whose triggers were in order too. Nearly any invalidation empties it, since a change to
+// anything that a fingerprint covers sends one, apart from a change to a shared setting.
+std::map<Oid, Fingerprint>& known_fingerprints() {
+    static std::map<Oid, Fingerprint>* known = nullptr;
+    static Oid change_log = InvalidOid; // which refreshes keep invalidating
+    if (known == nullptr) {
+        known = new std::map<Oid, Fingerprint>;
+        change_log = catalog::change_log_table();
+        pg::watch_relations([](Oid relid) {
+            if (relid != change_log) {
+                known->clear();
+            }
+        });
+        pg::call([] {
+            for (const int cache : {AGGFNOID, AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, ENUMOID,
+                                    NAMESPACEOID, PROCOID, TSCONFIGMAP, TSDICTOID}) {
+                CacheRegisterSyscacheCallback(
+                    cache, [](Datum, int, uint32) { known->clear(); }, 0);
+            }
+        });
+    }
+    pg::call([] { AcceptInvalidationMessages(); });
+    return *known;
+}
+
 } // namespace
 
 void follow_outside_change(Oid relid, Effect effect, const std::string& cause,
@@ -271,15 +299,29 @@ bool is_in_step(Oid relid) {
         return true;
     }
     const std::optional<catalog::Fingerprints> row = catalog::find_fingerprints(relid);
+    if (!row || !catalog::dumped_rows_of(relid).empty()) {
+        return false;
+    }
+    std::map<Oid, Fingerprint>& known = known_fingerprints();
+    const Fingerprint seen = Fingerprint::of(row->seen);
+    if (const auto found = known.find(relid); found != known.end() && found->second.is_loadable()) {
+        return found->second.is_unchanged_from(seen);
+    }
+
+    known[relid] = {}; // gone again if something changes meanwhile
     const std::vector<catalog::Input> inputs = catalog::inputs_of(relid);
-    return row && unguarded_tables(*definition).empty() && catalog::dumped_rows_of(relid).empty() &&
-           std::ranges::all_of(inputs,
-                               [](const catalog::Input& input) {
-                                   return tracking::unarmed_tables(input).empty();
-                               }) &&
-           !reads_half_detached(inputs) &&
-           take_fingerprint(*definition, Printing::skipped)
-               .is_unchanged_from(Fingerprint::of(row->seen));
+    const auto is_armed = [](const catalog::Input& input) {
+        return tracking::unarmed_tables(input).empty();
+    };
+    if (!unguarded_tables(*definition).empty() || !std::ranges::all_of(inputs, is_armed) ||
+        reads_half_detached(inputs)) {
+        return false;
+    }
+    const Fingerprint now = take_fingerprint(*definition, Printing::skipped);
+    if (known.contains(relid) && !has_shared_settings(relid)) {
+        known[relid] = now;
+    }
+    return now.is_unchanged_from(seen);
 }
 
 bool follow_dependencies(Oid relid) {

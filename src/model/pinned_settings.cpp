@@ -124,6 +124,10 @@ bool is_shared_setting(const std::string& name) {
            std::ranges::none_of(fixed_settings({}), is_named, &pg::Settings::value_type::first);
 }
 
+bool has_shared_settings(Oid model) {
+    return std::ranges::any_of(catalog::settings_of(model), is_shared_row);
+}
+
 std::optional<pg::Report> find_unset_setting(Oid model) {
     for (const catalog::Setting& row : catalog::settings_of(model)) {
         if (is_shared_row(row) && !pg::server_setting(row.name)) {

@@ -26,6 +26,8 @@ void save_shared_settings(Oid model, const SharedSettings& settings);
 // Whether a setting that a query reads is shared. The name is in lower case.
 bool is_shared_setting(const std::string& name);
 
+bool has_shared_settings(Oid model);
+
 // The error for a model with a shared setting that the server and the database give no value.
 std::optional<pg::Report> find_unset_setting(Oid model);
 

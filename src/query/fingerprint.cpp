@@ -1,5 +1,6 @@
 #include "query/fingerprint.h"
 
+#include "catalog/fingerprints.h"
 #include "model/access.h"
 #include "pg/dependencies.h"
 #include "pg/nodes.h"
@@ -11,7 +12,6 @@
 
 extern "C" {
 #include <access/transam.h>
-#include <access/xlog.h>
 #include <catalog/pg_aggregate.h>
 #include <catalog/pg_cast.h>
 #include <catalog/pg_proc.h>
@@ -228,7 +228,7 @@ Fingerprint take_fingerprint(const catalog::Definition& definition, Printing pri
         outcome->code == ERRCODE_LOCK_NOT_AVAILABLE) {
         pg::raise(*outcome);
     }
-    taken.database = GetSystemIdentifier() + *definition.stored_query;
+    taken.database = catalog::database_stamp(definition);
     return taken;
 }
 

@@ -531,6 +531,18 @@ TEST_CASE("a restore starts no worker, and the next commit does", "[lag]") {
     await_total(copy, "grand", 3);
 }
 
+TEST_CASE("a source that is loaded from a dump calls the worker", "[lag]") {
+    Database db;
+    set_for_workers(db, "strata.worker_idle_time = 0");
+    create_lagging_chain(db);
+    db.exec("INSERT INTO sums_in VALUES (1, 1)");
+    await_total(db, "grand", 1);
+    db.wait_until_true("SELECT count(*) = 0" + kLagWorkers);
+    db.cluster().run({"psql", "-X", "-v", "ON_ERROR_STOP=1", db.name()},
+                     db.cluster().run({"pg_dump", "--data-only", "--table=sums_in", db.name()}));
+    await_total(db, "grand", 2);
+}
+
 TEST_CASE("set_lag refuses what it cannot keep", "[lag]") {
     Database db;
     create_sums(db, "sums");
