@@ -128,7 +128,11 @@ private:
             } else if (locks == Locks::model_and_inputs) {
                 lock_for_batch(locks);
             } else {
-                lock_models({id_});
+                // Together, or DDL that has locked the table could not get the work lock.
+                pg::lock_together([&](pg::Locker& locker) {
+                    locker.work(id_);
+                    locker.relation(id_, AccessShareLock);
+                });
             }
             for (const Oid relid : locks == Locks::upstream_too ? upstream_ : std::vector<Oid>{}) {
                 lock_model(relid);

@@ -58,10 +58,13 @@ public:
         pg::try_holding(relid, pg::ModelLock::run, [&] {
             is_free = pg::try_lock(relid, pg::ModelLock::work);
 
+            // What follows may wait for a table, and must not hold the work lock meanwhile.
+            if (is_free) {
+                pg::unlock(relid, pg::ModelLock::work, ExclusiveLock);
+            }
+
             // Asked again, since another run may have served it between the look and the lock.
             if (is_free && needs_run(relid)) {
-                pg::unlock(relid, pg::ModelLock::work,
-                           ExclusiveLock); // it takes all its locks anew
                 bool has_followed = false;
                 guarded(relid, "refresh", [&] { has_followed = follow_dependencies(relid); });
                 if (has_followed) {
