@@ -55,10 +55,11 @@ SELECT * FROM caught_up();
 
 -- Nor does a rename, after which the model's text still runs.
 ALTER TABLE src RENAME v TO amount;
-SELECT query FROM strata.models WHERE model = 'm'::regclass \gexec
+SELECT query AS text FROM strata.models WHERE model = 'm'::regclass \gset
+:text;
 ALTER VIEW sales RENAME TO sold;
 ALTER FUNCTION gross RENAME TO with_tax;
-SELECT query FROM strata.models WHERE model = 'daily'::regclass;
+SELECT query LIKE '%FROM followed.sold%day >= $1%' AS is_renamed FROM strata.models WHERE model = 'daily'::regclass;
 SELECT FROM strata.models, strata.alter_model(model, query);
 CREATE OR REPLACE VIEW sold AS SELECT day, with_tax(amount) AS gross FROM src;
 SELECT * FROM caught_up();

@@ -15,6 +15,17 @@ extern "C" {
 }
 
 namespace strata::pg {
+namespace {
+
+// A write to a system catalog needs a snapshot, and a procedure that has just committed has none.
+void change_triggers(Body guarded) {
+    with_snapshot(SnapshotMode::latest, [&] {
+        call(guarded);
+        call([] { CommandCounterIncrement(); });
+    });
+}
+
+} // namespace
 
 std::vector<TriggerRow> triggers_of(Oid table) {
     Relation catalog = nullptr;
@@ -41,7 +52,7 @@ std::vector<TriggerRow> triggers_of(Oid table) {
 // this is done as the bootstrap superuser, and below SQL, where no event trigger runs as that role.
 void put_trigger(Oid table, const TriggerSpec& spec) {
     as_role(BOOTSTRAP_SUPERUSERID, {}, [&] {
-        call([&] {
+        change_triggers([&] {
             CreateTrigStmt* statement = makeNode(CreateTrigStmt);
             statement->replace = true;
             statement->trigname = pstrdup(spec.name);
@@ -55,16 +66,14 @@ void put_trigger(Oid table, const TriggerSpec& spec) {
             CreateTriggerFiringOn(statement, nullptr, table, InvalidOid, InvalidOid, InvalidOid,
                                   InvalidOid, InvalidOid, nullptr, false, false,
                                   TRIGGER_FIRES_ALWAYS);
-            CommandCounterIncrement();
         });
     });
 }
 
 void drop_trigger(Oid trigger) {
-    call([&] {
+    change_triggers([&] {
         const ObjectAddress address{TriggerRelationId, trigger, 0};
         performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
-        CommandCounterIncrement();
     });
 }
 
