@@ -13,6 +13,7 @@
 #include "pg/relation.h"
 #include "pg/remote.h"
 #include "publish/direct_writes.h"
+#include "query/function_bodies.h"
 #include "storage/partitions.h"
 #include "storage/parts.h"
 #include "storage/write_guard.h"
@@ -24,7 +25,6 @@
 
 extern "C" {
 #include <commands/trigger.h>
-#include <utils/fmgroids.h>
 #include <utils/inval.h>
 #include <utils/syscache.h>
 }
@@ -94,12 +94,8 @@ void warn_of_untracked_inputs(const Model& model, const std::vector<catalog::Inp
 
 bool lists_labels(const catalog::Definition& definition) {
     bool lists = false;
-    as_owner(definition, [&] {
-        for (const Oid function :
-             {F_ENUM_FIRST, F_ENUM_LAST, F_ENUM_RANGE_ANYENUM, F_ENUM_RANGE_ANYENUM_ANYENUM}) {
-            lists = lists || description_of(definition).dependencies().functions.contains(function);
-        }
-    });
+    as_owner(definition,
+             [&] { lists = follow_function_bodies(description_of(definition)).lists_labels; });
     return lists;
 }
 
@@ -226,8 +222,9 @@ std::map<Oid, Fingerprint>& known_fingerprints() {
             }
         });
         pg::call([] {
-            for (const int cache : {AGGFNOID, AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, ENUMOID,
-                                    NAMESPACEOID, PROCOID, TSCONFIGMAP, TSDICTOID}) {
+            for (const int cache :
+                 {AGGFNOID, AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, ENUMOID, NAMESPACEOID,
+                  OPEROID, PROCOID, TSCONFIGMAP, TSDICTOID, TYPEOID}) {
                 CacheRegisterSyscacheCallback(
                     cache, [](Datum, int, uint32) { known->clear(); }, 0);
             }

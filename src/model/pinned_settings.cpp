@@ -30,7 +30,9 @@ constexpr PinnedSetting kPinnedSettings[] = {{"array_nulls"},
                                              {"lc_numeric"},
                                              {"lc_time"},
                                              {"quote_all_identifiers"},
+                                             {"standard_conforming_strings"},
                                              {"timezone_abbreviations"},
+                                             {"transform_null_equals"},
                                              {"xmlbinary"},
                                              {"xmloption"}};
 
@@ -116,6 +118,19 @@ void save_shared_settings(Oid model, const SharedSettings& settings) {
     catalog::save_settings(model, rows);
 }
 
+std::set<std::string> names_of(const SharedSettings& settings) {
+    std::set<std::string> names;
+    for (const auto& [name, is_for_policy] : settings) {
+        if (name.ends_with(kAnySetting)) {
+            std::ranges::copy(pg::configured_settings(name.substr(0, name.size() - 1)),
+                              std::inserter(names, names.end()));
+        } else {
+            names.insert(name);
+        }
+    }
+    return names;
+}
+
 bool is_shared_setting(const std::string& name) {
     const auto is_named = [&](const char* other) {
         return pg_strcasecmp(other, name.c_str()) == 0;
@@ -130,7 +145,17 @@ bool has_shared_settings(Oid model) {
 
 std::optional<pg::Report> find_unset_setting(Oid model) {
     for (const catalog::Setting& row : catalog::settings_of(model)) {
-        if (is_shared_row(row) && !pg::server_setting(row.name)) {
+        if (row.name == kAnySetting && row.value == kReadByPolicy) {
+            return pg::Report{
+                .code = ERRCODE_INVALID_OBJECT_DEFINITION,
+                .message =
+                    fmt("model \"{}\" reads a setting in a policy, under a name that is computed",
+                        pg::name_of(model)),
+                .detail = "A model's rows must not depend on the session that refreshes it.",
+                .hint = hint_to_exempt_owner(model)};
+        }
+        if (is_shared_row(row) && !row.name.ends_with(kAnySetting) &&
+            !pg::server_setting(row.name)) {
             return pg::Report{
                 .code = ERRCODE_INVALID_OBJECT_DEFINITION,
                 .message = fmt(
@@ -156,6 +181,8 @@ pg::Settings settings_for_query(const catalog::Definition& definition) {
         if (row == rows.end()) {
             if (standard != nullptr) {
                 settings.emplace_back(name, standard);
+            } else if (!std::ranges::all_of(rows, is_shared_row)) {
+                add_server_setting(settings, name); // an earlier version did not pin it
             }
         } else if (row->value == current_setting(name)) {
             if (standard != nullptr) {
@@ -168,18 +195,22 @@ pg::Settings settings_for_query(const catalog::Definition& definition) {
         }
     }
 
-    // A function that cannot be seen into may read any custom setting.
-    std::set<std::string> shared;
-    if (!definition.self_contained) {
-        const std::vector<std::string> custom = pg::custom_settings();
-        shared.insert(custom.begin(), custom.end());
-    }
+    SharedSettings shared;
     for (const catalog::Setting& row : rows) {
         if (is_shared_row(row)) {
-            shared.insert(row.name);
+            shared.try_emplace(row.name);
         }
     }
-    for (const std::string& name : shared) {
+
+    // Compiled code may read any library's setting, and a function that cannot be seen into may
+    // read any custom setting at all.
+    const bool may_read_any = !definition.self_contained || shared.contains(kAnySetting);
+    for (const auto& [name, is_placeholder] : pg::settings_of_session()) {
+        if (may_read_any || !is_placeholder) {
+            shared.try_emplace(name);
+        }
+    }
+    for (const std::string& name : names_of(shared)) {
         add_server_setting(settings, name);
     }
     return settings;

@@ -6,6 +6,8 @@
 // has the value that the server or the database gives it. Only its name is stored.
 #pragma once
 
+#include <set>
+
 #include "catalog/records.h"
 #include "pg/session.h"
 
@@ -19,8 +21,14 @@ void pin_settings(Oid model);
 // The same, unless it has some. A model made by 0.1.0 has none until its first refresh.
 void pin_missing_settings(Oid model);
 
-// By name, with whether a policy reads it.
+// By name, with whether a policy reads it. A name that ends in kAnySetting stands for all custom
+// settings that begin so: an extension's, or by itself any, for a name that is computed.
 using SharedSettings = std::map<std::string, bool>;
+constexpr const char* kAnySetting = "*";
+
+// With those that the server or the database gives a value in the place of each kAnySetting.
+std::set<std::string> names_of(const SharedSettings& settings);
+
 void save_shared_settings(Oid model, const SharedSettings& settings);
 
 // Whether a setting that a query reads is shared. The name is in lower case.

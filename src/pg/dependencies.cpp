@@ -16,6 +16,7 @@ extern "C" {
 #include <catalog/pg_proc.h>
 #include <catalog/pg_rewrite.h>
 #include <catalog/pg_ts_config.h>
+#include <catalog/pg_ts_dict.h>
 #include <rewrite/rewriteSupport.h>
 #include <utils/fmgroids.h>
 #include <utils/syscache.h>
@@ -107,6 +108,57 @@ std::vector<Object> holders_of_type(const Object& type) {
     return found;
 }
 
+// Empty for a kind of object that a function's body does not name.
+std::string name_in_bodies(const Object& object) {
+    switch (object.column == 0 ? object.catalog : InvalidOid) {
+    case ProcedureRelationId:
+        return catalog_text(PROCOID, object.id, Anum_pg_proc_proname);
+    case OperatorRelationId:
+        return catalog_text(OPEROID, object.id, Anum_pg_operator_oprname);
+    case TypeRelationId:
+        return catalog_text(TYPEOID, object.id, Anum_pg_type_typname);
+    case RelationRelationId:
+        return catalog_text(RELOID, object.id, Anum_pg_class_relname);
+    case TSConfigRelationId:
+        return catalog_text(TSCONFIGOID, object.id, Anum_pg_ts_config_cfgname);
+    case TSDictionaryRelationId:
+        return catalog_text(TSDICTOID, object.id, Anum_pg_ts_dict_dictname);
+    default:
+        return "";
+    }
+}
+
+// An operator or a cast may be used with no token, by whatever has a value of its types.
+void add_implicit_users(std::vector<Object>& found, const Object& object) {
+    if (object.catalog == CastRelationId) {
+        add_selected(found, TypeRelationId,
+                     "SELECT t FROM pg_cast, unnest(ARRAY[castsource, casttarget]) t "
+                     "WHERE oid = $1 AND t >= 16384",
+                     object.id);
+    } else if (object.catalog == OperatorRelationId) {
+        add_selected(found, TypeRelationId,
+                     "SELECT t FROM pg_operator, unnest(ARRAY[oprleft, oprright]) t "
+                     "WHERE oid = $1 AND t >= 16384",
+                     object.id);
+    }
+}
+
+std::vector<Object> users_of_expression(const Object& object) {
+    std::vector<Object> found = dependents_or_holder(object);
+    const bool is_expression =
+        object.catalog == RewriteRelationId || object.catalog == PolicyRelationId;
+    std::erase_if(found, [&](const Object& other) {
+        if (other.catalog == RelationRelationId) {
+            return !is_expression || relation_kind(other.id) == RELKIND_MATVIEW;
+        }
+        return other.catalog != RewriteRelationId && other.catalog != PolicyRelationId &&
+               other.catalog != ProcedureRelationId && other.catalog != OperatorRelationId &&
+               other.catalog != TSConfigRelationId && other.catalog != CastRelationId;
+    });
+    add_implicit_users(found, object);
+    return found;
+}
+
 } // namespace
 
 Objects dropped_with(const Objects& objects) {
@@ -115,37 +167,22 @@ Objects dropped_with(const Objects& objects) {
 
 Objects computed_from(const Objects& objects) {
     return closure_of(objects, [](const Object& object) {
-        if (object.catalog == TypeRelationId) {
-            return holders_of_type(object);
-        }
-        std::vector<Object> found = dependents_or_holder(object);
-        const bool is_expression =
-            object.catalog == RewriteRelationId || object.catalog == PolicyRelationId;
-        std::erase_if(found, [&](const Object& other) {
-            if (other.catalog == RelationRelationId) {
-                return !is_expression || relation_kind(other.id) == RELKIND_MATVIEW;
-            }
-            return other.catalog != RewriteRelationId && other.catalog != PolicyRelationId &&
-                   other.catalog != ProcedureRelationId && other.catalog != OperatorRelationId &&
-                   other.catalog != TSConfigRelationId && other.catalog != CastRelationId;
-        });
-        if (object.catalog == ProcedureRelationId) {
-            if (const char* name = call([&] { return get_func_name(object.id); })) {
-                std::ranges::copy(functions_naming(name), std::back_inserter(found));
-            }
-        } else if (object.catalog == CastRelationId) {
-            add_selected(found, TypeRelationId,
-                         "SELECT castsource FROM pg_cast WHERE oid = $1 AND castsource >= 16384",
-                         object.id);
+        std::vector<Object> found = object.catalog == TypeRelationId ? holders_of_type(object)
+                                                                     : users_of_expression(object);
+        if (const std::string name = name_in_bodies(object); !name.empty()) {
+            std::ranges::copy(functions_naming(name.c_str()), std::back_inserter(found));
         }
         return found;
     });
 }
 
+// This only chooses whose fingerprints to compare, so it may find too many.
 std::vector<Object> functions_naming(const char* name) {
     std::vector<Object> found;
-    stream({.text = "SELECT oid FROM pg_proc WHERE oid >= 16384 AND prosrc ~* (E'\\\\m' || "
-                    "regexp_replace($1, '[^[:alnum:]_]', '.', 'g') || '\"?[[:space:]]*[(]')",
+    stream({.text = R"(
+        SELECT oid FROM pg_proc WHERE oid >= 16384 AND prolang NOT IN (12, 13)
+          AND CASE WHEN strpos(lower(prosrc), lower($1)) = 0 THEN false
+                   WHEN $1 ~ '^[[:alnum:]_]+$' THEN prosrc ~* ('[[:<:]]' || $1 || '[[:>:]]') ELSE true END)",
             .args = {Arg::parse(TEXTOID, name)}},
            [&](TupleTableSlot* row) {
                found.push_back({ProcedureRelationId, DatumGetObjectId(row->tts_values[0])});

@@ -27,7 +27,7 @@ Objects dropped_with(const Objects& objects);
 // names one.
 Objects computed_from(const Objects& objects);
 
-// The users' functions whose body has that name before a parenthesis.
+// The users' functions whose body has that name, or that operator.
 std::vector<Object> functions_naming(const char* name);
 
 // A column of the row that a system cache has for the OID, without some characters. A function is

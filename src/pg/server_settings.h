@@ -8,7 +8,18 @@ namespace strata::pg {
 // Nothing if they give none.
 std::optional<std::string> server_setting(const std::string& name);
 
-// The names, such as app.tenant, that this session has a value for and no library defines.
-std::vector<std::string> custom_settings();
+// The rest are about custom settings: those with a dot in their name.
+
+struct CustomSetting {
+    std::string name;
+    bool is_placeholder; // no library defines it, as with app.tenant
+};
+
+// Those that this session or its role has set, and any user may. An extension's library is loaded
+// first if it has one among them, since only the library knows the default.
+std::vector<CustomSetting> settings_of_session();
+
+// The names, in lower case, that begin so and that the server or the database gives a value.
+std::vector<std::string> configured_settings(const std::string& prefix);
 
 } // namespace strata::pg

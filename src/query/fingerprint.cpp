@@ -3,7 +3,6 @@
 #include "catalog/fingerprints.h"
 #include "model/access.h"
 #include "pg/dependencies.h"
-#include "pg/nodes.h"
 #include "pg/printed_sql.h"
 #include "pg/relation.h"
 #include "pg/server_settings.h"
@@ -42,18 +41,6 @@ std::string select_text(const char* query, Oid argument) {
     return pg::select_value({.text = query, .args = {{OIDOID, argument}}}).value_or("");
 }
 
-std::set<std::string> settings_read(const std::vector<Influence>& influences,
-                                    const std::set<Oid>& functions) {
-    std::set<std::string> names = follow_function_bodies(functions).settings;
-    for (const Influence& influence : influences) {
-        if (influence.kind == Influence::Kind::setting && !influence.name.empty()) {
-            names.insert(in_lower_case(influence.name));
-        }
-    }
-    std::erase_if(names, std::not_fn(is_shared_setting));
-    return names;
-}
-
 // Each digest is a sum over the objects, so their order does not matter.
 class Fingerprinter {
 public:
@@ -61,12 +48,10 @@ public:
 
     Fingerprint take(const Description& query) {
         const shape::Dependencies& dependencies = query.dependencies();
-        functions_ = dependencies.functions;
         std::set<Oid> roles{GetUserId()};
         for (const Oid view : dependencies.views) {
             roles.insert(pg::owner_of(view));
-            add("view", view, pg::stored_view_text(view),
-                "SELECT $1::regclass || pg_get_viewdef($1)");
+            add_view(view);
         }
         for (const Oid table : dependencies.tables) {
             add("table", table, "", "SELECT $1::regclass");
@@ -77,13 +62,29 @@ public:
         for (const Oid type : dependencies.types) {
             add_type(type);
         }
-        for (const Oid object : dependencies.text_search) {
+        FunctionUses uses = follow_function_bodies(query, functions_);
+        for (const Oid type : uses.types) {
+            add_type(type);
+        }
+        for (const Oid relation : uses.relations) {
+            if (pg::relation_kind(relation) == RELKIND_VIEW) {
+                add_view(relation);
+            }
+        }
+        for (const auto& [table, readers] : uses.secured) {
+            add_policies(table, readers);
+        }
+        for (const std::string& binding : uses.bindings) {
+            add(binding);
+        }
+        uses.text_search.insert(dependencies.text_search.begin(), dependencies.text_search.end());
+        for (const Oid object : uses.text_search) {
             add(select_text(kTextSearchFacts, object));
         }
-        for (const Oid function : follow_function_bodies(functions_).functions) {
+        for (const Oid function : uses.functions) {
             add_function(function);
         }
-        for (const std::string& name : settings_read(dependencies.influences, functions_)) {
+        for (const std::string& name : names_of(uses.settings)) {
             add(fmt("{}={}", name, pg::server_setting(name).value_or("")));
         }
         if (std::ranges::count(dependencies.influences, Influence::Kind::session,
@@ -108,6 +109,10 @@ private:
             pg::with_settings(pg::settings_for_printed_sql(),
                               [&] { sum_.printed += hash_of(facts + select_text(printer, id)); });
         }
+    }
+
+    void add_view(Oid view) {
+        add("view", view, pg::stored_view_text(view), "SELECT $1::regclass || pg_get_viewdef($1)");
     }
 
     // A view reads its tables with its owner's rights. A policy's functions may ask who the user
@@ -195,7 +200,7 @@ private:
 
     Printing printing_;
     Fingerprint sum_;
-    std::set<Oid> functions_;
+    std::set<Oid> functions_; // behind casts to JSON
     std::set<Oid> types_;
 };
 
@@ -233,23 +238,7 @@ Fingerprint take_fingerprint(const catalog::Definition& definition, Printing pri
 }
 
 SharedSettings shared_settings_of(const Description& query) {
-    const shape::Dependencies& dependencies = query.dependencies();
-    SharedSettings settings;
-    for (const std::string& name : settings_read(dependencies.influences, dependencies.functions)) {
-        settings[name] = false;
-    }
-    for (const shape::Rel* scan : dependencies.secured) {
-        const std::vector<Influence> influences =
-            dependencies.among(pg::find_nodes(pg::as_node(scan->entry->securityQuals),
-                                              pg::Depth::all_queries, [](Node*) { return true; }));
-        std::set<Oid> functions;
-        std::ranges::transform(influences, std::inserter(functions, functions.end()),
-                               &Influence::function);
-        for (const std::string& name : settings_read(influences, functions)) {
-            settings[name] = true;
-        }
-    }
-    return settings;
+    return follow_function_bodies(query).settings;
 }
 
 } // namespace strata

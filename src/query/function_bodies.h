@@ -1,24 +1,34 @@
 // What users' functions bring into a query.
 //
-// PostgreSQL records nothing about a body that is a string. So a body is taken to call each
-// function that it names before a parenthesis, in its dynamic SQL too, and every overload of that
-// name.
+// PostgreSQL records nothing about a body that is a string, and PL/pgSQL binds its names only as it
+// runs. So a body is taken to use all that its tokens could name, in its dynamic SQL too: every
+// overload of a function or an operator, types, relations and text search objects. It is also taken
+// to use every cast between the types that it meets. Parsed bodies, and the views and policies that
+// a body reaches, are printed and read in the same way.
 #pragma once
 
 #include <set>
 
-#include "pg/guard.h"
+#include "model/pinned_settings.h"
+#include "query/descriptions.h"
 
 namespace strata {
 
+// At any depth, and without what is built in.
 struct FunctionUses {
-    std::set<Oid> functions{};        // the users' own, at any depth
-    std::set<std::string> settings{}; // that they read and do not set, in lower case
+    std::set<Oid> functions{};
+    std::set<Oid> types{};
+    std::set<Oid> text_search{};
+    std::set<Oid> relations{};
+    std::map<Oid, std::set<Oid>> secured{}; // tables, with the roles that their policies bind
+    std::set<std::string> bindings{};       // a text for each operator and cast
+    SharedSettings settings{}; // the query's own too; none that a function sets for itself
+    bool lists_labels = false; // the query or a body calls enum_range() or the like
 };
 
-// Names are looked up in the current search path, and in those that the functions set.
-FunctionUses follow_function_bodies(const std::set<Oid>& functions);
-
-std::string in_lower_case(std::string text);
+// As the owner. Names are looked up in the current search path, and in those that functions set.
+// `also_called` has functions that the query calls without naming them.
+FunctionUses follow_function_bodies(const Description& query,
+                                    const std::set<Oid>& also_called = {});
 
 } // namespace strata
