@@ -134,4 +134,94 @@ DELETE FROM sales WHERE at < '2025-01-08' AND id NOT IN (1, 9000);
 CALL strata.adopt('m', :'daily', 'day', '1 day');
 SELECT refreshed();
 
+DROP TABLE m, sales CASCADE;
+
+-- Nor a few in every interval, nor the rows of a table that is joined to the purged one.
+CREATE TABLE sales AS SELECT * FROM days('30 minutes');
+CREATE TABLE items AS SELECT id, 2 AS quantity FROM sales;
+CREATE FUNCTION adopted(query text, grain interval, purge text) RETURNS text LANGUAGE sql AS $f$
+    SELECT after(format($$CREATE TABLE m AS %s; %s; CALL strata.adopt('m', %1$L, 'day', %3$L)$$, query, purge, grain)) $f$;
+\set joined 'SELECT at::date AS day, count(*) AS n FROM sales JOIN items USING (id) GROUP BY 1'
+\set outer 'SELECT at::date AS day, count(*) AS sales, count(quantity) AS n FROM sales LEFT JOIN items USING (id) GROUP BY 1'
+SELECT what, adopted(query, grain::interval, purge) FROM (VALUES
+    ('two a day', :'daily', '1 day', 'DELETE FROM sales WHERE id <= 170 AND id % 24 <> 1'),
+    ('one a month', replace(:'daily', 'at::date', $$date_trunc('month', at)$$), '1 month', 'DELETE FROM sales WHERE id > 1'),
+    ('items', :'joined', '1 day', 'DELETE FROM items WHERE id <= 170'),
+    ('outer items', :'outer', '1 day', 'DELETE FROM items WHERE id <= 170'),
+    ('stale', :'joined', '1 day', 'DELETE FROM items WHERE id % 2 = 0')
+) c(what, query, grain, purge);
+
+-- A joined table has no time column, so the model's own rows show its purge.
+CREATE TABLE customers AS SELECT generate_series(0, 7) AS customer;
+SELECT define(:'joined');
+SELECT what, after(commands) FROM (VALUES
+    ('three days and a half', 'DELETE FROM items WHERE id <= 170'),
+    ('one day', 'DELETE FROM items WHERE id <= 48'),
+    ('two a day', 'DELETE FROM items WHERE id <= 170 AND id % 24 <> 1'),
+    ('everything', 'TRUNCATE items'),
+    ('one customer', 'DELETE FROM items USING sales WHERE sales.id = items.id AND customer = 1'),
+    ('a day in the middle', 'DELETE FROM items WHERE id BETWEEN 49 AND 96'),
+    ('another query', format('SELECT strata.alter_model(''m'', %L)', replace(:'joined', 'GROUP', 'WHERE id > 48 GROUP')))
+) c(what, commands);
+DELETE FROM items WHERE id <= 170 OR id = 400;
+SELECT strata.reshape('m', :'outer');
+CALL strata.run('m');
+SELECT sum(n), state FROM m, strata.status WHERE model = 'm'::regclass GROUP BY 2;
+SELECT after($$SELECT strata.restate('m', '2025-01-01', '2025-01-05', discard => true)$$),
+       after($$SELECT strata.set_frontier('items', since => '2025-01-02')$$),
+       after($$SELECT strata.set_frontier('items', since => '2025-01-04 13:00')$$);
+DROP TABLE m, items;
+
+CREATE TABLE items AS SELECT id, 2 AS quantity FROM sales;
+SELECT define(:'outer');
+SELECT after('DELETE FROM items WHERE id <= 170');
+DROP TABLE m;
+SELECT count(*) FROM strata.refresh(strata.create_model('m', :'joined', 'day', '1 day', '2025-01-01', lookback => 2), '2025-01-11');
+SELECT after($$TRUNCATE items$$), after($$TRUNCATE items; SELECT strata.restate('m')$$),
+       after(format('DELETE FROM items WHERE id <= 170; SELECT strata.alter_model(''m'', %L)', replace(:'joined', ' FROM', ', sum(quantity) FROM')));
+DROP TABLE m;
+
+-- The first day has one customer, whose row is deleted.
+UPDATE sales SET customer = 7 WHERE id <= 48;
+SELECT define('SELECT at::date AS day, count(*) AS n FROM sales JOIN customers USING (customer) GROUP BY 1');
+SELECT after('DELETE FROM customers WHERE customer = 7'), after('TRUNCATE customers');
+DROP TABLE m;
+
+-- A model of an earlier release has no census. Its first one does not hide a purge.
+SELECT count(*) FROM strata.refresh(strata.create_model('m', :'daily', 'day', '1 day', '2025-01-01'), '2025-01-10');
+DELETE FROM strata.catalog_holdings WHERE model = 'm'::regclass;
+SELECT after('DELETE FROM sales WHERE customer = 1');
+DELETE FROM sales WHERE id <= 170 AND id % 24 <> 1;
+CALL strata.run('m', '2025-01-11');
+CALL strata.run('m', '2025-01-11');
+SELECT sum(n), after($$SELECT strata.set_frontier('sales', since => '2025-01-05')$$) FROM m;
+DROP TABLE m, sales;
+
+-- A purge follows one that was declared within a day, and that left nothing to build.
+CREATE TABLE sales AS SELECT * FROM days('10 minutes');
+SELECT define(:'daily');
+SELECT strata.set_frontier('sales', since => '2025-01-07 21:00');
+DELETE FROM sales WHERE at < '2025-01-07 21:00';
+SELECT after($$SELECT refreshed(); DELETE FROM sales WHERE at < '2025-01-08 02:00'$$),
+       after($$DELETE FROM sales WHERE at < '2025-01-08 23:00'$$);
+CALL strata.run('m');
+SELECT after($$DELETE FROM sales WHERE at < '2025-01-08 02:00'$$), after('DELETE FROM sales WHERE customer = 1');
+DROP TABLE m, sales;
+
+-- A busy day's first rows are no purge until they add up to a tenth. Nor is a day that is loaded again.
+CREATE TABLE sales AS SELECT * FROM days('3 minutes');
+SELECT define(:'daily');
+\set reload 'WITH gone AS (DELETE FROM sales WHERE at < ''2025-01-02'' RETURNING *) INSERT INTO sales SELECT id, at + (timestamptz ''2025-01-02'' - at) / 4 FROM gone WHERE id > 1'
+SELECT after('DELETE FROM sales WHERE id <= 12'),
+       after($$DELETE FROM sales WHERE id <= 30; SELECT strata.restate('m'), refreshed(); DELETE FROM sales WHERE id <= 60$$),
+       after(:'reload'), after(:'reload' || '; SELECT refreshed(); DELETE FROM sales WHERE id <= 240');
+DROP TABLE m;
+SELECT count(*) FROM strata.refresh(strata.create_model('m', replace(:'daily', 'at::date', $$date_trunc('month', at)$$),
+    'day', '1 month', '2025-01-01', stop => '2025-02-01'));
+SELECT after('DELETE FROM sales WHERE id <= 240');
+DROP TABLE m;
+INSERT INTO sales SELECT 2, generate_series(timestamptz '2025-01-01', '2025-01-01 23:59:55', '5 seconds');
+SELECT define(:'daily');
+SELECT after(:'reload'), after($$DELETE FROM sales WHERE at < '2025-01-01 06:00'$$);
+
 DROP SCHEMA purge_rule CASCADE;

@@ -4,14 +4,19 @@
 // remembers how each of its tables began, and looks again when rows may have been removed. A table
 // has been purged if it has lost
 //
-//  - nine tenths of its rows below some time, and those were ten or more, or of several intervals;
+//  - nine tenths of its rows below some time, and those were of several intervals, or ten or more
+//    and a tenth of its first day;
 //  - or its lowest partition.
+//
+// The loss is measured against a census of the table. Where there is none, because the table has no
+// time column or the model has not seen it yet, the model's own oldest rows stand in for it.
 //
 // What lies below the table's frontier does not count. The built intervals that read the lost rows
 // become suspect, and a rebuild may not change them until the user has raised the frontier or has
 // let them go.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "core/grid.h"
@@ -26,21 +31,28 @@ struct Tally {
     bool operator==(const Tally&) const = default;
 };
 
-// Tallies of a table's oldest rows, in order, each about a tenth above the one before.
+// Tallies of a table's oldest rows, in order, each about a tenth above the one before. One of them
+// closes the table's first day, which ends early if its first interval does.
 using Census = std::vector<Tally>;
 
 constexpr std::int64_t kCensusRows = 10'000;
+constexpr std::int64_t kFewestPurged = 10;
 
 // From the times of the oldest rows, in order. A loss that was too small to be a purge stays on
 // record from the `earlier` census, so that a table cannot be purged a few rows at a time.
-Census take_census(const std::vector<TimeKey>& oldest, const Census& earlier = {});
+Census take_census(const std::vector<TimeKey>& oldest, TimeKey day_end, const Census& earlier = {});
+
+// Whether the first day, which now has so many rows, has had back nearly all that it lost. Then
+// they were loaded again with other times.
+bool is_day_reloaded(const Census& census, TimeKey day_end, std::int64_t rows);
 
 // Counts what is left of the rows of a census. They may be given in any order.
 class Recount {
 public:
     // Leaves out the rows before `first`, and the tallies of more than `most_rows`. The table's
-    // first interval ends at `interval_end`.
-    Recount(const Census& census, TimeKey first, TimeKey interval_end, std::int64_t most_rows);
+    // first day ends at `day_end`, and its first interval at `interval_end`.
+    Recount(const Census& census, TimeKey first, TimeKey day_end, TimeKey interval_end,
+            std::int64_t most_rows);
 
     // The times of the rows to give. The range is empty if no loss could be a purge.
     TimeKey from() const { return from_; }
@@ -63,11 +75,32 @@ private:
 
     TimeKey from_;
     TimeKey interval_end_;
+    std::int64_t fewest_; // that are a purge within one interval
     Census tallies_;
     std::vector<std::int64_t> left_;  // for each tally
     std::vector<TimeKey> first_left_; // after the tally before
     std::size_t open_;                // the tallies from here on show no purge
 };
+
+// How much an interval of a model holds: its rows, and the total magnitude of each column. A rollup
+// may keep all its rows through a purge, but not its counts and sums.
+using Weight = std::vector<double>;
+
+// An interval without rows has no entry.
+using Weights = std::map<IntervalNo, Weight>;
+
+// What a model's oldest intervals would lose by a rebuild. All are empty if that is no purge.
+struct Shrinkage {
+    Range lost{};    // together, nine tenths by one of the measures of the oldest
+    Range reduced{}; // those, and the next that has rows if it would lose anything
+    Range reach{};   // those, and the next that has rows in any case
+};
+
+// The fresh weights are known below `end`.
+Shrinkage find_shrinkage(const Weights& stored, const Weights& fresh, IntervalNo end);
+
+// Whether the stored intervals from `end` on could begin or prolong such a loss.
+bool may_have_shrunk(const Weights& stored, const Weights& fresh, IntervalNo end);
 
 // What a build finds of one table.
 struct Sighting {

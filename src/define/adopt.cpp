@@ -5,6 +5,7 @@
 #include "define/carried_rows.h"
 #include "define/create.h"
 #include "define/successor.h"
+#include "kinds/time_range/shrinkage.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "model/lock_order.h"
@@ -233,6 +234,28 @@ void count_as_built(Model& model, pg::Spool rows, Range held) {
     ledger.query_versions.set(ledger.built, model.definition.query_version);
 }
 
+// The rows that are left may be spread over every interval, or the purged table may have no time
+// column. The adopted rows then show what has gone.
+void seal_shrunk(Model& model, Range held) {
+    core::Ledger& ledger = model.ledger;
+    const IntervalNo open = model.time_axis->grid.floor(pg::transaction_start());
+    const RangeSet ended = core::overlap(held, {core::kBeforeAll, open});
+    const auto seal = [&](const RangeSet& among) {
+        const auto oldest = oldest_occupied(model, RangeSet(core::kAllIntervals) - among, among);
+        const Range reduced =
+            oldest ? measure_shrinkage(model, among & Range{*oldest, open}).reduced : Range{};
+        ledger.sealed.add(reduced.empty() ? reduced : Range{held.first, reduced.end});
+    };
+    pg::with_snapshot(SnapshotMode::latest, [&] {
+        seal(ended);
+        if (!ledger.sealed.empty()) {
+            seal(ended - ledger.sealed);
+        }
+    });
+    ledger.built |= ledger.sealed;
+    ledger.query_versions.set(ledger.built, model.definition.query_version);
+}
+
 bool equals_query(const Model& model, Range intervals) {
     bool is_equal = true;
     const auto differ = [&](TupleTableSlot*) { return is_equal = false; };
@@ -390,6 +413,7 @@ void take_rows(Model& model, Oid old) {
         count_as_built(model, rows, held);
         require_rows_on_grid(model, rows, held);
         load_carried(model, rows);
+        seal_shrunk(model, held);
         unseal_if_nothing_is_lost(model);
         warn_of_other_rows(model);
         warn_of_future_rows(model, held);
@@ -420,7 +444,7 @@ Oid replace_with_model(const Adoption& adoption) {
             {.message = fmt("sealing {} of {}", counted(sealed.size(), "interval"),
                             model.describe(sealed.hull())),
              .detail =
-                 "They reach below the oldest row of an input, so they keep their rows and are never rebuilt."});
+                 "An input has lost rows that they were computed from, so they keep their rows and are never rebuilt."});
     }
     return model.id();
 }

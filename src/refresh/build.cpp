@@ -1,6 +1,7 @@
 #include "refresh/build.h"
 
 #include "keys/writers.h"
+#include "kinds/time_range/purge_guard.h"
 #include "model/access.h"
 #include "pg/moment.h"
 #include "pg/wait_point.h"
@@ -105,6 +106,18 @@ void seal_old_intervals(Assessor& assessor, Oid relid) {
     if (ledger.exact.keys().hull() != captured) {
         tracking::invalidate_readers(model.definition);
     }
+    assessor.assess(std::move(model));
+}
+
+void keep_census(Assessor& assessor, Oid relid) {
+    const ModelState& state = assessor.of(relid);
+    if (!is_census_outdated(assessor, state)) {
+        return;
+    }
+    Model model = state.model;
+    pg::with_snapshot(SnapshotMode::latest,
+                      [&] { as_owner(model.definition, [&] { renew_census(model); }); });
+    model.save();
     assessor.assess(std::move(model));
 }
 

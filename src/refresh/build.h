@@ -33,6 +33,9 @@ Built build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOp
 // Seals what seal_after asks for. A build does so too, before any further change can come in.
 void seal_old_intervals(Assessor& assessor, Oid relid);
 
+// Counts the sources' oldest rows again if a frontier has risen. A build does so too.
+void keep_census(Assessor& assessor, Oid relid);
+
 // Notes that the model has done all it could: its schedule is served and its failures are over.
 void conclude(Assessor& assessor, Oid relid, bool has_built);
 

@@ -77,6 +77,7 @@ void refresh(Oid target, Instant until, bool upstream, pg::FunctionRef<bool(Oid)
             }
             conclude(assessor, relid, built == Built::something);
             seal_old_intervals(assessor, relid);
+            keep_census(assessor, relid);
         }
         return true;
     });

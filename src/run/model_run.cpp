@@ -92,6 +92,9 @@ public:
             step([&] { conclude(assessor_, id_, !done_.empty()); });
         }
         step([&] { seal_old_intervals(assessor_, id_); });
+        if (ready.empty()) {
+            step([&] { keep_census(assessor_, id_); });
+        }
         ignore_later_changes(outstanding - done_);
     }
 

@@ -3,6 +3,7 @@
 #include "catalog/lags.h"
 #include "catalog/log.h"
 #include "define/outside_changes.h"
+#include "kinds/time_range/purge_guard.h"
 #include "model/access.h"
 #include "model/lasting_warning.h"
 #include "model/lock_order.h"
@@ -209,7 +210,8 @@ private:
             return false;
         }
         return !state->ready().empty() || !state->sealable.empty() || model.has_logged_changes ||
-               is_failing || (is_due && !schedule.entries().empty()) || is_out_of_step(relid);
+               is_failing || (is_due && !schedule.entries().empty()) ||
+               is_census_outdated(assessor_, *state) || is_out_of_step(relid);
     }
 
     // A source that is locked is left for the next tick.

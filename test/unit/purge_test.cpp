@@ -12,13 +12,13 @@ namespace {
 Census census_of(std::size_t rows) {
     std::vector<TimeKey> times(rows);
     std::iota(times.begin(), times.end(), 0);
-    return take_census(times);
+    return take_census(times, 24);
 }
 
 template <typename Keeps>
 std::optional<TimeKey> purged_through(const Census& census, const Keeps& keeps,
                                       TimeKey first = kDistantPast, TimeKey interval_end = 24) {
-    Recount recount(census, first, interval_end, INT64_MAX);
+    Recount recount(census, first, 24, interval_end, INT64_MAX);
     const TimeKey through = recount.through();
     for (TimeKey time = std::max<TimeKey>(recount.from(), 0); time <= through; ++time) {
         if (keeps(time) && !recount.add(time)) {
@@ -34,8 +34,8 @@ std::optional<TimeKey> purged_through(const Census& census, const Keeps& keeps,
 TEST_CASE("a census is small, and keeps equal times together", "[purge]") {
     CHECK(census_of(kCensusRows).size() < 100);
     CHECK(census_of(kCensusRows).back() == Tally{kCensusRows - 1, kCensusRows});
-    CHECK(take_census({5, 5, 5, 7}) == Census{{5, 3}, {7, 4}});
-    CHECK(take_census({}).empty());
+    CHECK(take_census({5, 5, 5, 7}, 24) == Census{{5, 3}, {7, 4}});
+    CHECK(take_census({}, 24).empty());
 }
 
 TEST_CASE("a cut of ten rows is a purge, and is found exactly", "[purge]") {
@@ -72,7 +72,7 @@ TEST_CASE("rows below the frontier are not missed", "[purge]") {
 }
 
 TEST_CASE("a recount ends once a tenth of the rows are seen", "[purge]") {
-    Recount recount(census_of(1000), kDistantPast, 24, INT64_MAX);
+    Recount recount(census_of(1000), kDistantPast, 24, 24, INT64_MAX);
     TimeKey time = 0;
     while (recount.add(time)) {
         ++time;
@@ -81,8 +81,30 @@ TEST_CASE("a recount ends once a tenth of the rows are seen", "[purge]") {
 }
 
 TEST_CASE("small losses add up", "[purge]") {
-    const Census after_five = take_census({5, 6, 7, 8, 9, 10}, census_of(11));
+    const Census after_five = take_census({5, 6, 7, 8, 9, 10}, 24, census_of(11));
     CHECK(purged_through(after_five, [](TimeKey time) { return time >= 10; }));
+}
+
+TEST_CASE("a day is reloaded if it has nearly all its rows again", "[purge]") {
+    CHECK(is_day_reloaded(census_of(100), 24, 23));
+    CHECK_FALSE(is_day_reloaded(census_of(100), 24, 12));
+    CHECK_FALSE(is_day_reloaded(census_of(20), 24, 23)); // it may have grown since
+}
+
+TEST_CASE("a model's oldest intervals show a purge by any measure", "[purge]") {
+    const Weights stored{{0, {1, 40}}, {1, {1, 40}}, {3, {1, 40}}, {4, {1, 40}}};
+    Weights fresh = stored;
+    CHECK_FALSE(may_have_shrunk(stored, fresh, 1));
+    fresh.erase(1);
+    CHECK(find_shrinkage(stored, fresh, 5).lost.empty());
+
+    fresh[0] = {1, 2};
+    CHECK(may_have_shrunk(stored, fresh, 2));
+    CHECK(find_shrinkage(stored, fresh, 5).reduced == Range{0, 2});
+    CHECK(find_shrinkage(stored, fresh, 5).reach == Range{0, 4});
+    fresh[3] = {1, 30};
+    CHECK(find_shrinkage(stored, fresh, 5).lost == Range{0, 2});
+    CHECK(find_shrinkage(stored, fresh, 5).reduced == Range{0, 4});
 }
 
 TEST_CASE("a frontier that rises excuses one dropped partition", "[purge]") {

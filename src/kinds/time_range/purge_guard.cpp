@@ -2,6 +2,7 @@
 
 #include "capture/marks.h"
 #include "catalog/change_log.h"
+#include "kinds/time_range/shrinkage.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/partitioning.h"
@@ -66,6 +67,43 @@ Removals removals_from(const Model& model, const WatchedTable& table) {
     return all;
 }
 
+// How many rows the table has lost, if they are not many and all changes to the intervals were
+// captured.
+std::optional<std::int64_t> count_removed(const Model& model, const WatchedTable& table,
+                                          const RangeSet& intervals) {
+    constexpr int kMostBytes = 100'000;
+    const core::Ledger& ledger = model.ledger;
+    if (table.ways.size() > 1 || !table.input.tracked ||
+        !((ledger.changed | ledger.restated) & intervals).empty()) {
+        return std::nullopt;
+    }
+    capture::RowReader reader(table.input.input, {});
+    std::set<std::pair<bool, std::int64_t>> captures;
+    std::int64_t removed = 0;
+    bool follows_removal = false;
+
+    // An UPDATE is captured as a row that went, directly followed by one that came.
+    const auto count = [&](const Datum* sign, const bool*) {
+        const bool went = DatumGetInt32(*sign) < 0;
+        removed += went ? 1 : follows_removal ? -1 : 0;
+        follows_removal = went;
+    };
+    for (const capture::Mark& mark : capture::marks_of(model.id())) {
+        if (mark.input == InvalidOid && !(mark.intervals & intervals).empty()) {
+            return std::nullopt;
+        }
+        if (mark.input == table.input.input && mark.cause.may_remove_rows() &&
+            captures.emplace(mark.is_drafted, mark.capture).second) {
+            const auto rows = mark.bytes <= kMostBytes ? capture::rows_of(mark) : std::nullopt;
+            follows_removal = false;
+            if (!rows || !reader.read(*rows, count)) {
+                return std::nullopt;
+            }
+        }
+    }
+    return captures.empty() ? std::nullopt : std::optional(removed);
+}
+
 // The table, and those below it whose lowest partition may hold its oldest rows.
 std::vector<Oid> range_levels(Oid table) {
     std::vector<Oid> levels{table};
@@ -120,21 +158,43 @@ RangeSet in_partition_gaps(Oid table, const InputMapping& mapping) {
     return gaps;
 }
 
+// The end of the first day of a table whose oldest row has this time.
+TimeKey day_end(const core::Grid& grid, const InputMapping& mapping, TimeKey oldest) {
+    const Instant time = mapping.instant(oldest);
+    return mapping.first_key(
+        std::min(grid.boundary(grid.floor(time) + 1), core::advance(time, {.micros = core::kDay})));
+}
+
+std::int64_t count_rows(const catalog::Input& timed, pg::Keys times) {
+    std::int64_t rows = 0;
+    read_times(timed, times, std::nullopt, [&](TimeKey) { return ++rows > 0; });
+    return rows;
+}
+
 // Nothing if the owner may not read the column.
-core::Census take_census(const catalog::Input& timed, TimeKey first, const core::Census& earlier) {
+core::Census take_census(const catalog::Input& timed, const core::Grid& grid,
+                         const InputMapping& mapping, TimeKey first, const core::Census& earlier) {
     std::vector<TimeKey> oldest;
     read_times(timed, {first, core::kDistantFuture}, core::kCensusRows, [&](TimeKey time) {
         oldest.push_back(time);
         return true;
     });
-    core::Census census = core::take_census(oldest, earlier);
+    if (oldest.empty()) {
+        return {};
+    }
+    const TimeKey end = day_end(grid, mapping, oldest.front());
+    core::Census census = core::take_census(oldest, end, earlier);
+    if (std::ssize(oldest) < core::kCensusRows) {
+        return census;
+    }
 
     // In a column of dates, the limit may have cut off most rows of the last one.
-    if (const auto ties = oldest.empty() ? 0 : std::ranges::count(oldest, oldest.back());
-        std::ssize(oldest) == core::kCensusRows && ties > core::kCensusRows / 10) {
-        census.back().rows -= ties;
-        read_times(timed, {oldest.back(), oldest.back() + 1}, std::nullopt,
-                   [&](TimeKey) { return ++census.back().rows > 0; });
+    const TimeKey last = oldest.back();
+    if (const auto ties = std::ranges::count(oldest, last); ties > core::kCensusRows / 10) {
+        census.back().rows += count_rows(timed, {last, last + 1}) - ties;
+    }
+    if (last + 1 < end) {
+        census.push_back({end - 1, census.back().rows + count_rows(timed, {last + 1, end})});
     }
     return census;
 }
@@ -145,17 +205,32 @@ struct Loss {
     RangeSet intervals;
 };
 
-// One look at a model's tables, for a build that changes and empties some intervals of its scope.
+// One look at a model's tables, for a build. It begins while the model still has its old rows.
 class Inspection {
 public:
-    Inspection(const Model& model, Assessor assessor, const Scope& scope, RangeSet changed,
-               RangeSet emptied)
-        : model_(model), grid_(model.time_axis->grid), assessor_(std::move(assessor)),
-          scope_(scope), changed_(std::move(changed)), emptied_(std::move(emptied)) {
+    Inspection(const Model& model, const Assessor& assessor, const Scope& scope)
+        : model_(model), grid_(model.time_axis->grid), assessor_(assessor.afresh()), scope_(scope) {
         for (const WatchedTable& table : watched_tables(model)) {
-            inspect(table);
+            tables_.emplace_back(table, removals_from(model, table));
         }
-        judge_emptied(emptied_ - model.ledger.discardable);
+        const core::Ledger& ledger = model.ledger;
+        weigh_history((scope.all() & ledger.built).empty()
+                          ? RangeSet()
+                          : scope.all() | ledger.changed | ledger.refined | ledger.restated);
+    }
+
+    // For when the build has changed and emptied some intervals of its scope.
+    void finish(RangeSet changed, RangeSet emptied) {
+        assessor_ = assessor_.afresh();
+        changed_ = std::move(changed);
+        emptied_ = std::move(emptied);
+        if (!emptied_.empty() && !has_weighed_) {
+            weigh_history(core::kAllIntervals);
+        }
+        for (const auto& [table, removals] : tables_) {
+            inspect(table, removals);
+        }
+        judge_emptied(emptied_ - model_.ledger.discardable);
     }
 
     std::vector<Holding> holdings; // as they are now
@@ -163,7 +238,10 @@ public:
 
 private:
     Holding recall(Oid table, Instant since) const;
-    void inspect(const WatchedTable& table);
+    RangeSet unvouched(const WatchedTable& table, const Removals& removals, const RangeSet& owed);
+    IntervalNo first_with_timed_rows() const;
+    void weigh_history(const RangeSet& owed);
+    void inspect(const WatchedTable& table, const Removals& removals);
     void judge_emptied(const RangeSet& emptied);
     RangeSet recount(const WatchedTable& table, const InputMapping& mapping, Instant since,
                      const Removals& removals, Holding& holding);
@@ -172,6 +250,9 @@ private:
     const core::Grid& grid_;
     Assessor assessor_;
     const Scope& scope_;
+    std::vector<std::pair<WatchedTable, Removals>> tables_;
+    bool has_weighed_ = false;
+    std::map<Oid, RangeSet> shrunk_; // for each table that the model's own rows show to be purged
     RangeSet changed_;
     RangeSet emptied_;
     std::set<Oid> counted_; // the tables whose census reaches up from their frontier
@@ -187,6 +268,95 @@ Holding Inspection::recall(Oid table, Instant since) const {
     holding.table = table;
     holding.name = name;
     return holding;
+}
+
+// The intervals in which the table may have lost rows that no census would miss. They matter if
+// they are owed, or if a census is about to be taken, which would vouch for them from then on.
+RangeSet Inspection::unvouched(const WatchedTable& table, const Removals& removals,
+                               const RangeSet& owed) {
+    const Holding holding = recall(table.input.input, core::kDistantPast);
+    const bool is_new = table.timed.time_column && holding.column.empty();
+    if (table.whole_past != 0 || model_.ledger.built.empty() ||
+        (!is_new && removals.possible.empty())) {
+        return {};
+    }
+    if (const auto upstream = catalog::find_definition(table.input.input);
+        upstream && !traits_of(*upstream).accumulates) {
+        return {};
+    }
+    if (is_new) {
+        // A table that a new query has brought in never had the rows of the older intervals.
+        const bool is_first_census = std::ranges::all_of(
+            model_.ledger.holdings, [](const Holding& each) { return each.column.empty(); });
+        return is_first_census ? core::kAllIntervals : owed;
+    }
+    if (holding.census.empty() || !table.timed.time_column) {
+        return removals.possible & owed;
+    }
+    const Instant since = frontier_of(assessor_, table.input).since;
+    const InputMapping mapping(model_.time_axis, model_.zone(), table.timed);
+    const bool is_cut = holding.census.front().time < mapping.first_key(since);
+    return since > holding.since && (is_cut || !holding.suspect.empty()) ? removals.possible
+                                                                         : RangeSet();
+}
+
+// The first interval for which any table that has a time column has a row.
+IntervalNo Inspection::first_with_timed_rows() const {
+    std::optional<IntervalNo> first;
+    for (const auto& [table, removals] : tables_) {
+        const InputMapping mapping(model_.time_axis, model_.zone(), table.timed);
+        if (mapping.is_timed()) {
+            const auto key = oldest_key(table.input.input, mapping.column(), table.timed.unit);
+            first = std::min(first.value_or(core::kAfterAll),
+                             key ? mapping.reach()->first_beyond(mapping.instant(*key))
+                                 : core::kBeforeAll);
+        }
+    }
+    return first.value_or(core::kBeforeAll);
+}
+
+// Lets the model's oldest rows stand in for the censuses that are lacking.
+void Inspection::weigh_history(const RangeSet& owed) {
+    const core::Ledger& ledger = model_.ledger;
+    std::vector<RangeSet> doubts;
+    RangeSet doubted;
+    for (const auto& [table, removals] : tables_) {
+        // One row is never a purge, and its removal should cost little.
+        const RangeSet doubt = unvouched(table, removals, owed);
+        const bool is_one = !doubt.empty() && count_removed(model_, table, doubt).value_or(2) <= 1;
+        doubted |= doubts.emplace_back(is_one ? RangeSet() : doubt);
+    }
+    if (doubted.empty() || !model_.definition.stored_query || ledger.needs_reshape) {
+        return;
+    }
+    const RangeSet open = ledger.built - ledger.discardable - assessor_.assess(model_).uncovered;
+    const std::optional<IntervalNo> oldest =
+        oldest_occupied(model_, RangeSet(core::kAllIntervals) - open, doubted);
+    if (!oldest || is_corrected(model_, core::only(*oldest))) {
+        return;
+    }
+    const bool has_new_query = ledger.query_versions.at(*oldest) != model_.definition.query_version;
+    std::optional<core::Shrinkage> shrinkage;
+    for (std::size_t n = 0; n < tables_.size(); ++n) {
+        const auto& [table, removals] = tables_[n];
+        if (!doubts[n].contains(*oldest) ||
+            (has_new_query && table.input.tracked && !removals.seen.contains(*oldest))) {
+            continue;
+        }
+        const std::int64_t removed =
+            count_removed(model_, table, core::only(*oldest)).value_or(INT64_MAX);
+        if (!shrinkage) {
+            shrinkage = measure_shrinkage(model_, open & Range{*oldest, core::kAfterAll});
+            has_weighed_ = true;
+        }
+
+        // Where the tables with a time column have no rows left, the loss is theirs.
+        const Range lost = shrinkage->lost;
+        if (!lost.empty() && (lost.size() > 1 || removed >= core::kFewestPurged) &&
+            (table.timed.time_column || lost.end > first_with_timed_rows())) {
+            shrunk_[table.input.input] = shrinkage->reach;
+        }
+    }
 }
 
 // Returns the intervals that read purged rows, and renews the census where that is due. A build by
@@ -235,10 +405,12 @@ RangeSet Inspection::recount(const WatchedTable& table, const InputMapping& mapp
     const bool matters = !(changed_ & model_.ledger.built).empty() || holding.oldest_needed ||
                          !(removals.seen & reached).empty();
 
+    const TimeKey first_day_end = rows == 0 ? first : day_end(grid_, mapping, then.front().time);
     std::optional<core::Recount::Purge> purge;
     if (rows > 0 && (is_due || matters) && !(removals.possible & reached).empty()) {
         const bool is_captured = !is_due && (removals.possible - scope_.patched).empty();
-        core::Recount left(then, first, mapping.first_key(grid_.boundary(oldest + 1)),
+        core::Recount left(then, first, first_day_end,
+                           mapping.first_key(grid_.boundary(oldest + 1)),
                            is_captured ? std::max(removals.bytes, kFewRows) : INT64_MAX);
         const pg::Keys times{left.from(), left.through() + 1};
         if (left.from() <= left.through() &&
@@ -252,12 +424,15 @@ RangeSet Inspection::recount(const WatchedTable& table, const InputMapping& mapp
     if (is_due || purge) {
         const bool remembers = !purge && !is_cut && !removals.possible.empty() &&
                                (scope_.whole & model_.ledger.discardable).empty();
-        holding.census = take_census(table.timed, first, remembers ? then : core::Census{});
+        holding.census =
+            take_census(table.timed, grid_, mapping, first, remembers ? then : core::Census{});
         if (is_too_old(holding.census)) {
-            holding.census = take_census(table.timed, first_read, {});
+            holding.census = take_census(table.timed, grid_, mapping, first_read, {});
         }
     }
-    if (!purge) {
+    if (!purge || (!is_cut && std::min(purge->surely, then.back().time) < first_day_end &&
+                   core::is_day_reloaded(then, first_day_end,
+                                         count_rows(table.timed, {first, first_day_end})))) {
         return {};
     }
     if (purge->surely == core::kDistantFuture) {
@@ -269,10 +444,9 @@ RangeSet Inspection::recount(const WatchedTable& table, const InputMapping& mapp
     return (removals.possible & reading(purge->surely)) | (removals.seen & reading(purge->at_most));
 }
 
-void Inspection::inspect(const WatchedTable& table) {
+void Inspection::inspect(const WatchedTable& table, const Removals& removals) {
     const Oid relid = table.input.input;
     const InputMapping mapping(model_.time_axis, model_.zone(), table.timed);
-    const Removals removals = removals_from(model_, table);
     core::Sighting now{frontier_of(assessor_, table.input).since};
     const IntervalNo first_covered = mapping.reach()->first_covered(now.since);
     Holding holding = recall(relid, now.since);
@@ -291,7 +465,7 @@ void Inspection::inspect(const WatchedTable& table) {
         const bool begins_later =
             holding.census.empty() && holding.oldest_needed > core::kDistantPast &&
             grid_.floor(*now.oldest_needed) > grid_.floor(*holding.oldest_needed);
-        now.purged = recount(table, mapping, now.since, removals, holding) |
+        now.purged = recount(table, mapping, now.since, removals, holding) | shrunk_[relid] |
                      (begins_later ? removals.possible : RangeSet());
         now.bare = Range{first_covered, holding.census.empty()
                                             ? first_covered
@@ -299,7 +473,8 @@ void Inspection::inspect(const WatchedTable& table) {
                                                   mapping.instant(holding.census.front().time))};
     }
 
-    RangeSet suspect;
+    // Without a time column no census will hide the loss, so it need not go on record.
+    RangeSet suspect = mapping.is_timed() ? RangeSet() : shrunk_[relid];
     for (const Oid level : upstream ? std::vector{relid} : range_levels(relid)) {
         Holding record = level == relid ? holding : recall(level, now.since);
         core::Sighting seen = level == relid ? now : core::Sighting{now.since, now.oldest_needed};
@@ -322,9 +497,9 @@ void Inspection::inspect(const WatchedTable& table) {
         {table, table.whole_past != 0 && model_.ledger.may_lose_past ? RangeSet() : suspect});
 }
 
-// Where there is no census to go by, it takes the model's own rows to show a purge: it would empty
-// the oldest interval, for which a table has no rows either; or several, and change all before
-// them.
+// An emptied interval also shows the losses that weigh_history() does not look for: those of an
+// upstream model, of a table that the query hides, and of a partition. It must be the oldest, for
+// which a table has no rows either; or one of several, with all before them changed.
 void Inspection::judge_emptied(const RangeSet& emptied) {
     const bool are_several = emptied.size() > 1;
     if (emptied.empty()) {
@@ -400,8 +575,12 @@ void Inspection::judge_emptied(const RangeSet& emptied) {
 
 } // namespace
 
-void guard_against_purge(Build& build) {
+bool guard_against_purge(Build& build, pg::FunctionRef<bool()> publish) {
     Model& model = build.model;
+    Inspection inspection(model, build.assessor, build.scope);
+    if (!publish()) {
+        return false;
+    }
     core::Ledger& ledger = model.ledger;
     RangeSet changed;
     RangeSet emptied;
@@ -410,8 +589,7 @@ void guard_against_purge(Build& build) {
         changed.add(interval);
         emptied.add(slice.fresh == 0 ? interval : Range{});
     }
-    Inspection inspection(model, build.assessor.afresh(), build.scope, changed,
-                          emptied & build.scope.whole & ledger.built);
+    inspection.finish(changed, emptied & build.scope.whole & ledger.built);
 
     for (auto [table, suspect] : inspection.losses) {
         if (table.whole_past != 0 && !suspect.empty() && !ledger.built.empty()) {
@@ -426,12 +604,40 @@ void guard_against_purge(Build& build) {
     }
     ledger.holdings = std::move(inspection.holdings);
     ledger.may_lose_past = false;
+    return true;
+}
+
+bool is_census_outdated(Assessor& assessor, const ModelState& state) {
+    const Model& model = state.model;
+    const std::vector<Holding>& holdings = model.ledger.holdings;
+
+    // The record of a past that every interval needs must outlast a frontier that cuts it.
+    if (!model.time_axis || !core::is_finite(state.inputs_since) ||
+        !model.definition.stored_query || model.ledger.needs_reshape ||
+        std::ranges::all_of(holdings, [](const Holding& each) { return each.census.empty(); }) ||
+        std::ranges::any_of(holdings,
+                            [](const Holding& each) { return each.oldest_needed.has_value(); })) {
+        return false;
+    }
+    return std::ranges::any_of(model.inputs, [&](const catalog::Input& input) {
+        const auto found = std::ranges::find(holdings, input.input, &Holding::table);
+        return found != holdings.end() && frontier_of(assessor, input).since > found->since;
+    });
+}
+
+void renew_census(Model& model) {
+    const Scope nothing;
+    Inspection inspection(model, Assessor(pg::transaction_start(), SnapshotMode::latest, {}),
+                          nothing);
+    inspection.finish({}, {});
+    model.ledger.holdings = std::move(inspection.holdings);
 }
 
 std::optional<Oid> suspected_of_purge(const Model& model, const RangeSet& intervals) {
     const Assessor assessor(pg::transaction_start(), SnapshotMode::latest, {});
     const Scope scope{.whole = intervals};
-    const Inspection inspection(model, assessor, scope, intervals, {});
+    Inspection inspection(model, assessor, scope);
+    inspection.finish(intervals, {});
     for (const Loss& loss : inspection.losses) {
         if (!(loss.intervals & intervals).empty()) {
             return loss.table.input.input;

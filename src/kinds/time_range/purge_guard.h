@@ -6,9 +6,14 @@
 
 namespace strata {
 
-// Called once the rows are compared, so that nothing can go unnoticed between this and the query.
-// Records in the ledger how the tables begin now.
-void guard_against_purge(Build& build);
+// Calls `publish`, and then looks at the tables, so that nothing can go unnoticed between the query
+// and that look. Records in the ledger how they begin now. False if `publish` gives up.
+bool guard_against_purge(Build& build, pg::FunctionRef<bool()> publish);
+
+// A census is coarse far from its start, so it is taken again once a frontier has risen, even if
+// there is nothing to build. Whether that is due may be asked by anyone.
+bool is_census_outdated(Assessor& assessor, const ModelState& state);
+void renew_census(Model& model);
 
 // A purged table from which some of these intervals were built, if there is one.
 std::optional<Oid> suspected_of_purge(const Model& model, const RangeSet& intervals);

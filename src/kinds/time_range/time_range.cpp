@@ -165,14 +165,12 @@ public:
     }
 
     bool build(Build& build) const override {
-        publish_patches(build);
         const auto build_whole =
             is_distributed(build.model) ? build_intervals_on_shards : build_intervals;
-        if (!build.scope.whole.empty() && !build_whole(build)) {
-            return false;
-        }
-        guard_against_purge(build);
-        return true;
+        return guard_against_purge(build, [&] {
+            publish_patches(build);
+            return build.scope.whole.empty() || build_whole(build);
+        });
     }
 
     void expected_rows(const Model& model, Range intervals, pg::RowSink sink) const override {

@@ -1,0 +1,12 @@
+// Compares a model's oldest rows with what its query gives now, for core::find_shrinkage().
+#pragma once
+
+#include "model/model.h"
+
+namespace strata {
+
+// Calls the query for the first of the intervals, which must hold rows, and for later ones only
+// while a purge is not ruled out. To be called as the model's owner.
+core::Shrinkage measure_shrinkage(const Model& model, const RangeSet& intervals);
+
+} // namespace strata
