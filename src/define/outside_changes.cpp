@@ -46,14 +46,20 @@ void warn_of_kept_rows(const Model& model, const std::string& cause) {
               .hint = restate_hint(model)});
 }
 
+// The cause of a change that no event has announced.
+constexpr const char* kSomethingUsed = "what its query uses";
+
+// A refresh that finds the change goes on to rebuild, so there is then nothing left to advise.
 void announce_rebuild(const Model& model, const std::string& cause) {
     pg::notice(
         {.message = fmt("model \"{}\" will rebuild its unsealed intervals for this change to {}",
                         model.name(), cause),
          .hint =
-             fmt("To keep them as they are, call strata.alter_model({}, forward_only => true) "
-                 "before its next refresh; with a lag, in the transaction that makes the change.",
-                 pg::regclass_literal(model.id()))});
+             cause == kSomethingUsed
+                 ? ""
+                 : fmt("To keep them as they are, call strata.alter_model({}, forward_only => true) "
+                       "before its next refresh; with a lag, in the transaction that makes the change.",
+                       pg::regclass_literal(model.id()))});
 }
 
 // The ledger cannot be read before the update, so the change is logged as a write would be.
@@ -325,7 +331,7 @@ bool follow_dependencies(Oid relid) {
     if (is_in_step(relid)) {
         return false;
     }
-    follow_outside_change(relid, Effect::none, "what its query uses");
+    follow_outside_change(relid, Effect::none, kSomethingUsed);
     if (!find_model(relid, SnapshotMode::latest)) {
         return false;
     }

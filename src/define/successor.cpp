@@ -13,6 +13,7 @@
 #include "model/lock_order.h"
 #include "pg/create.h"
 #include "pg/locks.h"
+#include "pg/privileges.h"
 #include "pg/storage.h"
 #include "pg/wait_point.h"
 #include "plan/graph.h"
