@@ -150,34 +150,6 @@ std::vector<core::Holding> read_holdings(const std::vector<TaggedRow>& rows,
     return holdings;
 }
 
-// The tables are known by name alone, until the next build has found them.
-std::vector<core::Holding> released_holdings(const std::vector<TaggedRow>& rows) {
-    std::map<std::string, core::Holding> by_name;
-    std::map<std::int64_t, core::Holding*> by_number;
-    for (const TaggedRow& row : rows) {
-        if (row.tag == "past" || row.tag == "lowest_partition") {
-            core::Holding& holding = by_name[row.message.value_or("")];
-            holding.name = row.message.value_or("");
-            holding.since = std::max(holding.since, row.value);
-            holding.oldest_needed = row.tag == "past" ? row.end : holding.oldest_needed;
-            by_number[row.first] = &holding;
-        }
-    }
-    for (const TaggedRow& row : rows) {
-        if (row.tag == "lowest_bound" && by_number.contains(row.first)) {
-            by_number[row.first]->lowest_bound = row.message.value_or("");
-        } else if (row.tag == "suspect" && by_number.contains(row.value)) {
-            by_number[row.value]->suspect.add(range_of(row));
-        }
-    }
-    std::vector<core::Holding> holdings;
-    holdings.reserve(by_name.size());
-    for (auto& [name, holding] : by_name) {
-        holdings.push_back(std::move(holding));
-    }
-    return holdings;
-}
-
 } // namespace
 
 bool load_released_ledger(Oid model, SnapshotMode snapshot, core::Ledger& ledger) {
@@ -187,7 +159,6 @@ bool load_released_ledger(Oid model, SnapshotMode snapshot, core::Ledger& ledger
         read_tagged_row(row, inputs, ledger);
     }
     ledger.holdings = read_holdings(rows, inputs);
-    ledger.holdings = released_holdings(rows);
     core::Changes changes;
     std::vector<core::ChangeTimes::Entry> times;
     for (const RefinedRow& row : load<RefinedRow>({model, snapshot})) {
