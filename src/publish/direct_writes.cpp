@@ -72,7 +72,9 @@ void start_over(Oid relid, Range intervals) {
         blank.is_chained = model.ledger.is_chained;
         blank.needs_reshape = model.ledger.needs_reshape;
         model.ledger = std::move(blank);
-        model.progress.floor = model.progress.next_floor = model.progress.resume_at = std::nullopt;
+        model.progress.floor.reset();
+        model.progress.next_floor.reset();
+        model.progress.resume_at.reset();
     } else {
         model.ledger.forget(intervals);
     }
