@@ -61,11 +61,12 @@ copy_server() (
     fi
 
     # pg_ctl starts a server with -D. Other uses of the program, such as initdb's, go unwrapped.
+    # The server's user may be unable to write to TMPDIR.
     if [[ -n ${SERVER_WRAPPER:-} ]]; then
         mv "$tree$bindir/postgres" "$tree$bindir/postgres.real"
         cat >"$tree$bindir/postgres" <<EOF
 #!/bin/sh
-[ "\$1" != -D ] || exec $SERVER_WRAPPER "\$0.real" "\$@"
+[ "\$1" != -D ] || exec env -u TMPDIR $SERVER_WRAPPER "\$0.real" "\$@"
 exec "\$0.real" "\$@"
 EOF
         chmod 755 "$tree$bindir/postgres"
