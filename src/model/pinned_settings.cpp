@@ -1,5 +1,7 @@
 #include "model/pinned_settings.h"
 
+#include <functional>
+
 #include "catalog/models.h"
 #include "catalog/settings.h"
 #include "pg/relation.h"
