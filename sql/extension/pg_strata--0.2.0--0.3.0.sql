@@ -45,7 +45,9 @@ CREATE TABLE strata.catalog_ledgers (
     looked_at timestamptz NOT NULL,
     oldest_running timestamptz NOT NULL,
     undated bigint[] NOT NULL,
-    undated_since timestamptz[] NOT NULL
+    undated_since timestamptz[] NOT NULL,
+    clock timestamptz,
+    clock_due timestamptz NOT NULL
 );
 
 CREATE TABLE strata.catalog_ranges (

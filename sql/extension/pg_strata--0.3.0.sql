@@ -225,7 +225,9 @@ CREATE TABLE strata.catalog_ledgers (
     looked_at timestamptz NOT NULL,       -- when a build last listed the open transactions
     oldest_running timestamptz NOT NULL,  -- when the oldest of them began
     undated bigint[] NOT NULL,            -- those of unknown start
-    undated_since timestamptz[] NOT NULL  -- the earliest that each can have begun
+    undated_since timestamptz[] NOT NULL, -- the earliest that each can have begun
+    clock timestamptz,                    -- what now() gave in the last build of a full model
+    clock_due timestamptz NOT NULL        -- when time alone could first change a row
 );
 
 -- What holds for each run of intervals that are alike.

@@ -27,6 +27,8 @@ struct LedgerRow {
     Instant oldest_running = core::kDistantPast;
     std::vector<core::TransactionKey> undated{};
     std::vector<Instant> undated_since{};
+    std::optional<Instant> clock{};
+    Instant clock_due = core::kDistantFuture;
 
     void each_column(auto&& visit) {
         visit("model", model);
@@ -42,6 +44,8 @@ struct LedgerRow {
         visit("oldest_running", oldest_running);
         visit("undated", undated);
         visit("undated_since", undated_since);
+        visit("clock", clock);
+        visit("clock_due", clock_due);
     }
 };
 
@@ -218,6 +222,8 @@ StoredLedger load_ledger(Oid model, SnapshotMode snapshot) {
             ledger.earliest_mark = row->earliest_mark;
             ledger.sequence_file = row->sequence_file;
             ledger.empty_since = row->empty_since;
+            ledger.clock = row->clock;
+            ledger.clock_due = row->clock_due;
             ledger.last_look = {row->looked_at, row->oldest_running};
             for (std::size_t n = 0; n < row->undated.size(); ++n) {
                 ledger.last_look.undated[row->undated[n]] = row->undated_since.at(n);
@@ -242,7 +248,9 @@ void store_ledger(Oid model, const core::Ledger& ledger) {
                   .earliest_mark = ledger.earliest_mark,
                   .sequence_file = ledger.sequence_file,
                   .looked_at = ledger.last_look.at,
-                  .oldest_running = ledger.last_look.oldest_running};
+                  .oldest_running = ledger.last_look.oldest_running,
+                  .clock = ledger.clock,
+                  .clock_due = ledger.clock_due};
     if (ledger.built.empty()) {
         row.empty_since = ledger.empty_since.value_or(pg::transaction_start());
     }

@@ -3,8 +3,8 @@
 namespace strata::core {
 
 std::string_view name_of(Reason reason) {
-    constexpr std::array<std::string_view, 7> kNames = {
-        "restated", "missing", "changed", "lookback", "unsettled", "partial", "untracked"};
+    constexpr std::array<std::string_view, 8> kNames = {
+        "restated", "missing", "changed", "lookback", "unsettled", "partial", "clock", "untracked"};
     return kNames.at(static_cast<std::size_t>(reason));
 }
 
@@ -35,6 +35,9 @@ Debt Ledger::owed(const Outlook& outlook) const {
     // Weakest reason first, so that a stronger one overwrites it.
     const RangeSet ended = outlook.ended();
     Debt debt;
+    if (is_outdated_by_clock(outlook)) {
+        debt.set(built, Reason::clock);
+    }
     debt.set(unsettled & ended, Reason::unsettled);
     debt.set(lookback & ended, Reason::lookback);
     debt.set((changed | refined) & ended, Reason::changed);
@@ -45,6 +48,10 @@ Debt Ledger::owed(const Outlook& outlook) const {
     }
     debt.set(restated & (ended | debt.keys()), Reason::restated);
     return debt;
+}
+
+bool Ledger::is_outdated_by_clock(const Outlook& outlook) const {
+    return outlook.clock && (*outlook.clock >= clock_due || outlook.clock < clock);
 }
 
 RangeSet Ledger::unfinished() const {
@@ -159,7 +166,7 @@ RangeSet Ledger::patchable(const Outlook& outlook, std::int64_t digest) const {
     const Debt debt = without_marks.owed(outlook);
     RangeSet intervals = exact_under(digest) - restated;
     for (const auto& [range, reason] : debt.entries()) {
-        if (reason != Reason::missing && reason != Reason::partial) {
+        if (reason != Reason::missing && reason != Reason::partial && reason != Reason::clock) {
             intervals -= range;
         }
     }

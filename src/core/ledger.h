@@ -18,7 +18,7 @@
 namespace strata::core {
 
 // Why an interval is owed. The first that applies is the one reported.
-enum class Reason { restated, missing, changed, lookback, unsettled, partial, untracked };
+enum class Reason { restated, missing, changed, lookback, unsettled, partial, clock, untracked };
 
 std::string_view name_of(Reason reason);
 
@@ -64,6 +64,7 @@ struct Outlook {
     bool allow_partial = false;
     OpenTransactions open; // as seen before any snapshot of the work was taken
     Look look{};
+    std::optional<Instant> clock{}; // for a full model: what now() gives in its query
 
     Range ended() const { return overlap(lifetime, {kBeforeAll, horizon}); }
 };
@@ -133,9 +134,17 @@ struct Ledger {
     // The query has ceased to give the table's columns. What is stored of it must not be run.
     bool needs_reshape = false;
 
+    // For a full model whose query may read the clock: the clock of its last build, and the first
+    // moment after that at which time alone could change a row.
+    std::optional<Instant> clock;
+    Instant clock_due = kDistantFuture;
+
     bool operator==(const Ledger&) const = default;
 
     Debt owed(const Outlook& outlook) const;
+
+    // Whether the rows could be different at the outlook's clock, with no change to an input.
+    bool is_outdated_by_clock(const Outlook& outlook) const;
 
     // Built intervals that are owed, or will be without anything further happening to the inputs.
     RangeSet unfinished() const;

@@ -65,6 +65,8 @@ Instant owed_since(const Model& model, const RangeSet& intervals, core::Reason r
         return horizon_reaches(model, model.ledger.provisional.at(first).value_or(first) + 1);
     case core::Reason::partial:
         return open_interval_stale_since(model, first);
+    case core::Reason::clock:
+        return model.ledger.clock_due;
     case core::Reason::unsettled:
     case core::Reason::untracked:
         break;
