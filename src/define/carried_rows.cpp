@@ -83,7 +83,7 @@ void load_partitions(const Model& model, pg::Spool rows) {
     });
     for (const Range range : ranges) {
         const Leaf leaf = create_partition(model, range);
-        pg::load_frozen(leaf.table, leaf.table, by_end.at(range.end));
+        pg::load(leaf.table, leaf.table, pg::Visibility::frozen, by_end.at(range.end));
         by_end.at(range.end).release();
         attach_partition(model, leaf);
     }
@@ -125,7 +125,7 @@ void read_by_name(Oid table, const std::string& condition, pg::Statement how, pg
 
 void load_carried(const Model& model, pg::Spool rows) {
     if (!model.time_axis) {
-        pg::load_frozen(model.id(), model.id(), rows);
+        pg::load(model.id(), model.id(), pg::Visibility::frozen, rows);
     } else if (rows.rows() > 0) {
         load_partitions(model, rows);
     }
@@ -134,9 +134,10 @@ void load_carried(const Model& model, pg::Spool rows) {
 void freeze_built(const Model& model, const RangeSet& loaded) {
     for (const Leaf& leaf : leaves_of(model)) {
         if (!(RangeSet(leaf.intervals) - loaded).empty()) {
-            pg::exchange_storage(pg::build_staging_table(leaf.table, [&](pg::RowSink sink) {
-                read_stored(model, leaf, leaf.intervals, SnapshotMode::latest, sink);
-            }));
+            pg::exchange_storage(
+                pg::build_staging_table(leaf.table, pg::Visibility::frozen, [&](pg::RowSink sink) {
+                    read_stored(model, leaf, leaf.intervals, SnapshotMode::latest, sink);
+                }));
         }
     }
 }

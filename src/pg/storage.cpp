@@ -35,7 +35,9 @@ namespace {
 // Writes rows a few pages at a time, with one WAL record a page. Its methods are guarded bodies.
 class Loader {
 public:
-    void open(Oid table, Oid checked_as) {
+    void open(Oid table, Oid checked_as, Visibility visibility) {
+        options_ =
+            TABLE_INSERT_SKIP_FSM | (visibility == Visibility::frozen ? TABLE_INSERT_FROZEN : 0);
         memory_ = CurrentMemoryContext;
         table_ = table_open(table, AccessExclusiveLock);
         rules_ = table_open(checked_as, AccessShareLock);
@@ -75,7 +77,7 @@ public:
     void close() {
         flush();
         FreeBulkInsertState(bulk_);
-        table_finish_bulk_insert(table_, kOptions);
+        table_finish_bulk_insert(table_, options_);
         FreeExecutorState(executor_);
         table_close(rules_, NoLock);
         table_close(table_, NoLock);
@@ -85,11 +87,10 @@ public:
 private:
     static constexpr int kMostRows = 1'000;
     static constexpr std::size_t kMostBytes = 65'536;
-    static constexpr int kOptions = TABLE_INSERT_SKIP_FSM | TABLE_INSERT_FROZEN;
 
     void flush() {
         MemoryContext outer = MemoryContextSwitchTo(GetPerTupleMemoryContext(executor_));
-        table_multi_insert(table_, slots_.data(), buffered_, GetCurrentCommandId(true), kOptions,
+        table_multi_insert(table_, slots_.data(), buffered_, GetCurrentCommandId(true), options_,
                            bulk_);
         MemoryContextSwitchTo(outer);
         ResetPerTupleExprContext(executor_);
@@ -105,6 +106,7 @@ private:
     ResultRelInfo* checks_ = nullptr;
     BulkInsertState bulk_ = nullptr;
     std::array<TupleTableSlot*, kMostRows> slots_{};
+    int options_ = 0;
     int buffered_ = 0;
     std::size_t bytes_ = 0;
 };
@@ -224,10 +226,10 @@ void adopt_toast(Relation table) {
 
 } // namespace
 
-void load_frozen(Oid table, Oid checked_as, RowSource rows) {
+void load(Oid table, Oid checked_as, Visibility visibility, RowSource rows) {
     with_scratch([&] {
         Loader loader;
-        call([&] { loader.open(table, checked_as); });
+        call([&] { loader.open(table, checked_as, visibility); });
         rows([&](TupleTableSlot* row) {
             loader.add(row);
             return true;
@@ -248,7 +250,7 @@ bool can_exchange(Oid table) {
            });
 }
 
-StagingTable build_staging_table(Oid table, RowSource rows) {
+StagingTable build_staging_table(Oid table, Visibility visibility, RowSource rows) {
     StagingTable staging{.table = table};
     const std::string name = unused_name(table, "stage");
     with_relation(table, RowExclusiveLock, [&](Relation relation) {
@@ -259,10 +261,10 @@ StagingTable build_staging_table(Oid table, RowSource rows) {
         RenameRelationInternal(staging.heap, name.c_str(), true, false);
         CommandCounterIncrement();
     });
-    load_frozen(staging.heap, table, [&](RowSink load) {
+    load(staging.heap, table, visibility, [&](RowSink sink) {
         rows([&](TupleTableSlot* row) {
             ++staging.rows;
-            return load(row);
+            return sink(row);
         });
     });
     for (const Oid index : indexes_of(table)) {

@@ -1,14 +1,19 @@
-// Tables at the level of their files: loading one frozen, and giving its files to another.
+// Tables at the level of their files: loading one, and giving its files to another.
 #pragma once
 
 #include "pg/rows.h"
 
 namespace strata::pg {
 
+// Which snapshots see loaded rows.
+enum class Visibility {
+    on_commit, // those that see this transaction, as after an INSERT
+    frozen,    // all, however old
+};
+
 // Loads a table that this transaction made, which nobody else can see yet and which has no index.
-// The rows are frozen: every snapshot sees them, however old. They must pass the constraints
-// of `checked_as`.
-void load_frozen(Oid table, Oid checked_as, RowSource rows);
+// The rows must pass the constraints of `checked_as`.
+void load(Oid table, Oid checked_as, Visibility visibility, RowSource rows);
 
 // A table's next content, in a table of its own.
 struct StagingTable {
@@ -24,7 +29,7 @@ struct StagingTable {
 bool can_exchange(Oid table);
 
 // Makes a staging table in the table's image, loads it, and builds its indexes.
-StagingTable build_staging_table(Oid table, RowSource rows);
+StagingTable build_staging_table(Oid table, Visibility visibility, RowSource rows);
 
 // Whether the table still has the staging table's columns, and just the indexes that it has twins
 // for.

@@ -137,11 +137,14 @@ void Publisher::replace(const Leaf& leaf, pg::Spool fresh) {
             dependents_.note_unknown_rows(scope_.whole & leaf.intervals);
         }
         delta.release();
-        pending_.push_back({leaf, pg::build_staging_table(leaf.table, [&](pg::RowSink sink) {
-                                const RangeSet kept = RangeSet(leaf.intervals) - scope_.whole;
-                                read_stored(model_, leaf, kept, SnapshotMode::latest, sink);
-                                fresh(sink);
-                            })});
+        const auto rows = [&](pg::RowSink sink) {
+            const RangeSet kept = RangeSet(leaf.intervals) - scope_.whole;
+            read_stored(model_, leaf, kept, SnapshotMode::latest, sink);
+            fresh(sink);
+        };
+        const pg::Visibility visibility =
+            tracking::has_pages(leaf.table) ? pg::Visibility::frozen : pg::Visibility::on_commit;
+        pending_.push_back({leaf, pg::build_staging_table(leaf.table, visibility, rows)});
         for (Slice& slice : slices_.in(leaf.intervals)) {
             slice.swapped = true;
         }
@@ -157,7 +160,7 @@ void Publisher::add_partition(Range intervals, pg::Spool fresh) {
             replace(leaf, fresh);
             return;
         }
-        pg::load_frozen(leaf.table, leaf.table, fresh);
+        pg::load(leaf.table, leaf.table, pg::Visibility::on_commit, fresh);
         attach_partition(model_, leaf);
         pg::analyze_roughly(leaf.table);
         dependents_.note(pg::Spool(fresh.columns()), fresh);

@@ -8,7 +8,8 @@
 //
 // A staging table is loaded frozen. Otherwise a reader whose snapshot is older than the swap would
 // open the new files and find nothing in them that it may see. That reader sees the new rows
-// instead of the old, so 'auto' swaps only where there is no such reader.
+// instead of the old, so 'auto' swaps only where there is no such reader. A new partition, or a
+// table that has never held a row, is not loaded frozen: to find nothing there is right.
 #pragma once
 
 #include "pg/storage.h"
