@@ -5,6 +5,7 @@
 #include "pg/locks.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
+#include "plan/graph.h"
 #include "plan/input_notices.h"
 #include "plan/source_frontier.h"
 
@@ -22,6 +23,21 @@ void vouch_for_default_rows(Oid source, Instant earlier, Instant since) {
         core::is_finite(since) ? find_default_rows(source, catalog::readers_of(source))
                                : std::nullopt;
     catalog::store_default_rows(source, rows ? std::optional(rows->end) : std::nullopt);
+}
+
+// A model that somebody holds is being tried right now.
+void end_pause_after_failure(Oid model) {
+    const auto is_pausing = [](const std::optional<catalog::Progress>& progress) {
+        return progress && progress->retry_at;
+    };
+    if (!is_pausing(catalog::find_progress(model)) || !pg::try_lock(model, pg::ModelLock::work)) {
+        return;
+    }
+    if (std::optional<catalog::Progress> progress = catalog::find_progress(model);
+        is_pausing(progress)) {
+        progress->retry_at = std::nullopt;
+        catalog::save_progress(*progress);
+    }
 }
 
 } // namespace
@@ -68,6 +84,11 @@ void set_frontier(Oid source, std::optional<Instant> since, std::optional<Instan
     catalog::save_frontier(frontier);
     for (const catalog::Input& reader : catalog::readers_of(source)) {
         catalog::call_worker_for(reader.model);
+    }
+    if (frontier.since != earlier) {
+        for (const catalog::Input& reader : readers_through_full_models(source)) {
+            end_pause_after_failure(reader.model);
+        }
     }
     if (since) {
         vouch_for_default_rows(source, earlier, frontier.since);

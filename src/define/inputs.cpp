@@ -411,6 +411,9 @@ void set_input(Oid relid, Oid source, const InputOptions& options) {
                  "strata.inputs lists them. A view is no input, but the tables that it reads are."});
     }
     apply(model, inputs[found - inputs.data()], options);
+    if (std::exchange(model.progress.retry_at, std::nullopt)) {
+        catalog::save_progress(model.progress);
+    }
     as_owner(model.definition,
              [&] { store_inputs(model, inputs, Occasion::definition, {}, source); });
     if (options.before) {
