@@ -187,6 +187,55 @@ SELECT define('SELECT at::date AS day, count(*) AS n FROM sales JOIN customers U
 SELECT after('DELETE FROM customers WHERE customer = 7'), after('TRUNCATE customers');
 DROP TABLE m;
 
+-- The oldest days shrink while a joined table loses rows. It is purged only if they lose their partners.
+CREATE TABLE prices (product int PRIMARY KEY, price numeric);
+INSERT INTO prices SELECT generate_series(0, 11), 100;
+CREATE TABLE orders AS SELECT id, at, true AS is_paid FROM days('1 hour');
+ALTER TABLE orders ADD PRIMARY KEY (id);
+CREATE TABLE lines (id int REFERENCES orders ON DELETE CASCADE, product int, quantity int);
+INSERT INTO lines SELECT id, product, 1 FROM orders, generate_series(0, 11) product;
+CREATE VIEW revenue AS SELECT at::date AS day, sum(quantity * price) AS n
+    FROM orders JOIN lines USING (id) JOIN prices USING (product) WHERE is_paid GROUP BY 1;
+CREATE FUNCTION judged(commands text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    outcome text;
+BEGIN
+    EXECUTE commands;
+    outcome := refreshed();
+    outcome := outcome || CASE WHEN NOT EXISTS ((TABLE m EXCEPT TABLE revenue) UNION (TABLE revenue EXCEPT TABLE m))
+                               THEN ', equal to its query' ELSE '' END;
+    RAISE SQLSTATE 'UNDO0';
+EXCEPTION WHEN SQLSTATE 'UNDO0' THEN
+    RETURN outcome;
+END $$;
+SELECT define('TABLE revenue');
+\set refund 'UPDATE orders SET is_paid = false WHERE id <= 48; '
+\set reseed 'INSERT INTO prices VALUES (1, 5); INSERT INTO orders VALUES (1, ''2025-01-07'', true); INSERT INTO lines VALUES (1, 1, 1); '
+SELECT what, judged(commands) FROM (VALUES
+    ('a refund, and later orders', :'refund' || 'DELETE FROM orders WHERE id BETWEEN 200 AND 203'),
+    ('a refund, and a reload', :'refund' || 'TRUNCATE prices; INSERT INTO prices SELECT generate_series(0, 11), 100'),
+    ('two mistyped lines', 'INSERT INTO lines VALUES (1, 1, 99999), (25, 1, 99999); SELECT refreshed(); DELETE FROM lines WHERE quantity > 1'),
+    ('other prices', 'DELETE FROM prices; INSERT INTO prices SELECT generate_series(0, 11), 1'),
+    ('no prices', 'DELETE FROM prices'),
+    ('old lines', 'DELETE FROM lines WHERE id <= 48'),
+    ('old lines, as many new', 'DELETE FROM lines WHERE id <= 48; INSERT INTO lines SELECT * FROM lines WHERE id > 192'),
+    ('a refund, and old lines', :'refund' || 'DELETE FROM lines WHERE id <= 96'),
+    ('all but one line of old orders', 'DELETE FROM lines WHERE id <= 48 AND product > 0'),
+    ('sources emptied', 'TRUNCATE prices, orders, lines; ' || :'reseed'),
+    ('the model too', 'TRUNCATE prices, orders, lines, m; ' || :'reseed' || 'SELECT refreshed(); UPDATE lines SET quantity = 2'),
+    ('an empty model too', 'UPDATE orders SET is_paid = false; SELECT refreshed(); TRUNCATE prices, orders, lines, m; ' || :'reseed'),
+    ('the model, then a purge', 'TRUNCATE m; SELECT refreshed(); DELETE FROM orders WHERE id <= 48')
+) c(what, commands);
+
+-- The remedy ends the pause after a failure, so the next tick tries again.
+DELETE FROM orders WHERE id <= 48;
+CALL strata.run();
+SELECT state, retry_at > now() FROM strata.status WHERE model = 'm'::regclass;
+SELECT strata.set_frontier('orders', since => '2025-01-03');
+CALL strata.run();
+SELECT state FROM strata.status WHERE model = 'm'::regclass;
+DROP TABLE m, prices, orders, lines CASCADE;
+
 -- A model of an earlier release has no census. Its first one does not hide a purge.
 SELECT count(*) FROM strata.refresh(strata.create_model('m', :'daily', 'day', '1 day', '2025-01-01'), '2025-01-10');
 DELETE FROM strata.catalog_holdings WHERE model = 'm'::regclass;

@@ -140,21 +140,27 @@ bool read_times(const catalog::Input& input, pg::Keys range, std::optional<std::
     if (mapping.column() == 0 || !may_query(input.input, mapping.column())) {
         return false;
     }
-    const pg::TimeEncoding type = mapping.type();
+    pg::Statement statement{.snapshot = SnapshotMode::statement, .parallel = least.has_value()};
+    statement.text = fmt("SELECT {} FROM {} t WHERE {}{}", pg::quoted(*input.time_column),
+                         pg::sql_name(input.input), time_within(input, "t", range, statement),
+                         least ? fmt(" ORDER BY 1 LIMIT {}", *least) : "");
+    pg::stream(statement, [&](TupleTableSlot* row) {
+        return sink(pg::time_key(row->tts_values[0], mapping.type()));
+    });
+    return true;
+}
+
+std::string time_within(const catalog::Input& input, const std::string& alias, pg::Keys range,
+                        pg::Statement& statement) {
+    const pg::TimeEncoding type =
+        InputMapping(std::nullopt, pg::TimeZone::of_session(), input).type();
     const auto value = [&](core::TimeKey key) -> pg::Arg {
         return type.unit == 0 ? pg::Arg{pg::type_oid(type.type), pg::time_datum(key, type.type)}
                               : pg::Arg{INT8OID, Int64GetDatum(type.count_from(key))};
     };
-    const std::string name = pg::quoted(*input.time_column);
-    pg::stream(
-        {.text = fmt("SELECT {} FROM {} WHERE {} {} $1 AND {} < $2{}", name,
-                     pg::sql_name(input.input), name, core::is_finite(range.from) ? ">=" : ">",
-                     name, least ? fmt(" ORDER BY 1 LIMIT {}", *least) : ""),
-         .args = {value(range.from), value(range.to)},
-         .snapshot = SnapshotMode::statement,
-         .parallel = least.has_value()},
-        [&](TupleTableSlot* row) { return sink(pg::time_key(row->tts_values[0], type)); });
-    return true;
+    statement.args = {value(range.from), value(range.to)};
+    const std::string column = alias + "." + pg::quoted(*input.time_column);
+    return fmt("{} {} $1 AND {} < $2", column, core::is_finite(range.from) ? ">=" : ">", column);
 }
 
 } // namespace strata

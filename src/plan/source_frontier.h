@@ -3,6 +3,7 @@
 
 #include "model/model.h"
 #include "pg/partitioning.h"
+#include "pg/sql.h"
 
 namespace strata {
 
@@ -40,5 +41,9 @@ std::optional<core::TimeKey> oldest_key(Oid table, AttrNumber column,
 // many of the least in order, or all in any order. False if the current user may not read them.
 bool read_times(const catalog::Input& input, pg::Keys range, std::optional<std::int64_t> least,
                 pg::FunctionRef<bool(core::TimeKey)> sink);
+
+// An SQL condition that the input's time lies in a range. Sets the statement's two arguments.
+std::string time_within(const catalog::Input& input, const std::string& alias, pg::Keys range,
+                        pg::Statement& statement);
 
 } // namespace strata

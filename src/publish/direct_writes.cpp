@@ -123,8 +123,9 @@ void tolerate_write(Oid relid, Oid table, TriggerEvent event) {
             refuse_write(relid, fmt("{} cannot be derived again.", part),
                          "To accept that loss, the owner can SET strata.allow_writes = on.");
         }
-    } else if (!TRIGGER_FIRED_BY_INSERT(event)) {
-        return;
+    } else if (!TRIGGER_FIRED_BY_INSERT(event) &&
+               (table != relid || model.ledger.holdings.empty())) {
+        return; // nothing is lost, and the purge guard has nothing to forget
     }
     if (table != model.definition.history_table) {
         owe_stored_rows(model, intervals);
@@ -165,7 +166,7 @@ void check_direct_write(const TriggerData& trigger) {
 }
 
 void owe_stored_rows(const Model& model, Range intervals) {
-    catalog::log_change(model.id(), intervals);
+    catalog::log_change(model.id(), intervals, written_directly(model));
     owe_readers(model, intervals);
 }
 

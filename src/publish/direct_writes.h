@@ -21,4 +21,9 @@ void check_direct_write(const TriggerData& trigger);
 // what reads them. It takes no work lock.
 void owe_stored_rows(const Model& model, Range intervals);
 
+// The cause that such intervals then have in the ledger.
+inline core::Cause written_directly(const Model& model) {
+    return {model.id(), true};
+}
+
 } // namespace strata

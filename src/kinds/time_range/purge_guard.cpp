@@ -1,13 +1,15 @@
 #include "kinds/time_range/purge_guard.h"
 
-#include "capture/marks.h"
-#include "catalog/change_log.h"
+#include "kinds/time_range/census.h"
+#include "kinds/time_range/partners.h"
+#include "kinds/time_range/removals.h"
 #include "kinds/time_range/shrinkage.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "pg/partitioning.h"
 #include "pg/relation.h"
 #include "plan/watched_tables.h"
+#include "publish/direct_writes.h"
 
 namespace strata {
 namespace {
@@ -18,91 +20,6 @@ using core::TimeKey;
 // A table with fewer rows than this is counted again at every change, and so many are looked for
 // after any removal.
 constexpr std::int64_t kFewRows = 100;
-
-// The intervals in which a table may have lost rows since they were built.
-struct Removals {
-    RangeSet seen{};        // by tracking
-    RangeSet possible{};    // those, or all if tracking cannot vouch for the others
-    std::int64_t bytes = 0; // of the captures that hold removed rows
-};
-
-Removals removals_from(const Model& reader, const catalog::Input& input) {
-    const auto removes = [&](core::Cause cause) {
-        return cause.may_remove_rows() &&
-               (cause.is_of(input.input) ||
-                std::ranges::count(reader.inputs, cause.input(), &catalog::Input::input) == 0);
-    };
-    const std::vector<capture::Mark> marks = capture::marks_of(reader.id());
-    Removals removals{capture::doubted(marks)};
-    for (const core::Changes& changes :
-         {reader.ledger.causes, capture::changes_in(marks),
-          catalog::peek_changes(reader.id(), SnapshotMode::statement)}) {
-        for (const auto& [cause, intervals] : changes) {
-            removals.seen |= removes(cause) ? intervals : RangeSet();
-        }
-    }
-    for (const capture::Mark& mark : marks) {
-        if (mark.input != InvalidOid && removes(mark.cause)) {
-            removals.bytes +=
-                mark.is_drafted ? std::ssize(capture::rows_of(mark).value_or("")) : mark.bytes;
-        }
-    }
-    const bool vouches = input.tracked && reader.ledger.restated.empty();
-    removals.possible = vouches ? removals.seen : core::kAllIntervals;
-    return removals;
-}
-
-// A full model in between may have yet to pass a removal on.
-Removals removals_from(const Model& model, const WatchedTable& table) {
-    Removals all;
-    for (const catalog::Input& way : table.ways) {
-        if (way.model == model.id()) {
-            const Removals own = removals_from(model, way);
-            all = {all.seen | own.seen, all.possible | own.possible, all.bytes + own.bytes};
-        } else if (!removals_from(load_model(way.model, SnapshotMode::statement), way)
-                        .possible.empty()) {
-            all.possible = core::kAllIntervals;
-        }
-    }
-    return all;
-}
-
-// How many rows the table has lost, if they are not many and all changes to the intervals were
-// captured.
-std::optional<std::int64_t> count_removed(const Model& model, const WatchedTable& table,
-                                          const RangeSet& intervals) {
-    constexpr int kMostBytes = 100'000;
-    const core::Ledger& ledger = model.ledger;
-    if (table.ways.size() > 1 || !table.input.tracked ||
-        !((ledger.changed | ledger.restated) & intervals).empty()) {
-        return std::nullopt;
-    }
-    capture::RowReader reader(table.input.input, {});
-    std::set<std::pair<bool, std::int64_t>> captures;
-    std::int64_t removed = 0;
-    bool follows_removal = false;
-
-    // An UPDATE is captured as a row that went, directly followed by one that came.
-    const auto count = [&](const Datum* sign, const bool*) {
-        const bool went = DatumGetInt32(*sign) < 0;
-        removed += went ? 1 : follows_removal ? -1 : 0;
-        follows_removal = went;
-    };
-    for (const capture::Mark& mark : capture::marks_of(model.id())) {
-        if (mark.input == InvalidOid && !(mark.intervals & intervals).empty()) {
-            return std::nullopt;
-        }
-        if (mark.input == table.input.input && mark.cause.may_remove_rows() &&
-            captures.emplace(mark.is_drafted, mark.capture).second) {
-            const auto rows = mark.bytes <= kMostBytes ? capture::rows_of(mark) : std::nullopt;
-            follows_removal = false;
-            if (!rows || !reader.read(*rows, count)) {
-                return std::nullopt;
-            }
-        }
-    }
-    return captures.empty() ? std::nullopt : std::optional(removed);
-}
 
 // The table, and those below it whose lowest partition may hold its oldest rows.
 std::vector<Oid> range_levels(Oid table) {
@@ -158,47 +75,6 @@ RangeSet in_partition_gaps(Oid table, const InputMapping& mapping) {
     return gaps;
 }
 
-// The end of the first day of a table whose oldest row has this time.
-TimeKey day_end(const core::Grid& grid, const InputMapping& mapping, TimeKey oldest) {
-    const Instant time = mapping.instant(oldest);
-    return mapping.first_key(
-        std::min(grid.boundary(grid.floor(time) + 1), core::advance(time, {.micros = core::kDay})));
-}
-
-std::int64_t count_rows(const catalog::Input& timed, pg::Keys times) {
-    std::int64_t rows = 0;
-    read_times(timed, times, std::nullopt, [&](TimeKey) { return ++rows > 0; });
-    return rows;
-}
-
-// Nothing if the owner may not read the column.
-core::Census take_census(const catalog::Input& timed, const core::Grid& grid,
-                         const InputMapping& mapping, TimeKey first, const core::Census& earlier) {
-    std::vector<TimeKey> oldest;
-    read_times(timed, {first, core::kDistantFuture}, core::kCensusRows, [&](TimeKey time) {
-        oldest.push_back(time);
-        return true;
-    });
-    if (oldest.empty()) {
-        return {};
-    }
-    const TimeKey end = day_end(grid, mapping, oldest.front());
-    core::Census census = core::take_census(oldest, end, earlier);
-    if (std::ssize(oldest) < core::kCensusRows) {
-        return census;
-    }
-
-    // In a column of dates, the limit may have cut off most rows of the last one.
-    const TimeKey last = oldest.back();
-    if (const auto ties = std::ranges::count(oldest, last); ties > core::kCensusRows / 10) {
-        census.back().rows += count_rows(timed, {last, last + 1}) - ties;
-    }
-    if (last + 1 < end) {
-        census.push_back({end - 1, census.back().rows + count_rows(timed, {last + 1, end})});
-    }
-    return census;
-}
-
 // Intervals that read rows which a table has lost.
 struct Loss {
     WatchedTable table;
@@ -240,6 +116,7 @@ private:
     Holding recall(Oid table, Instant since) const;
     RangeSet unvouched(const WatchedTable& table, const Removals& removals, const RangeSet& owed);
     IntervalNo first_with_timed_rows() const;
+    bool is_to_blame(const WatchedTable& table, Range shrunk, std::int64_t removed) const;
     void weigh_history(const RangeSet& owed);
     void inspect(const WatchedTable& table, const Removals& removals);
     void judge_emptied(const RangeSet& emptied);
@@ -315,16 +192,51 @@ IntervalNo Inspection::first_with_timed_rows() const {
     return first.value_or(core::kBeforeAll);
 }
 
+// Whether intervals that would shrink show a purge of the table, which has lost at most so many
+// rows. Those may belong to other intervals, or may have been loaded again.
+bool Inspection::is_to_blame(const WatchedTable& table, Range shrunk, std::int64_t removed) const {
+    const bool are_few = removed < core::kFewestPurged;
+    if (shrunk.empty() || (are_few && shrunk.size() == 1)) {
+        return false;
+    }
+    if (table.timed.time_column) {
+        return true;
+    }
+    if (shrunk.end <= first_with_timed_rows()) {
+        return false; // the tables with a time column have no rows left, so the loss is theirs
+    }
+
+    // A row that has many partners may have lost all but its newest. So to have kept a partner
+    // clears the table only if there was just one, or if something else explains the loss.
+    const bool is_explained =
+        are_few || std::ranges::any_of(tables_, [&](const auto& other) {
+            return other.first.timed.time_column && other.second.corrected.contains(shrunk.first);
+        });
+    const Partners partners = partners_in(model_, table.input.input, shrunk);
+    return partners == Partners::gone || (partners == Partners::some && !is_explained);
+}
+
 // Lets the model's oldest rows stand in for the censuses that are lacking.
 void Inspection::weigh_history(const RangeSet& owed) {
+    struct Doubt {
+        const WatchedTable& table;
+        const Removals& removals;
+        RangeSet intervals;
+        std::int64_t removed;
+    };
     const core::Ledger& ledger = model_.ledger;
-    std::vector<RangeSet> doubts;
+    std::vector<Doubt> doubts;
     RangeSet doubted;
     for (const auto& [table, removals] : tables_) {
+        const RangeSet intervals = unvouched(table, removals, owed);
+        const std::int64_t removed =
+            intervals.empty() ? 0 : count_removed(model_, table, intervals).value_or(INT64_MAX);
+
         // One row is never a purge, and its removal should cost little.
-        const RangeSet doubt = unvouched(table, removals, owed);
-        const bool is_one = !doubt.empty() && count_removed(model_, table, doubt).value_or(2) <= 1;
-        doubted |= doubts.emplace_back(is_one ? RangeSet() : doubt);
+        if (removed > 1) {
+            doubts.push_back({table, removals, intervals, removed});
+            doubted |= intervals;
+        }
     }
     if (doubted.empty() || !model_.definition.stored_query || ledger.needs_reshape) {
         return;
@@ -337,23 +249,16 @@ void Inspection::weigh_history(const RangeSet& owed) {
     }
     const bool has_new_query = ledger.query_versions.at(*oldest) != model_.definition.query_version;
     std::optional<core::Shrinkage> shrinkage;
-    for (std::size_t n = 0; n < tables_.size(); ++n) {
-        const auto& [table, removals] = tables_[n];
-        if (!doubts[n].contains(*oldest) ||
+    for (const auto& [table, removals, intervals, removed] : doubts) {
+        if (!intervals.contains(*oldest) ||
             (has_new_query && table.input.tracked && !removals.seen.contains(*oldest))) {
             continue;
         }
-        const std::int64_t removed =
-            count_removed(model_, table, core::only(*oldest)).value_or(INT64_MAX);
         if (!shrinkage) {
             shrinkage = measure_shrinkage(model_, open & Range{*oldest, core::kAfterAll});
             has_weighed_ = true;
         }
-
-        // Where the tables with a time column have no rows left, the loss is theirs.
-        const Range lost = shrinkage->lost;
-        if (!lost.empty() && (lost.size() > 1 || removed >= core::kFewestPurged) &&
-            (table.timed.time_column || lost.end > first_with_timed_rows())) {
+        if (is_to_blame(table, shrinkage->lost, removed)) {
             shrunk_[table.input.input] = shrinkage->reach;
         }
     }
@@ -573,10 +478,20 @@ void Inspection::judge_emptied(const RangeSet& emptied) {
          .hint = hint});
 }
 
+// Whether the owner has taken all the rows away, by one of the writes that tools use.
+bool was_emptied(const Model& model) {
+    const auto written = model.ledger.causes.find(written_directly(model));
+    return written != model.ledger.causes.end() && (model.ledger.built - written->second).empty() &&
+           !oldest_occupied(model, {}, core::kAllIntervals);
+}
+
 } // namespace
 
 bool guard_against_purge(Build& build, pg::FunctionRef<bool()> publish) {
     Model& model = build.model;
+    if (was_emptied(model)) {
+        model.ledger.holdings.clear(); // no history is left to protect
+    }
     Inspection inspection(model, build.assessor, build.scope);
     if (!publish()) {
         return false;
