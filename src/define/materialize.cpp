@@ -130,13 +130,13 @@ void define_and_fill(const char* procedure, Commits commits, pg::FunctionRef<Oid
     });
 }
 
-void refresh_now(Oid model) {
+void refresh_now(Oid model, const RangeSet& wanted) {
     pg::with_snapshot(SnapshotMode::latest, [&] {
         const bool upstream =
             std::ranges::all_of(with_upstream(model, SnapshotMode::latest), may_refresh);
         refresh(
             model, pg::transaction_start(), upstream,
-            [](Oid relid) { return follow_dependencies(relid); }, [](const Work&) {});
+            [](Oid relid) { return follow_dependencies(relid); }, [](const Work&) {}, wanted);
     });
 }
 

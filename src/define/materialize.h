@@ -19,7 +19,7 @@ void define_and_fill(const char* procedure, Commits commits, pg::FunctionRef<Oid
                      pg::Body fill);
 
 // Refreshes the model, and those that it reads if the caller may refresh them all.
-void refresh_now(Oid model);
+void refresh_now(Oid model, const RangeSet& wanted = core::kAllIntervals);
 
 // Indexes a full model's key, unless an index begins with a part of it.
 void index_key(const Model& model);

@@ -32,7 +32,7 @@ void plan(Oid target, Instant until, WorkSink sink) {
 }
 
 void refresh(Oid target, Instant until, bool upstream, pg::FunctionRef<bool(Oid)> follow,
-             WorkSink sink) {
+             WorkSink sink, const RangeSet& wanted) {
     pg::require_writable("refresh");
     pg::require_read_committed("refresh");
     check_until(until);
@@ -70,8 +70,9 @@ void refresh(Oid target, Instant until, bool upstream, pg::FunctionRef<bool(Oid)
         for (const Oid relid : models) {
             BuildResult result;
             assess_at_moment(assessor, relid);
-            const Built built = build_ready(assessor, relid, core::kAllIntervals,
-                                            {.is_last = relid == target}, result, sink);
+            const Built built =
+                build_ready(assessor, relid, relid == target ? wanted : core::kAllIntervals,
+                            {.is_last = relid == target}, result, sink);
             if (built == Built::overtaken) {
                 return false;
             }
