@@ -3,6 +3,7 @@
 #include <set>
 #include <span>
 
+#include "pg/compat.h"
 #include "pg/sql.h"
 
 extern "C" {
@@ -16,15 +17,9 @@ namespace strata::pg {
 namespace {
 
 std::span<config_generic*> all_settings() {
-    return call([] {
-#if PG_VERSION_NUM >= 160000
-        int count = 0;
-        config_generic** settings = get_guc_variables(&count);
-        return std::span(settings, count);
-#else
-        return std::span(get_guc_variables(), GetNumConfigOptions());
-#endif
-    });
+    int count = 0;
+    config_generic** settings = call([&] { return compat::all_settings(&count); });
+    return {settings, static_cast<std::size_t>(count)};
 }
 
 // As a superuser, who alone may read the configuration files.
