@@ -5,8 +5,8 @@
 #include "catalog/versions.h"
 #include "define/carried_rows.h"
 #include "model/access.h"
+#include "pg/diff.h"
 #include "pg/relation.h"
-#include "publish/diff.h"
 #include "publish/history_writer.h"
 #include "storage/write_guard.h"
 
@@ -50,7 +50,7 @@ void add_reshape(const Model& old, const Model& model, pg::Spool differences) {
         differences.put(values.data(), nulls.get());
         return true;
     };
-    diff(
+    pg::diff(
         after, before, before.columns(), [&](TupleTableSlot* row) { return add(row, -1); },
         [&](TupleTableSlot* row) { return add(row, 1); });
 }

@@ -1,6 +1,6 @@
 #include "kinds/kind.h"
 
-#include "publish/diff.h"
+#include "pg/diff.h"
 #include "publish/sharded.h"
 
 namespace strata {
@@ -17,8 +17,8 @@ void audit_patched(Build& build, const Patch& patch, Range intervals) {
         new_rows.put(row);
         return true;
     };
-    diff(patch.delta.removed, old_rows, patch.delta.removed.columns(), keep,
-         [](TupleTableSlot*) { return false; });
+    pg::diff(patch.delta.removed, old_rows, patch.delta.removed.columns(), keep,
+             [](TupleTableSlot*) { return false; });
     Slices slices(model.time_axis, build.scope.patched & patch.leaf.intervals);
     patch.delta.added([&](TupleTableSlot* row) {
         return !intervals.contains(slices.of(row).number) || keep(row);

@@ -7,16 +7,17 @@ extern "C" {
 }
 
 namespace strata::pg {
-namespace {
 
-// A with_scratch() that is under way. A spool takes its memory and its temporary file from the
-// innermost one, and not from whichever subtransaction makes it. Otherwise that subtransaction's
-// end would free a spool that the scratch has yet to close.
+// A spool takes its memory and its temporary file from its scratch, and not from whichever
+// subtransaction makes it. Otherwise that subtransaction's end would free a spool that the scratch
+// has yet to close.
 struct Scratch {
     MemoryContext memory;
     ResourceOwner owner;
     Spool::State* spools; // newest first
 };
+
+namespace {
 
 Scratch* innermost_scratch = nullptr;
 
@@ -80,9 +81,13 @@ void with_scratch(Body body) {
     call([&] { MemoryContextDelete(memory); });
 }
 
-Spool::Spool(TupleDesc columns, int memory_kb) : state_(nullptr) {
+Scratch* current_scratch() {
+    return innermost_scratch;
+}
+
+Spool::Spool(TupleDesc columns, int memory_kb, Scratch* home) : state_(nullptr) {
     Scratch unscoped{CurrentMemoryContext, CurrentResourceOwner, nullptr};
-    Scratch& scratch = innermost_scratch != nullptr ? *innermost_scratch : unscoped;
+    Scratch& scratch = home != nullptr ? *home : unscoped;
     const Override<MemoryContext> memory(CurrentMemoryContext, scratch.memory);
     const Override<ResourceOwner> owner(CurrentResourceOwner, scratch.owner);
     state_ = call([&] {

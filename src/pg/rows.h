@@ -25,12 +25,16 @@ void require_shape(const TupleTableSlot* row, TupleDesc wanted);
 // Runs the body in a memory context of its own, which is then freed along with the body's spools.
 void with_scratch(Body body);
 
+// A with_scratch() that is under way, for whoever will make a spool later that must last as long.
+struct Scratch;
+Scratch* current_scratch();
+
 // Rows in memory up to a limit, and in a temporary file beyond it. A Spool is a handle: plain data,
 // cheap to copy, and valid until it is released or the with_scratch() that it was made in ends,
 // whatever becomes of an attempt() in between.
 class Spool {
 public:
-    explicit Spool(TupleDesc columns, int memory_kb = work_mem);
+    explicit Spool(TupleDesc columns, int memory_kb = work_mem, Scratch* home = current_scratch());
 
     TupleDesc columns() const { return state_->columns; }
     Tuplestorestate* store() const { return state_->store; }

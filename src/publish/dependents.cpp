@@ -4,7 +4,7 @@
 
 #include "catalog/change_log.h"
 #include "model/access.h"
-#include "publish/diff.h"
+#include "pg/diff.h"
 #include "tracking/readers.h"
 
 namespace strata {
@@ -59,7 +59,7 @@ bool Dependents::differ_for(const Reader& reader, pg::Spool removed, pg::Spool a
     bool differ = std::ranges::count(is_read, true) != static_cast<std::ptrdiff_t>(names->size());
     pg::with_scratch([&] {
         const auto stop = [](TupleTableSlot*) { return false; };
-        differ = differ || !diff(as_read(added), as_read(removed), columns, stop, stop);
+        differ = differ || !pg::diff(as_read(added), as_read(removed), columns, stop, stop);
     });
     return differ;
 }

@@ -4,11 +4,11 @@
 
 #include "catalog/versions.h"
 #include "model/access.h"
+#include "pg/diff.h"
 #include "pg/locks.h"
 #include "pg/new_partitions.h"
 #include "pg/relation.h"
 #include "pg/row_security.h"
-#include "publish/diff.h"
 #include "publish/history_writer.h"
 
 namespace strata {
@@ -92,7 +92,7 @@ void undo_differences(const Model& model, std::int64_t version, pg::RowSink sink
         lost(to);
     };
     bool fits = true;
-    diff(gained, held_or_lost, columns, sink, [&](TupleTableSlot*) { return fits = false; });
+    pg::diff(gained, held_or_lost, columns, sink, [&](TupleTableSlot*) { return fits = false; });
     if (!fits) {
         refuse_mismatch(model,
                         "It lacks a row that a refresh added. A trigger may have changed the row, "

@@ -2,11 +2,11 @@
 
 #include "kinds/kind.h"
 #include "model/access.h"
+#include "pg/diff.h"
 #include "pg/locks.h"
 #include "pg/privileges.h"
 #include "pg/relation.h"
 #include "plan/limits.h"
-#include "publish/diff.h"
 #include "query/parse.h"
 #include "query/previous_rows.h"
 #include "storage/partitions.h"
@@ -135,7 +135,7 @@ void preview(Oid relid, const std::string& query, std::optional<Instant> from,
             read_stored(model, intervals, SnapshotMode::statement, sink);
         });
         const pg::Spool old_rows = as_jsonb(stored);
-        diff(as_jsonb(fresh), old_rows, old_rows.columns(), removed, added);
+        pg::diff(as_jsonb(fresh), old_rows, old_rows.columns(), removed, added);
     };
     as_owner(trial, [&] { pg::with_scratch(compare); });
 }

@@ -2,10 +2,10 @@
 
 #include "model/access.h"
 #include "model/distribution.h"
+#include "pg/diff.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "plan/limits.h"
-#include "publish/diff.h"
 #include "query/insert_select.h"
 #include "query/range_query.h"
 #include "query/stored_query.h"
@@ -33,7 +33,7 @@ void compare(const Model& model, Range range, std::vector<Discrepancy>& found) {
     Slices slices(model.time_axis, range);
     const pg::Spool expected(model.columns().row());
     expected.fill([&](pg::RowSink sink) { kind.expected_rows(model, range, sink); });
-    diff(
+    pg::diff(
         expected,
         [&](pg::RowSink sink) { read_stored(model, range, SnapshotMode::statement, sink); },
         model.columns().addressed_row(),

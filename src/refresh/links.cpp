@@ -1,7 +1,7 @@
 #include "refresh/links.h"
 
 #include "core/chain.h"
-#include "publish/diff.h"
+#include "pg/diff.h"
 #include "query/chain.h"
 
 namespace strata {
@@ -14,7 +14,7 @@ bool differs_from_stored(const Model& model, IntervalNo interval, pg::Spool rows
     bool differs = false;
     const auto note = [&](TupleTableSlot*) { return !(differs = true); };
     pg::with_scratch([&] {
-        diff(
+        pg::diff(
             rows,
             [&](pg::RowSink sink) {
                 read_stored(model, core::only(interval), SnapshotMode::latest, sink);

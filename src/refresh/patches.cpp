@@ -1,6 +1,6 @@
 #include "refresh/patches.h"
 
-#include "publish/diff.h"
+#include "pg/diff.h"
 
 namespace strata {
 
@@ -97,7 +97,7 @@ RangeSet Patcher::compare(const RangeSet& intervals, std::vector<Patch>& patches
         return ++slices.of(row).removed > 0;
     };
     delta.added.fill(
-        [&](pg::RowSink come) { diff(fresh_, stored_, stored_.columns(), gone, come); });
+        [&](pg::RowSink come) { pg::diff(fresh_, stored_, stored_.columns(), gone, come); });
 
     RangeSet unpatched;
     for (const Slice& slice : model_.time_axis ? slices.all() : std::span<Slice>()) {

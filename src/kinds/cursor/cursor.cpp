@@ -19,9 +19,9 @@
 #include "kinds/cursor/unique_key.h"
 #include "kinds/cursor/warnings.h"
 #include "kinds/kind.h"
+#include "pg/diff.h"
 #include "pg/relation.h"
 #include "pg/remote.h"
-#include "publish/diff.h"
 #include "query/parse.h"
 
 namespace strata {
@@ -84,7 +84,7 @@ Delta difference(const Model& model, pg::Spool fresh, pg::RowSource stored) {
         return true;
     };
     delta.added.fill(
-        [&](pg::RowSink come) { diff(fresh, stored, delta.removed.columns(), gone, come); });
+        [&](pg::RowSink come) { pg::diff(fresh, stored, delta.removed.columns(), gone, come); });
     return delta;
 }
 

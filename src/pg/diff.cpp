@@ -1,4 +1,4 @@
-#include "publish/diff.h"
+#include "pg/diff.h"
 
 #include <bit>
 
@@ -6,7 +6,7 @@ extern "C" {
 #include <common/hashfn.h>
 }
 
-namespace strata {
+namespace strata::pg {
 namespace {
 
 // What RowCounter needs for a row besides its image.
@@ -23,13 +23,13 @@ public:
         for (int i = 0; i < columns->natts; ++i) {
             const auto* column = TupleDescAttr(columns, i);
             columns_.push_back({column->attlen, column->attbyval,
-                                pg::call([&] { return text_form_of(column->atttypid); })});
+                                call([&] { return text_form_of(column->atttypid); })});
         }
     }
 
     // A guarded body. The result lasts until the next call.
     std::string_view operator()(TupleTableSlot* row) {
-        pg::require_shape(row, shape_);
+        require_shape(row, shape_);
         size_ = 0;
         for (std::size_t i = 0; i < columns_.size(); ++i) {
             const Column& column = columns_[i];
@@ -174,17 +174,17 @@ private:
 };
 
 // How many times the memory that a hash table may take it would need to count the rows.
-double overflow(pg::Spool rows) {
+double overflow(Spool rows) {
     return static_cast<double>(rows.bytes() + rows.rows() * kBytesPerRow) /
            static_cast<double>(get_hash_memory_limit());
 }
 
 class Differ {
 public:
-    Differ(TupleDesc columns, TupleDesc stored_columns, pg::RowSink gone, pg::RowSink come)
+    Differ(TupleDesc columns, TupleDesc stored_columns, RowSink gone, RowSink come)
         : image_(columns), stored_columns_(stored_columns), gone_(gone), come_(come) {}
 
-    bool run(pg::Spool fresh, pg::RowSource stored, int splits) {
+    bool run(Spool fresh, RowSource stored, int splits) {
         if (diffs_in_memory(fresh) || splits == kMostSplits) {
             return in_memory(fresh, stored);
         }
@@ -193,7 +193,7 @@ public:
     }
 
 private:
-    bool in_memory(pg::Spool fresh, pg::RowSource stored) {
+    bool in_memory(Spool fresh, RowSource stored) {
         // Counted only once there is a stored row to look up, which for a new interval is never.
         RowCounter counter;
         bool counted = false;
@@ -223,9 +223,8 @@ private:
     }
 
     // Equal rows hash to the same pile.
-    std::vector<pg::Spool> split(pg::RowSource rows, TupleDesc columns, std::int64_t count,
-                                 int seed) {
-        std::vector<pg::Spool> piles;
+    std::vector<Spool> split(RowSource rows, TupleDesc columns, std::int64_t count, int seed) {
+        std::vector<Spool> piles;
         piles.reserve(count);
         for (std::int64_t i = 0; i < count; ++i) {
             piles.emplace_back(columns, 0);
@@ -237,17 +236,16 @@ private:
         return piles;
     }
 
-    bool in_piles(pg::Spool fresh, pg::RowSource stored, std::int64_t count, int splits) {
+    bool in_piles(Spool fresh, RowSource stored, std::int64_t count, int splits) {
         bool more = true;
-        pg::with_scratch([&] {
-            const std::vector<pg::Spool> stored_piles =
-                split(stored, stored_columns_, count, splits);
+        with_scratch([&] {
+            const std::vector<Spool> stored_piles = split(stored, stored_columns_, count, splits);
             if (std::all_of(stored_piles.begin(), stored_piles.end(),
-                            [](pg::Spool pile) { return pile.rows() == 0; })) {
+                            [](Spool pile) { return pile.rows() == 0; })) {
                 fresh(come_);
                 return;
             }
-            const std::vector<pg::Spool> fresh_piles = split(fresh, fresh.columns(), count, splits);
+            const std::vector<Spool> fresh_piles = split(fresh, fresh.columns(), count, splits);
             for (std::int64_t i = 0; more && i < count; ++i) {
                 more = run(fresh_piles[i], stored_piles[i], splits);
                 fresh_piles[i].release();
@@ -259,19 +257,18 @@ private:
 
     Imager image_;
     TupleDesc stored_columns_;
-    pg::RowSink gone_;
-    pg::RowSink come_;
+    RowSink gone_;
+    RowSink come_;
 };
 
 } // namespace
 
-bool diff(pg::Spool fresh, pg::RowSource stored, TupleDesc stored_columns, pg::RowSink gone,
-          pg::RowSink come) {
+bool diff(Spool fresh, RowSource stored, TupleDesc stored_columns, RowSink gone, RowSink come) {
     return Differ(fresh.columns(), stored_columns, gone, come).run(fresh, stored, 0);
 }
 
-bool diffs_in_memory(pg::Spool fresh) {
+bool diffs_in_memory(Spool fresh) {
     return overflow(fresh) <= 1;
 }
 
-} // namespace strata
+} // namespace strata::pg
