@@ -1,6 +1,7 @@
 // Full models: recomputed whole.
 #include "kinds/kind.h"
 #include "model/distribution.h"
+#include "pg/fixed_clock.h"
 #include "plan/input_notices.h"
 #include "query/parse.h"
 #include "query/stored_query.h"
@@ -58,7 +59,8 @@ public:
     }
 
     void expected_rows(const Model& model, Range /*intervals*/, pg::RowSink sink) const override {
-        run(model, SnapshotMode::unless_reloaded, sink);
+        pg::with_clock(model.ledger.clock,
+                       [&] { run(model, SnapshotMode::unless_reloaded, sink); });
     }
 
     std::vector<std::string> explain(const Model& model, Range /*intervals*/) const override {

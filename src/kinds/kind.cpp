@@ -1,6 +1,7 @@
 #include "kinds/kind.h"
 
 #include "pg/diff.h"
+#include "pg/fixed_clock.h"
 #include "publish/sharded.h"
 
 namespace strata {
@@ -55,7 +56,7 @@ void replace_on_shards(Build& build, Range intervals) {
 
 void Build::timed(pg::Body body) {
     const Instant started_at = pg::clock_now();
-    body();
+    pg::with_clock(outlook.clock, body);
     query_micros += pg::clock_now() - started_at;
 }
 

@@ -69,7 +69,7 @@ std::string Model::describe(Range intervals) const {
 }
 
 bool Model::hears_every_change() const {
-    return definition.self_contained && !inputs.empty() &&
+    return definition.self_contained && (!inputs.empty() || ledger.clock) &&
            std::all_of(inputs.begin(), inputs.end(),
                        [](const catalog::Input& input) { return input.tracked; });
 }

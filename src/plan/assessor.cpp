@@ -201,8 +201,7 @@ std::vector<Range> ModelState::order_of_work(const RangeSet& intervals) const {
 RangeSet ModelState::overdue() const {
     RangeSet result;
     for (const auto& [range, reason] : debt.entries()) {
-        const bool failed_look =
-            reason == core::Reason::untracked && !model.ledger.failures.empty();
+        const bool failed_look = reason > core::Reason::partial && !model.ledger.failures.empty();
         if (reason < core::Reason::partial || failed_look) {
             result.add(range);
         }
@@ -247,6 +246,10 @@ core::Outlook Assessor::outlook_of(const Model& model) const {
         for (const auto& [transaction, intervals] : model.ledger.awaiting) {
             outlook.open.emplace(transaction, core::kAfterAll);
         }
+        if (model.traits().mirrors_inputs) {
+            outlook.clock =
+                may_go_back_ ? until_ : std::max(until_, model.ledger.clock.value_or(until_));
+        }
         return outlook;
     }
     const catalog::Definition& definition = model.definition;
@@ -282,6 +285,7 @@ core::Outlook Assessor::outlook_of(const Model& model) const {
 
 Assessor Assessor::afresh() const {
     Assessor fresh(until_, SnapshotMode::latest, open_);
+    fresh.may_go_back_ = may_go_back_;
     fresh.looked_at_ = looked_at_;
     return fresh;
 }
@@ -365,8 +369,9 @@ const ModelState& Assessor::assess(Model model) {
     const core::Ledger& ledger = subject.ledger;
     state.outlook = outlook_of(subject);
     state.debt = ledger.owed(state.outlook);
-    if (!subject.time_axis && state.debt.empty() &&
-        (!subject.hears_every_change() || !ledger.failures.empty())) {
+    const bool owes_only_time = state.debt.at(kWhole.first) == core::Reason::clock;
+    if (!subject.time_axis && (state.debt.empty() || owes_only_time) &&
+        (!subject.hears_every_change() || (!owes_only_time && !ledger.failures.empty()))) {
         state.debt.set(kWhole, core::Reason::untracked);
     }
 
@@ -405,7 +410,7 @@ const ModelState& Assessor::assess(Model model) {
 
         // A full model takes on a frontier that has moved, even if no row has moved with it.
         if (subject.traits().mirrors_inputs && state.since != state.inputs_since &&
-            state.debt.empty()) {
+            (state.debt.empty() || owes_only_time)) {
             state.debt.set(kWhole, core::Reason::changed);
         }
     }

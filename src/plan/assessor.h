@@ -70,7 +70,8 @@ struct ModelState {
     // The order in which to build some of those.
     std::vector<Range> order_of_work(const RangeSet& intervals) const;
 
-    // What is owed, less what always is: the open interval, and a look at untracked inputs.
+    // What is owed, less what may always be: the open interval, the passing of time, and a look at
+    // untracked inputs. Only this holds back the models that read it.
     RangeSet overdue() const;
 
     // What it owes and has failed to build, or is known to be unable to.
@@ -128,6 +129,10 @@ private:
     Instant until_;
     SnapshotMode snapshot_;
     std::vector<pg::OpenTransaction> open_;
+
+    // An earlier `until` than the default was asked for, and may move a model's clock back.
+    bool may_go_back_ = until_ < pg::transaction_start();
+
     Instant looked_at_ = pg::transaction_start(); // no later than `open_` was taken
     IfLocked if_locked_;
     bool follows_joins_ = false;

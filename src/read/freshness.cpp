@@ -88,7 +88,10 @@ Instant own_stale_since(const ModelState& state) {
         }
     }
 
-    // A change that is known does not hide that others may not be.
+    // The reason for a debt does not hide an earlier one of another kind, or one that is not known.
+    if (model.ledger.is_outdated_by_clock(state.outlook)) {
+        since = std::min(since, model.ledger.clock_due);
+    }
     if (!model.time_axis && !model.hears_every_change()) {
         since = std::min(since, last_look(model));
     }

@@ -12,10 +12,14 @@ namespace strata {
 namespace {
 
 // Looking at untracked inputs is routine, not a debt, unless it failed.
+RangeSet shown_as_owed(const ModelState& state) {
+    return state.model.ledger.is_outdated_by_clock(state.outlook) ? kWhole : state.overdue();
+}
+
 core::RangeMap<core::IntervalState> states_of(const ModelState& state) {
     core::Debt debt = state.debt;
     if (!state.model.time_axis) {
-        debt.erase(RangeSet(kWhole) - state.overdue());
+        debt.erase(RangeSet(kWhole) - shown_as_owed(state));
     }
     return core::interval_states(state.model.ledger, debt, state.uncovered);
 }
@@ -40,8 +44,9 @@ const char* state_name(const ModelState& state) {
     const bool has_triggers = std::ranges::all_of(model.inputs, [](const catalog::Input& input) {
         return tracking::unarmed_tables(input).empty();
     });
-    return has_triggers && (state.overdue() | state.waiting() | state.stalled).empty() ? "current"
-                                                                                       : "behind";
+    return has_triggers && (shown_as_owed(state) | state.waiting() | state.stalled).empty()
+               ? "current"
+               : "behind";
 }
 
 // The intervals of a reader that wait, or are out of date, on account of the given ones of an
@@ -126,7 +131,7 @@ Status status_of(Assessor& assessor, Oid relid) {
                   .blocked_by = state.waits_for,
                   .since = state.since,
                   .upper = upper_of(state),
-                  .owed = state.overdue().size(),
+                  .owed = shown_as_owed(state).size(),
                   .last_error = model.progress.last_error,
                   .timeline = core::draw_timeline(states_of(state), kStatusWidth)};
     if (!model.definition.paused) {

@@ -6,6 +6,8 @@
 #include "pg/moment.h"
 #include "pg/wait_point.h"
 #include "plan/limits.h"
+#include "query/descriptions.h"
+#include "query/next_change.h"
 #include "query/stored_query.h"
 #include "refresh/failing_key.h"
 #include "refresh/links.h"
@@ -26,6 +28,18 @@ std::vector<Work> work_of(Build& build, const ModelState& before, const core::De
         }
     }
     return work;
+}
+
+// A function that cannot be seen into may read the clock too. A model that could be patched has the
+// query that it had, and so does not begin to read the clock.
+void note_clock(Model& model, const BuildPlan& plan, std::optional<Instant> clock) {
+    if (!clock || (!model.ledger.clock && !plan.patchable.empty())) {
+        return;
+    }
+    const Description& query = description_of(model.definition);
+    const bool may_read = query.clock().is_read() || !model.definition.self_contained;
+    model.ledger.clock = may_read ? clock : std::nullopt;
+    model.ledger.clock_due = next_change(query, *clock);
 }
 
 } // namespace
@@ -58,6 +72,7 @@ Built build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOp
         }
         const Computed computed =
             is_chained ? compute_links(before, wanted, result) : compute(plan);
+        note_clock(model, plan, before.outlook.clock);
         Build build{model,
                     assessor,
                     computed.scope,

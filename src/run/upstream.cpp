@@ -34,7 +34,9 @@ std::vector<Oid> upstream_to_bring(Assessor& assessor, Oid relid, bool obeys_sch
 RangeSet pending_changes(const ModelState& state) {
     const core::Ledger& ledger = state.model.ledger;
     const RangeSet changed =
-        ledger.changed | ledger.refined | core::all_intervals_of(ledger.causes);
+        ledger.is_outdated_by_clock(state.outlook)
+            ? kWhole
+            : ledger.changed | ledger.refined | core::all_intervals_of(ledger.causes);
     return (state.ready() & changed).empty() ? RangeSet() : changed | state.in_wake;
 }
 

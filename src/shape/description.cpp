@@ -15,6 +15,14 @@ const Dependencies& Description::dependencies() const {
     return *dependencies_;
 }
 
+const ClockUses& Description::clock() const {
+    if (!clock_) {
+        const pg::Override<MemoryContext> lasting(CurrentMemoryContext, memory_);
+        clock_ = ClockUses(shape_, dependencies());
+    }
+    return *clock_;
+}
+
 const Description& Description::inlined() const {
     if (!inlined_) {
         const pg::Override<MemoryContext> lasting(CurrentMemoryContext, memory_);

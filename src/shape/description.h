@@ -7,7 +7,7 @@
 
 #include <memory>
 
-#include "shape/dependencies.h"
+#include "shape/clock_uses.h"
 
 namespace strata::shape {
 
@@ -25,6 +25,7 @@ public:
     const Shape& shape() const { return shape_; }
     const Origins& origins() const { return origins_; }
     const Dependencies& dependencies() const;
+    const ClockUses& clock() const;
 
     bool has_parameters() const { return !dependencies().parameters.empty(); }
 
@@ -37,6 +38,7 @@ private:
     Origins origins_;
     MemoryContext memory_;
     mutable std::optional<Dependencies> dependencies_;
+    mutable std::optional<ClockUses> clock_;
     mutable std::optional<std::unique_ptr<Description>> inlined_; // null if it is this one
 };
 
