@@ -76,7 +76,7 @@ DROP TABLE rollup;
 -- A materialize that is cancelled has its index already. A key that is too wide goes without.
 CREATE FUNCTION gate(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM pg_cancel_backend(pg_backend_pid()), pg_sleep(60) WHERE current_query() LIKE '%materialize%';
+    PERFORM CASE WHEN current_query() LIKE '%materialize%' THEN pg_cancel_backend(pg_backend_pid()) AND pg_sleep(60) IS NULL END;
     RETURN $1;
 END $$;
 CALL strata.materialize('shops', 'SELECT shop, sum(gate(v)) FROM sales GROUP BY 1');

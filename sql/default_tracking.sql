@@ -44,7 +44,7 @@ SELECT count(*) AS wrong FROM ((:query) EXCEPT TABLE plain) q;
 DROP TABLE plain, looks_back, declines, both_ways;
 
 -- A source that cannot be tracked, or that the owner may not track, gets a notice.
-CREATE MATERIALIZED VIEW frozen AS TABLE src;
+CREATE UNLOGGED TABLE frozen AS TABLE src;
 SELECT strata.create_model('of_frozen', 'TABLE frozen', :days);
 CREATE ROLE regress_default_analyst;
 GRANT USAGE, CREATE ON SCHEMA default_tracking TO regress_default_analyst;

@@ -14,7 +14,7 @@ ANALYZE src;
 -- It counts the rows that the query evaluates.
 CREATE SEQUENCE evaluated;
 CREATE FUNCTION share(v int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS
-    $$ BEGIN EXECUTE 'SELECT nextval(''evaluated'')'; RETURN 10 / v; END $$;
+    $$ BEGIN PERFORM nextval('evaluated'); RETURN 10 / v; END $$;
 CALL strata.materialize('m', 'SELECT k, sum(share(v)) FROM src GROUP BY 1');
 GRANT USAGE ON SCHEMA failing_keys TO PUBLIC;
 CREATE ROLE regress_scheduler;

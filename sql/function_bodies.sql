@@ -48,7 +48,7 @@ CREATE VIEW results AS
     SELECT name, state, c.* FROM bodies JOIN strata.status s ON s.model = ('m_' || name)::regclass, compared(name) c;
 CALL strata.run();
 
--- None of this changes what they use.
+-- None of this changes what they use. Each refresh runs those that it cannot see into.
 CREATE EXTENSION citext;
 CREATE OR REPLACE FUNCTION plus(int, int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 + $2';
 CREATE FUNCTION n() RETURNS int LANGUAGE sql AS $$SELECT current_setting('body.unset')::int$$;

@@ -108,7 +108,7 @@ SELECT try('SELECT c.id, total(o.id) FROM customers c JOIN orders o ON o.amount 
 SELECT try('SELECT id FROM orders WHERE at < now()', 'DELETE FROM orders WHERE id = 1');
 CREATE FUNCTION doubled(n int) RETURNS int LANGUAGE plpgsql VOLATILE AS 'BEGIN RETURN 2 * n; END';
 SELECT try('SELECT id, doubled(customer) FROM orders', 'DELETE FROM orders WHERE id = 1');
-ALTER FUNCTION doubled IMMUTABLE;
+CREATE OR REPLACE FUNCTION doubled(n int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN 2 * n + floor(random()); END';
 SELECT try('SELECT id, doubled(customer) FROM orders', 'DELETE FROM orders WHERE id = 1');
 
 DROP SCHEMA reach CASCADE;

@@ -189,8 +189,9 @@ SELECT * FROM caught_up();
 ALTER TABLE t DISABLE ROW LEVEL SECURITY;
 DROP TABLE plain, seen;
 
--- A table that is read inside a function is not tracked, and a tracked model says so.
-CREATE FUNCTION rows_of_t() RETURNS TABLE (day date, n int) STABLE LANGUAGE sql AS 'SELECT day, n FROM t';
+-- A table that is read by dynamic SQL is not tracked, and a tracked model says so.
+CREATE FUNCTION rows_of_t() RETURNS TABLE (day date, n int) STABLE LANGUAGE plpgsql
+    AS $$BEGIN RETURN QUERY EXECUTE 'SELECT day, n FROM t'; END$$;
 CALL daily('hidden', 'SELECT * FROM rows_of_t()');
 CALL daily('half_hidden', 'SELECT day, n * r AS n FROM rows_of_t(), rates');
 

@@ -2,7 +2,7 @@
 -- calls a function that might read anything.
 SET client_min_messages = warning;
 SELECT strata.create_full_model('base', $$ SELECT timestamptz '2025-01-01' AS at $$);
-CREATE FUNCTION unknown_to_us() RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1; END';
+CREATE FUNCTION unknown_to_us() RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN EXECUTE ''SELECT''; RETURN 1; END';
 CREATE FUNCTION pure() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1; END';
 CREATE TABLE expressions AS
     SELECT 'reader_' || n AS name, expression

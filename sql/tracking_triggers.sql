@@ -101,7 +101,7 @@ SELECT strata.create_model('mixed', $$
     SELECT at FROM entries JOIN scratch USING (n) JOIN summary USING (n) JOIN pg_am ON amname = 'heap' $$,
     'at', '1 day', '2020-01-01', track => true);
 SELECT input, tracked FROM strata.inputs WHERE model = 'mixed'::regclass ORDER BY input::text;
-SELECT strata.set_input('mixed', 'summary', track => true);
+SELECT strata.set_input('mixed', 'scratch', track => true);
 DROP TABLE mixed;
 
 -- Tracking needs the TRIGGER privilege, and letting go needs none.

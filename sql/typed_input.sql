@@ -74,10 +74,11 @@ CALL strata.materialize('granted', 'SELECT k FROM src');
 RESET ROLE;
 
 -- A full model has no lookback.
-CALL strata.materialize('polled', 'TABLE viewed');
-SELECT strata.set_input('polled', 'viewed', track => true);
+CREATE UNLOGGED TABLE fleeting AS TABLE src;
+CALL strata.materialize('polled', 'TABLE fleeting');
+SELECT strata.set_input('polled', 'fleeting', track => true);
 INSERT INTO src VALUES (2, 2);
-REFRESH MATERIALIZED VIEW viewed;
+INSERT INTO fleeting VALUES (2, 2);
 CALL strata.run();
 TABLE polled;
 

@@ -73,8 +73,8 @@ UPDATE kinds SET name = 'yksi' WHERE id = 1;
 SELECT sell(), built('named');
 DROP TABLE named;
 
--- The clock, and a function that is not immutable.
-CREATE FUNCTION rate() RETURNS int LANGUAGE sql STABLE AS 'SELECT 1';
+-- The clock, and a function that cannot be seen into.
+CREATE FUNCTION rate() RETURNS int LANGUAGE plpgsql STABLE AS 'BEGIN EXECUTE ''SELECT''; RETURN 1; END';
 SELECT fresh('timed', 'SELECT day, kind, sum(amount) FROM sales WHERE day < now() GROUP BY 1, 2', '1 day'),
     fresh('rated', 'SELECT day, kind, sum(amount * rate()) FROM sales GROUP BY 1, 2', '1 day');
 SELECT sell(), built('timed'), built('rated');

@@ -94,6 +94,12 @@ std::vector<InputUse> find_inputs(const Description& query, const TimeAxis* time
     for (const Oid table : query.dependencies().tables) {
         uses.emplace_back().relid = table;
     }
+    const shape::ReadColumns& in_functions = query.dependencies().tables_in_functions;
+    for (const auto& [table, columns] : in_functions) {
+        if (query.shape().scans_of(table).empty()) {
+            uses.emplace_back().relid = table;
+        }
+    }
     if (time_axis == nullptr) {
         return uses;
     }
@@ -105,7 +111,9 @@ std::vector<InputUse> find_inputs(const Description& query, const TimeAxis* time
     const Demand range{{time_axis->column, prover.axis().range(time_axis->type)}};
     const Trace trace = trace_demand(prover, limits_itself ? Demand{} : range);
     for (InputUse& use : uses) {
-        find_time_column(use, prover, trace);
+        if (!in_functions.contains(use.relid)) {
+            find_time_column(use, prover, trace);
+        }
     }
     return uses;
 }

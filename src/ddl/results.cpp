@@ -116,15 +116,20 @@ bool is_half_restored(Oid model, const std::optional<Fingerprint>& before) {
     return !row || !before || !before->matches(Fingerprint::of(row->seen));
 }
 
-bool reads_whole_rows(Oid model, const pg::Objects& columns) {
+// Whether it reads them in a way that pg_depend does not record: in whole rows, or in a function.
+bool reads_unnamed(Oid model, const pg::Objects& columns) {
     const std::optional<catalog::Definition> definition = catalog::find_definition(model);
     bool reads = false;
     if (definition && definition->stored_query && !columns.empty()) {
         pg::attempt([&] {
             as_owner(*definition, [&] {
-                const std::set<Oid>& types = description_of(*definition).dependencies().types;
+                const shape::Dependencies& used = description_of(*definition).dependencies();
                 reads = std::ranges::any_of(columns, [&](const pg::Object& column) {
-                    return types.contains(pg::class_row(column.id).reltype);
+                    const auto table = used.tables_in_functions.find(column.id);
+                    return used.types.contains(pg::class_row(column.id).reltype) ||
+                           (table != used.tables_in_functions.end() &&
+                            (table->second.contains(static_cast<AttrNumber>(column.column)) ||
+                             table->second.contains(0)));
                 });
             });
         });
@@ -207,7 +212,7 @@ void follow_subjects(const Node* statement) {
             definition->search_path = *path;
             catalog::save_definition(*definition);
         }
-        if (rewritten.contains(model) || reads_whole_rows(model, subjects.rewritten)) {
+        if (rewritten.contains(model) || reads_unnamed(model, subjects.rewritten)) {
             follow_outside_change(model, Effect::rows, subjects.name, before);
         } else if (!is_half_restored(model, before)) {
             follow_outside_change(model, subjects.effect, subjects.name, before);

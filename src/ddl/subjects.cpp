@@ -386,7 +386,16 @@ private:
         }
     }
 
-    // A drop may take a column or a policy from a table that stays, or a function from its callers.
+    static bool is_named_in_body(const pg::Object& object) {
+        const std::string name = pg::catalog_text(RELOID, object.id, Anum_pg_class_relname);
+        return object.catalog == RelationRelationId && !catalog::is_busy() &&
+               (pg::relation_kind(object.id) == RELKIND_VIEW ||
+                !catalog::readers_of(object.id).empty()) &&
+               !pg::functions_naming(name.c_str()).empty();
+    }
+
+    // A drop may take a column or a policy from a table that stays, or a function or a table from
+    // the bodies that name it.
     void follow_cascade() {
         found_.dropped = pg::dropped_with(found_.dropped);
         for (const pg::Object& object : found_.dropped) {
@@ -394,7 +403,7 @@ private:
                 touch_columns_of(object.id);
                 found_.effect = Effect::table;
             } else if (object.catalog == PolicyRelationId || object.catalog == CastRelationId ||
-                       object.catalog == ProcedureRelationId) {
+                       object.catalog == ProcedureRelationId || is_named_in_body(object)) {
                 touch(object);
             }
         }

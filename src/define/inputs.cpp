@@ -4,6 +4,7 @@
 #include "catalog/change_log.h"
 #include "catalog/fingerprints.h"
 #include "catalog/input_columns.h"
+#include "core/graph.h"
 #include "define/kept_seals.h"
 #include "define/replaced_inputs.h"
 #include "keys/exactness.h"
@@ -63,6 +64,9 @@ bool decide_tracking(const Model& model, const Input& input, Occasion occasion, 
         return true;
     }
     const std::optional<std::string> obstacle = tracking::obstacle(input.input);
+    if (!obstacle && pg::relation_kind(input.input) == RELKIND_MATVIEW) {
+        return true; // it takes no trigger
+    }
     if (occasion == Occasion::side_effect) {
         return !obstacle && pg::has_privilege(input.input, ACL_TRIGGER);
     }
@@ -100,6 +104,12 @@ void announce(const Model& model, const Input& input) {
     }
 }
 
+// Whoever may call a function need not be allowed to track the tables that it reads.
+bool is_named_by_query(const Model& model, const Input& input) {
+    return !model.definition.stored_query || pg::has_privilege(input.input, ACL_TRIGGER) ||
+           !description_of(model.definition).shape().scans_of(input.input).empty();
+}
+
 bool is_marked_alike(const Input& a, const Input& b) {
     return a.input == b.input && a.tracked == b.tracked && a.time_column == b.time_column &&
            a.unit == b.unit && a.before == b.before && a.after == b.after;
@@ -120,7 +130,8 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
     for (Input& input : inputs) {
         const Input* was = find_input(earlier, input.input);
         if (!only || input.input == *only) {
-            input.tracked = decide_tracking(model, input, occasion, is_required);
+            input.tracked = decide_tracking(model, input, occasion,
+                                            is_required && is_named_by_query(model, input));
         }
         if (was != nullptr && *was == input) {
             continue;
@@ -139,14 +150,6 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
                                    upkeep_of(model.definition) != core::Upkeep::whole;
             is_joined ? joined.push_back(input) : announce(model, input);
         }
-    }
-    if (model.definition.lag && occasion == Occasion::definition &&
-        std::ranges::none_of(inputs, &Input::tracked)) {
-        pg::raise(
-            {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-             .message = fmt("model \"{}\" has a lag, and so needs a tracked input", model.name()),
-             .hint = fmt("Clear it first, with strata.set_lag({}, NULL).",
-                         pg::regclass_literal(model.id()))});
     }
     for (const Input& input : earlier) {
         if (input.tracked && find_input(inputs, input.input) == nullptr &&
@@ -180,38 +183,38 @@ void store_inputs(Model& model, std::vector<Input> inputs, Occasion occasion,
     }
 }
 
-// The name of a user's function in the query that is not immutable, and so may read tables.
-std::optional<std::string> function_that_may_read(const Description& query) {
+// For a time-range model that asks for tracking. Any other runs its query at each refresh.
+void warn_of_unseen_tables(const Model& model, const Description& query) {
     const std::vector<shape::Influence>& influences = query.dependencies().influences;
     const auto call = std::ranges::find_if(influences, [](const shape::Influence& each) {
-        return each.function >= FirstNormalObjectId && pg::call([&] {
+        return each.kind >= shape::Influence::Kind::opaque_function &&
+               each.function >= FirstNormalObjectId && pg::call([&] {
                    return get_func_namespace(each.function) != get_namespace_oid("strata", true);
                });
     });
-    return call == influences.end() ? std::nullopt : std::optional(call->name);
-}
-
-// For a model that asks for tracking.
-void warn_of_unseen_tables(const Model& model, const Description& query) {
-    const std::optional<std::string> function = function_that_may_read(query);
-    const char* remedy =
-        model.time_axis
-            ? "Name the tables in the query, or in a view. Otherwise use lookback, or strata.restate(), to pick up their changes."
-            : "Name the tables in the query, or in a view. Otherwise every refresh runs the query.";
-    if (model.inputs.empty()) {
+    if (call != influences.end()) {
         pg::warn(
             {.code = ERRCODE_WARNING,
-             .message = fmt("nothing is tracked for model \"{}\"", model.name()),
-             .detail =
-                 "Its query names no table, and a table that is read inside a function is not an input.",
-             .hint = remedy});
-    } else if (function && model.time_axis) {
-        pg::warn({.code = ERRCODE_WARNING,
-                  .message = fmt("model \"{}\" does not track the tables that {} may read",
-                                 model.name(), *function),
-                  .detail = "A table that is read inside a function is not an input.",
-                  .hint = remedy});
+             .message = fmt("model \"{}\" does not track the tables that {} may read", model.name(),
+                            call->name),
+             .detail = "That function cannot be seen into.",
+             .hint =
+                 "Name the tables in the query, or in a view. Otherwise use lookback, or strata.restate(), to pick up their changes."});
     }
+}
+
+// A function may read the model itself, or a model that reads it. That cannot be an input.
+bool closes_cycle(const Model& model, const Description& query, Oid table) {
+    if (!query.shape().scans_of(table).empty()) {
+        return false;
+    }
+    const auto inputs_of = [](Oid relid) {
+        std::vector<Oid> inputs;
+        std::ranges::transform(catalog::inputs_of(relid), std::back_inserter(inputs),
+                               &Input::input);
+        return inputs;
+    };
+    return std::ranges::count(core::dependency_order({table}, inputs_of).order, model.id()) != 0;
 }
 
 // A declaration outlives the query that it was made for.
@@ -331,9 +334,13 @@ void derive_inputs(Model& model, Occasion occasion, TrackingRequest request) {
         check_previous_rows(model, query);
     }
     derive_chaining(model, query);
+    std::vector<bounds::InputUse> uses =
+        bounds::find_inputs(query, model.time_axis ? &*model.time_axis : nullptr);
+    const bool reads_itself = std::erase_if(uses, [&](const bounds::InputUse& use) {
+                                  return closes_cycle(model, query, use.relid);
+                              }) != 0;
     std::vector<Input> inputs;
-    for (const bounds::InputUse& use :
-         bounds::find_inputs(query, model.time_axis ? &*model.time_axis : nullptr)) {
+    for (const bounds::InputUse& use : uses) {
         const Input* was = find_input(model.inputs, use.relid);
         Input input = was != nullptr ? *was : Input{.model = model.id(), .input = use.relid};
         if (!input.declared) {
@@ -351,7 +358,7 @@ void derive_inputs(Model& model, Occasion occasion, TrackingRequest request) {
     inherit_declarations(model, query, inputs);
     save_shared_settings(model.id(), shared_settings_of(query));
     take_first_fingerprint(model.definition);
-    model.definition.self_contained = query.dependencies().influences.empty();
+    model.definition.self_contained = !reads_itself && query.dependencies().influences.empty();
 
     const bool gains_upstream = std::any_of(inputs.begin(), inputs.end(), [&](const Input& input) {
         return catalog::is_model(input.input) && find_input(model.inputs, input.input) == nullptr;
@@ -375,8 +382,7 @@ void derive_inputs(Model& model, Occasion occasion, TrackingRequest request) {
     if (!departed.empty() || !arrived.empty()) {
         keep_seals_of_readers(model);
     }
-    if (occasion == Occasion::definition && model.definition.track &&
-        (request.is_explicit || !model.inputs.empty())) {
+    if (occasion == Occasion::definition && model.definition.track && model.time_axis) {
         warn_of_unseen_tables(model, query);
     }
 }
@@ -422,8 +428,9 @@ void set_input(Oid relid, Oid source, const InputOptions& options) {
 }
 
 const char* hint_for_untracked_input(const Model& model) {
-    return model.time_axis ? "Use lookback, or strata.restate(), to pick up its changes."
-                           : "Each refresh reads it again, so CALL strata.run() regularly.";
+    return model.time_axis
+               ? "Use lookback, or strata.restate(), to pick up its changes."
+               : "Each refresh reads it again, so give the model a lag, or CALL strata.run() regularly.";
 }
 
 } // namespace strata

@@ -105,6 +105,13 @@ bool lists_labels(const catalog::Definition& definition) {
     return lists;
 }
 
+bool has_lacking_body(const catalog::Definition& definition) {
+    bool is_lacking = false;
+    as_owner(definition,
+             [&] { is_lacking = description_of(definition).dependencies().has_lacking_body; });
+    return is_lacking;
+}
+
 // What deriving the inputs again has changed.
 struct InputChanges {
     bool has_other_tables = false;
@@ -274,6 +281,16 @@ void follow_outside_change(Oid relid, Effect effect, const std::string& cause,
     }
     Model model = lock_to_change(relid);
     if (model.ledger.needs_reshape) {
+        return;
+    }
+
+    // A script that has dropped what a function calls may be about to make it again. So the inputs
+    // and the stored fingerprint stay as they are, until the next statement or refresh.
+    if (before && stored && has_changed && effect == Effect::none && now.is_loadable() &&
+        has_lacking_body(*definition)) {
+        note_outside_change(model, row, now, true, cause);
+        catalog::save_fingerprints(row);
+        model.save();
         return;
     }
 

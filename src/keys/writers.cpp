@@ -37,10 +37,15 @@ std::set<AttrNumber> stored_bases_of(Oid table, const std::set<AttrNumber>& colu
 std::vector<InputColumns> columns_for(const Model& model, const Split& split,
                                       const std::optional<Merge>& merge) {
     shape::ReadColumns read = split.query().origins().read_columns();
+    const shape::ReadColumns& in_functions = split.query().dependencies().tables_in_functions;
     std::vector<InputColumns> all;
     for (const catalog::Input& input : model.inputs) {
         InputColumns& columns = all.emplace_back(InputColumns{model.id(), input.input});
         std::set<AttrNumber>& named = read[input.input];
+        const auto in_function = in_functions.find(input.input);
+        if (in_function != in_functions.end()) {
+            named.insert(in_function->second.begin(), in_function->second.end());
+        }
         if (input.time_column) {
             named.insert(
                 pg::call([&] { return get_attnum(input.input, input.time_column->c_str()); }));
@@ -51,7 +56,7 @@ std::vector<InputColumns> columns_for(const Model& model, const Split& split,
         std::set<AttrNumber> captured;
         for (const auto& wanted : {split.extent_of(input.input).captured,
                                    merge ? merge->columns_of(input.input) : std::nullopt}) {
-            if (wanted) {
+            if (wanted && in_function == in_functions.end()) {
                 captured.insert(wanted->begin(), wanted->end());
                 columns.captured = names_of(input.input, captured);
             }

@@ -7,6 +7,7 @@
 #include "pg/relation.h"
 #include "pg/server_settings.h"
 #include "pg/text.h"
+#include "shape/constant_settings.h"
 
 extern "C" {
 #include <utils/guc.h>
@@ -18,25 +19,7 @@ namespace {
 // What the row of a shared setting may have in place of a value.
 constexpr const char* kReadByPolicy = "policy";
 
-struct PinnedSetting {
-    const char* name;
-    const char* standard = nullptr; // for a model that was defined before this one was pinned
-};
-
-constexpr PinnedSetting kPinnedSettings[] = {{"array_nulls"},
-                                             {"bytea_output", "hex"},
-                                             {"DateStyle", "ISO, MDY"},
-                                             {"default_text_search_config"},
-                                             {"IntervalStyle", "postgres"},
-                                             {"lc_monetary"},
-                                             {"lc_numeric"},
-                                             {"lc_time"},
-                                             {"quote_all_identifiers"},
-                                             {"standard_conforming_strings"},
-                                             {"timezone_abbreviations"},
-                                             {"transform_null_equals"},
-                                             {"xmlbinary"},
-                                             {"xmloption"}};
+using shape::kPinnedSettings;
 
 // Those that are the same for every model, or come from its definition.
 pg::Settings fixed_settings(const catalog::Definition& definition) {
@@ -137,7 +120,7 @@ bool is_shared_setting(const std::string& name) {
     const auto is_named = [&](const char* other) {
         return pg_strcasecmp(other, name.c_str()) == 0;
     };
-    return std::ranges::none_of(kPinnedSettings, is_named, &PinnedSetting::name) &&
+    return !shape::is_constant_setting(name) &&
            std::ranges::none_of(fixed_settings({}), is_named, &pg::Settings::value_type::first);
 }
 

@@ -1,7 +1,8 @@
 // Whether a description is of the query's present version is not left to invalidation messages. The
 // query is loaded each time, which takes its locks and applies today's views and policies, and the
 // tree is compared with the described one. Messages matter only for what a tree does not show: the
-// properties of the functions and operators that it names.
+// properties of the functions and operators that it names. A function's body binds its names anew
+// at each call, so what is known of one lasts only until any relation, type or role changes.
 #include "query/descriptions.h"
 
 #include "pg/invalidation.h"
@@ -10,6 +11,7 @@
 
 extern "C" {
 #include <utils/inval.h>
+#include <utils/plancache.h>
 #include <utils/syscache.h>
 }
 
@@ -25,6 +27,7 @@ struct DescriptionCache {
     std::map<Oid, Described> by_view;
     std::set<Oid> stale_views;
     bool is_all_stale = false;
+    bool are_bodies_stale = false;
 };
 
 DescriptionCache* description_cache = nullptr;
@@ -35,10 +38,15 @@ void note_changed_view(Oid relid) {
         description_cache->stale_views.insert(relid);
     }
     description_cache->is_all_stale |= relid == InvalidOid;
+    description_cache->are_bodies_stale = true;
 }
 
 void note_changed_function(Datum /*unused*/, int /*cache*/, uint32 /*hash*/) {
     description_cache->is_all_stale = true;
+}
+
+void note_changed_name(Datum /*unused*/, int /*cache*/, uint32 /*hash*/) {
+    description_cache->are_bodies_stale = true;
 }
 
 DescriptionCache& open_description_cache() {
@@ -48,6 +56,10 @@ DescriptionCache& open_description_cache() {
         pg::call([] {
             for (const auto cache : {PROCOID, OPEROID, CLAOID}) {
                 CacheRegisterSyscacheCallback(cache, note_changed_function, 0);
+            }
+            for (const auto cache :
+                 {AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, NAMESPACEOID, TYPEOID}) {
+                CacheRegisterSyscacheCallback(cache, note_changed_name, 0);
             }
         });
     }
@@ -68,13 +80,17 @@ Described describe_for_cache(const Query* query) {
         return AllocSetContextCreate(CurrentMemoryContext, "pg_strata description",
                                      ALLOCSET_START_SMALL_SIZES);
     });
-    const pg::Override<MemoryContext> within(CurrentMemoryContext, memory);
-    auto* callback = static_cast<MemoryContextCallback*>(
-        pg::call([] { return palloc(sizeof(MemoryContextCallback)); }));
-    auto* description = new Description(pg::call([&] { return shape::copy_of(query); }));
-    callback->func = [](void* made) { delete static_cast<Description*>(made); };
-    callback->arg = description;
-    MemoryContextRegisterResetCallback(memory, callback);
+    Description* description = nullptr;
+    {
+        const pg::Override<MemoryContext> within(CurrentMemoryContext, memory);
+        auto* callback = static_cast<MemoryContextCallback*>(
+            pg::call([] { return palloc(sizeof(MemoryContextCallback)); }));
+        description = new Description(pg::call([&] { return shape::copy_of(query); }));
+        callback->func = [](void* made) { delete static_cast<Description*>(made); };
+        callback->arg = description;
+        MemoryContextRegisterResetCallback(memory, callback);
+    }
+    description->dependencies(); // now, while the role and the search path are the model's
     MemoryContextSetParent(memory, CacheMemoryContext);
     return {memory, description};
 }
@@ -91,18 +107,30 @@ const Description& description_of(const catalog::Definition& definition) {
         !pg::call([&] { return equal(query, known->second.description->query()); })) {
         cache.stale_views.insert(view);
     }
-    if (cache.is_all_stale || !cache.stale_views.empty()) {
+    if (cache.is_all_stale || cache.are_bodies_stale || !cache.stale_views.empty()) {
         std::erase_if(cache.by_view, [&](const auto& entry) {
-            return retire_if(cache.is_all_stale || cache.stale_views.contains(entry.first),
+            const bool has_bodies = !entry.second.description->dependencies().bodies.empty();
+            return retire_if(cache.is_all_stale || (cache.are_bodies_stale && has_bodies) ||
+                                 cache.stale_views.contains(entry.first),
                              entry.second);
         });
-        cache.is_all_stale = false;
+        cache.is_all_stale = cache.are_bodies_stale = false;
         cache.stale_views.clear();
     }
     if (!cache.by_view.contains(view)) {
         cache.by_view.emplace(view, describe_for_cache(query));
     }
     return *cache.by_view.at(view).description;
+}
+
+void discard_folded_calls(const catalog::Definition& definition) {
+    const shape::Dependencies& used = description_of(definition).dependencies();
+    const auto is_in_body = [&](const shape::Influence& each) {
+        return used.bodies.contains(each.function);
+    };
+    if (!used.tables_in_functions.empty() || std::ranges::any_of(used.influences, is_in_body)) {
+        pg::call([] { ResetPlanCache(); });
+    }
 }
 
 } // namespace strata

@@ -12,4 +12,8 @@ using shape::Description;
 // the query names, as load_query() does. The result lasts at least until the transaction ends.
 const Description& description_of(const catalog::Definition& definition);
 
+// To be called before the query is run. A function's plans last as long as the backend, and hold
+// the results of its calls of IMMUTABLE functions. This discards them if such a label may be false.
+void discard_folded_calls(const catalog::Definition& definition);
+
 } // namespace strata

@@ -2,6 +2,7 @@
 
 #include "catalog/fingerprints.h"
 #include "model/access.h"
+#include "pg/columns.h"
 #include "pg/dependencies.h"
 #include "pg/printed_sql.h"
 #include "pg/relation.h"
@@ -55,6 +56,9 @@ public:
         }
         for (const Oid table : dependencies.tables) {
             add("table", table, "", "SELECT $1::regclass");
+        }
+        for (const auto& [table, columns] : dependencies.tables_in_functions) {
+            add_table_in_function(table, columns);
         }
         for (const shape::Rel* scan : dependencies.secured) {
             add_policies(scan->entry->relid, roles);
@@ -113,6 +117,15 @@ private:
 
     void add_view(Oid view) {
         add("view", view, pg::stored_view_text(view), "SELECT $1::regclass || pg_get_viewdef($1)");
+    }
+
+    // A body binds columns by name, so two that exchange their names exchange their values.
+    void add_table_in_function(Oid table, const std::set<AttrNumber>& columns) {
+        std::string names;
+        for (const AttrNumber column : columns) {
+            names += column > 0 ? pg::column_name(table, column) + '\n' : "";
+        }
+        add("table in function\n" + names, table, "", "SELECT $1::regclass");
     }
 
     // A view reads its tables with its owner's rights. A policy's functions may ask who the user

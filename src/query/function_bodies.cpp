@@ -107,6 +107,13 @@ std::vector<Oid> functions_named(const std::string& name, const std::set<Oid>& s
     }));
 }
 
+// An aggregate's parentheses may hold more than its arguments.
+bool may_take(const FormData_pg_proc& function, std::optional<int> arguments) {
+    return !arguments || function.prokind != PROKIND_FUNCTION ||
+           (*arguments >= function.pronargs - function.pronargdefaults &&
+            (*arguments <= function.pronargs || function.provariadic != InvalidOid));
+}
+
 // Whether x.f may be a call of it. Only (x).f takes a value that is no row.
 bool may_look_like_column(Oid function, bool takes_any_value) {
     const FunctionRow row = function_row(function);
@@ -133,6 +140,7 @@ class BodySearch {
 public:
     FunctionUses follow(const Description& query, const std::set<Oid>& also_called) {
         const shape::Dependencies& dependencies = query.dependencies();
+        bodies_ = &dependencies.bodies;
         for (const Oid schema : pg::to_vector(pg::call([] { return fetch_search_path(false); }))) {
             context_.path.insert(schema);
         }
@@ -257,6 +265,9 @@ private:
 
     std::set<SettingName> visit_definition(Oid function) {
         const FunctionRow row = function_row(function);
+        const auto body = bodies_->find(function);
+        const pg::Override<const std::set<Oid>*> callees(
+            callees_, body != bodies_->end() && body->second ? &*body->second : nullptr);
         if (row.form->prokind == PROKIND_AGGREGATE) {
             for (const int column :
                  {Anum_pg_aggregate_aggtransfn, Anum_pg_aggregate_aggfinalfn,
@@ -365,9 +376,14 @@ private:
         }
         std::set<SettingName> left_to_caller;
         for (const Oid function : functions_named(name, schemas)) {
+            const FunctionRow row = function_row(function);
+            if (callees_ != nullptr ? !callees_->contains(function)
+                                    : !may_take(*row.form, arguments.count(open))) {
+                continue;
+            }
             for (const SettingName& read : visit(function)) {
-                const std::optional<SettingName> setting = read.given(arguments.at(
-                    open, read.parameter, function_row(function).parameters.at(read.parameter)));
+                const std::optional<SettingName> setting = read.given(
+                    arguments.at(open, read.parameter, row.parameters.at(read.parameter)));
                 if (setting && !setting->is_known()) {
                     left_to_caller.insert(*setting);
                 } else {
@@ -416,6 +432,7 @@ private:
         }
         found_.relations.insert(relation);
         const Context readers = context_;
+        const pg::Override<const std::set<Oid>*> callees(callees_, nullptr);
         if (pg::relation_kind(relation) == RELKIND_VIEW) {
             // Its tables are read with its owner's rights, unless it is security_invoker.
             context_.reader = oid_in(pg::select_value(
@@ -504,6 +521,8 @@ private:
 
     FunctionUses found_;
     Context context_;
+    const decltype(shape::Dependencies::bodies)* bodies_ = nullptr;
+    const std::set<Oid>* callees_ = nullptr; // of the present body, if the parser has found them
     std::map<std::pair<Oid, Context>, Visit> visited_;
     std::set<std::pair<Oid, Context>> visited_relations_;
     std::set<Oid> met_types_;

@@ -1,10 +1,11 @@
 // What users' functions bring into a query.
 //
-// PostgreSQL records nothing about a body that is a string, and PL/pgSQL binds its names only as it
-// runs. So a body is taken to use all that its tokens could name, in its dynamic SQL too: every
-// overload of a function or an operator, types, relations and text search objects. It is also taken
-// to use every cast between the types that it meets. Parsed bodies, and the views and policies that
-// a body reaches, are printed and read in the same way.
+// shape/dependencies.h says what the bodies read, where they can be parsed. This finds the
+// definitions and settings that any body may use, in its dynamic SQL too: all that its tokens could
+// name, of functions, operators, types, relations and text search objects, and every cast between
+// the types that it meets. Of a function's overloads it takes those that the parser has chosen, or
+// else those that take as many arguments. The views and policies that a body reaches are printed
+// and read in the same way.
 #pragma once
 
 #include <set>

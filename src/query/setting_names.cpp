@@ -78,6 +78,24 @@ std::optional<SettingName> CallArguments::at(std::size_t open, int position,
     return std::nullopt;
 }
 
+// A keyword may stand for a comma, as in substring(a FROM b).
+std::optional<int> CallArguments::count(std::size_t open) const {
+    int depth = 0;
+    int commas = 0;
+    for (std::size_t i = open; i < tokens_.size(); ++i) {
+        const Token& token = tokens_[i];
+        depth += token.is("(") || token.is("[") ? 1 : token.is(")") || token.is("]") ? -1 : 0;
+        if (depth == 0) {
+            return i == open + 1 ? 0 : commas + 1;
+        }
+        if (token.is(";") || (depth == 1 && (token.is("%") || token.is("from")))) {
+            break;
+        }
+        commas += depth == 1 && token.is(",") ? 1 : 0;
+    }
+    return std::nullopt;
+}
+
 std::optional<SettingName> CallArguments::value_at(std::size_t start) const {
     SettingName value;
     int depth = 0;

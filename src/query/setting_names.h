@@ -34,6 +34,9 @@ public:
     // name. Nothing unless it is constants and at most one parameter, joined by ||.
     std::optional<SettingName> at(std::size_t open, int position, const std::string& name) const;
 
+    // How many that call has. Nothing if dynamic SQL puts them together.
+    std::optional<int> count(std::size_t open) const;
+
 private:
     std::optional<SettingName> value_at(std::size_t start) const;
     int parameter_named_by(const Token& token) const;

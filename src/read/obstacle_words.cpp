@@ -27,6 +27,8 @@ std::string influence_in_words(const shape::Obstacle& obstacle) {
         return "TABLESAMPLE";
     case system_column:
         return "a system column";
+    case opaque_function:
+        return fmt("the function {}, which cannot be seen into", obstacle.name);
     case volatile_function:
         return "the volatile function " + obstacle.name;
     case transaction:
@@ -99,6 +101,11 @@ Explanation in_words(const shape::Obstacle& obstacle, const Model& model) {
         return {
             "it is read where no equality can be followed, such as in a recursive CTE, a policy or a function's argument",
             kSplitByHand};
+    case read_in_function:
+        return {"it is read inside a function", "Name the table in the query, or in a view."};
+    case materialized_view:
+        return {"REFRESH MATERIALIZED VIEW does not tell which rows it changes",
+                fmt("CALL strata.adopt({})", pg::regclass_literal(object))};
     case too_many_outer_joins:
         return {"the query has too many outer joins and unions", kSplitByHand};
     case too_intricate:
@@ -123,7 +130,7 @@ Explanation in_words(const shape::Obstacle& obstacle, const Model& model) {
         return {
             fmt("the result depends on {}, and not only on the inputs' rows",
                 influence_in_words(obstacle)),
-            "Move that into a view over the model. If it is your own function of its arguments alone, declare it IMMUTABLE."};
+            "With a lag, the query is run again each lag. To spare that, move this into a view over the model."};
     case previous_rows:
         return {"previous_rows() makes each interval depend on all of the one before",
                 "To make each rebuild cheap, read a model that sums up each interval."};
@@ -135,11 +142,10 @@ Explanation in_words(const shape::Obstacle& obstacle, const Model& model) {
     case untracked:
         return {fmt("changes to \"{}\" are not tracked", table()), call_to_track(model, object)};
     case untrackable:
-        return {fmt("changes to \"{}\" cannot be tracked: {}", table(),
-                    tracking::obstacle(object).value_or("")),
-                pg::relation_kind(object) == RELKIND_MATVIEW
-                    ? fmt("CALL strata.adopt({})", pg::regclass_literal(object))
-                    : "Copy it into a model, and read that."};
+        return {
+            fmt("changes to \"{}\" cannot be tracked: {}", table(),
+                tracking::obstacle(object).value_or("")),
+            "With a lag, the query is run again each lag. To spare that, copy the input into a model, and read that."};
     case tracking_trigger_off:
         return {fmt("a trigger that tracks \"{}\" is disabled or dropped", table()),
                 fmt("SELECT strata.refresh({})", self)};

@@ -60,6 +60,7 @@ Built build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOp
     const auto take_steps = [&] {
         const Instant started_at = pg::clock_now();
         check_stored_query(model);
+        discard_folded_calls(model.definition);
         pg::wait_point("marks");
         const BuildPlan plan = plan_build(model, before.outlook, owed);
 

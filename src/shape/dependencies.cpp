@@ -2,6 +2,12 @@
 
 #include <span>
 
+#include "pg/privileges.h"
+#include "pg/relation.h"
+#include "pg/session.h"
+#include "shape/bodies.h"
+#include "shape/constant_settings.h"
+
 extern "C" {
 #include <access/sysattr.h>
 #include <access/transam.h>
@@ -18,12 +24,8 @@ namespace {
 
 using InfluenceKind = Influence::Kind;
 
-constexpr Oid kClockFunctions[] = {F_NOW,
-                                   F_TRANSACTION_TIMESTAMP,
-                                   F_STATEMENT_TIMESTAMP,
-                                   F_CLOCK_TIMESTAMP,
-                                   F_AGE_TIMESTAMPTZ,
-                                   F_AGE_TIMESTAMP};
+constexpr Oid kClockFunctions[] = {F_NOW, F_TRANSACTION_TIMESTAMP, F_STATEMENT_TIMESTAMP,
+                                   F_AGE_TIMESTAMPTZ, F_AGE_TIMESTAMP};
 
 constexpr Oid kTransactionFunctions[] = {F_AGE_XID,
                                          F_MXID_AGE,
@@ -122,10 +124,96 @@ const char* spelling_of_clock(const SQLValueFunction* value) {
     return found == std::end(kSpellings) ? nullptr : found->second;
 }
 
+// The words in the text that a date or a time takes from the clock.
+std::vector<const char*> clock_words_in(std::string text) {
+    std::ranges::transform(text, text.begin(), [](char c) {
+        return isalpha(static_cast<unsigned char>(c)) != 0 || c == '_' ? pg_ascii_tolower(c) : ' ';
+    });
+    std::vector<const char*> words{"now", "today", "tomorrow", "yesterday"};
+    std::erase_if(words, [&](const char* word) {
+        return fmt(" {} ", text).find(fmt(" {} ", word)) == std::string::npos;
+    });
+    return words;
+}
+
+// The parser has made a constant of 'today'::date, and will make another in the next session.
+bool has_clock_literal(const BodyStatement& statement) {
+    const std::string_view text = statement.text == nullptr ? "" : statement.text;
+    return std::ranges::any_of(
+        nodes_tagged<Const>(T_Const, as_node(statement.query), Depth::all_queries),
+        [&](const Const* value) {
+            const std::size_t open = text.find_first_of("'$", value->location);
+            if (open == text.npos || value->constisnull ||
+                !pg::call([&] { return is_made_of(value->consttype, kTimeTypes); })) {
+                return false;
+            }
+            const std::string_view quote =
+                text.substr(open, text[open] == '$' ? text.find('$', open + 1) - open + 1 : 1);
+            const std::size_t close = text.find(quote, open + quote.size());
+            return !clock_words_in(std::string(text.substr(open, close - open))).empty();
+        });
+}
+
+// PERFORM pg_sleep(1), or a lock, moves no result. A function that is labelled VOLATILE may be
+// called for just that, though.
+bool is_mere_side_effect(const Influence& influence, const BodyStatement& statement) {
+    const auto is_it = [&](Node* node) { return node == influence.node; };
+    return statement.is_discarded && !statement.query->hasTargetSRFs &&
+           influence.function < FirstNormalObjectId && influence.function != F_SET_CONFIG &&
+           !find_nodes(as_node(statement.query->targetList), Depth::this_query, is_it).empty();
+}
+
+// All that decides how a call's body is parsed.
+std::string key_of_call(Node* node, Oid function) {
+    std::string key = fmt("{} {} {} {}", function, GetUserId(), pg::effective_search_path(),
+                          IsA(node, FuncExpr) ? list_length(castNode(FuncExpr, node)->args) : 0);
+    for (Node* argument : elements<Node>(call_by(node, function)->args)) {
+        key += fmt(" {}", exprType(argument));
+    }
+    return key;
+}
+
+// Takes what functions read and call.
+void add_bodies(Dependencies& to, const Dependencies& from) {
+    to.has_lacking_body |= from.has_lacking_body;
+    for (const auto& [table, columns] : from.tables_in_functions) {
+        to.tables_in_functions[table].insert(columns.begin(), columns.end());
+    }
+    for (const auto& [function, called] : from.bodies) {
+        std::optional<std::set<Oid>>& known = to.bodies.try_emplace(function, called).first->second;
+        if (known && called) {
+            known->insert(called->begin(), called->end());
+        } else {
+            known = std::nullopt;
+        }
+    }
+}
+
 class DependencySearch {
 public:
-    explicit DependencySearch(const Origins& origins) : origins_(origins) {}
+    // Within a body, `entered` has the calls that have been looked into since the outermost one.
+    DependencySearch(const Origins& origins, std::set<std::string>* entered)
+        : origins_(origins), entered_(entered) {}
 
+    Dependencies find(const Shape& shape) {
+        for (const Level& level : shape.levels()) {
+            for (Node* node :
+                 find_nodes(as_node(level.query), Depth::this_query, [](Node*) { return true; })) {
+                visit(level.query, node);
+            }
+        }
+        for (const Rel* scan : shape.scans()) {
+            if (shape.scans_of(scan->entry->relid).front() == scan) {
+                found_.tables.push_back(scan->entry->relid);
+            }
+            if (scan->entry->securityQuals != NIL) {
+                found_.secured.push_back(scan);
+            }
+        }
+        return std::move(found_);
+    }
+
+private:
     void visit(Query* scope, Node* node) {
         visit_value(node);
         if (IsA(node, RangeTblEntry)) {
@@ -142,9 +230,9 @@ public:
                                  : Influence{InfluenceKind::session, node});
         } else if (IsA(node, FuncExpr) &&
                    pg::call([&] { return parameter_of(node); }) != Parameter::none) {
-            found.parameters.push_back(node);
+            found_.parameters.push_back(node);
         } else if (IsA(node, FuncExpr) && pg::call([&] { return is_previous_rows(node); })) {
-            found.previous_rows.push_back(node);
+            found_.previous_rows.push_back(node);
         } else {
             for (const Oid function : functions_called_by(node)) {
                 visit_call(node, function);
@@ -155,10 +243,7 @@ public:
         }
     }
 
-    Dependencies found;
-
-private:
-    void add(Influence influence) { found.influences.push_back(std::move(influence)); }
+    void add(Influence influence) { found_.influences.push_back(std::move(influence)); }
 
     // Every value in a query has its origin in a node of one of these kinds.
     void visit_value(Node* node) {
@@ -168,15 +253,15 @@ private:
         }
         const Oid type = exprType(node);
         if (type >= FirstNormalObjectId) {
-            found.types.insert(type);
+            found_.types.insert(type);
         } else if (IsA(node, Const) && (type == REGCONFIGOID || type == REGDICTIONARYOID)) {
-            found.text_search.insert(DatumGetObjectId(castNode(Const, node)->constvalue));
+            found_.text_search.insert(DatumGetObjectId(castNode(Const, node)->constvalue));
         }
     }
 
     void visit_entry(RangeTblEntry* entry) {
         if (entry->relkind == RELKIND_VIEW && entry->relid != InvalidOid) {
-            found.views.insert(entry->relid);
+            found_.views.insert(entry->relid);
         }
         if (entry->rtekind == RTE_RELATION && entry->tablesample != nullptr) {
             add({InfluenceKind::sample, as_node(entry)});
@@ -186,7 +271,11 @@ private:
     }
 
     void visit_call(Node* call, Oid function) {
-        found.functions.insert(function);
+        found_.functions.insert(function);
+        if (has_body(function)) {
+            visit_body(call, function);
+            return;
+        }
         const char volatility = pg::call([&] { return func_volatile(function); });
         if (volatility == PROVOLATILE_IMMUTABLE) {
             return;
@@ -205,7 +294,10 @@ private:
         } else if (function == F_CURRENT_SETTING_TEXT || function == F_CURRENT_SETTING_TEXT_BOOL) {
             Node* setting =
                 IsA(call, FuncExpr) ? as_node(linitial(castNode(FuncExpr, call)->args)) : call;
-            add({InfluenceKind::setting, call, constant_text(setting).value_or(""), function});
+            if (const std::string read = constant_text(setting).value_or("");
+                !is_constant_setting(read)) {
+                add({InfluenceKind::setting, call, read, function});
+            }
         } else if (volatility == PROVOLATILE_VOLATILE) {
             add_as(InfluenceKind::volatile_function);
         } else if (!is_built_in || !follows_only_settings(name)) {
@@ -213,6 +305,73 @@ private:
         } else if (handles_names(call)) {
             add_as(InfluenceKind::catalog);
         }
+    }
+
+    void visit_body(Node* call, Oid function) {
+        const std::string key = key_of_call(call, function);
+        if (entered_ != nullptr && !entered_->insert(key).second) {
+            return;
+        }
+        if (!by_call_.contains(key)) {
+            std::set<std::string> outermost{key};
+            by_call_[key] = look_into(call, function, entered_ != nullptr ? *entered_ : outermost);
+        }
+        add_bodies(found_, by_call_[key]);
+        for (const Influence& each : by_call_[key].influences) {
+            add({each.kind, call, each.name, function});
+        }
+    }
+
+    // The nodes of the result's influences mean nothing.
+    Dependencies look_into(Node* call, Oid function, std::set<std::string>& entered) const {
+        pg::call([] { check_stack_depth(); });
+        const std::string name = fmt("{}()", pg::call([&] { return get_func_name(function); }));
+        const bool is_volatile =
+            pg::call([&] { return func_volatile(function); }) == PROVOLATILE_VOLATILE;
+        Dependencies inside;
+        const auto take = [&](const BodyStatement& statement) {
+            const Shape shape(statement.query);
+            const Origins origins(shape);
+            Dependencies own = DependencySearch(origins, &entered).find(shape);
+            add_bodies(inside, own);
+            add_bodies(inside, {.tables_in_functions = origins.read_columns(),
+                                .bodies = {{function, own.functions}}});
+            for (const Oid table : own.tables) {
+                inside.tables_in_functions.try_emplace(table);
+            }
+            for (Influence& each : own.influences) {
+                if (is_volatile || !is_mere_side_effect(each, statement)) {
+                    const bool is_direct = each.kind != InfluenceKind::setting &&
+                                           !each.name.empty() && !has_body(each.function);
+                    each.name += is_direct ? " in " + name : "";
+                    inside.influences.push_back(std::move(each));
+                }
+            }
+        };
+        bool has_literal = false;
+        const Sight sight = with_body(call, function, [&](const BodyStatements& statements) {
+            has_literal = std::ranges::any_of(statements, has_clock_literal);
+            std::ranges::for_each(statements, take);
+        });
+        const bool is_seen = sight == Sight::seen;
+        inside.has_lacking_body |= sight == Sight::lacking;
+        if (!is_seen) {
+            inside.bodies[function] = std::nullopt;
+        }
+
+        // Who may not read a table may not hear of its changes either.
+        const auto is_out_of_reach = [](const auto& table) {
+            return pg::class_row(table.first).relpersistence == RELPERSISTENCE_TEMP ||
+                   !pg::may_read_any_column(table.first);
+        };
+        const bool hides_table =
+            entered_ == nullptr && std::erase_if(inside.tables_in_functions, is_out_of_reach) != 0;
+        if (!is_seen || has_literal || hides_table) {
+            inside.influences.push_back(
+                {is_volatile ? InfluenceKind::volatile_function : InfluenceKind::opaque_function,
+                 call, name});
+        }
+        return inside;
     }
 
     // Whether a conversion to or from text may meet the name of an object. A text search
@@ -242,18 +401,15 @@ private:
                     fmt(" {}", pg::call([&] { return TextDatumGetCString(value->constvalue); }));
             }
         }
-        std::ranges::transform(texts, texts.begin(), [](char c) {
-            return isalpha(static_cast<unsigned char>(c)) != 0 || c == '_' ? pg_ascii_tolower(c)
-                                                                           : ' ';
-        });
-        for (const char* word : {"now", "today", "tomorrow", "yesterday"}) {
-            if (fmt(" {} ", texts).find(fmt(" {} ", word)) != std::string::npos) {
-                add({InfluenceKind::clock, as_node(cast), fmt("'{}'", word)});
-            }
+        for (const char* word : clock_words_in(texts)) {
+            add({InfluenceKind::clock, as_node(cast), fmt("'{}'", word)});
         }
     }
 
+    Dependencies found_;
     const Origins& origins_;
+    std::set<std::string>* entered_;
+    std::map<std::string, Dependencies> by_call_;
 };
 
 } // namespace
@@ -271,22 +427,7 @@ std::vector<Influence> Dependencies::among(const std::vector<Node*>& nodes) cons
 }
 
 Dependencies find_dependencies(const Shape& shape, const Origins& origins) {
-    DependencySearch search(origins);
-    for (const Level& level : shape.levels()) {
-        for (Node* node :
-             find_nodes(as_node(level.query), Depth::this_query, [](Node*) { return true; })) {
-            search.visit(level.query, node);
-        }
-    }
-    for (const Rel* scan : shape.scans()) {
-        if (shape.scans_of(scan->entry->relid).front() == scan) {
-            search.found.tables.push_back(scan->entry->relid);
-        }
-        if (scan->entry->securityQuals != NIL) {
-            search.found.secured.push_back(scan);
-        }
-    }
-    return std::move(search.found);
+    return DependencySearch(origins, nullptr).find(shape);
 }
 
 } // namespace strata::shape

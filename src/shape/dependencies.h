@@ -1,4 +1,6 @@
 // All that can change a query's result. The columns that it reads are in origins.h.
+//
+// A function with a body (bodies.h) is judged by that, at any depth, and any other by its label.
 #pragma once
 
 #include "shape/origins.h"
@@ -16,13 +18,14 @@ struct Influence {
         sequence,
         sample,
         system_column,
-        // These two cannot be seen into.
+        // These three cannot be seen into.
+        opaque_function, // it has a body, and is not labelled VOLATILE
         stable_function,
         volatile_function,
     };
 
     Kind kind;
-    Node* node; // where the query has it
+    Node* node; // where the query has it, or calls the function that has it
 
     // As the query spells it: now(), CURRENT_DATE, 'today'. For a setting, the setting's name,
     // which is empty if it is computed.
@@ -44,6 +47,15 @@ struct Dependencies {
     std::vector<Influence> influences{};
     std::vector<Node*> parameters{};    // each $1 and $2
     std::vector<Node*> previous_rows{}; // each call of strata.previous_rows()
+
+    // What the bodies of its functions read. No route leads from there, so any change to these
+    // columns may change any row, even if the query also reads the table itself.
+    ReadColumns tables_in_functions{};
+
+    // Each function with a body, at any depth, and those that it calls. Nothing for one that cannot
+    // be seen into.
+    std::map<Oid, std::optional<std::set<Oid>>> bodies{};
+    bool has_lacking_body = false; // one of them names something that does not exist
 
     // The influences that are among the nodes.
     std::vector<Influence> among(const std::vector<Node*>& nodes) const;

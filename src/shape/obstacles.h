@@ -31,6 +31,8 @@ struct Obstacle {
         no_equality, // to the table `object`
         no_partner_with_time,
         read_outside_joins,
+        read_in_function,
+        materialized_view, // `object`
         too_many_outer_joins,
         too_intricate,
 

@@ -251,6 +251,9 @@ void after_ddl(const Node* command) {
         }
     }
     guard_triggers(command);
+    if (IsA(command, RefreshMatViewStmt)) {
+        note_truncation(find_table(reinterpret_cast<const RefreshMatViewStmt*>(command)->relation));
+    }
 }
 
 } // namespace strata::tracking

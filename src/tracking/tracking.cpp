@@ -21,11 +21,10 @@ const char* untrackable_as(Oid relid) {
     switch (pg::relation_kind(relid)) {
     case RELKIND_RELATION:
     case RELKIND_PARTITIONED_TABLE:
+    case RELKIND_MATVIEW: // an event trigger sees its REFRESH
         break;
     case RELKIND_FOREIGN_TABLE:
         return "a foreign table";
-    case RELKIND_MATVIEW:
-        return "a materialized view";
     default:
         return "not a table";
     }
