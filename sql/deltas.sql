@@ -23,37 +23,13 @@ INSERT INTO queries (name, grain, query) VALUES
     ('daily', '1 day', 'SELECT day, town, count(*), avg(price) FROM sales JOIN shops s ON s.id = shop
         WHERE units IS DISTINCT FROM 5 GROUP BY 1, 2');
 
--- Refreshes every model, and gives the scopes of each. A row that prints otherwise than the
--- query's makes that "WRONG".
-CREATE FUNCTION scopes() RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-    each record;
-    began timestamptz;
-    faults bigint;
-    result text[];
-BEGIN
-    FOR each IN SELECT * FROM queries ORDER BY n LOOP
-        began := clock_timestamp();
-        PERFORM strata.refresh(each.name);
-        EXECUTE format('WITH stored AS (SELECT m::text FROM %I m), asked AS (SELECT q::text FROM (%s) q)
-            SELECT count(*) FROM ((TABLE stored EXCEPT ALL TABLE asked)
-                UNION ALL (TABLE asked EXCEPT ALL TABLE stored)) x', each.name, each.query) INTO faults;
-        result := result || concat_ws(' ', each.name,
-            (SELECT coalesce(string_agg(DISTINCT scope, '+'), '-') FROM strata.builds
-                WHERE model = each.name::regclass AND started_at >= began),
-            CASE WHEN faults > 0 THEN 'WRONG' END,
-            (SELECT string_agg(message, '; ') FROM strata.log
-                WHERE model = each.name::regclass AND started_at >= began));
-    END LOOP;
-    RETURN array_to_string(result, ', ');
-END $$;
+\i sql/support/scopes.sql
 \pset tuples_only on
 \pset format unaligned
 SELECT name, fresh(name, query, grain) FROM queries ORDER BY n;
 SELECT name, a.* FROM queries, strata.advise(name) a WHERE remedy IS NULL OR remedy NOT LIKE 'CREATE%' ORDER BY n, input::text;
 
--- At first only a stored row that shows its sums can take in more. The others recompute their
--- keys, and keep the partial aggregates.
+-- A full model has its partial aggregates from the start. An interval recomputes its keys first.
 INSERT INTO sales SELECT 20 + n, date '2020-01-01' + n % 3, 1 + n % 2, 7, 7.5, true FROM generate_series(1, 6) n;
 SELECT scopes();
 DELETE FROM sales WHERE id > 20;
@@ -111,7 +87,7 @@ SELECT shop, price FROM sums ORDER BY 1;
 DELETE FROM sales WHERE id = 37;
 SELECT scopes();
 
--- A lookup that changes with the rows leaves it to keys. One that changes alone is merged too.
+-- A lookup changes with the rows, and then alone.
 INSERT INTO sales VALUES (38, '2020-01-02', 1, 4, 4.5, true);
 UPDATE shops SET town = 'Ayton' WHERE id = 1;
 SELECT scopes();
@@ -196,9 +172,7 @@ TRUNCATE queries;
 INSERT INTO queries (name, query) VALUES
     ('floats', 'SELECT shop, sum(weight) FROM sales GROUP BY 1'),
     ('distincts', 'SELECT shop, count(DISTINCT units) FROM sales GROUP BY 1'),
-    ('paired', 'SELECT shop, count(*) FROM sales a JOIN sales b USING (shop) GROUP BY 1'),
-    ('optional', 'SELECT s.id, count(shop) FROM shops s LEFT JOIN sales ON s.id = shop GROUP BY 1'),
-    ('by_price', 'SELECT price, count(*) FROM sales GROUP BY 1');
+    ('unequal', 'SELECT s.id, count(shop) FROM shops s LEFT JOIN sales ON s.id = shop AND units > s.id GROUP BY 1');
 SELECT name, fresh(name, query) FROM queries ORDER BY n;
 INSERT INTO sales VALUES (61, '2020-01-01', 1, 4, 4.5, true, 1);
 SELECT scopes();

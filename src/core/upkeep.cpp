@@ -19,6 +19,10 @@ constexpr double kLargestShareOfKeys = 0.15;
 // Reading so many rows takes longer than keeping a group's partial aggregates does.
 constexpr std::int64_t kLargeGroup = 100;
 
+// The partial aggregates of so many groups take a few megabytes, however small the groups are.
+constexpr double kFewGroups = 50'000;
+constexpr double kGroupsInPage = 32;
+
 // Planning a call and setting it up, in the planner's units.
 constexpr double kCostOfCall = 100;
 
@@ -58,8 +62,13 @@ KeyPlan choose_key_plan(Upkeep upkeep, const KeyCosts& costs) {
     return separate <= costs.one_call_for_all ? KeyPlan::separate_calls : KeyPlan::one_call;
 }
 
-bool earns_partials(Upkeep upkeep, std::int64_t rows) {
-    return upkeep == Upkeep::finest || rows >= kLargeGroup;
+std::uint32_t count_pages_of_partials(double groups) {
+    return 1 + static_cast<std::uint32_t>(std::clamp(groups / kGroupsInPage, 0.0, 1e6));
+}
+
+bool earns_partials(Upkeep upkeep, std::int64_t rows, std::optional<double> full_model_groups) {
+    return upkeep == Upkeep::finest || rows >= kLargeGroup ||
+           (full_model_groups && *full_model_groups <= kFewGroups);
 }
 
 bool are_few_groups(double groups, std::int64_t intervals) {

@@ -23,12 +23,14 @@ bool reaches_too_far(Upkeep upkeep, std::int64_t reached, double table_rows);
 // swap.
 bool are_too_many_keys(Upkeep upkeep, std::int64_t keys, double stored_rows);
 
-// The most groups of one interval whose partial aggregates are kept. They are read and written
-// together.
-constexpr std::size_t kMostCachedGroups = 2'000;
+// The partial aggregates of a page of groups are read and written together. An interval of a
+// time-range model is one page, and a full model has so many that a change touches a small share.
+constexpr std::size_t kMostCachedGroups = 2'000; // in a page
+std::uint32_t count_pages_of_partials(double groups);
 
-// Whether a group of so many rows is worth keeping them for.
-bool earns_partials(Upkeep upkeep, std::int64_t rows);
+// Whether a group of so many rows is worth keeping them for. `full_model_groups` is how many groups
+// the model has, if it is a full model.
+bool earns_partials(Upkeep upkeep, std::int64_t rows, std::optional<double> full_model_groups);
 
 // Whether the intervals' groups are few enough to be computed in one go and all be kept.
 bool are_few_groups(double groups, std::int64_t intervals);

@@ -1,5 +1,6 @@
 #include "keys/aggregates.h"
 
+#include "keys/group_identity.h"
 #include "pg/columns.h"
 #include "shape/edits.h"
 
@@ -27,21 +28,32 @@ std::optional<Aggregate> Aggregate::of(Aggref* call, int number) {
     if (found == std::end(kFunctions)) {
         return std::nullopt;
     }
-    const Aggregate aggregate(call, found->second, number);
-    constexpr Oid kExactTypes[] = {INT2OID, INT4OID, INT8OID, NUMERICOID};
-    if (found->second == sum || found->second == avg) {
-        return std::ranges::count(kExactTypes, aggregate.argument_type()) != 0
-                   ? std::optional(aggregate)
-                   : std::nullopt;
+    Aggregate aggregate(call, found->second, number);
+    if (!aggregate.sums()) {
+        return pg::call([&] { return type_is_rowtype(call->aggtype); }) ? std::nullopt
+                                                                        : std::optional(aggregate);
     }
-    return pg::call([&] { return type_is_rowtype(call->aggtype); }) ? std::nullopt
-                                                                    : std::optional(aggregate);
+    constexpr Oid kExactTypes[] = {INT2OID, INT4OID, INT8OID, NUMERICOID};
+    if (std::ranges::count(kExactTypes, aggregate.argument_type()) == 0) {
+        return std::nullopt;
+    }
+    aggregate.has_scales_ =
+        !has_one_spelling(shape::without_relabeling(aggregate.first_argument()));
+    return aggregate;
+}
+
+Node* Aggregate::first_argument() const {
+    return call_->args == NIL ? nullptr
+                              : pg::as_node(linitial_node(TargetEntry, call_->args)->expr);
 }
 
 Node* Aggregate::argument() const {
-    Expr* value = call_->args == NIL
-                      ? reinterpret_cast<Expr*>(makeBoolConst(true, false))
-                      : shape::copy_of(linitial_node(TargetEntry, call_->args)->expr);
+    auto* value =
+        reinterpret_cast<Expr*>(function_ == Function::count ? makeBoolConst(true, false)
+                                                             : shape::copy_of(first_argument()));
+    if (function_ == Function::count && !call_->aggstar) {
+        value = shape::make_case(shape::make_not_null_test(first_argument()), value);
+    }
     return pg::as_node(call_->aggfilter == nullptr
                            ? value
                            : shape::make_case(pg::as_node(call_->aggfilter), value));
@@ -55,8 +67,8 @@ std::string Aggregate::numbered(const std::string& sql) const {
     return result;
 }
 
-// A numeric sum has the largest scale of its terms. So their scales are kept too, and a subtotal
-// that has no values left gives up its own.
+// Rows of one scale either all have a value or all lack one, so counting them need not compute the
+// argument again. NaN and the infinities have no scale, like NULL, but their count does not matter.
 std::vector<Partial> Aggregate::partials() const {
     std::vector<Partial> partials;
     const auto add = [&](const char* name, Oid type, const std::string& of_rows,
@@ -65,72 +77,73 @@ std::vector<Partial> Aggregate::partials() const {
                             type == call_->aggtype ? call_->aggcollid : InvalidOid,
                             numbered(of_rows), numbered(of_subtotals)});
     };
-    if (function_ == Function::min || function_ == Function::max) {
+    if (is_extreme()) {
         const char* name = function_ == Function::min ? "min" : "max";
         add("extreme#", call_->aggtype, fmt("{}(x#)", name),
-            fmt("CASE WHEN sum(row_count * sign) > 0 THEN {}(extreme#) FILTER (WHERE sign > 0) END",
-                name));
+            fmt("{}(extreme#) FILTER (WHERE sign > 0)", name));
         return partials;
     }
-    add("count#", INT8OID, "count(x#)", "sum(count# * sign)::int8");
-    if (function_ == Function::bool_and || function_ == Function::bool_or) {
-        add("true#", INT8OID, "count(*) FILTER (WHERE x#)", "sum(true# * sign)::int8");
-    } else if (function_ != Function::count) {
-        const auto if_any = [](const std::string& sql) {
-            return fmt("CASE WHEN sum(count# * sign) > 0 THEN {} END", sql);
-        };
+    add("count#", INT8OID,
+        has_scales_ ? "CASE WHEN sum(x#) IS NULL THEN 0 ELSE count(*) END" : "count(x#)",
+        "sum(count# * sign)::int8");
+    if (sums()) {
         const Oid type =
             argument_type() == INT2OID || argument_type() == INT4OID ? INT8OID : NUMERICOID;
-        add("sum#", type, "sum(x#)", if_any("sum(sum# * sign)::" + pg::type_name(type)));
-        if (argument_type() == NUMERICOID) {
-            add("least_scale#", INT4OID, "min(scale(x#))", if_any("min(least_scale#)"));
-            add("most_scale#", INT4OID, "max(scale(x#))", if_any("max(most_scale#)"));
-        }
+        add("sum#", type, "sum(x#)",
+            fmt("CASE WHEN sum(count# * sign) > 0 THEN sum(sum# * sign)::{} END",
+                pg::type_name(type)));
+    } else if (function_ != Function::count) {
+        add("true#", INT8OID, "count(*) FILTER (WHERE x#)", "sum(true# * sign)::int8");
     }
     return partials;
 }
 
 std::string Aggregate::can_subtract() const {
-    if (function_ == Function::min || function_ == Function::max) {
+    if (is_extreme()) {
         const char* name = function_ == Function::min ? "min" : "max";
         return numbered(fmt(
             "({}(extreme#) FILTER (WHERE sign < 0) {} {}(extreme#) FILTER (WHERE sign > 0)) IS NOT FALSE",
             name, function_ == Function::min ? ">" : "<", name));
     }
-    if ((function_ == Function::sum || function_ == Function::avg) &&
-        argument_type() == NUMERICOID) {
-        // Only NaN and the infinities have no scale.
-        return numbered(
-            "(coalesce(sum(count#) FILTER (WHERE sign < 0), 0) = 0 OR sum(count# * sign) = 0 OR "
-            "(count(sum#) = count(scale(sum#)) AND min(least_scale#) = max(most_scale#)))");
-    }
-    return "";
+    // Only NaN and the infinities have no scale.
+    return sums() && argument_type() == NUMERICOID
+               ? numbered("(count(sum#) FILTER (WHERE sign < 0) = 0 OR "
+                          "count(sum#) = count(scale(sum#)))")
+               : "";
 }
 
 std::string Aggregate::value() const {
-    constexpr const char* kValues[] = {"count#",
-                                       "sum#",
-                                       "sum#::numeric / nullif(count#, 0)::numeric",
-                                       "extreme#",
-                                       "extreme#",
-                                       "true# = nullif(count#, 0)",
-                                       "CASE WHEN count# > 0 THEN true# > 0 END"};
-    return numbered(kValues[static_cast<int>(function_)]);
+    constexpr const char* kValues[] = {"coalesce(sum(count#), 0)::int8",
+                                       "sum(sum#)",
+                                       "sum(sum#) / nullif(sum(count#), 0)",
+                                       "min(extreme#)",
+                                       "max(extreme#)",
+                                       "sum(true#) = nullif(sum(count#), 0)",
+                                       "CASE WHEN sum(count#) > 0 THEN sum(true#) > 0 END"};
+    return numbered(kValues[static_cast<int>(function_)]) +
+           (function_ == Function::sum && call_->aggtype == INT8OID ? "::int8" : "");
 }
 
-// The count of a sum or of a truth is taken for 0 or 1, which decides what further rows need to
-// know.
-void Aggregate::partials_for(Datum value, bool is_null, Datum* partials, bool* nulls) const {
-    if (function_ == Function::count || function_ == Function::min || function_ == Function::max) {
+bool Aggregate::is_counted_by(const Aggregate& other) const {
+    return function_ == Function::sum && !has_scales_ && other.function_ == Function::count &&
+           pg::call([&] {
+               return equal(first_argument(), other.first_argument()) &&
+                      equal(call_->aggfilter, other.call_->aggfilter);
+           });
+}
+
+// An unknown count is taken for 0 or 1, which decides what further rows need to know.
+void Aggregate::partials_for(Datum value, bool is_null, std::optional<Datum> count, Datum* partials,
+                             bool* nulls) const {
+    if (is_own_partial()) {
         partials[0] = value;
         nulls[0] = is_null;
         return;
     }
-    const bool is_sum = function_ == Function::sum;
-    partials[0] = Int64GetDatum(is_null ? 0 : 1);
-    partials[1] = is_sum ? value : Int64GetDatum(!is_null && DatumGetBool(value) ? 1 : 0);
+    partials[0] = count.value_or(Int64GetDatum(is_null ? 0 : 1));
+    partials[1] = sums() ? value : Int64GetDatum(!is_null && DatumGetBool(value) ? 1 : 0);
     nulls[0] = false;
-    nulls[1] = is_sum && is_null;
+    nulls[1] = sums() && is_null;
 }
 
 } // namespace strata

@@ -15,6 +15,7 @@ extern "C" {
 #include <optimizer/optimizer.h>
 #include <rewrite/rewriteManip.h>
 #include <utils/ruleutils.h>
+#include <utils/typcache.h>
 }
 
 namespace strata {
@@ -229,9 +230,36 @@ Node* column_of(Oid table, AttrNumber column) {
         [&] { return makeVar(1, column, get_atttype(table, column), -1, InvalidOid, 0); }));
 }
 
+// A bag's removed rows are looked up by all their values, so an index on any column serves. The one
+// to be advised takes a few columns, and those of a fixed size first, which are never too wide.
+void need_index_on_bag(const Model& model, IndexSearch& search) {
+    constexpr std::size_t kMostColumns = 4;
+    TupleDesc columns = model.columns().row();
+    Lookup any;
+    Lookup narrow;
+    for (int position = 1; position <= columns->natts; ++position) {
+        const auto* column = TupleDescAttr(columns, position - 1);
+        const Oid type = column->atttypid;
+        if (pg::call([&] {
+                return !type_is_rowtype(type) &&
+                       lookup_type_cache(getBaseType(type), TYPECACHE_LT_OPR)->lt_opr != InvalidOid;
+            })) {
+            any.push_back(column_of(model.id(), model.columns().attribute(position)));
+            if (column->attlen > 0 || type == NUMERICOID) {
+                narrow.push_back(any.back());
+            }
+        }
+    }
+    if (!any.empty() && !has_index_for(model.id(), any)) {
+        narrow.resize(std::min(narrow.size(), kMostColumns));
+        search.need(model.id(), model.id(), narrow.empty() ? Lookup{any.front()} : narrow);
+    }
+}
+
 } // namespace
 
-std::vector<MissingIndex> find_missing_indexes(const Model& model, const Split& split) {
+std::vector<MissingIndex> find_missing_indexes(const Model& model, const Split& split,
+                                               bool is_bag) {
     IndexSearch search;
     const auto time_column_of = [&](Oid table) {
         const auto input = std::ranges::find(model.inputs, table, &catalog::Input::input);
@@ -277,6 +305,9 @@ std::vector<MissingIndex> find_missing_indexes(const Model& model, const Split& 
                                                                                    time->c_str());
                                                              }))});
         }
+    }
+    if (is_bag) {
+        need_index_on_bag(model, search);
     }
     return search.missing();
 }

@@ -12,6 +12,6 @@ struct MissingIndex {
 };
 
 // On the inputs, and on the model. As the model's owner.
-std::vector<MissingIndex> find_missing_indexes(const Model& model, const Split& split);
+std::vector<MissingIndex> find_missing_indexes(const Model& model, const Split& split, bool is_bag);
 
 } // namespace strata

@@ -1,10 +1,11 @@
 #include "keys/merge.h"
 
 #include "pg/compat.h"
-#include "pg/privileges.h"
+#include "pg/subqueries.h"
 #include "shape/edits.h"
 
 extern "C" {
+#include <catalog/pg_inherits.h>
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
 #include <optimizer/optimizer.h>
@@ -17,6 +18,7 @@ namespace {
 const Rel* only_source(const Rel& select) {
     const bool is_plain = select.kind == Rel::Kind::select && select.stages().empty() &&
                           !select.query()->hasTargetSRFs && !select.query()->hasSubLinks &&
+                          select.query()->cteList == NIL &&
                           select.children.front()->children.size() == 1;
     const Rel* source = is_plain ? select.children.front()->children.front() : nullptr;
     return source != nullptr && source->kind == Rel::Kind::select ? source : nullptr;
@@ -29,20 +31,10 @@ Query* subquery_of(const Query* select) {
 
 bool is_one_aggregation(const Rel& select) {
     const Query* query = select.query();
-    return select.kind == Rel::Kind::select && select.stages().size() == 1 && query->hasAggs &&
-           query->groupingSets == NIL && !query->hasTargetSRFs &&
+    return select.kind == Rel::Kind::select && select.stages().size() == 1 &&
+           (query->hasAggs || query->groupClause != NIL) && query->groupingSets == NIL &&
+           !query->hasTargetSRFs &&
            (query->groupClause == NIL || select.stages().front().is_plain_grouping);
-}
-
-// Whether each of the table's rows contributes to the aggregation's input by itself.
-bool contributes_row_by_row(const Rel& table, const Rel& aggregation) {
-    for (const Rel* rel = &table; rel != &aggregation; rel = rel->parent) {
-        if (rel->is_nullable_side() || !rel->stages().empty() || rel->kind == Rel::Kind::sublink ||
-            rel->kind == Rel::Kind::set_operation) {
-            return false;
-        }
-    }
-    return table.entry->inh;
 }
 
 // Whether it joins a subquery that groups or limits its rows. The planner cannot look the partners
@@ -100,18 +92,19 @@ std::vector<Node*> pieces_of(const Query* aggregation, const std::vector<Node*>&
     return pg::elements<Node>(pieces.found);
 }
 
-void stop_aggregating(Query* query) {
-    query->hasAggs = false;
-    query->groupClause = query->sortClause = NIL;
-    query->havingQual = nullptr;
+// Rows that inherit from a table are not bound by its primary key, which then decides nothing.
+bool is_decided_column(Node* piece, const Query* aggregation) {
+    const RangeTblEntry* entry = IsA(piece, Var) && castNode(Var, piece)->varattno > 0
+                                     ? shape::entry_at(aggregation, castNode(Var, piece)->varno)
+                                     : nullptr;
+    return entry != nullptr && entry->rtekind == RTE_RELATION && can_identify(piece) &&
+           pg::call(
+               [&] { return entry->relkind != RELKIND_RELATION || !has_subclass(entry->relid); });
 }
 
-void put_subquery_for_spool(RangeTblEntry* entry, Query* subquery) {
-    entry->rtekind = RTE_SUBQUERY;
-    entry->subquery = subquery;
-    entry->enrname = nullptr;
-    entry->enrtuples = 0;
-    entry->coltypes = entry->coltypmods = entry->colcollations = NIL;
+std::string group_by(std::vector<std::string> expressions) {
+    std::erase(expressions, "");
+    return expressions.empty() ? "" : "GROUP BY " + join(expressions, ", ");
 }
 
 // Guarded.
@@ -129,53 +122,61 @@ Node* column_of_first_entry(int index, Node* like) {
 
 } // namespace
 
+// A bag takes every column of the changed rows, where a key takes a few. So it serves only a model
+// that keys do not.
 std::optional<Merge> Merge::of(const Model& model, const Split& split) {
     Merge merge;
     merge.query_ = &split.query();
     const shape::Shape& shape = split.query().shape();
-    const Rel* top = &shape.root();
-    for (; only_source(*top) != nullptr; top = only_source(*top)) {
-        merge.shows_every_group_ &= top->query()->jointree->quals == nullptr;
-        merge.depth_ += 1;
+    if (!merge.find_groups(model, split)) {
+        if (!shape.root().stages().empty()) {
+            return std::nullopt;
+        }
+        merge = Merge();
+        merge.query_ = &split.query();
+        merge.top_ = &shape.root();
+        merge.row_columns_ = model.columns().row();
     }
-    if (!is_one_aggregation(*top) || (!split.key().empty() && joins_closed_subquery(*top)) ||
-        (model.time_axis && !bounds::is_batchable(split.query(), *model.time_axis))) {
-        return std::nullopt;
-    }
-    merge.tree_ = split.query().copy_of_query();
-    if (!merge.take_apart(merge.aggregation_in(merge.tree_)) || !merge.find_outputs()) {
-        return std::nullopt;
-    }
-    const auto is_grouped = [&](int position) {
-        return std::ranges::count(merge.group_columns_, position - 1) != 0;
-    };
-    if ((model.time_axis && !is_grouped(model.time_axis->column)) ||
-        !std::ranges::all_of(split.key(), is_grouped)) {
-        return std::nullopt;
-    }
-    merge.lay_out(model);
-
-    // A column that the groups decide must be the same for the old rows as for the changed ones.
     shape::ReadColumns read = split.query().origins().read_columns();
+    bool serves = false;
     for (const catalog::Input& input : model.inputs) {
         const std::vector<const Rel*>& scans = shape.scans_of(input.input);
-        const Rel* table =
-            scans.size() == 1 && scans.front()->is_below(*top) ? scans.front() : nullptr;
-        std::set<AttrNumber>& columns = read[input.input];
-        const bool can_merge =
-            table != nullptr && contributes_row_by_row(*table, *top) && !columns.contains(0) &&
-            split.obstacles_to_reading(*table, columns).empty() &&
-            std::ranges::none_of(merge.decided_, [&](Node* column) {
-                return shape::entry_at(top->query(), castNode(Var, column)->varno)->relid ==
-                       input.input;
-            });
+        const std::set<AttrNumber>& columns = read[input.input];
+        const bool can_merge = !scans.empty() && !columns.contains(0) &&
+                               std::ranges::all_of(scans, [&](const Rel* table) {
+                                   return has_terms(*table, *merge.top_) &&
+                                          split.obstacles_to_reading(*table, columns).empty();
+                               });
         merge.columns_[input.input] =
             can_merge ? std::optional(std::vector(columns.begin(), columns.end())) : std::nullopt;
+        serves |= can_merge &&
+                  (!merge.is_bag() || split.extent_of(input.input).extent > core::Extent::keys);
     }
-    return std::ranges::any_of(merge.columns_,
-                               [](const auto& input) { return input.second.has_value(); })
+    return serves && (!model.time_axis || bounds::is_batchable(split.query(), *model.time_axis))
                ? std::optional(std::move(merge))
                : std::nullopt;
+}
+
+bool Merge::find_groups(const Model& model, const Split& split) {
+    for (top_ = &query_->shape().root(); only_source(*top_) != nullptr; top_ = only_source(*top_)) {
+        shows_every_group_ &= top_->query()->jointree->quals == nullptr;
+        depth_ += 1;
+    }
+    if (!is_one_aggregation(*top_) || (!split.key().empty() && joins_closed_subquery(*top_))) {
+        return false;
+    }
+    tree_ = query_->copy_of_query();
+    const auto is_grouped = [&](int position) {
+        return std::ranges::count(group_columns_, position - 1) != 0;
+    };
+    if (!take_apart(aggregation_in(tree_)) || !find_outputs() ||
+        (model.time_axis && !is_grouped(model.time_axis->column)) ||
+        !std::ranges::all_of(split.key(), is_grouped)) {
+        return false;
+    }
+    lay_out(model);
+    judge_stored_rows();
+    return true;
 }
 
 Query* Merge::aggregation_in(Query* root) const {
@@ -186,13 +187,12 @@ Query* Merge::aggregation_in(Query* root) const {
     return root;
 }
 
-// Groups are told apart by the bytes of their values, so equal values must be the same.
 bool Merge::take_apart(Query* aggregation) {
     shows_every_group_ &= aggregation->havingQual == nullptr;
     for (SortGroupClause* clause : pg::elements<SortGroupClause>(aggregation->groupClause)) {
         groups_.push_back(
             pg::call([&] { return get_sortgroupclause_expr(clause, aggregation->targetList); }));
-        if (!pg::call([&] { return shape::equal_means_same(groups_.back()); })) {
+        if (!can_identify(groups_.back())) {
             return false;
         }
     }
@@ -208,11 +208,7 @@ bool Merge::take_apart(Query* aggregation) {
                     : std::nullopt) {
             aggregates_.push_back(*aggregate);
             calls_.push_back(piece);
-        } else if (IsA(piece, Var) &&
-                   shape::entry_at(aggregation, castNode(Var, piece)->varno)->rtekind ==
-                       RTE_RELATION &&
-                   castNode(Var, piece)->varattno > 0 &&
-                   pg::call([&] { return shape::default_equality(piece); }) != InvalidOid) {
+        } else if (is_decided_column(piece, aggregation)) {
             decided_.push_back(piece);
         } else {
             return false;
@@ -221,8 +217,10 @@ bool Merge::take_apart(Query* aggregation) {
     return true;
 }
 
+// A group that the output shows twice is taken for two.
 bool Merge::find_outputs() {
     group_columns_.assign(groups_.size(), -1);
+    decided_columns_.assign(decided_.size(), -1);
     aggregate_columns_.assign(aggregates_.size(), -1);
 
     for (AttrNumber position = 1; Node* output = shape::output_at(tree_, position); ++position) {
@@ -233,16 +231,26 @@ bool Merge::find_outputs() {
                          ? shape::output_at(query, castNode(Var, output)->varattno)
                          : nullptr;
         }
-        for (const auto& [expressions, columns] :
-             {std::pair(&groups_, &group_columns_), std::pair(&calls_, &aggregate_columns_)}) {
-            if (const int index =
-                    pg::call([&, from = expressions] { return index_in(*from, output); });
-                index >= 0 && (*columns)[index] < 0) {
-                (*columns)[index] = position - 1;
+        const auto note = [&](const std::vector<Node*>& expressions, std::vector<int>& columns) {
+            bool is_among = false;
+            bool is_noted = false;
+            for (std::size_t n = 0; n < expressions.size(); ++n) {
+                if (pg::call([&] { return equal(expressions[n], output); })) {
+                    is_among = true;
+                    is_noted |= columns[n] < 0;
+                    columns[n] = columns[n] < 0 ? position - 1 : columns[n];
+                }
             }
+            return is_among && !is_noted;
+        };
+        note(calls_, aggregate_columns_);
+        note(decided_, decided_columns_);
+        if (note(groups_, group_columns_)) {
+            groups_.push_back(output);
+            group_columns_.push_back(position - 1);
         }
     }
-    return std::ranges::count(group_columns_, -1) == 0;
+    return std::ranges::count(group_columns_, -1) == 0 && !(groups_.empty() && calls_.empty());
 }
 
 void Merge::lay_out(const Model& model) {
@@ -266,17 +274,23 @@ void Merge::lay_out(const Model& model) {
             return shape;
         });
     };
-    first_decided_ = model.columns().count();
-    for (int n = 0; n < first_decided_; ++n) {
+    const int model_columns = model.columns().count();
+    for (int n = 0; n < model_columns; ++n) {
         const auto group = std::ranges::find(group_columns_, n);
-        group == group_columns_.end()
-            ? columns.push_back({fmt("c{}", n), BOOLOID, InvalidOid})
-            : add_like(fmt("c{}", n), groups_[group - group_columns_.begin()]);
+        labels_.push_back(group == group_columns_.end() ? nullptr
+                                                        : groups_[group - group_columns_.begin()]);
     }
-    for (Node* column : decided_) {
-        add_like(fmt("c{}", columns.size()), column);
+    labels_.insert(labels_.end(), decided_.begin(), decided_.end());
+    for (Node* label : labels_) {
+        const std::string name = fmt("c{}", columns.size());
+        label == nullptr ? columns.push_back({name, BOOLOID, InvalidOid}) : add_like(name, label);
     }
-    row_count_ = static_cast<int>(columns.size());
+    for (std::size_t n = 0; n < aggregates_.size(); ++n) {
+        add_like(fmt("x{}", n), pg::call([&] { return aggregates_[n].argument(); }));
+    }
+    row_columns_ = describe();
+
+    columns.resize(labels_.size());
     columns.push_back({"row_count", INT8OID, InvalidOid});
     for (const Aggregate& aggregate : aggregates_) {
         first_partials_.push_back(static_cast<int>(columns.size()));
@@ -284,128 +298,177 @@ void Merge::lay_out(const Model& model) {
             columns.push_back({partial.name, partial.type, partial.collation});
         }
     }
-    columns.insert(columns.end(),
-                   {{"sign", INT4OID, InvalidOid}, {"is_complete", BOOLOID, InvalidOid}});
+    columns.push_back({"sign", INT4OID, InvalidOid});
     subtotal_columns_ = describe();
-    columns.push_back({"is_exact", BOOLOID, InvalidOid});
-    for (Node* call : calls_) {
-        add_like(fmt("value{}", columns.size()), call);
-    }
-    sum_columns_ = describe();
 }
 
-bool Merge::can_resume() const {
-    return shows_every_group_ && std::ranges::all_of(aggregates_, &Aggregate::can_resume) &&
-           std::ranges::count(aggregate_columns_, -1) == 0;
+int Merge::column_showing(pg::FunctionRef<bool(const Aggregate&)> is_wanted) const {
+    for (std::size_t n = 0; n < aggregates_.size(); ++n) {
+        if (aggregate_columns_[n] >= 0 && is_wanted(aggregates_[n])) {
+            return aggregate_columns_[n];
+        }
+    }
+    return -1;
+}
+
+// The stored row tells all if it shows how many rows the group has, and how many terms each sum.
+void Merge::judge_stored_rows() {
+    can_resume_ = shows_every_group_ && std::ranges::all_of(aggregates_, &Aggregate::can_resume) &&
+                  std::ranges::count(aggregate_columns_, -1) == 0 &&
+                  std::ranges::count(decided_columns_, -1) == 0;
+    row_count_column_ = column_showing([](const Aggregate& each) { return each.counts_rows(); });
+    needs_partials_ =
+        !can_resume_ || row_count_column_ < 0 || !std::ranges::all_of(groups_, has_one_spelling);
+    for (const Aggregate& aggregate : aggregates_) {
+        count_columns_.push_back(
+            column_showing([&](const Aggregate& other) { return aggregate.is_counted_by(other); }));
+        needs_partials_ |= !aggregate.is_own_partial() && count_columns_.back() < 0;
+    }
 }
 
 void Merge::resume(TupleTableSlot* stored, Datum* subtotal, bool* nulls) const {
-    std::fill(nulls + row_count_, nulls + sign(), true);
-    subtotal[row_count_] = Int64GetDatum(1);
-    nulls[row_count_] = false;
+    const auto take = [&](std::size_t to, int from) {
+        subtotal[to] = stored->tts_values[from];
+        nulls[to] = stored->tts_isnull[from];
+    };
+    const auto count_in = [&](int column) {
+        return column < 0 ? std::nullopt : std::optional(stored->tts_values[column]);
+    };
+    std::fill_n(nulls, row_count(), true);
+    for (const int column : group_columns_) {
+        take(column, column);
+    }
+    for (std::size_t n = 0; n < decided_.size(); ++n) {
+        take(labels_.size() - decided_.size() + n, decided_columns_[n]);
+    }
+    subtotal[row_count()] = count_in(row_count_column_).value_or(Int64GetDatum(1));
+    subtotal[sign()] = Int32GetDatum(1);
+    nulls[row_count()] = nulls[sign()] = false;
     for (std::size_t n = 0; n < aggregates_.size(); ++n) {
         const int column = aggregate_columns_[n];
         aggregates_[n].partials_for(stored->tts_values[column], stored->tts_isnull[column],
-                                    subtotal + first_partials_[n], nulls + first_partials_[n]);
+                                    count_in(count_columns_[n]), subtotal + first_partials_[n],
+                                    nulls + first_partials_[n]);
     }
 }
 
-// The aggregation becomes a plain select of its groups and arguments, under an aggregation of ours.
-Query* Merge::subtotals_query(Query* copy) const {
+std::optional<Terms> Merge::terms_of(const Changes& changes) const {
+    return Terms::of(query_->shape(), *top_, changes);
+}
+
+// The aggregation becomes a plain select of its groups and arguments.
+Query* Merge::rows_query(Query* copy) const {
+    if (is_bag()) {
+        return copy;
+    }
     Query* rows = aggregation_in(copy);
-    stop_aggregating(rows);
-    rows->targetList = NIL;
-    const auto add = [&](const std::string& name, Node* value) {
-        pg::call([&] {
-            shape::add_output(rows, shape::copy_of(value));
-            llast_node(TargetEntry, rows->targetList)->resname = pstrdup(name.c_str());
-        });
-    };
+    rows->hasAggs = false;
+    rows->hasRowSecurity = copy->hasRowSecurity;
+    rows->groupClause = rows->sortClause = rows->targetList = NIL;
+    rows->havingQual = nullptr;
+    pg::call([&] {
+        for (std::size_t n = 0; n < labels_.size() + aggregates_.size(); ++n) {
+            shape::add_output(rows, n >= labels_.size() ? aggregates_[n - labels_.size()].argument()
+                                    : labels_[n] != nullptr ? shape::copy_of(labels_[n])
+                                                            : makeBoolConst(false, true));
+            llast_node(TargetEntry, rows->targetList)->resname =
+                pstrdup(NameStr(TupleDescAttr(row_columns_, n)->attname));
+        }
+    });
+    return rows;
+}
+
+std::vector<std::string> Merge::label_outputs() const {
     std::vector<std::string> outputs;
-    std::vector<std::string> groups;
-    for (int n = 0; n < row_count_; ++n) {
-        const auto group = std::ranges::find(group_columns_, n);
-        const bool is_set = n >= first_decided_ || group != group_columns_.end();
-        outputs.push_back(is_set ? fmt("c{}", n) : "NULL::bool");
-        if (is_set) {
-            add(outputs.back(), n >= first_decided_ ? decided_[n - first_decided_]
-                                                    : groups_[group - group_columns_.begin()]);
-            groups.push_back(outputs.back());
+    outputs.reserve(labels_.size());
+    for (Node* label : labels_) {
+        outputs.push_back(fmt("{}c{}", label == nullptr ? "NULL::bool AS " : "", outputs.size()));
+    }
+    return outputs;
+}
+
+std::vector<std::string> Merge::grouping(bool tells_spellings) const {
+    std::vector<std::string> expressions;
+    for (std::size_t n = 0; n < labels_.size(); ++n) {
+        if (labels_[n] != nullptr) {
+            expressions.push_back(fmt("c{}", n));
+            if (tells_spellings && !has_one_spelling(labels_[n])) {
+                expressions.push_back(fmt("ROW(c{})::text COLLATE \"C\"", n));
+            }
         }
     }
+    return expressions;
+}
+
+std::string Merge::subtotals_sql(const std::string& rows, int sign) const {
+    std::vector<std::string> outputs = label_outputs();
+    std::vector<std::string> groups = grouping(true);
     outputs.emplace_back("count(*)");
-    for (std::size_t n = 0; n < aggregates_.size(); ++n) {
-        add(fmt("x{}", n), pg::call([&] { return aggregates_[n].argument(); }));
-        for (const Partial& partial : aggregates_[n].partials()) {
+    for (const Aggregate& aggregate : aggregates_) {
+        groups.push_back(aggregate.kind_of_row());
+        for (const Partial& partial : aggregate.partials()) {
             outputs.push_back(partial.of_rows);
         }
     }
-    const pg::Spool stand_in(pg::call([&] { return ExecCleanTypeFromTL(rows->targetList); }), 0);
-    Query* subtotals =
-        pg::prepare({.text = fmt("SELECT {}, 1, true FROM stand_in {}", join(outputs, ", "),
-                                 groups.empty() ? "" : "GROUP BY " + join(groups, ", ")),
-                     .tables = {{"stand_in", stand_in}}});
-    put_subquery_for_spool(shape::entry_at(subtotals, 1), rows);
-    subtotals->hasRowSecurity = copy->hasRowSecurity;
-    return subtotals;
+    return fmt("SELECT {}, {} FROM {} {}", join(outputs, ", "), sign, rows, group_by(groups));
 }
 
-Query* Merge::subtotals_query(Oid input, const pg::Statement& statement) const {
-    shape::Edit edit(query_->shape());
-    edit.replace(*query_->shape().scans_of(input).front(), *columns_of(input),
-                 pg::prepare({.text = "SELECT FROM changed", .tables = statement.tables}));
-    return subtotals_query(edit.query());
+Query* Merge::subtotals_query(Query* copy) const {
+    return pg::prepare_over({.text = subtotals_sql("input", 1)}, {{"input", rows_query(copy)}});
 }
 
-// A group that is left with no rows is exact whatever it has lost.
+void Merge::subtotal(pg::Spool rows, int sign, pg::RowSink sink) const {
+    if (rows.rows() > 0) {
+        pg::stream({.text = subtotals_sql("input", sign),
+                    .tables = {{"input", rows}},
+                    .snapshot = SnapshotMode::statement},
+                   sink);
+    }
+}
+
+// A subtotal that is left with no rows is exact whatever it has lost.
 void Merge::add_up(pg::Spool subtotals, pg::RowSink sink) const {
-    std::vector<std::string> outputs;
-    for (int n = 0; n < row_count_; ++n) {
-        outputs.push_back(fmt("c{}", n));
-    }
-    const std::string groups = join(outputs, ", ");
-    outputs.emplace_back("sum(row_count * sign)::int8 AS row_count");
-    std::vector<std::string> conditions{"bool_and(is_complete)"};
-    std::vector<std::string> values{"*"};
+    std::vector<std::string> outputs = label_outputs();
+    std::vector<std::string> groups = grouping(true);
+    outputs.emplace_back("sum(row_count * sign)::int8");
+    std::vector<std::string> conditions{"sum(row_count * sign) > 0"};
     for (const Aggregate& aggregate : aggregates_) {
+        groups.push_back(aggregate.kind_of_subtotal());
         for (const Partial& partial : aggregate.partials()) {
-            outputs.push_back(fmt("{} AS {}", partial.of_subtotals, partial.name));
+            outputs.push_back(partial.of_subtotals);
         }
-        if (const std::string condition = aggregate.can_subtract(); !condition.empty()) {
-            conditions.push_back(condition);
-        }
-        values.push_back(aggregate.value());
+        conditions.push_back(aggregate.can_subtract());
     }
-    pg::stream(
-        {.text = fmt(
-             "SELECT {} FROM (SELECT {}, 1 AS sign, bool_and(is_complete) AS is_complete, "
-             "bool_and(sign > 0 OR row_count = 0) OR (bool_and(is_complete) AND sum(row_count * sign) = 0) OR ({}) AS is_exact "
-             "FROM subtotals GROUP BY {}) AS sums",
-             join(values, ", "), join(outputs, ", "), join(conditions, " AND "), groups),
-         .tables = {{"subtotals", subtotals}},
-         .snapshot = SnapshotMode::statement},
-        sink);
+    std::erase(conditions, "");
+    pg::stream({.text = fmt("SELECT {}, 1, sum(row_count * sign) = 0 OR ({}) FROM subtotals {}",
+                            join(outputs, ", "), join(conditions, " AND "), group_by(groups)),
+                .tables = {{"subtotals", subtotals}},
+                .snapshot = SnapshotMode::statement},
+               sink);
 }
 
-// The aggregation reads the sums in place of its FROM, and everything above it stays as it is.
-void Merge::finish(pg::Spool sums, pg::RowSink sink) const {
-    const pg::Statement statement{.text = groups_.empty() ? "SELECT FROM sums"
-                                                          : "SELECT FROM sums WHERE row_count > 0",
-                                  .tables = {{"sums", sums}},
-                                  .snapshot = SnapshotMode::statement};
+// The aggregation reads each group's values in place of its FROM, and everything above it stays as
+// it is.
+void Merge::finish(pg::Spool subtotals, pg::RowSink sink) const {
+    std::vector<std::string> outputs = label_outputs();
+    for (const Aggregate& aggregate : aggregates_) {
+        outputs.push_back(aggregate.value());
+    }
+    const pg::Statement statement{
+        .text = fmt("SELECT FROM (SELECT {} FROM subtotals WHERE row_count > 0 {}) AS totals",
+                    join(outputs, ", "), group_by(grouping(false))),
+        .tables = {{"subtotals", subtotals}},
+        .snapshot = SnapshotMode::statement};
     Query* root = pg::call([&] { return shape::copy_of(tree_); });
     Query* aggregation = aggregation_in(root);
 
     std::map<Node*, Node*> columns;
     for (Node* piece : pieces_of(aggregation, groups_)) {
-        columns[piece] = column_of_first_entry(
-            pg::call([&] {
-                const int group = index_in(groups_, piece);
-                return group >= 0        ? group_columns_[group]
-                       : IsA(piece, Var) ? first_decided_ + index_in(decided_, piece)
-                                         : subtotal_columns_->natts + 1 + index_in(calls_, piece);
-            }),
-            piece);
+        const int index = pg::call([&] {
+            return IsA(piece, Aggref) ? row_count() + index_in(calls_, piece)
+                                      : index_in(labels_, piece);
+        });
+        columns[piece] = column_of_first_entry(index, piece);
     }
     Query* finished = pg::prepare(statement);
     for (TargetEntry* target :
@@ -413,9 +476,7 @@ void Merge::finish(pg::Spool sums, pg::RowSink sink) const {
         Node* value = shape::with_replacements(pg::as_node(target->expr), columns);
         pg::call([&] { shape::add_output(finished, value); });
     }
-    Node* having = shape::with_replacements(aggregation->havingQual, columns);
-    finished->jointree->quals =
-        pg::call([&] { return make_and_qual(finished->jointree->quals, having); });
+    finished->jointree->quals = shape::with_replacements(aggregation->havingQual, columns);
     *aggregation = *finished;
     pg::stream(root, statement, sink);
 }

@@ -1,14 +1,17 @@
 #include "keys/partials_cache.h"
 
+#include <memory>
+
 #include "catalog/blobs.h"
 #include "core/upkeep.h"
 #include "keys/exactness.h"
-#include "pg/images.h"
+#include "pg/relation.h"
 
 namespace strata {
 namespace {
 
-// A blob is the digest, and then each group's identity and partials, each after its length.
+// A page is the digest and the number of pages, and then each group's name and subtotals. Each of
+// these pieces follows its length.
 void append_sized(std::string& bytes, std::string_view piece) {
     const auto size = static_cast<std::uint32_t>(piece.size());
     bytes.append(reinterpret_cast<const char*>(&size), sizeof(size)).append(piece);
@@ -22,123 +25,187 @@ std::string_view take_sized(std::string_view& bytes) {
     return piece;
 }
 
-} // namespace
-
-void identify_group(const Merge& merge, TupleTableSlot* row, std::string& identity) {
-    identity.clear();
-    for (const int column : merge.group_columns()) {
-        pg::append_image(identity, row->tts_values[column], row->tts_isnull[column],
-                         pg::Storage::of(row->tts_tupleDescriptor, column));
-    }
+std::optional<double> groups_of_full(const Model& model) {
+    return model.time_axis ? std::nullopt : std::optional(pg::estimated_rows(model.id()));
 }
 
-PartialsCache::Interval& PartialsCache::load(IntervalNo interval) {
-    const auto [place, is_new] = intervals_.try_emplace(interval);
-    if (const auto blob =
-            is_new ? catalog::kPartials.find(model_.id(), interval, SnapshotMode::statement)
-                   : std::nullopt) {
-        std::string_view rest = *blob;
-        for (const bool is_valid = take_sized(rest) == to_text(digest_);
-             is_valid && !rest.empty();) {
-            const std::string_view identity = take_sized(rest);
-            place->second.groups.emplace(identity, take_sized(rest));
-        }
+} // namespace
+
+// An input without statistics may be large.
+bool are_partials_worth_keeping(const Model& model, const Merge& merge, double groups) {
+    groups = std::max(groups, 1.0);
+    const auto full_model_groups = model.time_axis ? std::nullopt : std::optional(groups);
+    return merge.needs_partials() &&
+           std::ranges::any_of(model.inputs, [&](const catalog::Input& input) {
+               const double rows = pg::estimated_rows(input.input);
+               return merge.merges(input.input) &&
+                      (rows < 0 || core::earns_partials(upkeep_of(model.definition),
+                                                        static_cast<std::int64_t>(rows / groups),
+                                                        full_model_groups));
+           });
+}
+
+PartialsCache::Page& PartialsCache::load(std::int64_t number) {
+    const auto [place, is_new] = pages_.try_emplace(number);
+    const std::optional<std::string> blob =
+        is_new && !is_fresh_ ? catalog::kPartials.find(model_.id(), number, SnapshotMode::statement)
+                             : std::nullopt;
+    std::string_view rest = blob ? std::string_view(*blob) : std::string_view();
+    if (!blob || take_sized(rest) != to_text(digest_)) {
+        return place->second;
+    }
+    page_count_ = std::stoul(std::string(take_sized(rest)));
+    while (!rest.empty()) {
+        const std::string_view name = take_sized(rest);
+        place->second.groups.emplace(pg::call([&] { return &identity_.of(name); })->bytes,
+                                     Entry{std::string(take_sized(rest))});
     }
     return place->second;
 }
 
-bool PartialsCache::find(IntervalNo interval, const std::string& identity, Datum* subtotal,
-                         bool* nulls) {
-    const auto& groups = load(interval).groups;
-    const auto found = groups.find(identity);
-    if (found == groups.end()) {
+// A full model's first page is always stored, and tells how many there are. Without one, that is
+// decided by the first groups to be kept.
+void PartialsCache::open(std::int64_t new_groups) {
+    if (model_.time_axis || page_count_ > 0) {
+        return;
+    }
+    load(0);
+    is_fresh_ = page_count_ == 0;
+    if (is_fresh_ && new_groups > 0) {
+        page_count_ = core::count_pages_of_partials(
+            std::max(*groups_of_full(model_), static_cast<double>(new_groups)));
+    }
+}
+
+std::pair<PartialsCache::Page&, std::string> PartialsCache::locate(IntervalNo interval,
+                                                                   TupleTableSlot* row) {
+    open(0);
+    GroupIdentity::Name name = *pg::call([&] { return &identity_.of(row); });
+    return {load(model_.time_axis ? interval : name.hash % std::max(page_count_, 1U)),
+            std::move(name.bytes)};
+}
+
+bool PartialsCache::take(IntervalNo interval, TupleTableSlot* row, pg::Spool subtotals) {
+    const auto [page, name] = locate(interval, row);
+    const auto entry = page.groups.extract(name);
+    if (entry.empty()) {
         return false;
     }
+    page.has_changed = true;
+    const std::string& bytes = entry.mapped().subtotals;
+    std::vector<Datum> values(merge_.subtotal_columns()->natts);
+    const auto nulls = std::make_unique<bool[]>(values.size());
     pg::call([&] {
-        const char* next = found->second.data();
-        for (int column = merge_.row_count(); column < merge_.sign(); ++column) {
-            subtotal[column] = pg::read_image(next, nulls[column]);
+        for (const char* next = bytes.data(); next < bytes.data() + bytes.size();) {
+            for (std::size_t column = 0; column < values.size(); ++column) {
+                values[column] = pg::read_image(next, nulls[column]);
+            }
+            subtotals.put(values.data(), nulls.get());
         }
     });
     return true;
 }
 
-void PartialsCache::put(IntervalNo interval, TupleTableSlot* subtotal) {
-    Interval& held = load(interval);
-    std::string identity;
-    std::string partials;
-    pg::call([&] {
-        identify_group(merge_, subtotal, identity);
-        for (int column = merge_.row_count(); column < merge_.sign(); ++column) {
-            pg::append_image(partials, subtotal->tts_values[column], subtotal->tts_isnull[column],
-                             pg::Storage::of(subtotal->tts_tupleDescriptor, column));
+void PartialsCache::keep(pg::Spool subtotals, IntervalOf interval_of) {
+    open(subtotals.rows());
+    calls_ += 1;
+    subtotals([&](TupleTableSlot* subtotal) {
+        const auto [page, name] = locate(interval_of(subtotal), subtotal);
+        if (page.groups.size() >= core::kMostCachedGroups && !page.groups.contains(name)) {
+            return true;
         }
+        Entry& entry = page.groups[name];
+        if (entry.call != calls_) {
+            entry = {.call = calls_};
+        }
+        page.has_changed = true;
+        const std::int64_t rows = DatumGetInt64(subtotal->tts_values[merge_.row_count()]);
+        entry.rows += rows;
+        pg::call([&] {
+            for (int column = 0; rows > 0 && column < subtotals.columns()->natts; ++column) {
+                pg::append_image(entry.subtotals, subtotal->tts_values[column],
+                                 subtotal->tts_isnull[column],
+                                 pg::Storage::of(subtotals.columns(), column));
+            }
+        });
+        return true;
     });
-    const bool was_there = held.groups.erase(identity) != 0;
-    const bool is_kept =
-        DatumGetBool(subtotal->tts_values[merge_.is_complete()]) &&
-        held.groups.size() < core::kMostCachedGroups &&
-        (was_there ||
-         core::earns_partials(upkeep_of(model_.definition),
-                              DatumGetInt64(subtotal->tts_values[merge_.row_count()])));
-    if (is_kept) {
-        held.groups.emplace(std::move(identity), std::move(partials));
-    }
-    held.has_changed |= was_there || is_kept;
 }
 
-bool PartialsCache::has_key_among(const std::string& identity, const KeyValues& keys) const {
-    const char* next = identity.data();
-    for (const int column : merge_.group_columns()) {
-        const char* start = next;
-        bool is_null = false;
-        pg::call([&] { pg::read_image(next, is_null); });
-        const auto key = std::ranges::find(split_.key(), column + 1);
-        if (key != split_.key().end() &&
-            !keys.contains(key - split_.key().begin(), {start, next}, is_null)) {
-            return false;
-        }
-    }
-    return true;
+void PartialsCache::forget(IntervalNo interval, TupleTableSlot* row) {
+    const auto [page, name] = locate(interval, row);
+    page.has_changed |= page.groups.erase(name) != 0;
 }
 
-void PartialsCache::forget(const RangeSet& intervals, const KeyValues* keys) {
+void PartialsCache::forget_all(const RangeSet& intervals) {
+    without_stale_ |= intervals;
+    if (!model_.time_axis && !intervals.empty()) {
+        pages_.clear();
+        page_count_ = 0;
+        is_fresh_ = true;
+        return;
+    }
     for (const Range range : intervals.ranges()) {
         for (IntervalNo n = range.first; n < range.end; ++n) {
-            Interval& held = load(n);
-            held.has_changed |= std::erase_if(held.groups, [&](const auto& group) {
-                                    return keys == nullptr || has_key_among(group.first, *keys);
-                                }) != 0;
+            pages_[n] = {.has_changed = true};
         }
     }
+}
+
+void PartialsCache::forget_hidden_groups(const RangeSet& intervals) {
+    forget_all(merge_.shows_every_group() ? RangeSet() : intervals - without_stale_);
+}
+
+// That a group is empty is worth knowing only if the lack of a stored row does not tell.
+bool PartialsCache::is_worth_storing(const Entry& entry, std::optional<double> groups) const {
+    const bool is_gone =
+        entry.rows == 0 && merge_.shows_every_group() && !merge_.group_columns().empty();
+    return entry.call == 0 ||
+           (!is_gone && core::earns_partials(upkeep_of(model_.definition), entry.rows, groups));
 }
 
 void PartialsCache::store(const RangeSet& kept, const RangeSet& dropped) const {
-    RangeSet replaced = dropped;
-    for (const auto& [interval, held] : intervals_) {
-        replaced.add(held.has_changed && kept.contains(interval) ? core::only(interval) : Range{});
-    }
-    drop_partials(model_.id(), replaced);
-    for (const auto& [interval, held] : intervals_) {
-        if (!held.has_changed || !kept.contains(interval) || held.groups.empty()) {
+    const auto is_written = [&](std::int64_t number, const Page& page) {
+        return model_.time_axis ? page.has_changed && kept.contains(number)
+                                : (page.has_changed || (is_fresh_ && number == 0)) && !kept.empty();
+    };
+    drop_partials(model_, is_fresh_ ? kept | dropped : dropped);
+    const std::optional<double> groups = groups_of_full(model_);
+    for (const auto& [number, page] : pages_) {
+        if (!is_written(number, page)) {
             continue;
         }
         std::string blob;
         append_sized(blob, to_text(digest_));
-        for (const auto& [identity, partials] : held.groups) {
-            append_sized(blob, identity);
-            append_sized(blob, partials);
+        append_sized(blob, to_text(page_count_));
+        const std::size_t header = blob.size();
+        for (const auto& [name, entry] : page.groups) {
+            if (is_worth_storing(entry, groups)) {
+                append_sized(blob, name);
+                append_sized(blob, entry.subtotals);
+            }
         }
-        catalog::kPartials.add(model_.id(), interval, blob);
+        if (!is_fresh_) {
+            catalog::kPartials.erase_if(model_.id(), number, number, SnapshotMode::latest,
+                                        [](std::int64_t) { return true; });
+        }
+        if (blob.size() > header || (number == 0 && page_count_ > 0)) {
+            catalog::kPartials.add(model_.id(), number, blob);
+        }
     }
 }
 
-void drop_partials(Oid model, const RangeSet& intervals) {
-    if (!intervals.empty()) {
-        catalog::kPartials.erase_if(
-            model, intervals.hull().first, intervals.hull().end - 1, SnapshotMode::latest,
-            [&](std::int64_t interval) { return intervals.contains(interval); });
+void drop_partials(const Model& model, const RangeSet& intervals) {
+    if (intervals.empty()) {
+        return;
     }
+    if (!model.time_axis) {
+        catalog::kPartials.erase_all(model.id());
+        return;
+    }
+    catalog::kPartials.erase_if(
+        model.id(), intervals.hull().first, intervals.hull().end - 1, SnapshotMode::latest,
+        [&](std::int64_t interval) { return intervals.contains(interval); });
 }
 
 } // namespace strata

@@ -181,6 +181,13 @@ inline void replace_with_subquery(RangeTblEntry* entry, Query* subquery) {
 #endif
 }
 
+// For a column of a join's nullable side that is used above the join.
+inline void mark_nulled_by([[maybe_unused]] Var* column, [[maybe_unused]] const JoinExpr* join) {
+#if PG_VERSION_NUM >= 160000
+    column->varnullingrels = bms_make_singleton(join->rtindex);
+#endif
+}
+
 // Replaces the references to the first table of a query with the entries of a target list.
 inline Node* replace_vars(Node* node, RangeTblEntry* table, List* targets) {
     bool has_sublinks = false;

@@ -43,6 +43,7 @@ std::vector<Advice> advise_as_owner(const Model& model) {
     const Obstacles general = general_obstacles(model, query);
     const Split split(model, query);
     const std::optional<Merge> merge = Merge::of(model, split);
+    const bool is_bag = merge && merge->is_bag();
     std::vector<Advice> advice;
     for (const catalog::Input& input : model.inputs) {
         InputExtent best = merge && merge->columns_of(input.input)
@@ -61,8 +62,8 @@ std::vector<Advice> advise_as_owner(const Model& model) {
             advice.push_back({input.input, best.extent, in_words(obstacle, model)});
         }
     }
-    for (const MissingIndex& index :
-         general.empty() ? find_missing_indexes(model, split) : std::vector<MissingIndex>{}) {
+    for (const MissingIndex& index : general.empty() ? find_missing_indexes(model, split, is_bag)
+                                                     : std::vector<MissingIndex>{}) {
         const std::string columns = join(index.columns, ", ");
         const std::string rows = index.table == index.relation
                                      ? "its rows"
@@ -70,7 +71,7 @@ std::vector<Advice> advise_as_owner(const Model& model) {
         advice.push_back(
             {index.relation,
              index.relation == model.id()
-                 ? core::Extent::keys
+                 ? (is_bag ? core::Extent::delta : core::Extent::keys)
                  : std::ranges::find(advice, index.relation, &Advice::relation)->extent,
              {fmt("no index finds {} by {}", rows, columns),
               fmt("CREATE INDEX ON {} ({})", pg::sql_name(index.table), columns)}});

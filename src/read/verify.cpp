@@ -99,13 +99,7 @@ RangeSet explain_patches(const ModelState& state, std::vector<std::string>& line
         }
     };
     RangeSet whole = (plan.owed - plan.patchable) | plan.keys.whole | plan.keys.all_keys;
-    for (const auto& [input, intervals] : plan.deltas) {
-        if (const std::vector<std::string> delta = explain_delta(plan, input); !delta.empty()) {
-            add(fmt("By delta of {}:", pg::name_of(input)), delta);
-        } else {
-            whole |= intervals;
-        }
-    }
+    whole |= plan.deltas - explain_deltas(plan, add);
     if (const std::vector<KeyedIntervals>& calls = plan.keys.calls; !calls.empty()) {
         add(calls.size() == 1 ? "By key:" : fmt("By key, the first of {} calls:", calls.size()),
             pg::explain(query_for_keys(plan, plan.query->batches_of(calls[0].intervals).front()),

@@ -23,18 +23,13 @@ std::vector<Patch> empty_patches(const BuildPlan& plan) {
 void compute_patches(const BuildPlan& plan, Computed& computed) {
     const Model& model = plan.query->model();
     Scope& scope = computed.scope;
-    if (plan.merge) {
-        computed.partials.emplace(model, *plan.split, *plan.merge, *plan.digest);
+    if (plan.merge && plan.merge->needs_partials()) {
+        computed.partials.emplace(model, *plan.merge, *plan.digest);
     }
     Patcher patcher(plan, plan.keeps_partials ? &*computed.partials : nullptr);
-    Merged merged;
-    RangeSet tried;
-    for (const auto& [input, intervals] : plan.deltas) {
-        merge_changes(plan, input, *computed.partials, patcher, merged);
-        tried |= intervals;
-    }
-
-    const KeyWork fallback = plan_keys(plan, tried - merged.with_groups, merged);
+    const Merged merged =
+        merge_changes(plan, computed.partials ? &*computed.partials : nullptr, patcher);
+    const KeyWork fallback = plan_keys(plan, plan.deltas - merged.with_groups, merged);
     RangeSet reached;
     RangeSet whole;
     RangeSet keyed;

@@ -1,270 +1,340 @@
 #include "refresh/deltas.h"
 
 #include <memory>
+#include <numeric>
 #include <unordered_map>
 
 #include "keys/exactness.h"
-#include "model/input_mapping.h"
-#include "pg/images.h"
+#include "pg/diff.h"
 #include "pg/relation.h"
 #include "publish/slices.h"
+#include "refresh/stored_rows.h"
+
+extern "C" {
+#include <jit/jit.h>
+#include <optimizer/cost.h>
+#include <optimizer/optimizer.h>
+}
 
 namespace strata {
 namespace {
 
-// The captured rows of one input, and the intervals for which they are all that has changed.
-struct ChangedRows {
-    Oid input;
-    pg::Spool added;
-    pg::Spool removed;
-    RangeSet intervals;
-    bool are_too_many = false; // in which case the spools are incomplete
-};
+// The planner takes each probe of an index for a read from disk, and so would rather scan a table
+// than look up a few hundred partners in it. But the partners of rows that have just been written
+// are mostly in memory. And compiling takes longer than a delta does.
+void with_cheap_probes(pg::Body body) {
+    const pg::Override<double> cost(random_page_cost, std::min(random_page_cost, seq_page_cost));
+    const pg::Override<bool> jit(jit_enabled, false);
+    body();
+}
 
-// A row counts only for the intervals that its capture's marks still have. If its own time does not
-// tell its interval, that takes marks which all have the same.
-std::optional<ChangedRows> load_changed_rows(const BuildPlan& plan, Oid relid) {
+Query* term_query(const BuildPlan& plan, const Terms& terms, std::size_t n,
+                  const RangeSet& intervals) {
+    return plan.query->limit(
+        terms.query(n, [&](Query* copy) { return plan.merge->rows_query(copy); }), intervals);
+}
+
+RangeSet intervals_with(pg::Spool rows, Slices& slices) {
+    RangeSet found;
+    rows([&](TupleTableSlot* row) {
+        if (const IntervalNo n = slices.of(row).number; !found.contains(n)) {
+            found.add(core::only(n));
+        }
+        return true;
+    });
+    return found;
+}
+
+// The patcher is given the stored rows that are like the removed ones, and the same without one
+// copy for each of those.
+void merge_bag(const BuildPlan& plan, const RangeSet& intervals, const NetRows& rows,
+               Patcher& patcher, Merged& merged) {
     const Model& model = plan.query->model();
-    const catalog::Input& input = *std::ranges::find(model.inputs, relid, &catalog::Input::input);
-    const std::vector<AttrNumber>& columns = *plan.merge->columns_of(relid);
-    const RangeSet& intervals = plan.deltas.at(relid);
-
-    // By capture, since an UPDATE and a DELETE in one transaction leave a mark each.
-    std::map<std::pair<bool, std::int64_t>, capture::Mark> captures;
-    for (const capture::Mark& mark : plan.marks) {
-        if (mark.input == relid) {
-            captures.try_emplace({mark.is_drafted, mark.capture}, mark).first->second.intervals |=
-                mark.intervals;
-        }
+    Slices slices(model.time_axis, intervals);
+    const RangeSet losing = intervals_with(rows.removed, slices);
+    if (!losing.empty()) {
+        std::vector<int> columns(rows.removed.columns()->natts);
+        std::iota(columns.begin(), columns.end(), 0);
+        const pg::Spool alike(model.columns().addressed_row());
+        alike.fill([&](pg::RowSink sink) {
+            read_stored_like(*plan.query, losing, rows.removed, columns, sink);
+        });
+        patcher.stored().fill(alike);
+        patcher.fresh().fill([&](pg::RowSink stays) {
+            pg::diff(rows.removed, alike, alike.columns(), stays, [](TupleTableSlot*) {
+                pg::assume(false, "a removed row is stored");
+                return false;
+            });
+        });
     }
-    InputMapping mapping(model.time_axis, model.zone(), input);
-    const auto time = std::ranges::find(columns, mapping.column());
-    const bool is_placed = mapping.is_timed() && time != columns.end() && input.before.is_zero() &&
-                           input.after.is_zero() && !input.declared;
-    TupleDesc shape = capture::captured_row_columns(input.input, columns);
-    const core::Upkeep upkeep = upkeep_of(model.definition);
-    const double table_rows = pg::estimated_rows(input.input);
-    std::int64_t count = 0;
-    ChangedRows changed{input.input, pg::Spool(shape), pg::Spool(shape), intervals};
-    capture::RowReader reader(input.input, columns);
-    for (const auto& entry : captures) {
-        const RangeSet marked = entry.second.intervals & intervals;
-        const auto keep = [&](const Datum* values, const bool* nulls) {
-            if (changed.are_too_many) {
-                return;
-            }
-            const auto at = time - columns.begin();
-            const Range touched = !is_placed  ? marked.ranges().front()
-                                  : nulls[at] ? Range{}
-                                              : mapping.touched_by_value(values[at]);
-            if (!touched.empty() &&
-                (marked.contains(touched.first) || marked.contains(touched.end - 1))) {
-                (DatumGetInt32(values[columns.size()]) > 0 ? changed.added : changed.removed)
-                    .put(values, nulls);
-                changed.are_too_many = core::reaches_too_far(upkeep, ++count, table_rows);
-            }
-        };
-        if (marked.empty() || changed.are_too_many) {
-            continue;
-        }
-        const std::optional<std::string> bytes =
-            is_placed || marked == intervals ? capture::rows_of(entry.second) : std::nullopt;
-        if (!bytes || !reader.read(*bytes, keep)) {
-            return std::nullopt;
-        }
-    }
-    return changed;
+    patcher.fresh().fill(rows.added);
+    merged.intervals |= intervals;
+    merged.with_groups |= losing | intervals_with(rows.added, slices);
 }
 
-// The query that gives the subtotals of some of the changed rows.
-std::pair<Query*, pg::Statement> subtotals_of(const BuildPlan& plan, const ChangedRows& changed,
-                                              pg::Spool rows) {
-    const pg::Statement statement{.text = plan.query->model().definition.query,
-                                  .tables = {{"changed", rows}},
-                                  .snapshot = SnapshotMode::statement};
-    return {
-        plan.query->limit(plan.merge->subtotals_query(changed.input, statement), changed.intervals),
-        statement};
-}
-
-class Merger {
+class GroupMerger {
 public:
-    Merger(const BuildPlan& plan, const ChangedRows& changed, PartialsCache& cache,
-           Patcher& patcher)
-        : plan_(plan), model_(plan.query->model()), merge_(*plan.merge), changed_(changed),
-          cache_(cache), patcher_(patcher), slices_(model_.time_axis, changed.intervals),
-          keys_(plan.split->key().size()), subtotals_(merge_.subtotal_columns()),
-          stored_(model_.columns().addressed_row()), values_(merge_.subtotal_columns()->natts),
+    GroupMerger(const BuildPlan& plan, const RangeSet& intervals, PartialsCache* cache)
+        : plan_(plan), model_(plan.query->model()), merge_(*plan.merge), intervals_(intervals),
+          cache_(cache), slices_(model_.time_axis, intervals), identity_(merge_.identity()),
+          subtotals_(merge_.subtotal_columns()), stored_(model_.columns().addressed_row()),
+          values_(merge_.subtotal_columns()->natts),
           nulls_(std::make_unique<bool[]>(values_.size())) {}
 
-    void run(Merged& merged) {
-        aggregate(changed_.added, 1);
-        aggregate(changed_.removed, -1);
-        if (core::are_too_many_keys(upkeep_of(model_.definition), std::ssize(groups_),
-                                    plan_.query->stored_rows(changed_.intervals))) {
+    void run(const NetRows& rows, Patcher& patcher, Merged& merged) {
+        const pg::Spool changed(merge_.subtotal_columns());
+        changed.fill([&](pg::RowSink sink) {
+            merge_.subtotal(rows.added, 1, sink);
+            merge_.subtotal(rows.removed, -1, sink);
+        });
+        if (core::are_too_many_keys(upkeep_of(model_.definition), changed.rows() / 2,
+                                    plan_.query->stored_rows(intervals_))) {
             return;
         }
-        add_stored_subtotals();
-        RangeSet with_groups;
-        for (auto& [identity, group] : groups_) {
-            with_groups.add(core::only(group.interval));
-            if (!group.is_found && !add_earlier_subtotal(identity, group, nullptr) &&
-                !merge_.shows_every_group()) {
+        const RangeSet with_groups = intervals_with(changed, slices_);
+        if (!with_groups.empty()) {
+            add_earlier_subtotals(changed, with_groups);
+            changed([&](TupleTableSlot* subtotal) {
+                Group& group = group_of(subtotal);
+                group.loses_spelled_row |=
+                    is_removed(subtotal) && spelling_of(subtotal) == group.spelling;
+                subtotals_.put(subtotal);
+                return true;
+            });
+        }
+        if (!(with_groups - failed_).empty()) {
+            finish(add_up(), patcher);
+        }
+        if (cache_ != nullptr) {
+            cache_->note_changed_groups_taken(intervals_);
+        }
+        merged.intervals |= intervals_ - failed_;
+        merged.with_groups |= with_groups - failed_;
+    }
+
+private:
+    enum class Known { nothing, enough_to_add, all };
+
+    struct Group {
+        IntervalNo interval;
+        Known known = Known::nothing; // of what it had before the change
+        bool is_stored = false;
+        bool loses_rows = false;
+
+        std::string spelling{}; // of its stored row
+        bool loses_spelled_row = false;
+        std::string other_spelling{}; // the last that some row is left with
+    };
+
+    // They come from the cache, or else from the stored row.
+    void add_earlier_subtotals(pg::Spool changed, const RangeSet& intervals) {
+        changed([&](TupleTableSlot* subtotal) {
+            const auto [place, is_new] = groups_.try_emplace(identity_.of(subtotal).bytes,
+                                                             Group{slices_.of(subtotal).number});
+            Group& group = place->second;
+            group.loses_rows |= is_removed(subtotal);
+            if (is_new && cache_ != nullptr && cache_->take(group.interval, subtotal, subtotals_)) {
+                group.known = Known::all;
+            }
+            return true;
+        });
+        read_stored_like(*plan_.query, intervals, changed, merge_.group_columns(),
+                         [&](TupleTableSlot* row) {
+                             const auto group = groups_.find(identity_.of(row).bytes);
+                             if (group != groups_.end()) {
+                                 take_stored(row, group->second);
+                             }
+                             return true;
+                         });
+        for (auto& [name, group] : groups_) {
+            if (!group.is_stored && merge_.shows_every_group()) {
+                group.known = Known::all;
+            }
+            if (group.known < (group.loses_rows ? Known::all : Known::enough_to_add)) {
                 failed_.add(core::only(group.interval));
             }
         }
+    }
 
-        const pg::Spool sums(merge_.sum_columns());
+    bool is_removed(TupleTableSlot* subtotal) const {
+        return DatumGetInt32(subtotal->tts_values[merge_.sign()]) < 0;
+    }
+
+    // These are guarded bodies.
+    Group& group_of(TupleTableSlot* sum) { return groups_.at(identity_.of(sum).bytes); }
+
+    const std::string& spelling_of(TupleTableSlot* row) {
+        spelling_.clear();
+        for (const int column : merge_.group_columns()) {
+            pg::append_image(spelling_, row->tts_values[column], row->tts_isnull[column],
+                             pg::Storage::of(row->tts_tupleDescriptor, column));
+        }
+        return spelling_;
+    }
+
+    void take_stored(TupleTableSlot* row, Group& group) {
+        group.is_stored = true;
+        group.spelling = spelling_of(row);
+        stored_.put(row);
+        if (group.known == Known::nothing && merge_.can_resume()) {
+            merge_.resume(row, values_.data(), nulls_.get());
+            subtotals_.put(values_.data(), nulls_.get());
+            group.known = merge_.needs_partials() ? Known::enough_to_add : Known::all;
+        }
+    }
+
+    // The query spells a group as whichever row it meets first. If the rows that are left disagree,
+    // and the stored spelling is in doubt, that is left to the query.
+    bool is_spelling_in_doubt(TupleTableSlot* sum) {
+        Group& group = group_of(sum);
+        if (DatumGetInt64(sum->tts_values[merge_.row_count()]) == 0 ||
+            (group.is_stored && !group.loses_spelled_row)) {
+            return false;
+        }
+        const bool differs =
+            !group.other_spelling.empty() && group.other_spelling != spelling_of(sum);
+        group.other_spelling = spelling_of(sum);
+        return differs;
+    }
+
+    pg::Spool add_up() {
+        const pg::Spool sums(merge_.subtotal_columns());
         merge_.add_up(subtotals_, [&](TupleTableSlot* sum) {
-            if (!DatumGetBool(sum->tts_values[merge_.is_complete() + 1]) ||
-                DatumGetInt64(sum->tts_values[merge_.row_count()]) < 0) {
+            if (!DatumGetBool(sum->tts_values[merge_.sign() + 1]) || is_spelling_in_doubt(sum)) {
                 failed_.add(core::only(slices_.of(sum).number));
             }
             sums.put(sum);
             return true;
         });
-        const pg::Spool exact = of_merged_intervals(sums);
-        exact([&](TupleTableSlot* sum) {
-            cache_.put(slices_.of(sum).number, sum);
-            return true;
-        });
-        patcher_.fresh().fill([&](pg::RowSink sink) { merge_.finish(exact, sink); });
-        patcher_.stored().fill(of_merged_intervals(stored_));
-        merged.intervals |= changed_.intervals - failed_;
-        merged.with_groups |= with_groups - failed_;
+        return sums;
     }
 
-private:
-    struct Group {
-        IntervalNo interval;
-        std::string decided{}; // the images of the columns that it decides
-        bool is_found = false; // among the stored rows
-    };
-
-    void aggregate(pg::Spool rows, int sign) {
-        if (rows.rows() == 0) {
+    // A hashed group is spelled as its first row is. So it keeps its spelling while any row has it.
+    void finish(pg::Spool sums, Patcher& patcher) {
+        const pg::Spool exact(sums.columns());
+        const pg::Spool complete(sums.columns());
+        for (const bool is_as_stored : {true, false}) {
+            sums([&](TupleTableSlot* sum) {
+                const Group& group = group_of(sum);
+                if (!failed_.contains(group.interval) &&
+                    (group.spelling == spelling_of(sum)) == is_as_stored) {
+                    exact.put(sum);
+                    if (cache_ != nullptr && group.known == Known::all) {
+                        complete.put(sum);
+                    }
+                }
+                return true;
+            });
+        }
+        if (exact.rows() == 0) {
             return;
         }
-        const auto [query, statement] = subtotals_of(plan_, changed_, rows);
-        pg::stream(query, statement, [&](TupleTableSlot* subtotal) {
-            identify_group(merge_, subtotal, identity_);
-            if (const auto [group, is_new] =
-                    groups_.try_emplace(identity_, Group{slices_.of(subtotal).number});
-                is_new) {
-                keys_.add(subtotal, plan_.split->key());
-                for (int column = merge_.first_decided(); column < merge_.row_count(); ++column) {
-                    pg::append_image(group->second.decided, subtotal->tts_values[column],
-                                     subtotal->tts_isnull[column],
-                                     pg::Storage::of(subtotal->tts_tupleDescriptor, column));
-                }
-            }
-            std::copy_n(subtotal->tts_values, values_.size(), values_.begin());
-            values_[merge_.sign()] = Int32GetDatum(sign);
-            subtotals_.put(values_.data(), subtotal->tts_isnull);
-            return true;
-        });
-    }
-
-    void add_stored_subtotals() {
-        if (groups_.empty()) {
-            return;
+        if (complete.rows() > 0) {
+            cache_->keep(complete, [&](TupleTableSlot* sum) { return slices_.of(sum).number; });
         }
-        plan_.query->read_stored({changed_.intervals, keys_}, [&](TupleTableSlot* row) {
-            identify_group(merge_, row, identity_);
-            if (const auto group = groups_.find(identity_); group != groups_.end()) {
-                group->second.is_found = true;
-                stored_.put(row);
-                if (!add_earlier_subtotal(identity_, group->second, row)) {
-                    failed_.add(core::only(group->second.interval));
-                }
-            }
-            return true;
-        });
-    }
-
-    // What the group had before the change. Returns false if that is not known.
-    bool add_earlier_subtotal(const std::string& identity, const Group& group,
-                              TupleTableSlot* stored) {
-        const bool is_cached = cache_.find(group.interval, identity, values_.data(), nulls_.get());
-        if (!is_cached && (stored == nullptr || !merge_.can_resume())) {
-            return false;
-        }
-        pg::call([&] {
-            if (!is_cached) {
-                merge_.resume(stored, values_.data(), nulls_.get());
-            }
-            std::fill_n(nulls_.get(), merge_.first_decided(), true);
-            const char* next = identity.data();
-            for (const int column : merge_.group_columns()) {
-                values_[column] = pg::read_image(next, nulls_[column]);
-            }
-            next = group.decided.data();
-            for (int column = merge_.first_decided(); column < merge_.row_count(); ++column) {
-                values_[column] = pg::read_image(next, nulls_[column]);
-            }
-            values_[merge_.sign()] = Int32GetDatum(1);
-            values_[merge_.is_complete()] = BoolGetDatum(is_cached);
-            subtotals_.put(values_.data(), nulls_.get());
-        });
-        return true;
-    }
-
-    pg::Spool of_merged_intervals(pg::Spool rows) {
-        if (failed_.empty()) {
-            return rows;
-        }
-        const pg::Spool kept(rows.columns());
-        rows([&](TupleTableSlot* row) {
+        const pg::Override<bool> sorts(enable_sort, false);
+        patcher.fresh().fill([&](pg::RowSink sink) { merge_.finish(exact, sink); });
+        stored_([&](TupleTableSlot* row) {
             if (!failed_.contains(slices_.of(row).number)) {
-                kept.put(row);
+                patcher.stored().put(row);
             }
             return true;
         });
-        return kept;
     }
 
     const BuildPlan& plan_;
     const Model& model_;
     const Merge& merge_;
-    const ChangedRows& changed_;
-    PartialsCache& cache_;
-    Patcher& patcher_;
+    const RangeSet& intervals_;
+    PartialsCache* cache_;
     Slices slices_;
+    GroupIdentity identity_;
 
     std::unordered_map<std::string, Group> groups_; // those that the changed rows belong to
-    KeyValues keys_;
     RangeSet failed_;
     pg::Spool subtotals_;
     pg::Spool stored_;
 
     // Room for the guarded bodies, which may own nothing.
-    std::string identity_;
+    std::string spelling_;
     std::vector<Datum> values_;
     std::unique_ptr<bool[]> nulls_;
 };
 
 } // namespace
 
-void merge_changes(const BuildPlan& plan, Oid input, PartialsCache& cache, Patcher& patcher,
-                   Merged& merged) {
-    pg::with_scratch([&] {
-        const std::optional<ChangedRows> changed = load_changed_rows(plan, input);
-        if (changed && changed->are_too_many) {
-            merged.too_large |= changed->intervals;
-        } else if (changed) {
-            Merger(plan, *changed, cache, patcher).run(merged);
+DeltaRows::DeltaRows(const BuildPlan& plan, RangeSet intervals)
+    : plan_(plan), intervals_(std::move(intervals)), removed_(plan.merge->row_columns()),
+      added_(plan.merge->row_columns()) {
+}
+
+bool DeltaRows::add(const Changes& changes, int sign) {
+    const Model& model = plan_.query->model();
+    const core::Upkeep upkeep = upkeep_of(model.definition);
+    double most_rows = 0;
+    for (const catalog::Input& input : model.inputs) {
+        most_rows = std::max(most_rows, pg::estimated_rows(input.input));
+    }
+    const auto keep = [&](TupleTableSlot* row) {
+        const int own_sign = DatumGetInt32(row->tts_values[added_.columns()->natts]);
+        (own_sign == sign ? added_ : removed_).put(row);
+        are_too_many_ = core::reaches_too_far(upkeep, added_.rows() + removed_.rows(), most_rows);
+        return !are_too_many_;
+    };
+    std::optional<Terms> terms;
+    with_cheap_probes([&] {
+        terms = plan_.merge->terms_of(changes);
+        for (std::size_t n = 0; terms && n < terms->size() && !are_too_many_; ++n) {
+            pg::with_scratch([&] {
+                pg::stream(term_query(plan_, *terms, n, intervals_), terms->statement(), keep);
+            });
         }
+    });
+    return terms && !are_too_many_;
+}
+
+void DeltaRows::merge(PartialsCache* cache, Patcher& patcher, Merged& merged) const {
+    const NetRows rows = net(removed_, added_);
+    with_cheap_probes([&] {
+        plan_.merge->is_bag() ? merge_bag(plan_, intervals_, rows, patcher, merged)
+                              : GroupMerger(plan_, intervals_, cache).run(rows, patcher, merged);
     });
 }
 
-std::vector<std::string> explain_delta(const BuildPlan& plan, Oid input) {
-    const std::optional<ChangedRows> changed = load_changed_rows(plan, input);
-    if (!changed || changed->are_too_many) {
-        return {};
+Merged merge_changes(const BuildPlan& plan, PartialsCache* cache, Patcher& patcher) {
+    Merged merged;
+    for (const RangeSet& batch : batches_of_deltas(plan)) {
+        pg::with_scratch([&] {
+            const std::optional<LoadedChanges> loaded = load_changes(plan, batch);
+            DeltaRows rows(plan, batch);
+            if (loaded && !loaded->are_too_many && rows.add(loaded->changes)) {
+                rows.merge(cache, patcher, merged);
+            } else if (loaded && (loaded->are_too_many || rows.are_too_many())) {
+                merged.too_large |= batch;
+            }
+        });
     }
-    const auto [query, statement] =
-        subtotals_of(plan, *changed, changed->added.rows() > 0 ? changed->added : changed->removed);
-    return pg::explain(query, statement);
+    return merged;
+}
+
+RangeSet
+explain_deltas(const BuildPlan& plan,
+               pg::FunctionRef<void(const std::string&, const std::vector<std::string>&)> add) {
+    RangeSet explained;
+    for (const RangeSet& batch : batches_of_deltas(plan)) {
+        with_cheap_probes([&] {
+            const std::optional<LoadedChanges> loaded = load_changes(plan, batch);
+            const std::optional<Terms> terms = loaded && !loaded->are_too_many
+                                                   ? plan.merge->terms_of(loaded->changes)
+                                                   : std::nullopt;
+            for (std::size_t n = 0; terms && n < terms->size(); ++n) {
+                add(fmt("By delta of {}:", terms->describe(n)),
+                    pg::explain(term_query(plan, *terms, n, batch), terms->statement()));
+            }
+            explained |= terms ? batch : RangeSet();
+        });
+    }
+    return explained;
 }
 
 } // namespace strata

@@ -1,21 +1,51 @@
-// Merging changed rows into their groups.
+// Merging changed rows into a model, without writing anything.
 //
 // A delta must apply exactly once, where recomputing a key may be repeated. So it takes just the
-// rows whose marks the build's snapshot sees and will consume, and adds them to partial aggregates
-// that reflect just the marks consumed before. Those come from the cache; or for a group that only
-// gains rows, from its stored row; or the group is new. If any group of an interval has none, or
-// cannot subtract what it lost, the interval is recomputed by key instead.
+// rows whose marks the build's snapshot sees and will consume, and applies them to a state that
+// reflects just the marks consumed before.
+//
+// The steps are these. The terms (keys/terms.h) give signed rows. Those that are alike to the byte
+// cancel, which leaves just the rows that the query's joins have really lost and gained. A bag
+// removes and adds them. An aggregation adds their subtotals to those of their groups, which come
+// from the cache or from the stored rows, unless the group is new. If any group of an interval has
+// none, or cannot subtract what it lost, the interval is recomputed by key instead.
 #pragma once
 
+#include "refresh/changed_rows.h"
 #include "refresh/patches.h"
 
 namespace strata {
 
-// Gives the patcher the rows of those of the input's planned deltas that can be merged.
-void merge_changes(const BuildPlan& plan, Oid input, PartialsCache& cache, Patcher& patcher,
-                   Merged& merged);
+// Collects the terms' rows for some intervals. Its spools belong to the current with_scratch().
+class DeltaRows {
+public:
+    DeltaRows(const BuildPlan& plan, RangeSet intervals);
 
-// The plan of the query that merging would run on the input's changed rows. Empty if it would not.
-std::vector<std::string> explain_delta(const BuildPlan& plan, Oid input);
+    // Adds the effect of the changes, or subtracts it if the sign is -1. Returns false, and leaves
+    // the rows incomplete, if that would take too many terms or give too many rows.
+    bool add(const Changes& changes, int sign = 1);
+
+    // Gives the patcher the rows of the intervals that can be merged. There must be a cache if the
+    // query needs partials.
+    void merge(PartialsCache* cache, Patcher& patcher, Merged& merged) const;
+
+    bool are_too_many() const { return are_too_many_; }
+
+private:
+    const BuildPlan& plan_;
+    RangeSet intervals_;
+    pg::Spool removed_;
+    pg::Spool added_;
+    bool are_too_many_ = false;
+};
+
+// Does all that for the plan's deltas and their captured rows.
+Merged merge_changes(const BuildPlan& plan, PartialsCache* cache, Patcher& patcher);
+
+// Gives a heading and a plan for each term that merging would run, and returns the intervals for
+// which it would.
+RangeSet
+explain_deltas(const BuildPlan& plan,
+               pg::FunctionRef<void(const std::string&, const std::vector<std::string>&)> add);
 
 } // namespace strata

@@ -33,26 +33,36 @@ void Patcher::run_by_subtotals(Query* query, const pg::Statement& statement,
     const pg::Spool subtotals(plan_.merge->subtotal_columns());
     subtotals.fill([&](pg::RowSink sink) { pg::stream(query, statement, sink); });
     Slices slices(model_.time_axis, intervals);
-    const pg::Spool sums(plan_.merge->sum_columns());
-    plan_.merge->add_up(subtotals, [&](TupleTableSlot* sum) {
-        cache_->put(slices.of(sum).number, sum);
-        sums.put(sum);
+    cache_->keep(subtotals, [&](TupleTableSlot* row) { return slices.of(row).number; });
+    fresh_.fill([&](pg::RowSink sink) { plan_.merge->finish(subtotals, sink); });
+}
+
+// A group that is recomputed may turn out to be gone, so its partial aggregates go first.
+void Patcher::take_stored(pg::RowSource rows, const RangeSet& intervals) const {
+    if (cache_ == nullptr) {
+        stored_.fill(rows);
+        return;
+    }
+    cache_->forget_hidden_groups(intervals);
+    Slices slices(model_.time_axis, intervals);
+    rows([&](TupleTableSlot* row) {
+        cache_->forget(slices.of(row).number, row);
+        stored_.put(row);
         return true;
     });
-    fresh_.fill([&](pg::RowSink sink) { plan_.merge->finish(sums, sink); });
 }
 
 void Patcher::recompute(const KeyedIntervals& call) {
     pg::with_scratch([&] {
+        take_stored([&](pg::RowSink sink) { query_.read_stored(call, sink); },
+                    query_.intervals_of(call));
         if (cache_ == nullptr) {
             run(call);
         } else {
-            cache_->forget(query_.intervals_of(call), &call.keys);
             run_by_subtotals(query_for_keys(plan_, call.intervals),
                              query_.restricted().statement_for(call.keys),
                              query_.intervals_of(call));
         }
-        stored_.fill([&](pg::RowSink sink) { query_.read_stored(call, sink); });
     });
 }
 
@@ -61,7 +71,7 @@ void Patcher::recompute_all(const RangeSet& intervals) {
         return;
     }
     pg::with_scratch([&] {
-        cache_->forget(intervals, nullptr);
+        cache_->forget_all(intervals);
         run_by_subtotals(
             query_.limit(plan_.merge->subtotals_query(query_.unrestricted()), intervals),
             {.text = model_.definition.query,

@@ -1,44 +1,38 @@
 #include "refresh/plan_build.h"
 
 #include "keys/exactness.h"
+#include "keys/partials_cache.h"
 #include "pg/relation.h"
 #include "query/descriptions.h"
 
 namespace strata {
 namespace {
 
-// An input without statistics may be large.
-bool has_large_groups(const Model& model, const Merge& merge) {
-    const double groups = std::max(pg::estimated_rows(model.id()), 1.0);
-    return std::ranges::any_of(model.inputs, [&](const catalog::Input& input) {
-        const double rows = pg::estimated_rows(input.input);
-        return merge.columns_of(input.input) &&
-               (rows < 0 || core::earns_partials(upkeep_of(model.definition),
-                                                 static_cast<std::int64_t>(rows / groups)));
-    });
-}
-
 // Marks are followed for all the intervals that they concern, and not only for the owed ones. So
 // the first batch of a run dismisses all that a joined change does not reach.
 void plan_patches(const Model& model, const RangeSet& exact, BuildPlan& plan) {
     plan.query = std::make_unique<KeyedQuery>(model, *plan.split);
-    plan.keeps_partials = plan.merge && has_large_groups(model, *plan.merge);
-    RangeSet marked = exact & core::all_intervals_of(capture::changes_in(plan.marks));
-    for (const catalog::Input& input : model.inputs) {
-        if (!plan.merge || !plan.merge->columns_of(input.input)) {
-            continue;
-        }
-        RangeSet own;
-        RangeSet others;
-        for (const capture::Mark& mark : plan.marks) {
-            (mark.input == input.input ? own : others) |= mark.intervals;
-        }
-        if (const RangeSet alone = (own & plan.patchable) - others; !alone.empty()) {
-            plan.deltas[input.input] = alone;
-            marked -= alone;
+    plan.keeps_partials = plan.merge && are_partials_worth_keeping(model, *plan.merge,
+                                                                   pg::estimated_rows(model.id()));
+    const RangeSet marked = exact & core::all_intervals_of(capture::changes_in(plan.marks));
+    plan.deltas = plan.merge ? marked & plan.patchable : RangeSet();
+    for (const capture::Mark& mark : plan.marks) {
+        if (plan.merge && !plan.merge->merges(mark.input)) {
+            plan.deltas -= mark.intervals;
         }
     }
-    plan.keys = plan_keys(plan, marked);
+    plan.keys = plan_keys(plan, marked - plan.deltas);
+}
+
+// A full model's first build goes by way of its partial aggregates, so that a delta serves its very
+// first change. Most intervals of a time-range model never change, and get theirs when they do.
+void plan_first_partials(const Model& model, BuildPlan& plan) {
+    if (are_partials_worth_keeping(model, *plan.merge,
+                                   pg::estimate(plan.split->query().copy_of_query(), {}).rows)) {
+        plan.query = std::make_unique<KeyedQuery>(model, *plan.split);
+        plan.keeps_partials = true;
+        plan.patchable = plan.keys.reached = plan.keys.all_keys = plan.owed;
+    }
 }
 
 } // namespace
@@ -68,10 +62,13 @@ BuildPlan plan_build(const Model& model, const core::Outlook& outlook, const Ran
         const Instant started_at = pg::clock_now();
         plan.error = pg::attempt([&] { plan_patches(model, exact, plan); });
         plan.query_micros = pg::clock_now() - started_at;
+    } else if (!model.time_axis && model.ledger.built.empty() && plan.merge &&
+               plan.merge->needs_partials()) {
+        plan.error = pg::attempt([&] { plan_first_partials(model, plan); });
     }
     if (plan.error) {
         plan.patchable = {};
-        plan.deltas.clear();
+        plan.deltas = {};
         plan.query.reset();
     }
     return plan;

@@ -41,8 +41,7 @@ struct BuildPlan {
     std::unique_ptr<const KeyedQuery> query{};
     bool keeps_partials = false;
 
-    // For each input, the intervals in which it alone has changed, and its rows can be merged.
-    std::map<Oid, RangeSet> deltas{};
+    RangeSet deltas{}; // the intervals in which all that has changed can be merged
     KeyWork keys{};
 
     std::optional<pg::Report> error{}; // why nothing is patchable, if that is for an error

@@ -61,7 +61,7 @@ void record(Build& build, const BuildPlan& plan, const Computed& computed) {
     if (computed.partials) {
         computed.partials->store(computed.with_partials, built - computed.with_partials);
     } else if (!model.traits().accumulates) {
-        drop_partials(model.id(), built);
+        drop_partials(model, built);
     }
     consume_marks(build, plan, computed);
     model.save();

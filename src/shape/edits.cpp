@@ -187,6 +187,14 @@ Expr* make_case(const Node* condition, Expr* value) {
     return &choice->xpr;
 }
 
+Node* make_not_null_test(const Node* value) {
+    NullTest* test = makeNode(NullTest);
+    test->arg = static_cast<Expr*>(copyObjectImpl(value));
+    test->nulltesttype = IS_NOT_NULL;
+    test->location = -1;
+    return as_node(test);
+}
+
 Query* select_all_from(Query* query) {
     Query* wrapper = makeNode(Query);
     wrapper->commandType = CMD_SELECT;

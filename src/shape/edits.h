@@ -48,6 +48,9 @@ void add_output(Query* query, Node* expression);
 // CASE WHEN condition THEN value END.
 Expr* make_case(const Node* condition, Expr* value);
 
+// Whether the value itself is not NULL, whatever the fields of a row may be.
+Node* make_not_null_test(const Node* value);
+
 // SELECT * FROM (query).
 Query* select_all_from(Query* query);
 

@@ -71,6 +71,14 @@ bool Rel::is_run_for_each_row() const {
     return kind == Kind::sublink || (entry != nullptr && entry->lateral);
 }
 
+bool Rel::is_in_other_arm_than(const Rel& other) const {
+    const Rel* common = this;
+    while (!other.is_below(*common)) {
+        common = common->parent;
+    }
+    return common->kind == Kind::set_operation;
+}
+
 const Rel& Rel::child_toward(const Rel& descendant) const {
     return **std::ranges::lower_bound(children, descendant.id, {}, &Rel::last);
 }

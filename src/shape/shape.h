@@ -86,6 +86,9 @@ struct Rel {
     // A sublink or a LATERAL item is run again for each row of the query around it.
     bool is_run_for_each_row() const;
 
+    // Whether the two lie in different arms of a set operation, so that their rows never meet.
+    bool is_in_other_arm_than(const Rel& other) const;
+
     // The child that the given rel is below.
     const Rel& child_toward(const Rel& descendant) const;
 };
