@@ -124,7 +124,7 @@ SELECT strata.alter_model(strata.create_full_model('widened', 'TABLE narrow'), t
 SELECT strata.create_full_model('widened_count', 'SELECT count(*) FROM widened');
 INSERT INTO steps VALUES ('last build');
 CALL strata.run('widened_count');
-ALTER TABLE narrow ALTER n TYPE bigint;
+ALTER TABLE narrow ALTER n TYPE float8;
 SELECT model, stale_since FROM stale WHERE model::text LIKE 'widened%';
 
 DROP ROLE regress_fresh_monitor, regress_fresh_nobody;

@@ -73,12 +73,6 @@ SELECT strata.create_full_model('latest', 'TABLE orders', or_replace => true);
 SELECT strata.create_cursor_model('latest', 'TABLE orders', 'at', '{region}', or_replace => true);
 SELECT strata.create_cursor_model('latest', 'TABLE orders', 'id', or_replace => true);
 SELECT query FROM strata.models WHERE model = 'daily'::regclass \gset
-SELECT strata.create_model('daily', :'query', 'day', '7 days', '2020-01-01', or_replace => true,
-    track => false);
-SELECT strata.create_model('daily', :'query', 'day', '1 day', '2020-01-01', time_zone => 'Asia/Tokyo',
-    or_replace => true, track => false);
-SELECT strata.create_model('daily', :'query', 'day', '1 day', '2020-01-01', origin => '2020-01-01 06:00',
-    or_replace => true, track => false);
 
 -- dbt builds a new table, renames the old one away and the new one in, and drops the old one.
 CREATE TABLE orders__dbt_tmp AS TABLE orders;
@@ -89,10 +83,6 @@ SELECT model, input FROM strata.inputs WHERE input::text LIKE 'orders%' ORDER BY
 DROP TABLE orders__dbt_backup CASCADE;
 SELECT model, state, translate(last_error, E'\n', ' ') AS last_error FROM strata.status
     WHERE model::text IN ('daily', 'latest') ORDER BY 1;
-SELECT count(*), sum(total) FROM daily;
-SELECT * FROM strata.refresh('latest');
-SELECT strata.restate('daily', '2020-01-06');
-SELECT * FROM strata.refresh('daily');
 SELECT count(*), sum(total) FROM daily;
 
 -- It can be paused meanwhile, and the same deployment mends it.

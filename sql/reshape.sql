@@ -50,7 +50,6 @@ INSERT INTO sales VALUES ('2025-02-10', 5000000000, 1);
 INSERT INTO truth VALUES ('2025-02-10', 5000000000, 1);
 SELECT FROM strata.refresh('daily');
 SELECT strata.reshape(model, query) FROM strata.models WHERE model = 'daily'::regclass;
-SELECT strata.reshape(model, query) FROM strata.models WHERE model = 'shops'::regclass;
 SELECT reason FROM strata.refresh('overall');
 TABLE overall;
 TABLE states;

@@ -35,7 +35,7 @@ DROP TABLE shops, both_ways, total;
 ALTER TABLE sales RENAME TO orders;
 ALTER TABLE orders RENAME amount TO price;
 CREATE TABLE sales (LIKE elsewhere.sales);
-ALTER TABLE orders ALTER shop TYPE numeric;
+ALTER TABLE orders ALTER shop TYPE smallint;
 SELECT strata.reshape(model, query) FROM strata.models;
 SELECT * FROM daily ORDER BY day;
 \set VERBOSITY default
@@ -55,11 +55,10 @@ SELECT * FROM daily ORDER BY day;
 SELECT strata.add_audit('daily', 'positive', 'SELECT revenue FROM new_rows WHERE revenue = -10');
 SELECT strata.reshape('daily', 'SELECT -sum(price) AS revenue, day FROM orders GROUP BY 2');
 
--- or_replace sends a moved column to reshape.
+-- or_replace moves a cursor column.
 SELECT strata.create_cursor_model('copy', 'SELECT day, price FROM orders', 'price');
 SELECT strata.create_cursor_model('copy', 'SELECT price, day FROM orders', 'price', or_replace => true);
-SELECT strata.reshape('copy', 'SELECT price, day FROM orders');
-SELECT strata.create_cursor_model('copy', 'SELECT price, day FROM orders', 'price', or_replace => true);
+SELECT * FROM copy;
 
 -- preview carries its own rows from one interval to the next.
 \set rows '(SELECT * FROM strata.previous_rows() p(balance numeric) UNION ALL SELECT price FROM orders WHERE day >= $1 AND day < $2) r'

@@ -102,7 +102,7 @@ SELECT command, r.state || ': ' || r.message, r.hint FROM unnest(ARRAY[
     $$CREATE OR REPLACE VIEW moved.sales_strata_query AS SELECT placed AS day, region, 0::bigint AS total, current_user::text AS built_by FROM orders$$
     ]) AS command, refusal(command) r;
 SELECT command, r.state FROM unnest(ARRAY[$$ALTER TABLE purchases DROP price$$,
-    $$ALTER TABLE purchases ALTER price TYPE bigint$$, $$DROP TABLE purchases$$]) AS command, refusal(command) r;
+    $$ALTER TABLE purchases ALTER price TYPE float8$$, $$DROP TABLE purchases$$]) AS command, refusal(command) r;
 \pset format aligned
 \pset tuples_only off
 

@@ -104,7 +104,9 @@ CREATE TABLE strata.catalog_fingerprints (
     built bigint[] NOT NULL,
     seen bigint[] NOT NULL,
     outdated_since timestamptz,
-    renamed_query text
+    renamed_query text,
+    before_renames bigint[] NOT NULL,
+    lost_relations text[] NOT NULL
 );
 
 CREATE TABLE strata.catalog_dumped_rows (
@@ -123,6 +125,11 @@ CREATE FUNCTION strata.filled_ranges(relation regclass)
     LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'strata_filled_ranges';
 COMMENT ON FUNCTION strata.filled_ranges IS 'internal: tells a dump which tables of a model hold rows';
 GRANT EXECUTE ON FUNCTION strata.filled_ranges TO PUBLIC;
+
+CREATE FUNCTION strata.definition(model regclass) RETURNS text
+    LANGUAGE c AS 'MODULE_PATHNAME', 'strata_definition';
+COMMENT ON FUNCTION strata.definition IS 'gives SQL that makes a model, and that can be run again';
+GRANT EXECUTE ON FUNCTION strata.definition TO PUBLIC;
 
 CREATE OR REPLACE FUNCTION strata.create_model(name text, query text, time_column name,
     grain interval, start timestamptz, lookback integer DEFAULT 0, time_zone text DEFAULT NULL,

@@ -90,7 +90,9 @@ CREATE TABLE strata.catalog_fingerprints (
     built bigint[] NOT NULL,
     seen bigint[] NOT NULL,
     outdated_since timestamptz,
-    renamed_query text
+    renamed_query text,
+    before_renames bigint[] NOT NULL,
+    lost_relations text[] NOT NULL
 );
 
 CREATE TABLE strata.catalog_dumped_rows (
@@ -608,6 +610,10 @@ CREATE FUNCTION strata.preview(model regclass, query text, from_time timestamptz
     to_time timestamptz DEFAULT NULL) RETURNS TABLE (diff bigint, data jsonb)
     LANGUAGE c AS 'MODULE_PATHNAME', 'strata_preview';
 COMMENT ON FUNCTION strata.preview IS 'lists the rows that another query would remove and add';
+
+CREATE FUNCTION strata.definition(model regclass) RETURNS text
+    LANGUAGE c AS 'MODULE_PATHNAME', 'strata_definition';
+COMMENT ON FUNCTION strata.definition IS 'gives SQL that makes a model, and that can be run again';
 
 CREATE FUNCTION strata.set_input(model regclass, input regclass, time_column name DEFAULT NULL,
     before interval DEFAULT NULL, after interval DEFAULT NULL, track boolean DEFAULT NULL)

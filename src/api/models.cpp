@@ -2,9 +2,10 @@
 #include "api/call.h"
 #include "define/alter.h"
 #include "define/audits.h"
-#include "define/create.h"
+#include "define/deploy.h"
 #include "define/frontiers.h"
 #include "define/inputs.h"
+#include "define/script.h"
 #include "model/option_table.h"
 #include "model/options.h"
 
@@ -58,7 +59,7 @@ Request request_of(const Call& call, const Traits& kind) {
 STRATA_ENTRY(create_model) {
     Request request = request_of(call, kTimeRange);
     request.columns.time_column = call.required<std::string>("time_column");
-    call.returns(relation(create_model(request)));
+    call.returns(relation(deploy(request)));
 }
 
 STRATA_ENTRY(create_cursor_model) {
@@ -66,11 +67,11 @@ STRATA_ENTRY(create_cursor_model) {
     request.columns.cursor_column = call.required<std::string>("cursor_column");
     request.columns.unique_key = call.optional<Names>("unique_key");
 
-    call.returns(relation(create_model(request)));
+    call.returns(relation(deploy(request)));
 }
 
 STRATA_ENTRY(create_full_model) {
-    call.returns(relation(create_model(request_of(call, kFull))));
+    call.returns(relation(deploy(request_of(call, kFull))));
 }
 
 STRATA_ENTRY(alter_model) {
@@ -94,6 +95,10 @@ STRATA_ENTRY(alter_model) {
             read_option(call, option, definition);
         }
     });
+}
+
+STRATA_ENTRY(definition) {
+    call.returns(text(script_of(call.required<Oid>("model"))));
 }
 
 STRATA_ENTRY(set_upkeep) {

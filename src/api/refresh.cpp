@@ -2,7 +2,7 @@
 #include "refresh/refresh.h"
 
 #include "api/call.h"
-#include "define/outside_changes.h"
+#include "define/lost_query.h"
 #include "define/schedules.h"
 #include "read/verify.h"
 #include "refresh/restate.h"
@@ -31,7 +31,7 @@ STRATA_ENTRY(refresh) {
     call.begin_rows();
     refresh(
         call.required<Oid>("model"), call.required<Instant>("until"),
-        call.required<bool>("upstream"), [](Oid model) { return follow_dependencies(model); },
+        call.required<bool>("upstream"), [](Oid model) { return catch_up_with_ddl(model); },
         [&](const Work& work) { call.add_row([&] { return cells_of(work); }); });
 }
 

@@ -36,7 +36,8 @@ STRATA_ENTRY(reshape) {
     reshape(call.required<Oid>("model"),
             {call.required<std::string>("query"), call.optional<std::string>("time_column"),
              call.optional<core::Span>("grain"), call.optional<std::string>("time_zone"),
-             call.optional<core::Instant>("origin"), call.required<bool>("discard")});
+             call.optional<core::Instant>("origin"),
+             call.required<bool>("discard") ? Loss::rows : Loss::values});
 }
 
 STRATA_ENTRY(distribute) {

@@ -22,6 +22,14 @@ struct Fingerprints {
     // The query as it must be written now, if it names a relation that has been renamed.
     std::optional<std::string> renamed_query{};
 
+    // What `seen` was before the relations that have been renamed since, if nothing else has
+    // changed.
+    std::vector<std::int64_t> before_renames{};
+
+    // Once the query has gone with a relation: the schema and owner of each one that it named. See
+    // define/lost_query.h.
+    std::vector<std::string> lost_relations{};
+
     void each_column(auto&& visit) {
         visit("model", model);
         visit("query_version", query_version);
@@ -29,6 +37,8 @@ struct Fingerprints {
         visit("seen", seen);
         visit("outdated_since", outdated_since);
         visit("renamed_query", renamed_query);
+        visit("before_renames", before_renames);
+        visit("lost_relations", lost_relations);
     }
 };
 

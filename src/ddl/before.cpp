@@ -1,6 +1,7 @@
 // Refusing DDL that would break a model, when it is issued.
 #include "catalog/lags.h"
 #include "ddl/ddl.h"
+#include "ddl/lost_queries.h"
 #include "ddl/results.h"
 #include "model/distribution.h"
 #include "pg/dismantling.h"
@@ -310,6 +311,7 @@ void before_ddl(Node* statement) {
     }
     note_subjects(statement);
     check_statement(statement);
+    watch_lost_queries(statement);
 }
 
 } // namespace strata

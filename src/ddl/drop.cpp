@@ -4,6 +4,7 @@
 #include "catalog/versions.h"
 #include "ddl/ddl.h"
 #include "define/forget.h"
+#include "define/lost_query.h"
 #include "define/replaced_inputs.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
@@ -52,20 +53,27 @@ void forget_parts(catalog::Definition definition, const Dropped& dropped) {
         definition.history = std::nullopt;
         catalog::forget_all_versions(definition.model);
     }
-    if (dropped.has(definition.stored_query)) {
+    const bool has_lost_query = dropped.has(definition.stored_query);
+    if (has_lost_query) {
         definition.stored_query = std::nullopt;
         if (Model model = load_model(definition.model, SnapshotMode::latest);
             model.ledger.needs_reshape) {
             model.ledger.needs_reshape = false; // it needs a query, of whatever shape
             model.save();
         }
+    }
+    catalog::save_definition(definition);
+    if (has_lost_query && may_regain_query(definition.model)) {
+        pg::notice(
+            {.message = fmt("model \"{}\" will read the relations that now have its sources' names",
+                            pg::name_of(definition.model))});
+    } else if (has_lost_query) {
         pg::warn(
             {.code = ERRCODE_WARNING,
              .message = fmt("model \"{}\" has lost its query", pg::name_of(definition.model)),
              .detail = "It keeps its rows and its progress, but cannot be refreshed.",
              .hint = "Define it again with strata.alter_model(), or with or_replace => true."});
     }
-    catalog::save_definition(definition);
 }
 
 } // namespace

@@ -1,7 +1,7 @@
 // Making a model of a materialized view, or of a table and its query, under the same name.
 #pragma once
 
-#include "define/materialize.h"
+#include "define/moving_in.h"
 
 namespace strata {
 

@@ -38,7 +38,7 @@ bool may_be_null(const Model& model, int position) {
 }
 
 // The stored rows must stay what they are, since some of them may be beyond rebuilding.
-void require_same_columns(const Model& model, TupleDesc given, bool is_as_typed = false) {
+std::optional<pg::Report> find_misfit(const Model& model, TupleDesc given, bool is_as_typed) {
     TupleDesc held = model.columns().row();
     const std::optional<Oid> old_query = model.definition.stored_query;
     for (int position = 1; position <= held->natts; ++position) {
@@ -51,31 +51,37 @@ void require_same_columns(const Model& model, TupleDesc given, bool is_as_typed 
                                     pg::position_named(held, given_name) == 0);
         };
         if (position > given->natts || !is_named(pg::column_name(given, position))) {
-            pg::raise(
-                {.code = ERRCODE_INVALID_TABLE_DEFINITION,
-                 .message = fmt("the new query drops or moves column \"{}\" of model \"{}\"", name,
-                                model.name()),
-                 .hint =
-                     fmt("Keep it as column {}{}, and put new columns last. To "
-                         "rename it use ALTER TABLE; for another shape, strata.reshape({}, query).",
-                         position,
-                         may_be_null(model, position)
-                             ? fmt(", if need be as NULL::{} AS {}",
-                                   pg::column_type_sql(held, position), pg::quoted(name))
-                             : "",
-                         pg::regclass_literal(model.id()))});
+            return pg::Report{
+                .code = ERRCODE_INVALID_TABLE_DEFINITION,
+                .message = fmt("the new query drops or moves column \"{}\" of model \"{}\"", name,
+                               model.name()),
+                .hint =
+                    fmt("Keep it as column {}{}, and put new columns last. To "
+                        "rename it use ALTER TABLE; for another shape, strata.reshape({}, query).",
+                        position,
+                        may_be_null(model, position)
+                            ? fmt(", if need be as NULL::{} AS {}",
+                                  pg::column_type_sql(held, position), pg::quoted(name))
+                            : "",
+                        pg::regclass_literal(model.id()))};
         }
         if (pg::column_type_sql(given, position) != pg::column_type_sql(held, position)) {
-            pg::raise(
-                {.code = ERRCODE_DATATYPE_MISMATCH,
-                 .message = fmt(
-                     "the new query changes the type of column \"{}\" of model \"{}\" from {} to {}",
-                     name, model.name(), pg::column_type_sql(held, position),
-                     pg::column_type_sql(given, position)),
-                 .hint =
-                     fmt("Cast it to {}, or change the type with strata.reshape({}, query).",
-                         pg::column_type_sql(held, position), pg::regclass_literal(model.id()))});
+            return pg::Report{
+                .code = ERRCODE_DATATYPE_MISMATCH,
+                .message = fmt(
+                    "the new query changes the type of column \"{}\" of model \"{}\" from {} to {}",
+                    name, model.name(), pg::column_type_sql(held, position),
+                    pg::column_type_sql(given, position)),
+                .hint = fmt("Cast it to {}, or change the type with strata.reshape({}, query).",
+                            pg::column_type_sql(held, position), pg::regclass_literal(model.id()))};
         }
+    }
+    return std::nullopt;
+}
+
+void require_same_columns(const Model& model, TupleDesc given, bool is_as_typed = false) {
+    if (const std::optional<pg::Report> misfit = find_misfit(model, given, is_as_typed)) {
+        pg::raise(*misfit);
     }
 }
 
@@ -228,6 +234,20 @@ bool has_replaced_input(const Model& model, const std::vector<catalog::InputName
         });
 }
 
+// Whether a lost query has come back as it was, over the very same tables. Those were tracked all
+// along, so a view that is dropped and made again alike costs no rebuild.
+bool has_come_back(const Model& model, const std::optional<catalog::Fingerprints>& lost,
+                   const std::vector<catalog::InputName>& earlier) {
+    if (!lost || lost->lost_relations.empty() || has_replaced_input(model, earlier) ||
+        !std::ranges::is_permutation(earlier, catalog::input_names_of(model.id()), {},
+                                     &catalog::InputName::input, &catalog::InputName::input)) {
+        return false;
+    }
+    const Fingerprint then = Fingerprint::of(lost->before_renames);
+    const Fingerprint now = Fingerprint::of(catalog::find_fingerprints(model.id())->seen);
+    return then.is_loadable() && then.facts == now.facts && then.printed == now.printed;
+}
+
 // Tracking cannot tell how a new table differs from the one that it replaces.
 void warn_of_old_rows(const Model& model) {
     if (!model.ledger.built.empty()) {
@@ -297,6 +317,8 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
     }
 
     const std::vector<catalog::InputName> earlier_names = catalog::input_names_of(model.id());
+    const std::optional<catalog::Fingerprints> lost =
+        before.stored_query ? std::nullopt : catalog::find_fingerprints(model.id());
     catalog::save_definition(model.definition);
     as_owner(model.definition, [&] {
         // No other option asks anything of the query, so a model can be paused whatever ails it.
@@ -318,7 +340,14 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
         }
         fit_history(model);
     });
-    if (is_new_query) {
+    if (is_new_query && has_come_back(model, lost, earlier_names)) {
+        const auto versions = model.ledger.query_versions;
+        for (const auto& [intervals, version] : versions.entries()) {
+            if (version == before.query_version) {
+                model.ledger.query_versions.set(intervals, model.definition.query_version);
+            }
+        }
+    } else if (is_new_query) {
         owe_new_query(model, how.forward_only);
         if (how.forward_only &&
             (!before.stored_query || has_replaced_input(model, earlier_names))) {
@@ -364,6 +393,10 @@ pg::Settings settings_for_text(const catalog::Definition& definition, const std:
     settings.emplace_back("search_path",
                           definition.search_path + ", " + pg::effective_search_path());
     return settings;
+}
+
+bool has_room_for(const Model& model, const std::string& text, TupleDesc given) {
+    return !find_misfit(model, given, text == model.definition.query);
 }
 
 void fit_columns(const Model& model, TupleDesc given) {

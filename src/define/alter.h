@@ -15,6 +15,9 @@ struct Redefinition {
 // Gives a locked model the wanted options and query. What is already so changes nothing.
 void redefine(Model& model, catalog::Definition wanted, Redefinition how);
 
+// Whether the columns that a query's text gives begin with the model's own.
+bool has_room_for(const Model& model, const std::string& text, TupleDesc given);
+
 // Refuses columns that do not begin with the model's own, and adds the further ones to its table.
 void fit_columns(const Model& model, TupleDesc given);
 

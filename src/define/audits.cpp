@@ -2,6 +2,7 @@
 
 #include "model/access.h"
 #include "model/distribution.h"
+#include "pg/relation.h"
 #include "pg/storage.h"
 #include "query/parse.h"
 #include "query/stored_query.h"
@@ -88,16 +89,8 @@ void store_audits(Model& model, const std::vector<catalog::Audit>& audits) {
     model.save();
 }
 
-} // namespace
-
-void add_audit(Oid relid, const std::string& name, const std::string& query, bool blocking) {
-    if (name.empty() || name.size() >= NAMEDATALEN) {
-        pg::raise({.code = ERRCODE_INVALID_NAME,
-                   .message = name.empty() ? "an audit's name must not be empty"
-                                           : "an audit's name is too long",
-                   .hint = fmt("Give it a name of 1 to {} bytes.", NAMEDATALEN - 1)});
-    }
-    Model model = lock_own_model(relid, "add_audit");
+void define_audit(Model& model, const std::string& name, const std::string& query, bool blocking) {
+    const Oid relid = model.id();
     catalog::Audit audit{relid, name, query, std::nullopt, blocking};
     as_definer(model.definition, [&] {
         Query* parsed = parse_audit(relid, query);
@@ -125,6 +118,25 @@ void add_audit(Oid relid, const std::string& name, const std::string& query, boo
     }
     store_audits(model, audits);
     refuse_local_features(model);
+}
+
+} // namespace
+
+void add_audit(Oid relid, const std::string& name, const std::string& query, bool blocking) {
+    if (name.empty() || name.size() >= NAMEDATALEN) {
+        pg::raise({.code = ERRCODE_INVALID_NAME,
+                   .message = name.empty() ? "an audit's name must not be empty"
+                                           : "an audit's name is too long",
+                   .hint = fmt("Give it a name of 1 to {} bytes.", NAMEDATALEN - 1)});
+    }
+    Model model = lock_own_model(relid, "add_audit");
+    define_audit(model, name, query, blocking);
+}
+
+void renew_audit(Model& model, const catalog::Audit& audit) {
+    pg::as_role(pg::owner_of(model.id()),
+                {{"search_path", model.definition.search_path}, {"client_min_messages", "error"}},
+                [&] { define_audit(model, audit.name, audit.query, audit.blocking); });
 }
 
 void drop_audit(Oid relid, const std::string& name) {

@@ -40,6 +40,22 @@ void assign_to_columns(Query* query, TupleDesc columns) {
     }
 }
 
+// Whether a type has room for more under the second modifier, and for nothing less.
+bool holds_more(Oid type, int32 from, int32 to) {
+    if (type != NUMERICOID) {
+        return to > from && (type == VARCHAROID || type == VARBITOID || type == TIMESTAMPOID ||
+                             type == TIMESTAMPTZOID || type == TIMEOID);
+    }
+    // As make_numeric_typmod() packs them: the precision, and a signed scale of 11 bits.
+    const auto scale = [](int32 modifier) {
+        return (((modifier - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
+    };
+    const auto digits = [&](int32 modifier) {
+        return ((modifier - VARHDRSZ) >> 16) - scale(modifier);
+    };
+    return scale(to) >= scale(from) && digits(to) >= digits(from);
+}
+
 // Guarded. An implicit cast may well round or cut: bigint has one to real, and text one to name.
 bool is_widening(Oid from, int32 from_modifier, Oid to, int32 to_modifier) {
     static constexpr std::pair<Oid, Oid> kWider[] = {
@@ -56,7 +72,7 @@ bool is_widening(Oid from, int32 from_modifier, Oid to, int32 to_modifier) {
     }
     if (from == to) {
         return to_modifier == -1 || to_modifier == from_modifier ||
-               (to == VARCHAROID && from_modifier != -1 && to_modifier > from_modifier);
+               (from_modifier != -1 && holds_more(to, from_modifier, to_modifier));
     }
     return to_modifier == -1 && std::ranges::count(kWider, std::pair(from, to)) != 0;
 }

@@ -25,12 +25,6 @@ extern "C" {
 namespace strata {
 namespace {
 
-Query* parse(catalog::Definition& definition, const ColumnNames& columns) {
-    Query* query = nullptr;
-    as_definer(definition, [&] { query = Kind::of(definition).parse(definition, columns); });
-    return query;
-}
-
 // A partition's bounds are rounded to the precision of the column, and must still be boundaries.
 void check_precision(const catalog::Definition& definition, TupleDesc columns) {
     if (!definition.time_column || !definition.origin) {
@@ -93,39 +87,17 @@ void explain_timing(const Model& model, Instant asked_start) {
                                   : "For later rows, raise lookback or use track => true."});
 }
 
-// What would make it another model cannot change. Columns that have a role go by position, so
-// moving one changes it too.
-void require_same_shape(const Model& model, const catalog::Definition& wanted,
-                        const ColumnNames& names) {
+// deploy() has made all the changes that a reshape can. What still differs makes another model.
+void require_same_roles(const Model& model, const catalog::Definition& wanted) {
     const catalog::Definition& actual = model.definition;
-    const auto require = [&](const char* option, bool is_same, bool can_reshape) {
-        if (!is_same) {
-            pg::raise(
-                {.code = ERRCODE_INVALID_OBJECT_DEFINITION,
-                 .message = fmt("cannot change the {} of model \"{}\"", option, model.name()),
-                 .hint =
-                     can_reshape
-                         ? fmt("To move a column, or for another grid, first call strata.reshape({}, query, ...).",
-                               pg::regclass_literal(model.id()))
-                         : "Create a model under another name, or drop this one first."});
-        }
-    };
-    const auto name_at = [&](std::int64_t position) {
-        return model.columns().name(static_cast<int>(position));
-    };
-    require("kind", actual.kind == wanted.kind, false);
-    require("time_zone", actual.time_zone == wanted.time_zone, true);
-    require("time_column", actual.time_column == wanted.time_column, true);
-
-    require("cursor_column", actual.cursor_column == wanted.cursor_column,
-            actual.cursor_column && names.cursor_column == name_at(*actual.cursor_column));
-    require("unique_key", actual.unique_key == wanted.unique_key,
-            names.unique_key &&
-                std::ranges::equal(actual.unique_key, *names.unique_key, {}, name_at));
-    for (const Option& option : all_options()) {
-        require(option.name,
-                option.changes != Option::Changes::never || option.is_same_in(actual, wanted),
-                true);
+    const char* option = actual.kind != wanted.kind                     ? "kind"
+                         : actual.cursor_column != wanted.cursor_column ? "cursor_column"
+                         : actual.unique_key != wanted.unique_key       ? "unique_key"
+                                                                        : nullptr;
+    if (option != nullptr) {
+        pg::raise({.code = ERRCODE_INVALID_OBJECT_DEFINITION,
+                   .message = fmt("cannot change the {} of model \"{}\"", option, model.name()),
+                   .hint = "Create a model under another name, or drop this one first."});
     }
 }
 
@@ -169,18 +141,11 @@ void replace_model(Oid relid, const Request& request) {
     catalog::Definition wanted = request.definition;
     wanted.model = relid;
     wanted.time_zone = request.time_zone.value_or(actual.time_zone);
-    require_finite("origin", wanted.origin);
-    require_finite("start", wanted.start);
     if (wanted.kind == actual.kind) {
-        parse(wanted, request.columns);
+        parse_definition(wanted, request.columns);
     }
-    // The default origin may be spelled out, or left out where it was spelled out.
-    if (model.time_axis && wanted.kind == actual.kind &&
-        core::Grid(*actual.grain, model.zone(), wanted.origin).origin() ==
-            model.time_axis->grid.origin()) {
-        wanted.origin = actual.origin;
-    }
-    require_same_shape(model, wanted, request.columns);
+    require_same_roles(model, wanted);
+    wanted.origin = actual.origin; // the default may be spelled out in just one of them
 
     // An option that the call does not set stays as it is.
     for (const Option& option : all_options()) {
@@ -199,13 +164,19 @@ bool Request::asks_to_track() const {
     return definition.track && std::ranges::count(arguments, find_option("track")) != 0;
 }
 
+Query* parse_definition(catalog::Definition& definition, const ColumnNames& columns) {
+    Query* query = nullptr;
+    as_definer(definition, [&] { query = Kind::of(definition).parse(definition, columns); });
+    return query;
+}
+
 std::string default_zone(const Request& request) {
     catalog::Definition trial = request.definition;
     trial.time_zone = pg::TimeZone::of_session().name();
     if (!traits_of(trial).has_intervals) {
         return trial.time_zone;
     }
-    const Description query(pg::rewrite(parse(trial, request.columns)));
+    const Description query(pg::rewrite(parse_definition(trial, request.columns)));
     for (const Oid table : query.dependencies().tables) {
         const auto upstream = catalog::find_definition(table);
         if (upstream && traits_of(*upstream).has_intervals) {
@@ -218,7 +189,7 @@ std::string default_zone(const Request& request) {
 Model create_bare_model(const pg::NewName& place, catalog::Definition definition,
                         const ColumnNames& names) {
     definition.search_path = pg::effective_search_path();
-    Query* parsed = parse(definition, names);
+    Query* parsed = parse_definition(definition, names);
     TupleDesc columns = output_columns(parsed);
     check_common_options(definition);
     Kind::of(definition).check_options(definition, columns);
@@ -249,10 +220,6 @@ Model create_bare_model(const pg::NewName& place, catalog::Definition definition
 
 Oid create_model(Request request) {
     catalog::Definition& definition = request.definition;
-    pg::require_writable(traits_of(definition).creator);
-    if (request.time_zone) {
-        request.time_zone = pg::TimeZone::typed(*request.time_zone).name();
-    }
     const pg::NewName place = pg::place_new_relation(request.name);
     const bool is_reclaimed = request.or_replace && is_leftover_model(place.existing);
     if (is_reclaimed) {

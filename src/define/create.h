@@ -19,7 +19,12 @@ struct Request {
     bool asks_to_track() const;
 };
 
+// For deploy(), which has checked the request's zone, and has given a model that is to be replaced
+// the request's shape.
 Oid create_model(Request request);
+
+// As the caller means it. Sets the positions of the columns that have a role.
+Query* parse_definition(catalog::Definition& definition, const ColumnNames& columns);
 
 // The session's zone, in which the query gave what its author saw. A time-range model takes that of
 // the first time-range model that it reads instead, so that their intervals line up.

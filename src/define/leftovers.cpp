@@ -76,16 +76,21 @@ bool is_leftover_model(Oid relid) {
                is_write_guard);
 }
 
+Oid leftover_query(Oid table) {
+    const Oid view = pg::find_relation(pg::schema_of(table),
+                                       fmt("{}_strata_query", pg::class_row(table).relname.data));
+    return std::ranges::count(parts_named_after(table), view) != 0 ? view : InvalidOid;
+}
+
 void reclaim_leftover(const catalog::Definition& definition) {
     const Oid table = definition.model;
     pg::lock_relation(table, ExclusiveLock);
     require_empty(table);
-    const std::vector<int> key =
-        definition.time_column ? std::vector{*definition.time_column} : std::vector<int>{};
-    if (!is_leftover_model(table) || pg::range_key(table) != key) {
+    if (!is_leftover_model(table) ||
+        pg::range_key(table).empty() == definition.time_column.has_value()) {
         pg::raise({.code = ERRCODE_DUPLICATE_TABLE,
                    .message = fmt("relation \"{}\" already exists", pg::name_of(table)),
-                   .detail = "It was a model of another kind, or with another time column.",
+                   .detail = "It was a model of another kind.",
                    .hint = "Drop it first."});
     }
     std::ranges::for_each(pg::committed_children(table), pg::drop_relation);

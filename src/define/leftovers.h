@@ -11,8 +11,11 @@ namespace strata {
 // Whether the table has a model's write guard, but is no model or part of one.
 bool is_leftover_model(Oid relid);
 
+// The view that held its query, or InvalidOid.
+Oid leftover_query(Oid table);
+
 // Readies such a table to be the definition's model: drops its old parts, and records its live
-// views. Refuses one that holds rows or is partitioned otherwise. Under the work lock.
+// views. Refuses one that holds rows or was of another kind. Under the work lock.
 void reclaim_leftover(const catalog::Definition& definition);
 
 } // namespace strata

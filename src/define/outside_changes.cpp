@@ -306,6 +306,11 @@ void follow_outside_change(Oid relid, Effect effect, const std::string& cause,
         note_outside_change(model, row, now,
                             stored && effect < Effect::table && !inputs.has_other_marks, cause);
     }
+    if (has_changed || effect != Effect::relation_name) {
+        row.before_renames = {};
+    } else if (row.before_renames.empty()) {
+        row.before_renames = row.seen;
+    }
     row.seen = now.numbers();
     row.built = row.outdated_since ? row.built : row.seen;
     catalog::save_fingerprints(row);

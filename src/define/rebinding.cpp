@@ -1,12 +1,16 @@
 #include "define/rebinding.h"
 
+#include "define/audits.h"
 #include "define/belongings.h"
+#include "define/widening.h"
 #include "kinds/kind.h"
 #include "model/access.h"
 #include "model/lock_order.h"
+#include "pg/create.h"
 #include "pg/locks.h"
 #include "pg/printed_sql.h"
 #include "pg/relation.h"
+#include "pg/remote.h"
 #include "pg/storage.h"
 #include "query/stored_query.h"
 #include "shape/edits.h"
@@ -60,7 +64,7 @@ bool still_means(const catalog::Definition& definition, const UnboundView& unbou
 void store_in(Oid view, Query* query) {
     as_owner_of_view(view, [&] {
         pg::call([&] {
-            StoreViewQuery(view, query, true);
+            StoreViewQuery(view, shape::copy_of(query), true);
             CommandCounterIncrement();
         });
     });
@@ -82,9 +86,13 @@ Query* select_nulls(TupleDesc columns) {
     return query;
 }
 
+TupleDesc columns_given_by(const Query* query) {
+    return pg::call([&] { return ExecCleanTypeFromTL(query->targetList); });
+}
+
 void require_columns_of(Oid view, Query* query) {
     TupleDesc held = pg::columns_of(view);
-    TupleDesc given = pg::call([&] { return ExecCleanTypeFromTL(query->targetList); });
+    TupleDesc given = columns_given_by(query);
     for (int position = 1; position <= std::min(held->natts, given->natts); ++position) {
         if (pg::column_type_sql(held, position) != pg::column_type_sql(given, position)) {
             pg::raise({.code = ERRCODE_DATATYPE_MISMATCH,
@@ -126,6 +134,18 @@ Query* with_names_of_table(Query* query, TupleDesc in_view, TupleDesc in_table) 
     return differs ? renamed : nullptr;
 }
 
+// A stored query has calls in the place of $1 and $2.
+std::string with_parameters(std::string text) {
+    for (const auto& [function, parameter] :
+         {std::pair{"range_start", "$1"}, {"range_end", "$2"}}) {
+        const std::string call = fmt("strata.{}(NULL::", function);
+        for (std::size_t at = text.find(call); at != std::string::npos; at = text.find(call, at)) {
+            text.replace(at, text.find(')', at) + 1 - at, parameter);
+        }
+    }
+    return text;
+}
+
 // The model's text is about to be given to reshape(), which must then read the same tables and
 // carry the same columns, whatever has been renamed since the text was typed.
 std::string text_for_reshape(const Model& model, const UnboundView& unbound, Query* query) {
@@ -142,7 +162,74 @@ std::string text_for_reshape(const Model& model, const UnboundView& unbound, Que
                 renamed != nullptr ? renamed : static_cast<Query*>(copyObjectImpl(query)), false);
         });
     });
-    return text;
+    return with_parameters(text);
+}
+
+// Its rows may differ from its query's now. The debt keeps its readers from being current.
+void distrust_rows(Model& model) {
+    if (model.definition.track || model.traits().mirrors_inputs ||
+        std::ranges::any_of(model.inputs, &catalog::Input::tracked)) {
+        model.ledger.note_change(core::kAllIntervals);
+    }
+    model.ledger.exact = {};
+    model.save();
+}
+
+// Runs the body while no view depends on the relation.
+void without_views_on(Oid relid, pg::Body retype) {
+    std::vector<UnboundView> views;
+    std::ranges::transform(views_on(relid), std::back_inserter(views), unbind);
+    retype();
+    for (const UnboundView& view : views) {
+        rebind(view, true);
+        if (view.model != InvalidOid) {
+            Model reader = lock_to_change(view.model);
+            distrust_rows(reader);
+        }
+    }
+}
+
+void widen_model(const UnboundView& unbound, Query* query) {
+    const Oid relid = unbound.model;
+    TupleDesc given = columns_given_by(query);
+    Model model = lock_to_change(relid);
+    model.definition.query = text_for_reshape(model, unbound, query);
+    catalog::save_definition(model.definition);
+    without_views_on(relid, [&] { widen_tables(model, given); });
+    model = lock_to_change(relid);
+    for (const catalog::Audit& audit : catalog::audits_of(relid)) {
+        renew_audit(model, audit);
+    }
+    distrust_rows(model);
+}
+
+bool is_live_view(Oid view) {
+    return std::ranges::any_of(catalog::all_models(), [&](Oid model) {
+        return std::ranges::count(catalog::live_views_of(model), view, &catalog::LiveView::view) !=
+               0;
+    });
+}
+
+// Stores the query. A model and its live views take on wider columns; any other view must keep its
+// types.
+void bind_to(const UnboundView& unbound, Query* query) {
+    const Oid view = unbound.view;
+    const std::optional<catalog::Definition> definition = catalog::find_definition(unbound.model);
+    const bool is_query = definition && definition->stored_query == view;
+    TupleDesc given = columns_given_by(query);
+    if (!are_wider(given, pg::columns_of(view)) ||
+        (is_query ? pg::is_distributed(unbound.model) : !is_live_view(view))) {
+        require_columns_of(view, query);
+        store_in(view, query);
+        return;
+    }
+    without_views_on(view, [&] {
+        pg::retype_view(view, given);
+        store_in(view, query);
+    });
+    if (is_query) {
+        widen_model(unbound, query);
+    }
 }
 
 // `query` is null if it could not even be parsed.
@@ -159,14 +246,8 @@ void demand_reshape(const UnboundView& unbound, Query* query) {
     }
     catalog::save_definition(model.definition);
 
-    // Its rows may differ from its query's now. The debt keeps its readers from being current.
-    if (model.definition.track || model.traits().mirrors_inputs ||
-        std::ranges::any_of(model.inputs, &catalog::Input::tracked)) {
-        model.ledger.note_change(core::kAllIntervals);
-    }
     model.ledger.needs_reshape = true;
-    model.ledger.exact = {};
-    model.save();
+    distrust_rows(model);
 
     pg::Report warning = need_of_reshape(model);
     warning.code = ERRCODE_WARNING;
@@ -222,15 +303,18 @@ std::optional<std::string> text_after_rename(const Model& model) {
     if (still_means(model.definition, printed)) {
         return std::nullopt;
     }
-    std::string text = printed.text.substr(1, printed.text.size() - 2); // a space and a semicolon
-    for (const auto& [function, parameter] :
-         {std::pair{"range_start", "$1"}, {"range_end", "$2"}}) {
-        const std::string call = fmt("strata.{}(NULL::", function);
-        for (std::size_t at = text.find(call); at != std::string::npos; at = text.find(call, at)) {
-            text.replace(at, text.find(')', at) + 1 - at, parameter);
-        }
+    // Without its leading space and its semicolon.
+    return with_parameters(printed.text.substr(1, printed.text.size() - 2));
+}
+
+std::string text_in_force(const Model& model) {
+    if (!model.definition.stored_query || model.ledger.needs_reshape) {
+        return model.definition.query;
     }
-    return text;
+    UnboundView printed{*model.definition.stored_query, ""};
+    as_owner_of_view(printed.view, [&] { printed.text = stored_text(printed.view); });
+    printed.is_as_typed = still_means(model.definition, printed);
+    return text_for_reshape(model, printed, parse_printed(printed));
 }
 
 UnboundView unbind(Oid view) {
@@ -252,14 +336,15 @@ UnboundView unbind(Oid view) {
 // The printed text spells out the casts that the old types needed. One to bigint, say, would round
 // a column that has become numeric. So after a change of type, the typed text is the better one.
 void rebind(const UnboundView& unbound, bool has_retyped) {
+    if (pg::relation_kind(unbound.view) == '\0') {
+        return; // an audit that was renewed meanwhile, when its model was widened
+    }
     const std::optional<catalog::Definition> definition = catalog::find_definition(unbound.model);
     Query* query = nullptr;
     const std::optional<pg::Report> error = pg::attempt([&] {
         query = has_retyped && unbound.is_as_typed ? parse_as_typed(*definition)
                                                    : parse_printed(unbound);
-        require_columns_of(unbound.view, query);
-        store_in(unbound.view,
-                 static_cast<Query*>(pg::call([&] { return copyObjectImpl(query); })));
+        bind_to(unbound, query);
     });
     if (!error) {
         return;

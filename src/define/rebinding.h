@@ -30,11 +30,15 @@ Oid model_of_view(Oid view);
 // The model's query as it must be written now. Nothing if its own text still means that query.
 std::optional<std::string> text_after_rename(const Model& model);
 
+// A text that gives the model's present query and columns: its own, if that still does.
+std::string text_in_force(const Model& model);
+
 // Takes ACCESS EXCLUSIVE on the view, and the work lock of its model.
 UnboundView unbind(Oid view);
 
-// Refuses a user's view that would not give the same columns. A model in that case needs a
-// reshape, or loses the audit, and says so. `has_retyped` says that a column has got another type.
+// Refuses a user's view that would not give the same columns. A model in that case is widened if
+// it can be; or else it needs a reshape, or loses the audit, and says so. `has_retyped` says that a
+// column has got another type.
 void rebind(const UnboundView& unbound, bool has_retyped);
 
 } // namespace strata

@@ -9,7 +9,7 @@
 #include "define/carried_history.h"
 #include "define/carried_rows.h"
 #include "define/kept_seals.h"
-#include "define/materialize.h"
+#include "define/moving_in.h"
 #include "define/successor.h"
 #include "kinds/time_range/purge_guard.h"
 #include "model/access.h"
@@ -80,8 +80,8 @@ RangeSet overlapping(const Model& model, const Model& other, const RangeSet& int
 
 class Reshaping {
 public:
-    Reshaping(const Model& old, Model& model, bool discard)
-        : old_(old), model_(model), discard_(discard),
+    Reshaping(const Model& old, Model& model, Loss loss)
+        : old_(old), model_(model), loss_(loss),
           orphaned_(sealed_by(old, inputs_not_in(old.inputs, model.inputs))) {}
 
     void copy_records();
@@ -91,16 +91,19 @@ public:
     void report_carried() const;
 
 private:
+    bool discards() const { return loss_ == Loss::rows; }
     void inherit_progress();
     RangeSet find_irreplaceable() const;
     std::optional<std::string> try_to_carry(const RangeSet& intervals);
+    bool has_rows_in(const RangeSet& intervals) const;
+    void require_values_kept() const;
     void give_up(const RangeSet& intervals, const std::string& reason);
     void guard_oldest_rows() const;
     bool has_heard_for(const catalog::Input& input) const;
 
     const Model& old_;
     Model& model_;
-    bool discard_;
+    Loss loss_;
     RangeSet orphaned_;      // sealed by inputs that only the old model has
     RangeSet irreplaceable_; // of the old model
     RangeSet carried_;
@@ -137,8 +140,8 @@ void Reshaping::inherit_progress() {
         model_.ledger.needs_reshape = false;
     }
     model_.ledger.has_open_start = old_.ledger.has_open_start;
-    model_.ledger.holdings = discard_ ? std::vector<core::Holding>{} : old_.ledger.holdings;
-    model_.ledger.may_lose_past |= discard_ && model_.time_axis;
+    model_.ledger.holdings = discards() ? std::vector<core::Holding>{} : old_.ledger.holdings;
+    model_.ledger.may_lose_past |= discards() && model_.time_axis;
 }
 
 // The old model's intervals whose rows the new query cannot be trusted to give again.
@@ -189,18 +192,42 @@ std::optional<std::string> Reshaping::try_to_carry(const RangeSet& intervals) {
     return std::nullopt;
 }
 
+bool Reshaping::has_rows_in(const RangeSet& intervals) const {
+    return !old_.time_axis ||
+           oldest_occupied(old_, RangeSet(core::kAllIntervals) - intervals, intervals);
+}
+
+void Reshaping::require_values_kept() const {
+    TupleDesc held = old_.columns().row();
+    TupleDesc given = model_.columns().row();
+    for (int position = 1; position <= held->natts; ++position) {
+        const std::string name = pg::column_name(held, position);
+        const int twin = pg::position_named(given, name);
+        if (twin == 0 ||
+            !keeps_values(*TupleDescAttr(held, position - 1), *TupleDescAttr(given, twin - 1))) {
+            pg::raise(
+                {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                 .message = fmt("the new query would lose values of column \"{}\" of model \"{}\"",
+                                name, old_.name()),
+                 .detail = fmt(
+                     "It {} that column, and the {}rows cannot be rebuilt from its inputs.",
+                     twin == 0 ? "drops" : "changes the type of", old_.time_axis ? "sealed " : ""),
+                 .hint = fmt(
+                     "To accept that, call strata.reshape({}, query). To rename a column, use ALTER TABLE.",
+                     pg::regclass_literal(old_.id()))});
+        }
+    }
+}
+
 void Reshaping::give_up(const RangeSet& intervals, const std::string& reason) {
-    const bool has_rows =
-        !old_.time_axis ||
-        oldest_occupied(old_, RangeSet(core::kAllIntervals) - intervals, intervals);
-    if (has_rows && !discard_) {
+    if (has_rows_in(intervals) && !discards()) {
         pg::raise(
             {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
              .message = fmt("cannot carry over the {}rows of {}", old_.time_axis ? "sealed " : "",
                             old_.describe(intervals.hull())),
              .detail = fmt("They cannot be rebuilt from its inputs, and {}.", reason),
              .hint =
-                 "Nothing has changed. To lose those rows, pass discard => true. To keep them, create a second model with the new shape."});
+                 "Nothing has changed. To lose those rows, pass discard => true to strata.reshape(). To keep them, create a second model with the new shape."});
     }
 
     // No frontier covers these, and what is left of the source would make intervals that look
@@ -215,6 +242,9 @@ void Reshaping::carry_rows() {
     irreplaceable_ = find_irreplaceable();
     if (!irreplaceable_.empty()) {
         as_owner(model_.definition, [&] {
+            if (loss_ == Loss::none && has_rows_in(irreplaceable_)) {
+                require_values_kept();
+            }
             pg::with_scratch([&] {
                 if (const std::optional<std::string> reason = try_to_carry(irreplaceable_)) {
                     give_up(irreplaceable_, *reason);
@@ -241,7 +271,7 @@ void Reshaping::carry_rows() {
 // The purge guard of a refresh sees nothing here, since the new model has no rows to lose.
 void Reshaping::guard_oldest_rows() const {
     const char* hint =
-        "To keep that history, say from when the source is complete: strata.set_frontier(source, since => ...). To let it go, pass discard => true.";
+        "To keep that history, say from when the source is complete: strata.set_frontier(source, since => ...). To let it go, pass discard => true to strata.reshape().";
     if (const std::optional<Oid> source = suspected_of_purge(
             old_, old_.ledger.built - irreplaceable_ - old_.ledger.discardable)) {
         pg::raise(
@@ -284,7 +314,7 @@ void Reshaping::build() {
                    .hint = "Bring that input up to date first."});
     }
     as_owner(model_.definition, [&] {
-        if (model_.time_axis && !discard_) {
+        if (model_.time_axis && !discards()) {
             guard_oldest_rows();
         }
         freeze_built(model_, model_.time_axis ? carried_ : RangeSet{});
@@ -377,10 +407,11 @@ void reshape(Oid relid, const Shape& shape) {
     pg::with_settings(settings_for_text(old.definition, shape.query), [&] {
         successor.emplace(reshaped(old, shape), roles_of_columns(old, shape));
     });
-    Reshaping reshaping(old, successor->model(), shape.discard);
+    Reshaping reshaping(old, successor->model(), shape.loss);
     reshaping.copy_records();
     reshaping.carry_rows();
-    const bool carries_history = can_carry_history(old, successor->model(), shape.discard);
+    const bool carries_history =
+        can_carry_history(old, successor->model(), shape.loss == Loss::rows);
     reshaping.build();
     const Oid key_index = index_of_lost_key(old, successor->model());
     const auto take_over = [&] {

@@ -67,6 +67,29 @@ Oid create_view_beside(Oid table, const std::string& name, TupleDesc columns, Qu
     });
 }
 
+void retype_view(Oid view, TupleDesc columns) {
+    call([&] {
+        Relation attributes = table_open(AttributeRelationId, RowExclusiveLock);
+        for (int i = 0; i < columns->natts; ++i) {
+            const auto* wanted = TupleDescAttr(columns, i);
+            HeapTuple tuple = SearchSysCacheCopyAttNum(view, wanted->attnum);
+            if (!HeapTupleIsValid(tuple)) {
+                elog(ERROR, "cache lookup failed for attribute %d of relation %u", i + 1, view);
+            }
+            auto* column = reinterpret_cast<Form_pg_attribute>(GETSTRUCT(tuple));
+            column->atttypid = wanted->atttypid;
+            column->atttypmod = wanted->atttypmod;
+            column->attlen = wanted->attlen;
+            column->attbyval = wanted->attbyval;
+            column->attalign = wanted->attalign;
+            column->attstorage = wanted->attstorage;
+            CatalogTupleUpdate(attributes, &tuple->t_self, tuple);
+        }
+        table_close(attributes, RowExclusiveLock);
+        CommandCounterIncrement();
+    });
+}
+
 Oid create_table_like(Oid table, const std::string& name) {
     const FormData_pg_class like = class_row(table);
     TupleDesc columns = columns_of(table);

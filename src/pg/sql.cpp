@@ -233,6 +233,10 @@ core::Estimate estimate(Query* query, const Statement& statement) {
 
 void execute_ddl(const std::string& text) {
     const Override<bool> own(running_own_ddl, true);
+    execute_watched_ddl(text);
+}
+
+void execute_watched_ddl(const std::string& text) {
     call([&] {
         SPI_connect();
         if (const int status = SPI_execute(text.c_str(), false, 0); status < 0) {

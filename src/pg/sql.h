@@ -65,6 +65,9 @@ core::Estimate estimate(Query* query, const Statement& statement);
 
 void execute_ddl(const std::string& text);
 
+// The same, but the extension's event triggers follow it as they do a user's.
+void execute_watched_ddl(const std::string& text);
+
 // Whether the DDL being run is execute_ddl's, which the extension's event triggers let pass.
 bool in_own_ddl();
 

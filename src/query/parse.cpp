@@ -1,6 +1,7 @@
 #include "query/parse.h"
 
 #include "pg/columns.h"
+#include "pg/compat.h"
 #include "pg/lookalikes.h"
 #include "pg/nodes.h"
 #include "pg/time.h"
@@ -8,6 +9,7 @@
 
 extern "C" {
 #include <catalog/heap.h>
+#include <catalog/namespace.h>
 #include <executor/executor.h>
 #include <nodes/makefuncs.h>
 #include <parser/analyze.h>
@@ -79,6 +81,30 @@ Node* parameter_marker(ParseState* state, ParamRef* reference) {
 }
 
 } // namespace
+
+std::vector<const RangeVar*> relations_named_in(const std::string& text) {
+    struct Found {
+        std::vector<const RangeVar*> names;
+        std::set<std::string> ctes;
+
+        static bool visit(Node* node, void* context) {
+            auto* found = static_cast<Found*>(context);
+            if (node != nullptr && IsA(node, RangeVar)) {
+                found->names.push_back(castNode(RangeVar, node));
+            } else if (node != nullptr && IsA(node, CommonTableExpr)) {
+                found->ctes.emplace(castNode(CommonTableExpr, node)->ctename);
+            }
+            return raw_expression_tree_walker(node, pg::compat::as_callback(visit), context);
+        }
+    } found;
+    Node* select = raw_select(text)->stmt;
+    pg::call([&] { Found::visit(select, &found); });
+    std::erase_if(found.names, [&](const RangeVar* name) {
+        return name->schemaname == nullptr && found.ctes.contains(name->relname) &&
+               pg::call([&] { return RelnameGetRelid(name->relname); }) == InvalidOid;
+    });
+    return found.names;
+}
 
 std::string single_select(const std::string& text) {
     const RawStmt* statement = raw_select(text);

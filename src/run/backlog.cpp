@@ -1,6 +1,7 @@
 #include "run/backlog.h"
 
 #include "core/graph.h"
+#include "define/lost_query.h"
 #include "model/access.h"
 #include "pg/locks.h"
 #include "pg/workers.h"
@@ -59,6 +60,9 @@ Instant due_time(const ModelState& state, const RangeSet& buildable, const core:
                  core::Span lag) {
     if (const std::optional<Instant> retry = time_of_retry(state.model.progress)) {
         return *retry;
+    }
+    if (!state.model.definition.stored_query && may_regain_query(state.model.id())) {
+        return core::kDistantPast;
     }
     return std::min(core::advance(oldest_change(state, buildable), zone, lag),
                     first_unbuilt(state, buildable));

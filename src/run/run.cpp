@@ -2,6 +2,7 @@
 
 #include "catalog/lags.h"
 #include "catalog/log.h"
+#include "define/lost_query.h"
 #include "define/outside_changes.h"
 #include "kinds/time_range/purge_guard.h"
 #include "model/access.h"
@@ -67,7 +68,7 @@ public:
             // Asked again, since another run may have served it between the look and the lock.
             if (is_free && needs_run(relid)) {
                 bool has_followed = false;
-                guarded(relid, "refresh", [&] { has_followed = follow_dependencies(relid); });
+                guarded(relid, "refresh", [&] { has_followed = catch_up_with_ddl(relid); });
                 if (has_followed) {
                     pg::commit(); // a new trigger holds off its table's writers until then
                 }
@@ -217,7 +218,8 @@ private:
     // A source that is locked is left for the next tick.
     static bool is_out_of_step(Oid relid) {
         bool is_out = false;
-        pg::with_settings({{"lock_timeout", "1"}}, [&] { is_out = !is_in_step(relid); });
+        pg::with_settings({{"lock_timeout", "1"}},
+                          [&] { is_out = !is_in_step(relid) || may_regain_query(relid); });
         return is_out;
     }
 
