@@ -1,11 +1,14 @@
 // Models of random queries, under random writes, always equal their queries.
 //
 // A trial makes a database with tiny tables and many models, and plays some rounds. A round changes
-// few rows, since a key that is missed would not show if every key were recomputed anyway.
+// few rows, since a key that is missed would not show if every key were recomputed anyway. Nor
+// would a fault that makes a build fall back, so the scope of a full model's builds is checked too.
 //
 //     STRATA_GENERATOR_QUERIES   how many queries to try
 //     STRATA_GENERATOR_SECONDS   when to begin no further trial, however few have been tried
 //     STRATA_GENERATOR_SEED      the first trial's seed; each further trial has the next
+//     STRATA_GENERATOR_ROUNDS    how many rounds a trial has
+//     STRATA_GENERATOR_KIND      the one kind of query to try; see support/query_kinds.cpp
 #include <climits>
 #include <cstdlib>
 #include <iostream>
@@ -13,6 +16,7 @@
 #include <thread>
 
 #include "support/harness.h"
+#include "support/query_kinds.h"
 #include "support/random_writer.h"
 
 using namespace strata::test;
@@ -20,7 +24,6 @@ using namespace strata::test;
 namespace {
 
 constexpr int kQueriesInTrial = 40;
-constexpr int kRoundsInTrial = 10;
 
 constexpr const char* kSessionSettings = R"(
     SET client_min_messages = warning; SET jit = off; SET max_parallel_workers_per_gather = 0;
@@ -44,6 +47,11 @@ struct GeneratedModel {
     bool has_live_view = false;
     bool is_read = false;  // by another model
     bool is_wrong = false; // and so has been reported
+
+    // The coarsest scope that its builds may have: now, and once its partial aggregates are lost.
+    Scope promise = Scope::whole;
+    Scope lesser_promise = Scope::whole;
+    bool may_be_whole = false; // until it has been refreshed
 };
 
 class Trial {
@@ -67,13 +75,11 @@ public:
         while (std::ssize(models_) < queries) {
             add_model();
         }
-        if (dice_.percent(70)) {
-            replace_all_rows();
-        }
-        for (int round = 0; round < kRoundsInTrial; ++round) {
+        const int rounds = generator_setting("STRATA_GENERATOR_ROUNDS", 10);
+        for (int round = 0; round < rounds; ++round) {
             CAPTURE(round);
             journal_.clear();
-            end_ = round < kRoundsInTrial / 2 ? end_ : kEndOfDays;
+            end_ = round < rounds / 2 ? end_ : kEndOfDays;
             play_round();
         }
         check_log();
@@ -138,7 +144,7 @@ private:
     }
 
     void add_model() {
-        GeneratedModel model{"m" + std::to_string(++names_), generate_query(dice_, upstream_)};
+        GeneratedModel model{"m" + std::to_string(++names_), generate_any_query(dice_, upstream_)};
         const Relation& query = model.generated.query;
         INFO(model.generated.views << query.sql);
         if (!model.generated.views.empty()) {
@@ -186,6 +192,7 @@ private:
             db_.exec("SELECT strata.create_live_view($1, $2)", {model.name, model.name + "_live"});
         }
         refresh(db_, model);
+        take_promises(model);
 
         // Once a number is stored, it has one spelling.
         if (rows < 20) {
@@ -195,6 +202,46 @@ private:
             }
         }
         models_.push_back(std::move(model));
+    }
+
+    // What advise says is a promise too. A delta may fall back to keys, so there must be a key.
+    void take_promises(GeneratedModel& model) {
+        if (model.generated.is_by_day) {
+            return;
+        }
+        const bool is_keyed = db_.number("SELECT (bool_and(scope = 'keys') IS TRUE)::int "
+                                         "FROM strata.advise($1) WHERE input <> $1::regclass",
+                                         {model.name}) == 1;
+        model.lesser_promise = is_keyed ? Scope::keys : Scope::whole;
+        model.promise = std::min(model.generated.promise, model.lesser_promise);
+    }
+
+    static void disturb(GeneratedModel& model) {
+        model.may_be_whole = true;
+        model.promise = model.lesser_promise;
+    }
+
+    void check_scopes() {
+        const Result builds = db_.exec(
+            "SELECT model, max(array_position('{delta,keys,whole}', scope)) - 1, max(started_at) "
+            "FROM strata.builds WHERE caused_by <> '{}' AND started_at > $1 GROUP BY 1 ORDER BY 3",
+            {checked_until_});
+        for (const std::vector<std::string>& row : builds.cells) {
+            checked_until_ = row[2];
+            const auto model = std::ranges::find(models_, row[0], &GeneratedModel::name);
+            if (model == models_.end() || model->may_be_whole || model->promise == Scope::whole) {
+                continue;
+            }
+            promises_[model->promise] += 1;
+            if (const auto scope = static_cast<Scope>(std::stoi(row[1])); scope > model->promise) {
+                FAIL_CHECK(model->name << " had a build of scope "
+                                       << (scope == Scope::keys ? "keys\n" : "whole\n")
+                                       << model->generated.views << model->generated.query.sql
+                                       << "\nafter\n"
+                                       << joined(journal_, "\n"));
+                model->promise = model->lesser_promise = Scope::whole;
+            }
+        }
     }
 
     void compare(GeneratedModel& model, const std::string& relation, const Rows& expected) {
@@ -225,8 +272,11 @@ private:
     }
 
     // What its owner may do to a model that has changes waiting.
-    void meddle_with(const GeneratedModel& model) {
+    void meddle_with(GeneratedModel& model) {
         const int kind = dice_.below(100);
+        if (kind < 2) {
+            disturb(model);
+        }
         if (kind < 1) {
             db_.exec("SELECT strata.restate($1)", {model.name});
         } else if (kind < 2) {
@@ -241,17 +291,23 @@ private:
 
     // Some models are left to gather the changes of several rounds.
     void refresh_and_check() {
+        std::vector<GeneratedModel*> refreshed;
         for (GeneratedModel& model : models_) {
             if (!model.is_read && dice_.percent(8)) {
                 continue;
             }
             meddle_with(model);
             refresh(db_, model);
+            refreshed.push_back(&model);
             const Rows expected = rows_of_query(model);
             compare(model, model.name, expected);
             if (model.has_live_view && dice_.percent(25)) {
                 compare(model, model.name + "_live", expected);
             }
+        }
+        check_scopes();
+        for (GeneratedModel* model : refreshed) {
+            model->may_be_whole = false;
         }
     }
 
@@ -272,6 +328,8 @@ private:
     // Only builds that a change has caused count, and so not a model's first.
     void count(Tally& tally) {
         tally["queries"] += std::ssize(models_);
+        tally["refreshes that had to be deltas"] += promises_[Scope::delta];
+        tally["refreshes that had to be by key or delta"] += promises_[Scope::keys];
         if (is_rough_) {
             tally["kills"] += races_ / 2;
             tally["cancels"] += races_ - races_ / 2;
@@ -387,7 +445,8 @@ private:
         writer_.connection().reconnect();
         straddler_.connection().reconnect();
         set_up_sessions();
-        for (const GeneratedModel& model : models_) {
+        for (GeneratedModel& model : models_) {
+            disturb(model);
             prepare_query(model);
         }
     }
@@ -443,20 +502,13 @@ private:
         writer_.write("");
         writer_.exec("TRUNCATE " + (table == "t2" ? dice_.word({"t2", "t2_low"}) : table));
         writer_.fill(table);
+        std::ranges::for_each(models_, disturb);
         writer_.exec("COMMIT");
         refresh_and_check();
     }
 
-    // Every group is then recomputed, and has the partial aggregates that a delta subtracts from.
-    void replace_all_rows() {
-        for (int n = 0; n < kGeneratorTables; ++n) {
-            writer_.replace("t" + std::to_string(n), "true");
-        }
-        refresh_and_check();
-    }
-
     void play_round() {
-        const std::string table = dice_.percent(60) ? writer_.any_table() : "";
+        const std::string table = dice_.percent(35) ? writer_.any_table() : "";
         const int kind = dice_.below(100);
         if (kind < 4) {
             truncate();
@@ -474,8 +526,10 @@ private:
     RandomWriter writer_;
     RandomWriter straddler_;
     std::string zone_;
-    bool has_open_day_; // whether refreshes are as of an hour before end_
-    std::string end_;   // of the days that the models have so far
+    bool has_open_day_;                       // whether refreshes are as of an hour before end_
+    std::string end_;                         // of the days that the models have so far
+    std::string checked_until_ = "-infinity"; // the builds whose scopes have been checked
+    std::map<Scope, int> promises_;           // how many of each have been checked
     int names_ = 0;
     int races_ = 0; // in a rough trial, they end by a cancel and by a kill in turn
     std::vector<GeneratedModel> models_;
@@ -509,7 +563,9 @@ TEST_CASE("random queries stay equal to their models under random writes", "[key
 
     // Whole builds alone would be right too.
     CHECK(total["queries with a build by key or delta"] > total["queries"] / 2);
-    CHECK(total["queries with a build of scope keys"] > total["queries"] / 3);
+    CHECK(total["refreshes that had to be deltas"] > total["queries"] / 2);
+    CHECK(total["refreshes that had to be by key or delta"] > total["queries"] / 4);
+    CHECK(total["queries with a build of scope keys"] > total["queries"] / 4);
     CHECK(total["queries with a build of scope delta"] > total["queries"] / 6);
     for (const std::string kind :
          {"full models", "intervals", "open intervals", "models on models"}) {

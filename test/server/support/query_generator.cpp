@@ -8,20 +8,6 @@ namespace {
 using Type = ValueType;
 using Words = std::vector<std::string>;
 
-// Replaces each "{}" in turn. The items of a braced list are evaluated in order.
-std::string filled(std::string pattern, const Words& words) {
-    std::size_t at = 0;
-    for (const std::string& word : words) {
-        at = pattern.find("{}", at);
-        if (at == std::string::npos) {
-            break;
-        }
-        pattern.replace(at, 2, word);
-        at += word.size();
-    }
-    return pattern;
-}
-
 std::string listed(const Values& values) {
     Words words;
     for (const Value& value : values) {
@@ -78,7 +64,7 @@ public:
         request.is_mergeable = dice_.percent(40);
         request.depth = request.is_mergeable ? dice_.below(3) / 2 : 1 + dice_.below(3);
         has_parameters_ = dice_.percent(40);
-        avoids_self_joins_ = request.is_mergeable && dice_.percent(90);
+        avoids_self_joins_ = request.is_mergeable && dice_.percent(50);
         Relation top = query(request);
         while (request.is_mergeable && dice_.percent(15)) {
             top = wrapped(top);
@@ -196,10 +182,9 @@ private:
                           dice_.percent(94) ? "=" : dice_.word({"<", "IS NOT DISTINCT FROM"}));
     }
 
-    // A sum is subtracted from only while all its terms have one scale, so many are given one.
     Value amount(const Values& scope) {
         const Value number = column(scope, Type::numeric);
-        if (dice_.percent(35)) {
+        if (dice_.percent(15)) {
             return {"round(" + number.sql + ", 2)", Type::numeric};
         }
         return {any_filled({"{}", "{}", "{}", "({} * {})"},
@@ -396,7 +381,7 @@ private:
             return;
         }
         const std::string join =
-            dice_.percent(request.is_mergeable ? 75 : 35)
+            dice_.percent(request.is_mergeable ? 60 : 35)
                 ? "JOIN"
                 : dice_.word({"LEFT JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"});
         Relation right = aliased(item(request.depth));
@@ -758,6 +743,19 @@ std::string random_literal(Dice& dice, const std::string& column) {
 
 GeneratedQuery generate_query(Dice& dice, const std::vector<Relation>& models) {
     return Generator(dice, models).run();
+}
+
+std::string filled(std::string pattern, const Words& words) {
+    std::size_t at = 0;
+    for (const std::string& word : words) {
+        at = pattern.find("{}", at);
+        if (at == std::string::npos) {
+            break;
+        }
+        pattern.replace(at, 2, word);
+        at += word.size();
+    }
+    return pattern;
 }
 
 std::string joined(const std::vector<std::string>& parts, const std::string& separator) {

@@ -45,6 +45,9 @@ struct Relation {
     Values columns;
 };
 
+// As strata.builds names them, from the finest.
+enum class Scope { delta, keys, whole };
+
 struct GeneratedQuery {
     Relation query;
     std::string views{}; // the statements that create the views that it reads
@@ -52,6 +55,9 @@ struct GeneratedQuery {
     // If so, the first column is a time. The query may then have $1 and $2, and gives the same rows
     // for a range of days as for each of them in turn.
     bool is_by_day = false;
+
+    // No build of a full model may be coarser than this, whatever rows have been written.
+    Scope promise = Scope::whole;
 };
 
 // Creates the tables t0 to t3, empty.
@@ -65,8 +71,11 @@ constexpr int kGeneratorIds = 12;
 // A literal for one of those columns. Times lie in the six days from 2024-12-29 on.
 std::string random_literal(Dice& dice, const std::string& column);
 
-// The query may read the given models besides the tables.
+// A query of any shape. It may read the given models besides the tables.
 GeneratedQuery generate_query(Dice& dice, const std::vector<Relation>& models);
+
+// Replaces each "{}" in turn. The items of a braced list are evaluated in order.
+std::string filled(std::string pattern, const std::vector<std::string>& words);
 
 std::string joined(const std::vector<std::string>& parts, const std::string& separator);
 

@@ -23,8 +23,10 @@ void RandomWriter::write(const std::string& table) {
         if (has_savepoint) {
             exec("SAVEPOINT s");
         }
-        if (table.empty() && dice_.percent(20)) {
-            change_partners();
+        if (table.empty() && dice_.percent(30)) {
+            dice_.percent(50) ? change_partners() : insert_partners();
+        } else if ((table.empty() || table == "t3") && dice_.percent(15)) {
+            change_copies();
         } else {
             change(table.empty() ? any_table() : table);
         }
@@ -105,6 +107,24 @@ void RandomWriter::change_partners() {
         exec(dice_.percent(50) ? "DELETE FROM " + table + rows
                                : "UPDATE " + table + " SET " + assignment() + rows);
     }
+}
+
+// Rows that refer to each other come together, as an order and its lines do.
+void RandomWriter::insert_partners() {
+    const std::string value = std::to_string(1 + dice_.below(8));
+    for (int n = 0; n < kGeneratorTables; ++n) {
+        const std::string table = "t" + std::to_string(n);
+        const std::string values = literals();
+        exec(filled("INSERT INTO {} SELECT id, {}{} FROM {} free",
+                    {table, value, values.substr(values.find(',')), one_id(table, "NOT IN")}));
+    }
+}
+
+// The table without a primary key gains a copy of a row, or loses just one of them.
+void RandomWriter::change_copies() {
+    const std::string row = "FROM t3 WHERE id = " + one_id("t3", "IN") + " LIMIT 1";
+    exec(dice_.percent(65) ? "INSERT INTO t3 SELECT * " + row
+                           : "DELETE FROM t3 WHERE ctid = (SELECT ctid " + row + ")");
 }
 
 } // namespace strata::test

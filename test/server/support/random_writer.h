@@ -33,6 +33,8 @@ private:
     void insert(const std::string& table);
     void change(const std::string& table);
     void change_partners();
+    void insert_partners();
+    void change_copies();
 
     Connection connection_;
     Dice& dice_;
