@@ -358,7 +358,12 @@ void derive_inputs(Model& model, Occasion occasion, TrackingRequest request) {
     inherit_declarations(model, query, inputs);
     save_shared_settings(model.id(), shared_settings_of(query));
     take_first_fingerprint(model.definition);
-    model.definition.self_contained = !reads_itself && query.dependencies().influences.empty();
+    model.definition.self_contained = !reads_itself && unfollowed_influences(model, query).empty();
+
+    // An earlier version did not record the clock that it built the rows at.
+    if (model.traits().mirrors_inputs && query.clock().is_read() && !model.ledger.clock) {
+        model.ledger.note_change(kWhole);
+    }
 
     const bool gains_upstream = std::any_of(inputs.begin(), inputs.end(), [&](const Input& input) {
         return catalog::is_model(input.input) && find_input(model.inputs, input.input) == nullptr;

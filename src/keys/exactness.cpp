@@ -64,6 +64,16 @@ core::Upkeep upkeep_of(const catalog::Definition& definition) {
     return core::parse_upkeep(definition.upkeep).value_or(core::Upkeep::whole);
 }
 
+Obstacles unfollowed_influences(const Model& model, const Description& query) {
+    Obstacles found;
+    for (const Obstacle& each : shape::obstacles_in(query.dependencies())) {
+        if (each.influence != shape::Influence::Kind::clock || !model.traits().mirrors_inputs) {
+            found.add(each);
+        }
+    }
+    return found;
+}
+
 Obstacles obstacles_to_exactness(const Model& model, const Description& query) {
     Obstacles found;
     const auto note = [&](Obstacle::Kind kind, Oid object = InvalidOid) {
@@ -76,7 +86,7 @@ Obstacles obstacles_to_exactness(const Model& model, const Description& query) {
         note(Obstacle::Kind::distributed, relid);
     }
     if (!model.definition.self_contained) {
-        found.add(shape::obstacles_in(query.dependencies()));
+        found.add(unfollowed_influences(model, query));
     }
     for (const catalog::Input& input : model.inputs) {
         if (!input.tracked) {

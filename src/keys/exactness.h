@@ -12,6 +12,9 @@ namespace strata {
 // What is in force. A cursor model, and one that is published by swap, are kept whole.
 core::Upkeep upkeep_of(const catalog::Definition& definition);
 
+// What moves the result, and leaves no trace in the ledger. A full model follows the clock.
+Obstacles unfollowed_influences(const Model& model, const Description& query);
+
 // All that keeps the model's intervals from being exact. As the model's owner.
 Obstacles obstacles_to_exactness(const Model& model, const Description& query);
 

@@ -5,6 +5,7 @@
 #include "pg/columns.h"
 #include "pg/partitioning.h"
 #include "pg/relation.h"
+#include "query/bound_rows.h"
 #include "shape/edits.h"
 
 extern "C" {
@@ -304,6 +305,11 @@ std::vector<MissingIndex> find_missing_indexes(const Model& model, const Split& 
                                                                  return get_attnum(input.input,
                                                                                    time->c_str());
                                                              }))});
+        }
+    }
+    for (const shape::MovingBound& bound : split.query().clock().bounds()) {
+        if (const auto ordered = model.time_axis ? std::nullopt : OrderedBound::of(bound)) {
+            search.need(*bound.table->entry, {ordered->subject()}, std::nullopt);
         }
     }
     if (is_bag) {

@@ -41,6 +41,15 @@ Instant next_step_around(const shape::ClockUses& uses, std::vector<Node*> path, 
                       [&](Instant time) { return value.image_at(time) != image; });
 }
 
+// When the reading may next have another value.
+Instant next_step(const shape::ClockUses& uses, Node* reading, Instant clock) {
+    Instant first = core::kDistantFuture;
+    for (Node* call : uses.calls_in(reading)) {
+        first = std::min(first, next_step_around(uses, shape::path_to(reading, call), clock));
+    }
+    return first;
+}
+
 // The subjects of the rows on either side of a value. Nothing if they are too dear to find.
 std::optional<std::vector<std::int64_t>> nearest_rows(const OrderedBound& bound,
                                                       std::int64_t value) {
@@ -111,12 +120,13 @@ Instant next_change_of(const shape::ClockUses& uses, const shape::MovingBound& b
 
 } // namespace
 
-Instant next_step(const shape::ClockUses& uses, Node* reading, Instant clock) {
-    Instant first = core::kDistantFuture;
-    for (Node* call : uses.calls_in(reading)) {
-        first = std::min(first, next_step_around(uses, shape::path_to(reading, call), clock));
-    }
-    return first;
+bool changes_constantly(const shape::ClockUses& uses, Node* reading) {
+    std::int64_t length = 0;
+    pg::attempt([&] {
+        const Instant step = next_step(uses, reading, pg::transaction_start());
+        length = next_step(uses, reading, step) - step;
+    });
+    return length <= core::kSecond;
 }
 
 // An expression may fail for a time or a value that the query itself never gives it.
@@ -126,10 +136,10 @@ Instant next_change(const shape::Description& query, Instant clock) {
         return core::kDistantFuture;
     }
     const Instant soonest = clock + 1;
-    Instant first = uses.has_hidden_reading() ? soonest : core::kDistantFuture;
+    Instant first = core::kDistantFuture;
     const auto search = [&] {
-        for (Node* reading : uses.free_readings()) {
-            first = std::min(first, next_step(uses, reading, clock));
+        for (const auto& [call, reading, level] : uses.free_calls()) {
+            first = std::min(first, reading == nullptr ? soonest : next_step(uses, reading, clock));
         }
         for (const shape::MovingBound& bound : uses.bounds()) {
             first = first == soonest ? first : std::min(first, next_change_of(uses, bound, clock));

@@ -10,7 +10,7 @@ namespace strata {
 // the next microsecond. As the model's owner, under the active snapshot.
 core::Instant next_change(const shape::Description& query, core::Instant clock);
 
-// The same for one reading of the clock, whatever the tables hold.
-core::Instant next_step(const shape::ClockUses& uses, Node* reading, core::Instant clock);
+// Whether a reading of the clock may have another value in any build, as now() has.
+bool changes_constantly(const shape::ClockUses& uses, Node* reading);
 
 } // namespace strata

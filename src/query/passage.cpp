@@ -135,14 +135,23 @@ void Crossing::read(const std::vector<AttrNumber>& columns, pg::RowSink sink) co
     });
 }
 
+bool Passage::changes(Node* expression) const {
+    const auto has_moved = [&](Node* node) {
+        return std::ranges::any_of(moved, [&](Node* reading) { return equal(node, reading); });
+    };
+    return !moved.empty() && !pg::find_nodes(expression, pg::Depth::this_query, has_moved).empty();
+}
+
 Passage passage_of(const shape::Description& query, std::optional<Instant> from,
                    std::optional<Instant> to) {
     const shape::ClockUses& uses = query.inlined().clock();
     if (!uses.is_read() || from == to) {
         return {};
     }
-    if (!from || !to || uses.has_hidden_reading() ||
-        Readings(uses.free_readings(), *from, *to).has_changed) {
+    const auto may_have_changed = [&](const shape::ClockUses::FreeCall& free) {
+        return free.reading == nullptr || Readings({free.reading}, *from, *to).has_changed;
+    };
+    if (!from || !to || std::ranges::any_of(uses.free_calls(), may_have_changed)) {
         return {.reaches_everything = true};
     }
     Passage passage;
@@ -155,7 +164,7 @@ Passage passage_of(const shape::Description& query, std::optional<Instant> from,
             return {.reaches_everything = true};
         }
         passage.from = from;
-        passage.to = to;
+        passage.moved.insert(passage.moved.end(), bound.readings.begin(), bound.readings.end());
         const Crossing crossing{bound.table, crossing_condition(bound, readings, *from, *to),
                                 bound.is_after_grouping};
         if (has_rows(crossing)) {

@@ -25,12 +25,14 @@ struct Crossing {
 };
 
 struct Passage {
-    // Both are set only if some reading of the clock has changed its value.
-    std::optional<core::Instant> from{};
-    std::optional<core::Instant> to{};
-
     bool reaches_everything = false;
-    std::vector<Crossing> crossings{}; // each has a row, and names a rel of query.inlined()
+
+    std::vector<Node*> moved{};          // the bounds' readings that have changed their values
+    std::optional<core::Instant> from{}; // the old time, if there are any
+    std::vector<Crossing> crossings{};   // each has a row, and names a rel of query.inlined()
+
+    // Whether an expression that is copied from the query has one of those readings.
+    bool changes(Node* expression) const;
 };
 
 // The old time is missing if the last build did not record it.

@@ -5,7 +5,9 @@
 #include "keys/merge.h"
 #include "model/access.h"
 #include "pg/relation.h"
+#include "query/bound_rows.h"
 #include "query/descriptions.h"
+#include "query/next_change.h"
 #include "query/stored_query.h"
 
 namespace strata {
@@ -19,6 +21,37 @@ Obstacles general_obstacles(const Model& model, const Description& query) {
     }
     if (core::parse_upkeep(model.definition.upkeep) == core::Upkeep::whole) {
         found.add(Obstacle{Obstacle::Kind::kept_whole});
+    }
+    return found;
+}
+
+// What makes the passing of time recompute all of a full model.
+struct ClockObstacles {
+    Obstacles always;   // between any two builds
+    Obstacles in_steps; // as at each midnight
+};
+
+ClockObstacles clock_obstacles(const Model& model, const Description& query) {
+    const Description& inlined = query.inlined();
+    const shape::ClockUses& uses = inlined.clock();
+    ClockObstacles found;
+    const auto note = [&](Node* call, bool is_always, Oid table = InvalidOid) {
+        for (const shape::Influence& each : inlined.dependencies().among({call})) {
+            (is_always ? found.always : found.in_steps)
+                .add(Obstacle{Obstacle::Kind::influence, table, each.name, each.kind});
+        }
+    };
+    if (!model.traits().mirrors_inputs) {
+        return found;
+    }
+    for (const auto& [call, reading, level] : uses.free_calls()) {
+        note(call, reading == nullptr || changes_constantly(uses, reading));
+    }
+    for (const shape::MovingBound& bound : uses.bounds()) {
+        for (Node* reading : may_look_up(bound) ? std::vector<Node*>{} : bound.readings) {
+            note(uses.calls_in(reading).front(), changes_constantly(uses, reading),
+                 bound.table->entry->relid);
+        }
     }
     return found;
 }
@@ -40,7 +73,9 @@ Obstacles concerning(const catalog::Input& input, const Obstacles& general) {
 std::vector<Advice> advise_as_owner(const Model& model) {
     check_stored_query(model);
     const Description& query = description_of(model.definition);
-    const Obstacles general = general_obstacles(model, query);
+    const ClockObstacles of_clock = clock_obstacles(model, query);
+    Obstacles general = general_obstacles(model, query);
+    general.add(of_clock.always);
     const Split split(model, query);
     const std::optional<Merge> merge = Merge::of(model, split);
     const bool is_bag = merge && merge->is_bag();
@@ -61,6 +96,9 @@ std::vector<Advice> advise_as_owner(const Model& model) {
         for (const Obstacle& obstacle : best.obstacles) {
             advice.push_back({input.input, best.extent, in_words(obstacle, model)});
         }
+    }
+    for (const Obstacle& obstacle : of_clock.in_steps) {
+        advice.push_back({model.id(), core::Extent::everything, in_words(obstacle, model)});
     }
     for (const MissingIndex& index : general.empty() ? find_missing_indexes(model, split, is_bag)
                                                      : std::vector<MissingIndex>{}) {

@@ -38,6 +38,23 @@ std::string influence_in_words(const shape::Obstacle& obstacle) {
     return "the stable function " + obstacle.name;
 }
 
+Explanation clock_in_words(const shape::Obstacle& obstacle, const Model& model) {
+    if (model.time_axis) {
+        return {
+            fmt("an interval reads {}, and time alone does not rebuild it",
+                influence_in_words(obstacle)),
+            "The window of a time-range model is its retention: set that, and leave the clock out. For rows that follow the clock, use strata.materialize()."};
+    }
+    if (obstacle.object != InvalidOid) {
+        return {fmt("the model's owner may not look up the rows of \"{}\" that {} passes",
+                    pg::name_of(obstacle.object), obstacle.name),
+                "Give the model an owner who may select all its rows."};
+    }
+    return {fmt("any row may change with {}, which is not just compared with a table's row",
+                obstacle.name),
+            "Move that expression into a view over the model."};
+}
+
 std::string call_to_track(const Model& model, Oid table) {
     const auto input = std::ranges::find(model.inputs, table, &catalog::Input::input);
     const std::string self = pg::regclass_literal(model.id());
@@ -127,6 +144,9 @@ Explanation in_words(const shape::Obstacle& obstacle, const Model& model) {
                 "Write its expression in the query."};
 
     case influence:
+        if (obstacle.influence == shape::Influence::Kind::clock) {
+            return clock_in_words(obstacle, model);
+        }
         return {
             fmt("the result depends on {}, and not only on the inputs' rows",
                 influence_in_words(obstacle)),

@@ -30,10 +30,11 @@ std::vector<Work> work_of(Build& build, const ModelState& before, const core::De
     return work;
 }
 
-// A function that cannot be seen into may read the clock too. A model that could be patched has the
-// query that it had, and so does not begin to read the clock.
+// A function that cannot be seen into may read the clock too. A query that is what it was at the
+// last build has not begun to.
 void note_clock(Model& model, const BuildPlan& plan, std::optional<Instant> clock) {
-    if (!clock || (!model.ledger.clock && !plan.patchable.empty())) {
+    const bool is_same_query = plan.digest && !model.ledger.exact_under(*plan.digest).empty();
+    if (!clock || (is_same_query && !model.ledger.clock)) {
         return;
     }
     const Description& query = description_of(model.definition);

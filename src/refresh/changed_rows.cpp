@@ -4,6 +4,7 @@
 #include "model/input_mapping.h"
 #include "pg/diff.h"
 #include "pg/relation.h"
+#include "refresh/crossings.h"
 
 namespace strata {
 namespace {
@@ -122,6 +123,9 @@ std::optional<LoadedChanges> load_changes(const BuildPlan& plan, const RangeSet&
             return std::nullopt;
         }
     }
+    const std::optional<Changes> crossed = load_crossings(plan);
+    loaded.crossed = crossed.value_or(Changes());
+    loaded.are_too_many |= !crossed;
     return loaded;
 }
 

@@ -10,6 +10,7 @@ std::vector<RangeSet> batches_of_deltas(const BuildPlan& plan);
 
 struct LoadedChanges {
     Changes changes{};         // without the rows that both came and went
+    Changes crossed{};         // see refresh/crossings.h
     bool are_too_many = false; // in which case they are incomplete
 };
 

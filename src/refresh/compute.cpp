@@ -1,5 +1,6 @@
 #include "refresh/compute.h"
 
+#include "pg/fixed_clock.h"
 #include "refresh/deltas.h"
 #include "refresh/patches.h"
 
@@ -64,8 +65,8 @@ Computed compute(const BuildPlan& plan) {
     const Instant started_at = pg::clock_now();
     if (!plan.patchable.empty()) {
         computed.scope.patches = empty_patches(plan);
-        computed.error =
-            pg::attempt([&] { pg::with_scratch([&] { compute_patches(plan, computed); }); });
+        const auto patch = [&] { pg::with_scratch([&] { compute_patches(plan, computed); }); };
+        computed.error = pg::attempt([&] { pg::with_clock(plan.clock, patch); });
     }
     computed.query_micros = plan.query_micros + (pg::clock_now() - started_at);
     if (computed.error) {

@@ -6,6 +6,7 @@
 
 #include "keys/exactness.h"
 #include "pg/diff.h"
+#include "pg/fixed_clock.h"
 #include "pg/relation.h"
 #include "publish/slices.h"
 #include "refresh/stored_rows.h"
@@ -268,7 +269,17 @@ DeltaRows::DeltaRows(const BuildPlan& plan, RangeSet intervals)
       added_(plan.merge->row_columns()) {
 }
 
+bool DeltaRows::add(const LoadedChanges& loaded) {
+    bool is_complete = false;
+    pg::with_clock(plan_.passage.from,
+                   [&] { is_complete = add(loaded.changes, 1) && add(loaded.crossed, -1); });
+    return is_complete && add(loaded.crossed, 1);
+}
+
 bool DeltaRows::add(const Changes& changes, int sign) {
+    if (changes.empty()) {
+        return true;
+    }
     const Model& model = plan_.query->model();
     const core::Upkeep upkeep = upkeep_of(model.definition);
     double most_rows = 0;
@@ -307,7 +318,7 @@ Merged merge_changes(const BuildPlan& plan, PartialsCache* cache, Patcher& patch
         pg::with_scratch([&] {
             const std::optional<LoadedChanges> loaded = load_changes(plan, batch);
             DeltaRows rows(plan, batch);
-            if (loaded && !loaded->are_too_many && rows.add(loaded->changes)) {
+            if (loaded && !loaded->are_too_many && rows.add(*loaded)) {
                 rows.merge(cache, patcher, merged);
             } else if (loaded && (loaded->are_too_many || rows.are_too_many())) {
                 merged.too_large |= batch;
@@ -324,14 +335,18 @@ explain_deltas(const BuildPlan& plan,
     for (const RangeSet& batch : batches_of_deltas(plan)) {
         with_cheap_probes([&] {
             const std::optional<LoadedChanges> loaded = load_changes(plan, batch);
-            const std::optional<Terms> terms = loaded && !loaded->are_too_many
-                                                   ? plan.merge->terms_of(loaded->changes)
-                                                   : std::nullopt;
-            for (std::size_t n = 0; terms && n < terms->size(); ++n) {
-                add(fmt("By delta of {}:", terms->describe(n)),
-                    pg::explain(term_query(plan, *terms, n, batch), terms->statement()));
+            const auto explain = [&](const Changes& changes, const char* cause) {
+                const std::optional<Terms> terms = plan.merge->terms_of(changes);
+                for (std::size_t n = 0; terms && n < terms->size(); ++n) {
+                    add(fmt("By delta of {}{}:", terms->describe(n), cause),
+                        pg::explain(term_query(plan, *terms, n, batch), terms->statement()));
+                }
+                return terms.has_value();
+            };
+            if (loaded && !loaded->are_too_many && explain(loaded->changes, "") &&
+                explain(loaded->crossed, ", for the rows that time has passed")) {
+                explained |= batch;
             }
-            explained |= terms ? batch : RangeSet();
         });
     }
     return explained;

@@ -21,9 +21,9 @@ class DeltaRows {
 public:
     DeltaRows(const BuildPlan& plan, RangeSet intervals);
 
-    // Adds the effect of the changes, or subtracts it if the sign is -1. Returns false, and leaves
-    // the rows incomplete, if that would take too many terms or give too many rows.
-    bool add(const Changes& changes, int sign = 1);
+    // Adds the effect of the changes, and then that of time. Returns false, and leaves the rows
+    // incomplete, if that would take too many terms or give too many rows.
+    bool add(const LoadedChanges& loaded);
 
     // Gives the patcher the rows of the intervals that can be merged. There must be a cache if the
     // query needs partials.
@@ -32,6 +32,8 @@ public:
     bool are_too_many() const { return are_too_many_; }
 
 private:
+    bool add(const Changes& changes, int sign);
+
     const BuildPlan& plan_;
     RangeSet intervals_;
     pg::Spool removed_;

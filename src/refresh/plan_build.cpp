@@ -2,8 +2,10 @@
 
 #include "keys/exactness.h"
 #include "keys/partials_cache.h"
+#include "pg/fixed_clock.h"
 #include "pg/relation.h"
 #include "query/descriptions.h"
+#include "refresh/crossings.h"
 
 namespace strata {
 namespace {
@@ -11,11 +13,18 @@ namespace {
 // Marks are followed for all the intervals that they concern, and not only for the owed ones. So
 // the first batch of a run dismisses all that a joined change does not reach.
 void plan_patches(const Model& model, const RangeSet& exact, BuildPlan& plan) {
+    plan.passage = passage_of(plan.split->query(), model.ledger.clock, plan.clock);
+    if (plan.passage.reaches_everything) {
+        plan.patchable = {};
+        return;
+    }
     plan.query = std::make_unique<KeyedQuery>(model, *plan.split);
     plan.keeps_partials = plan.merge && are_partials_worth_keeping(model, *plan.merge,
                                                                    pg::estimated_rows(model.id()));
-    const RangeSet marked = exact & core::all_intervals_of(capture::changes_in(plan.marks));
-    plan.deltas = plan.merge ? marked & plan.patchable : RangeSet();
+    const bool has_time_passed = model.ledger.clock && model.ledger.clock != plan.clock;
+    const RangeSet marked =
+        has_time_passed ? exact : exact & core::all_intervals_of(capture::changes_in(plan.marks));
+    plan.deltas = plan.merge && merges_crossings(plan) ? marked & plan.patchable : RangeSet();
     for (const capture::Mark& mark : plan.marks) {
         if (plan.merge && !plan.merge->merges(mark.input)) {
             plan.deltas -= mark.intervals;
@@ -41,7 +50,7 @@ BuildPlan plan_build(const Model& model, const core::Outlook& outlook, const Ran
     if (model.traits().accumulates) {
         return {.owed = owed};
     }
-    BuildPlan plan{.owed = owed, .marks = capture::marks_of(model.id())};
+    BuildPlan plan{.owed = owed, .marks = capture::marks_of(model.id()), .clock = outlook.clock};
     const Description* query =
         model.hears_every_change() ? &description_of(model.definition) : nullptr;
     if (query == nullptr || !obstacles_to_exactness(model, *query).empty() ||
@@ -60,7 +69,8 @@ BuildPlan plan_build(const Model& model, const core::Outlook& outlook, const Ran
     plan.patchable = exact & owed;
     if (!plan.patchable.empty()) {
         const Instant started_at = pg::clock_now();
-        plan.error = pg::attempt([&] { plan_patches(model, exact, plan); });
+        plan.error = pg::attempt(
+            [&] { pg::with_clock(plan.clock, [&] { plan_patches(model, exact, plan); }); });
         plan.query_micros = pg::clock_now() - started_at;
     } else if (!model.time_axis && model.ledger.built.empty() && plan.merge &&
                plan.merge->needs_partials()) {
@@ -82,9 +92,12 @@ KeyWork plan_keys(const BuildPlan& plan, const RangeSet& marked, const Merged& m
     const Model& model = query.model();
     Reached reached;
     pg::with_scratch([&] {
-        reached = follow_changes(
-            model, *plan.split,
-            load_captured_rows(model, *plan.split, plan.marks, marked - merged.too_large));
+        const RangeSet followed = marked - merged.too_large;
+        CapturedRows captured = load_captured_rows(model, *plan.split, plan.marks, followed);
+        if (!followed.empty()) {
+            add_crossings(plan, captured);
+        }
+        reached = follow_changes(model, *plan.split, captured);
     });
     reached.whole |= merged.too_large;
 

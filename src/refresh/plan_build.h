@@ -4,12 +4,13 @@
 // model's query can ask what a build would do. It holds for the snapshot that it was made under.
 //
 // An interval goes whole if anything about it is in doubt: it is not exact, it has a plain mark,
-// its captured rows are gone, or following them raised an error.
+// its captured rows are gone, following them raised an error, or time may have changed any row.
 #pragma once
 
 #include <memory>
 
 #include "keys/merge.h"
+#include "query/passage.h"
 #include "refresh/keyed_query.h"
 
 namespace strata {
@@ -31,6 +32,7 @@ struct KeyWork {
 struct BuildPlan {
     RangeSet owed{};
     std::vector<capture::Mark> marks{}; // all that the snapshot sees
+    std::optional<Instant> clock{};     // of a full model
 
     std::optional<std::int64_t> digest{}; // if what is built will be exact
     std::unique_ptr<const Split> split{}; // unless the model is kept whole
@@ -40,6 +42,7 @@ struct BuildPlan {
     RangeSet patchable{};
     std::unique_ptr<const KeyedQuery> query{};
     bool keeps_partials = false;
+    Passage passage{};
 
     RangeSet deltas{}; // the intervals in which all that has changed can be merged
     KeyWork keys{};

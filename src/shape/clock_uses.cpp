@@ -348,15 +348,10 @@ ClockUses::ClockUses(const Shape& shape, const Dependencies& dependencies) {
             if (at != 0 && comparisons.contains(path[at])) {
                 continue;
             }
-            free_calls_.emplace(call, &level);
             if (reading == nullptr && is_age(call)) {
                 reading = *calls_.insert(make_current_date()).first;
             }
-            if (reading == nullptr) {
-                has_hidden_reading_ = true;
-            } else if (std::ranges::count(free_readings_, reading) == 0) {
-                free_readings_.push_back(reading);
-            }
+            free_calls_.push_back({call, reading, &level});
         }
     }
 }
@@ -368,13 +363,12 @@ std::vector<Node*> ClockUses::calls_in(Node* expression) const {
 
 bool ClockUses::reads_freely(Node* expression) const {
     return !find_nodes(expression, Depth::all_queries, [&](Node* node) {
-                return free_calls_.contains(node);
+                return std::ranges::count(free_calls_, node, &FreeCall::call) != 0;
             }).empty();
 }
 
 bool ClockUses::reads_freely(const Level& level) const {
-    return std::ranges::any_of(free_calls_,
-                               [&](const auto& call) { return call.second == &level; });
+    return std::ranges::count(free_calls_, &level, &FreeCall::level) != 0;
 }
 
 std::vector<Node*> path_to(Node* root, Node* node) {

@@ -28,11 +28,18 @@ public:
     bool is_read() const { return !calls_.empty(); }
 
     const std::vector<MovingBound>& bounds() const { return bounds_; }
-    const std::vector<Node*>& free_readings() const { return free_readings_; }
 
-    // Whether a function takes a row's values and reads the clock, so that no reading tells when
-    // its result changes.
-    bool has_hidden_reading() const { return has_hidden_reading_; }
+    // The calls that are in no bound, in the order of the query.
+    struct FreeCall {
+        Node* call;
+
+        // Null if the call also takes a row's values, so that nothing tells when its result
+        // changes.
+        Node* reading;
+
+        const Level* level;
+    };
+    const std::vector<FreeCall>& free_calls() const { return free_calls_; }
 
     // The nodes of an expression that read the clock, such as now().
     std::vector<Node*> calls_in(Node* expression) const;
@@ -44,10 +51,8 @@ public:
 
 private:
     std::set<Node*> calls_;
-    std::map<Node*, const Level*> free_calls_;
     std::vector<MovingBound> bounds_;
-    std::vector<Node*> free_readings_;
-    bool has_hidden_reading_ = false;
+    std::vector<FreeCall> free_calls_;
 };
 
 // The nodes from `root` down to `node`, without lists. It does not enter a subquery.
