@@ -20,7 +20,7 @@ TABLE logs;
 SELECT built('tags');
 TABLE logs;
 
--- A value that is too large, even if it compresses well, costs only its own interval.
+-- A value that is too large, even if it compresses well, is not kept for a key.
 SELECT note(1, 'a'), note(2, repeat('x', 100000)), note(3, repeat('y', 1500));
 SELECT built('tags');
 

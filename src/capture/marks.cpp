@@ -92,9 +92,7 @@ public:
             growth_.push_back({now, number, size});
             capture.last_growth = now;
         }
-        if (!append_change(capture.bytes, shape, old_row, new_row)) {
-            return std::nullopt;
-        }
+        append_change(capture.bytes, shape, old_row, new_row);
         bytes_ += capture.bytes.size() - size;
         return number;
     }

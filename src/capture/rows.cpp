@@ -25,19 +25,50 @@ Word word_at(std::string_view bytes, std::size_t n) {
 }
 
 // Guarded.
-bool append_version(std::string& bytes, const Shape& shape, TupleTableSlot* row, char sign) {
+void append_version(std::string& bytes, const Shape& shape, TupleTableSlot* row, char sign) {
     bytes.push_back(sign);
     for (const AttrNumber column : shape.columns) {
         const pg::Storage storage = pg::Storage::of(row->tts_tupleDescriptor, column - 1);
         bool is_null = false;
         const Datum value = slot_getattr(row, column, &is_null);
         if (!is_null && !storage.by_value && pg::size_of_value(value, storage) > kLargestValue) {
+            pg::append_omitted_image(bytes);
+        } else {
+            pg::append_image(bytes, value, is_null, storage);
+        }
+    }
+}
+
+// Steps through the row versions of a capture.
+class Versions {
+public:
+    explicit Versions(std::string_view bytes)
+        : next_(bytes.data() + header_of(bytes).size()), end_(bytes.data() + bytes.size()),
+          images_(word_at(bytes, 1)) {}
+
+    bool advance() {
+        if (next_ == end_) {
             return false;
         }
-        pg::append_image(bytes, value, is_null, storage);
+        sign_ = *next_++ == '+' ? 1 : -1;
+        for (std::string_view& image : images_) {
+            image = pg::skip_image(next_);
+        }
+        return true;
     }
-    return true;
-}
+
+    int sign() const { return sign_; }
+    std::string_view image(std::size_t position) const { return images_[position]; }
+    bool has(const std::vector<std::size_t>& positions) const {
+        return std::ranges::none_of(positions, [&](std::size_t n) { return images_[n].empty(); });
+    }
+
+private:
+    const char* next_;
+    const char* end_;
+    int sign_ = 0;
+    std::vector<std::string_view> images_;
+};
 
 bool is_part_of(Oid table, Oid input) {
     return table == input || std::ranges::any_of(pg::parents_of(table), [&](Oid parent) {
@@ -62,21 +93,22 @@ std::string_view header_of(std::string_view bytes) {
     return bytes.substr(0, (2 + 2 * word_at(bytes, 1)) * sizeof(Word));
 }
 
-bool append_change(std::string& bytes, const Shape& shape, TupleTableSlot* old_row,
+void append_change(std::string& bytes, const Shape& shape, TupleTableSlot* old_row,
                    TupleTableSlot* new_row) {
     const std::size_t start = bytes.size();
-    bool fits = false;
     try {
-        fits = pg::call([&] {
-            return (old_row == nullptr || append_version(bytes, shape, old_row, '-')) &&
-                   (new_row == nullptr || append_version(bytes, shape, new_row, '+'));
+        pg::call([&] {
+            if (old_row != nullptr) {
+                append_version(bytes, shape, old_row, '-');
+            }
+            if (new_row != nullptr) {
+                append_version(bytes, shape, new_row, '+');
+            }
         });
     } catch (...) {
         bytes.resize(start);
         throw;
     }
-    bytes.resize(fits ? bytes.size() : start);
-    return fits;
 }
 
 TupleDesc captured_row_columns(Oid input, const std::vector<AttrNumber>& columns) {
@@ -92,24 +124,25 @@ TupleDesc captured_row_columns(Oid input, const std::vector<AttrNumber>& columns
 }
 
 // A partition may number its columns otherwise than the input, so they are matched by name.
-RowReader::Positions RowReader::match(std::string_view header) const {
+RowReader::Positions RowReader::match(std::string_view header,
+                                      const std::vector<AttrNumber>& columns) const {
     const Oid table = word_at(header, 0);
-    std::vector<int> positions(word_at(header, 1), -1);
+    const std::size_t count = word_at(header, 1);
     if (!is_part_of(table, input_)) {
         return std::nullopt;
     }
-    for (std::size_t wanted = 0; wanted < columns_.size(); ++wanted) {
-        const std::string name = pg::column_name(input_, columns_[wanted]);
+    std::vector<std::size_t> positions;
+    for (const AttrNumber wanted : columns) {
+        const std::string name = pg::column_name(input_, wanted);
         const Word number = pg::call([&] { return get_attnum(table, name.c_str()); });
         std::size_t n = 0;
-        while (n < positions.size() && word_at(header, 2 + 2 * n) != number) {
+        while (n < count && word_at(header, 2 + 2 * n) != number) {
             ++n;
         }
-        if (n == positions.size() ||
-            word_at(header, 3 + 2 * n) != pg::column_type(input_, columns_[wanted])) {
+        if (n == count || word_at(header, 3 + 2 * n) != pg::column_type(input_, wanted)) {
             return std::nullopt;
         }
-        positions[n] = static_cast<int>(wanted);
+        positions.push_back(n);
     }
     return positions;
 }
@@ -118,30 +151,52 @@ bool RowReader::read(std::string_view bytes, Sink sink) {
     const std::string_view header = header_of(bytes);
     auto known = by_header_.find(header);
     if (known == by_header_.end()) {
-        known = by_header_.emplace(header, match(header)).first;
+        known = by_header_
+                    .try_emplace(std::string(header), match(header, columns_),
+                                 compared_ ? match(header, *compared_) : std::nullopt)
+                    .first;
     }
-    if (!known->second) {
+    const Positions& wanted = known->second.first;
+    const Positions& compared = known->second.second;
+    Versions versions(bytes);
+    bool has_all = wanted.has_value();
+    while (has_all && versions.advance()) {
+        has_all = versions.has(*wanted);
+    }
+    if (!has_all) {
         return false;
     }
-    std::vector<Datum> values(columns_.size() + 1);
+
+    const std::size_t sign = columns_.size();
+    std::vector<Datum> values(sign + 2);
     const auto nulls = std::make_unique<bool[]>(values.size());
-    pg::with_scratch([&] {
-        pg::call([&] {
-            for (const char* next = bytes.data() + header.size();
-                 next < bytes.data() + bytes.size();) {
-                CHECK_FOR_INTERRUPTS();
-                values.back() = Int32GetDatum(*next++ == '+' ? 1 : -1);
-                for (const int position : *known->second) {
-                    bool is_null = false;
-                    const Datum value = pg::read_image(next, is_null);
-                    if (position >= 0) {
-                        values[position] = value;
-                        nulls[position] = is_null;
-                    }
-                }
-                sink(values.data(), nulls.get());
+    std::string likeness;
+    versions = Versions(bytes);
+    pg::call([&] {
+        MemoryContext per_row =
+            AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES);
+        MemoryContext outer = MemoryContextSwitchTo(per_row);
+        while (versions.advance()) {
+            CHECK_FOR_INTERRUPTS();
+            for (std::size_t n = 0; n < sign; ++n) {
+                const char* image = versions.image((*wanted)[n]).data();
+                values[n] = pg::read_image(image, nulls[n]);
             }
-        });
+            values[sign] = Int32GetDatum(versions.sign());
+            nulls[sign + 1] = !compared || !versions.has(*compared);
+            if (!nulls[sign + 1]) {
+                likeness.assign(header.substr(0, sizeof(Word)));
+                for (const std::size_t position : *compared) {
+                    likeness.append(versions.image(position));
+                }
+                values[sign + 1] = PointerGetDatum(
+                    cstring_to_text_with_len(likeness.data(), static_cast<int>(likeness.size())));
+            }
+            sink(values.data(), nulls.get());
+            MemoryContextReset(per_row);
+        }
+        MemoryContextSwitchTo(outer);
+        MemoryContextDelete(per_row);
     });
     return true;
 }

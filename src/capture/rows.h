@@ -18,9 +18,9 @@ struct Shape {
 std::string header_for(const Shape& shape, TupleDesc columns);
 std::string_view header_of(std::string_view bytes);
 
-// One of the two versions may be null. Returns false, and appends nothing, if a value is too large
-// to be worth keeping.
-bool append_change(std::string& bytes, const Shape& shape, TupleTableSlot* old_row,
+// One of the two versions may be null. A value that is too large to be worth keeping is omitted,
+// which matters only to a reader that wants its column.
+void append_change(std::string& bytes, const Shape& shape, TupleTableSlot* old_row,
                    TupleTableSlot* new_row);
 
 // The shape of the rows that a RowReader gives: these columns of the input, and then an integer
@@ -28,25 +28,31 @@ bool append_change(std::string& bytes, const Shape& shape, TupleTableSlot* old_r
 TupleDesc captured_row_columns(Oid input, const std::vector<AttrNumber>& columns);
 
 // Turns captures into rows of that shape.
+//
+// After the sign comes a likeness, for whoever wants to cancel rows: bytes that are equal for two
+// rows of one table that are the same in the compared columns. It is NULL if there are none to
+// compare, or the capture lacks one of their values.
 class RowReader {
 public:
-    RowReader(Oid input, std::vector<AttrNumber> columns)
-        : input_(input), columns_(std::move(columns)) {}
+    RowReader(Oid input, std::vector<AttrNumber> columns,
+              std::optional<std::vector<AttrNumber>> compared = std::nullopt)
+        : input_(input), columns_(std::move(columns)), compared_(std::move(compared)) {}
 
-    // A guarded body that is given each row's values and nulls.
+    // A guarded body that is given each row's values and nulls, which last for that row.
     using Sink = pg::FunctionRef<void(const Datum*, const bool*)>;
 
-    // Returns false, having given nothing, if the capture lacks a column or its table is gone.
+    // Returns false, having given nothing, if the capture lacks a value or its table is gone.
     bool read(std::string_view bytes, Sink sink);
 
 private:
-    // For each captured column, where it goes in a row, or -1. Nothing if one is lacking.
-    using Positions = std::optional<std::vector<int>>;
-    Positions match(std::string_view header) const;
+    // Where a capture has each of some columns. Nothing if one is lacking.
+    using Positions = std::optional<std::vector<std::size_t>>;
+    Positions match(std::string_view header, const std::vector<AttrNumber>& columns) const;
 
     Oid input_;
     std::vector<AttrNumber> columns_;
-    std::map<std::string, Positions, std::less<>> by_header_;
+    std::optional<std::vector<AttrNumber>> compared_;
+    std::map<std::string, std::pair<Positions, Positions>, std::less<>> by_header_; // of both
 };
 
 } // namespace strata::capture

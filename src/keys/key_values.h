@@ -1,63 +1,60 @@
-// The keys that are to be recomputed, as a set of values for each of the key's columns.
+// A set of keys, each a tuple of values in which NULL is a value like any other.
 //
-// They stand for every combination of those values. That may be more keys than changed, but one
-// scan finds them all, by an index or by hashing, and NULL is a value like any other.
+// Keys are told apart by their bytes, so 1.0 and 1.00 may both be there. The first few are held in
+// memory, and a larger set in a spool.
 #pragma once
 
-#include <unordered_set>
+#include <set>
 
-#include "pg/sql.h"
+#include "pg/rows.h"
 
 namespace strata {
 
 class KeyValues {
 public:
-    explicit KeyValues(std::size_t columns) : columns_(columns) {}
+    // A set of so many keys or fewer is held in memory.
+    static constexpr std::size_t kFew = 256;
 
-    // A guarded body. Takes the row's leading columns.
-    void add(TupleTableSlot* row);
+    // The set lasts as long as the pg::with_scratch() that it is made in, and so do its copies.
+    explicit KeyValues(TupleDesc columns) : columns_(columns), home_(pg::current_scratch()) {}
+    KeyValues(const KeyValues& other);
+    KeyValues(KeyValues&&) = default;
+    KeyValues& operator=(KeyValues&&) = default;
+
+    TupleDesc columns() const { return columns_; }
+    std::int64_t size() const { return many_ ? as_spool().rows() : std::ssize(few_); }
+
+    // A guarded body. Takes the leading values.
+    void add(const Datum* values, const bool* nulls);
     void add(const KeyValues& other);
 
-    // The same for the given columns of a row.
-    void add(TupleTableSlot* row, const std::vector<AttrNumber>& positions);
+    // The sink is a guarded body.
+    void for_each(pg::FunctionRef<void(const Datum*, const bool*)> sink) const;
+    pg::Spool as_spool() const;
 
-    // Takes the image of a value, as pg/images.h makes it.
-    bool contains(std::size_t column, const std::string& image, bool is_null) const {
-        return is_null ? columns_[column].has_null : columns_[column].images.contains(image);
+    // The set of the keys' values in some columns, which are counted from 0.
+    KeyValues only(const std::vector<std::size_t>& columns) const;
+
+    // A set for each combination of columns in which some keys are NULL.
+    std::vector<KeyValues> by_nulls() const;
+
+    // Whether the keys are few, and are every combination of their columns' values.
+    bool is_small_product() const;
+
+    bool is_small_and_same_as(const KeyValues& other) const {
+        return !many_ && !other.many_ && few_ == other.few_;
     }
-
-    // The number of values of the column that has the most.
-    std::int64_t size() const;
-
-    bool has_same_values(const KeyValues& other, std::size_t column) const {
-        return columns_[column] == other.columns_[column];
-    }
-
-    // The parameters of the conditions below. The outputs give the types of the key's columns.
-    std::vector<pg::Arg> as_args(const std::vector<Node*>& outputs) const;
 
 private:
-    void add(std::size_t column, TupleTableSlot* row, int index);
+    TupleDesc columns_;
+    pg::Scratch* home_;
+    std::set<std::string> few_; // images
 
-    struct Column {
-        std::unordered_set<std::string> images{};
-        bool has_null = false;
+    // All the keys, once they are more than a few. Repeats are dropped when it is next read.
+    mutable std::optional<pg::Spool> many_;
+    mutable bool has_repeats_ = false;
 
-        bool operator==(const Column&) const = default;
-    };
-
-    std::vector<Column> columns_;
     std::string image_; // room for add(), which may own nothing
 };
-
-// What a row must meet whose value of a key's column is given by the expression.
-enum class NullKey {
-    is_null_value,  // the key is NULL just if the value is
-    may_be_any_row, // any row may also bear on the NULL key, by way of an outer join
-};
-
-// A guarded body. `output` is that column of the query, whose type and collation decide equality.
-Node* key_condition(Node* value, Node* output, std::size_t column,
-                    NullKey null_key = NullKey::is_null_value);
 
 } // namespace strata

@@ -3,7 +3,7 @@
 #include "core/draft.h"
 #include "keys/exactness.h"
 #include "model/input_mapping.h"
-#include "pg/images.h"
+#include "pg/diff.h"
 #include "pg/relation.h"
 #include "shape/edits.h"
 
@@ -44,7 +44,7 @@ public:
     // Gives the sink the route's values. Returns false if it has reached too many rows to go on.
     bool run(const RoutedTable& routed, const Route& route, pg::RowSink sink) const {
         Witnesses known = *captured_of(*routed.table);
-        if (route.hops.empty()) {
+        if (route.hops.empty() && known.rows.rows() > 0) {
             select(route.values, known, nullptr, nullptr, sink);
         }
         for (auto hop = route.hops.begin(); hop != route.hops.end() && known.rows.rows() > 0;
@@ -123,7 +123,8 @@ private:
             return !core::reaches_too_far(upkeep, ++count, table_rows) && sink(row);
         };
         select(outputs, known, &hop, nullptr, counting);
-        if (const std::optional<Witnesses> earlier = captured_of(*hop.table)) {
+        if (const std::optional<Witnesses> earlier = captured_of(*hop.table);
+            earlier && earlier->rows.rows() > 0) {
             select(outputs, known, &hop, &*earlier, counting);
         }
         return !core::reaches_too_far(upkeep, count, table_rows);
@@ -151,28 +152,20 @@ private:
                 }
             }
         }
-        const Witnesses next{pg::Spool(pg::call([&] {
-                                 TupleDesc shape = ExecTypeFromExprList(expressions);
-                                 for (int n = 0; n < shape->natts; ++n) {
-                                     namestrcpy(&TupleDescAttr(shape, n)->attname,
-                                                psprintf("c%d", n));
-                                 }
-                                 return shape;
-                             })),
-                             columns};
-        std::unordered_set<std::string> seen;
-        std::string image;
-        const bool is_complete = join(outputs, known, hop, [&](TupleTableSlot* row) {
-            image.clear();
-            for (int n = 0; n < row->tts_tupleDescriptor->natts; ++n) {
-                pg::append_image(image, row->tts_values[n], row->tts_isnull[n],
-                                 pg::Storage::of(row->tts_tupleDescriptor, n));
+        const pg::Spool found(pg::call([&] {
+            TupleDesc shape = ExecTypeFromExprList(expressions);
+            for (int n = 0; n < shape->natts; ++n) {
+                namestrcpy(&TupleDescAttr(shape, n)->attname, psprintf("c%d", n));
             }
-            if (seen.insert(image).second) {
-                next.rows.put(row);
-            }
-            return true;
-        });
+            return shape;
+        }));
+        bool is_complete = false;
+        found.fill([&](pg::RowSink sink) { is_complete = join(outputs, known, hop, sink); });
+        const Witnesses next{pg::Spool(found.columns()), columns};
+        if (is_complete) {
+            next.rows.fill([&](pg::RowSink sink) { pg::distinct(found, sink); });
+        }
+        found.release();
         return is_complete ? std::optional(next) : std::nullopt;
     }
 
@@ -242,7 +235,7 @@ std::vector<KeyedIntervals> make_disjoint(const KeysByRange& found, const Split&
                                           const RangeSet& within) {
     // A key that lies on no grid is looked for at all times, and the others may as well go along.
     if (found.contains({Range{}.first, Range{}.end})) {
-        KeyValues all(split.key().size());
+        KeyValues all = split.no_keys();
         for (const auto& [range, keys] : found) {
             all.add(keys);
         }
@@ -256,16 +249,18 @@ std::vector<KeyedIntervals> make_disjoint(const KeysByRange& found, const Split&
     for (const auto& [range, keys] : found) {
         for (auto piece = pieces.find(range.first); piece->first < range.second; ++piece) {
             pg::check_for_interrupts();
-            (piece->second ? *piece->second : piece->second.emplace(split.key().size())).add(keys);
+            (piece->second ? *piece->second : piece->second.emplace(split.no_keys())).add(keys);
+        }
+    }
+    std::vector<std::size_t> timeless;
+    for (std::size_t n = 0; n < split.key().size(); ++n) {
+        if (std::ranges::count(split.bucket_keys(), n) == 0) {
+            timeless.push_back(n);
         }
     }
     const auto differs_only_in_time = [&](const KeyValues& a, const KeyValues& b) {
-        bool is_same = true;
-        for (std::size_t n = 0; n < split.key().size(); ++n) {
-            is_same = is_same &&
-                      (std::ranges::count(split.bucket_keys(), n) != 0 || a.has_same_values(b, n));
-        }
-        return is_same && split.bucket_keys().size() < 2;
+        return split.bucket_keys().size() < 2 &&
+               a.only(timeless).is_small_and_same_as(b.only(timeless));
     };
     for (auto piece = pieces.begin(); piece != pieces.end(); ++piece) {
         const RangeSet intervals =
@@ -296,43 +291,6 @@ RangeSet Reached::all() const {
     return intervals;
 }
 
-CapturedRows load_captured_rows(const Model& model, const Split& split,
-                                const std::vector<capture::Mark>& marks,
-                                const RangeSet& intervals) {
-    CapturedRows captured;
-    std::map<Oid, capture::RowReader> readers;
-    std::set<std::pair<bool, std::int64_t>> seen; // a capture may have a mark for each cause
-    for (const capture::Mark& mark : marks) {
-        const RangeSet marked = mark.intervals & intervals;
-        if (marked.empty() || mark.input == InvalidOid) {
-            continue;
-        }
-        const bool is_input =
-            std::ranges::count(model.inputs, mark.input, &catalog::Input::input) != 0;
-        const auto& columns = is_input ? split.extent_of(mark.input).captured : std::nullopt;
-        if (!columns) {
-            captured.lost |= marked;
-            continue;
-        }
-        if (!captured.rows.contains(mark.input)) {
-            captured.rows.emplace(mark.input, capture::captured_row_columns(mark.input, *columns));
-            readers.try_emplace(mark.input, mark.input, *columns);
-        }
-        const pg::Spool rows = captured.rows.at(mark.input);
-        const auto keep = [&](const Datum* values, const bool* nulls) { rows.put(values, nulls); };
-        if (!seen.contains({mark.is_drafted, mark.capture})) {
-            const std::optional<std::string> bytes = capture::rows_of(mark);
-            if (!bytes || !readers.at(mark.input).read(*bytes, keep)) {
-                captured.lost |= marked;
-                continue;
-            }
-            seen.emplace(mark.is_drafted, mark.capture);
-        }
-        captured.intervals[mark.input] |= marked;
-    }
-    return captured;
-}
-
 Reached follow_changes(const Model& model, const Split& split, const CapturedRows& captured) {
     Reached reached{.whole = captured.lost};
     const RouteRunner runner(model, split, captured);
@@ -358,8 +316,8 @@ Reached follow_changes(const Model& model, const Split& split, const CapturedRow
                 placed.add(intervals);
             }
             if (routed.gives_keys) {
-                found.try_emplace({range.first, range.end}, split.key().size())
-                    .first->second.add(row);
+                found.try_emplace({range.first, range.end}, split.no_keys())
+                    .first->second.add(row->tts_values, row->tts_isnull);
             }
             return true;
         };

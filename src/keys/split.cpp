@@ -1,5 +1,6 @@
 #include "keys/split.h"
 
+#include "keys/key_condition.h"
 #include "keys/natural_key.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
@@ -75,6 +76,7 @@ Split::Split(const Model& model, const Description& query)
         }
     }
     choose_key();
+    no_keys_.emplace(key_columns(query_.query(), key_));
     for (RoutedTable& routed : tables_) {
         find_routes_of(routed);
     }

@@ -16,6 +16,7 @@
 
 #include "core/upkeep.h"
 #include "keys/buckets.h"
+#include "keys/key_values.h"
 #include "model/model.h"
 
 namespace strata {
@@ -57,6 +58,7 @@ public:
 
     // Positions in the output, without the time column. Empty if the query has no key.
     const std::vector<AttrNumber>& key() const { return key_; }
+    const KeyValues& no_keys() const { return *no_keys_; } // to be copied and added to
     bool is_keyed_by_time() const { return is_keyed_by_time_; }
 
     // For a full model whose key has a bucket of time: the buckets' grid, and which of the key's
@@ -82,6 +84,7 @@ private:
     std::vector<RoutedTable> tables_;
     std::vector<Target> timed_; // the time columns of those tables
     std::vector<AttrNumber> key_;
+    std::optional<KeyValues> no_keys_;
     bool is_keyed_by_time_ = false;
     Obstacles lack_of_key_;
     std::optional<TimeAxis> buckets_;

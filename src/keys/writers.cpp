@@ -33,6 +33,17 @@ std::set<AttrNumber> stored_bases_of(Oid table, const std::set<AttrNumber>& colu
     return bases;
 }
 
+// Changes can cancel only if all that the model reads of them is captured. Wide rows are not, since
+// few of them would fill a transaction's capture.
+bool are_worth_comparing(Oid table, const std::set<AttrNumber>& columns) {
+    constexpr int kWidestCompared = 256;
+    int width = 0;
+    for (const AttrNumber column : columns) {
+        width += pg::call([&] { return get_attavgwidth(table, column); });
+    }
+    return width <= kWidestCompared;
+}
+
 // A declared time column decides which intervals read a row, though the query may not name it.
 std::vector<InputColumns> columns_for(const Model& model, const Split& split,
                                       const std::optional<Merge>& merge) {
@@ -50,10 +61,11 @@ std::vector<InputColumns> columns_for(const Model& model, const Split& split,
             named.insert(
                 pg::call([&] { return get_attnum(input.input, input.time_column->c_str()); }));
         }
+        std::set<AttrNumber> captured;
         if (const auto watched = stored_bases_of(input.input, named); !watched.contains(0)) {
             columns.read = names_of(input.input, watched);
+            captured = are_worth_comparing(input.input, watched) ? watched : captured;
         }
-        std::set<AttrNumber> captured;
         for (const auto& wanted : {split.extent_of(input.input).captured,
                                    merge ? merge->columns_of(input.input) : std::nullopt}) {
             if (wanted && in_function == in_functions.end()) {

@@ -109,7 +109,8 @@ public:
         images_.reserve(bytes);
     }
 
-    void add(std::string_view image) {
+    // Returns whether it is the first occurrence.
+    bool add(std::string_view image) {
         const auto hash = static_cast<std::uint32_t>(hash_of(image, 0));
         Place& place = place_of(image, hash);
         if (place.entry == 0) {
@@ -117,8 +118,8 @@ public:
             images_.append(image);
             entries_.push_back({images_.size(), 0});
         }
-        entries_[place.entry].count += 1;
         added_.push_back(place.entry);
+        return ++entries_[place.entry].count == 1;
     }
 
     // Takes away one occurrence of a row, or of the nth row that was added, if any is left.
@@ -179,17 +180,52 @@ double overflow(Spool rows) {
            static_cast<double>(get_hash_memory_limit());
 }
 
+// Into how many piles the rows must be split to be counted, having been split so many times.
+std::int64_t piles_for(Spool rows, int splits) {
+    return diffs_in_memory(rows) || splits == kMostSplits
+               ? 1
+               : std::min(static_cast<std::int64_t>(1.25 * overflow(rows)) + 1, kMostPiles);
+}
+
+// Equal rows hash to the same pile.
+std::vector<Spool> split_into_piles(RowSource rows, TupleDesc columns, Imager& image,
+                                    std::int64_t count, int seed) {
+    std::vector<Spool> piles;
+    piles.reserve(count);
+    for (std::int64_t i = 0; i < count; ++i) {
+        piles.emplace_back(columns, 0);
+    }
+    rows([&](TupleTableSlot* row) {
+        piles[hash_of(image(row), seed) % count].put(row);
+        return true;
+    });
+    return piles;
+}
+
+void give_distinct(Spool rows, Imager& image, RowSink sink, int splits) {
+    if (const std::int64_t count = piles_for(rows, splits); count > 1) {
+        with_scratch([&] {
+            for (const Spool pile :
+                 split_into_piles(rows, rows.columns(), image, count, splits + 1)) {
+                give_distinct(pile, image, sink, splits + 1);
+                pile.release();
+            }
+        });
+        return;
+    }
+    RowCounter counter;
+    counter.reserve(rows.rows(), rows.bytes());
+    rows([&](TupleTableSlot* row) { return !counter.add(image(row)) || sink(row); });
+}
+
 class Differ {
 public:
     Differ(TupleDesc columns, TupleDesc stored_columns, RowSink gone, RowSink come)
         : image_(columns), stored_columns_(stored_columns), gone_(gone), come_(come) {}
 
     bool run(Spool fresh, RowSource stored, int splits) {
-        if (diffs_in_memory(fresh) || splits == kMostSplits) {
-            return in_memory(fresh, stored);
-        }
-        const auto piles = static_cast<std::int64_t>(1.25 * overflow(fresh)) + 1;
-        return in_piles(fresh, stored, std::min(piles, kMostPiles), splits + 1);
+        const std::int64_t piles = piles_for(fresh, splits);
+        return piles == 1 ? in_memory(fresh, stored) : in_piles(fresh, stored, piles, splits + 1);
     }
 
 private:
@@ -222,30 +258,18 @@ private:
         return more;
     }
 
-    // Equal rows hash to the same pile.
-    std::vector<Spool> split(RowSource rows, TupleDesc columns, std::int64_t count, int seed) {
-        std::vector<Spool> piles;
-        piles.reserve(count);
-        for (std::int64_t i = 0; i < count; ++i) {
-            piles.emplace_back(columns, 0);
-        }
-        rows([&](TupleTableSlot* row) {
-            piles[hash_of(image_(row), seed) % count].put(row);
-            return true;
-        });
-        return piles;
-    }
-
     bool in_piles(Spool fresh, RowSource stored, std::int64_t count, int splits) {
         bool more = true;
         with_scratch([&] {
-            const std::vector<Spool> stored_piles = split(stored, stored_columns_, count, splits);
+            const std::vector<Spool> stored_piles =
+                split_into_piles(stored, stored_columns_, image_, count, splits);
             if (std::all_of(stored_piles.begin(), stored_piles.end(),
                             [](Spool pile) { return pile.rows() == 0; })) {
                 fresh(come_);
                 return;
             }
-            const std::vector<Spool> fresh_piles = split(fresh, fresh.columns(), count, splits);
+            const std::vector<Spool> fresh_piles =
+                split_into_piles(fresh, fresh.columns(), image_, count, splits);
             for (std::int64_t i = 0; more && i < count; ++i) {
                 more = run(fresh_piles[i], stored_piles[i], splits);
                 fresh_piles[i].release();
@@ -265,6 +289,11 @@ private:
 
 bool diff(Spool fresh, RowSource stored, TupleDesc stored_columns, RowSink gone, RowSink come) {
     return Differ(fresh.columns(), stored_columns, gone, come).run(fresh, stored, 0);
+}
+
+void distinct(Spool rows, RowSink sink) {
+    Imager image(rows.columns());
+    give_distinct(rows, image, sink, 0);
 }
 
 bool diffs_in_memory(Spool fresh) {

@@ -13,6 +13,9 @@ namespace strata::pg {
 // false if `gone` asked to stop.
 bool diff(Spool fresh, RowSource stored, TupleDesc stored_columns, RowSink gone, RowSink come);
 
+// Gives the sink the first of each set of twins.
+void distinct(Spool rows, RowSink sink);
+
 // Whether diff() can take these as its fresh rows without writing both sides out first.
 bool diffs_in_memory(Spool fresh);
 

@@ -6,6 +6,14 @@ extern "C" {
 }
 
 namespace strata::pg {
+namespace {
+
+// An image begins with its length, or with one of these. The first two are datumSerialize()'s.
+constexpr int kByValue = -1;
+constexpr int kNull = -2;
+constexpr int kOmitted = -3;
+
+} // namespace
 
 std::size_t size_of_value(Datum value, Storage storage) {
     return storage.length == -1 ? toast_raw_datum_size(value)
@@ -31,6 +39,18 @@ void append_image(std::string& bytes, Datum value, bool is_null, Storage storage
     if (whole != value) {
         pfree(DatumGetPointer(whole));
     }
+}
+
+void append_omitted_image(std::string& bytes) {
+    bytes.append(reinterpret_cast<const char*>(&kOmitted), sizeof(kOmitted));
+}
+
+std::string_view skip_image(const char*& position) {
+    const char* start = position;
+    int header = 0;
+    memcpy(&header, start, sizeof(header));
+    position += sizeof(header) + (header == kByValue ? sizeof(Datum) : header > kNull ? header : 0);
+    return header == kOmitted ? std::string_view() : std::string_view(start, position);
 }
 
 Datum read_image(const char*& position, bool& is_null) {

@@ -27,6 +27,12 @@ Datum as_stored(Datum value, Storage storage);
 // Appends the value's image. Two images are equal just if their values are the same.
 void append_image(std::string& bytes, Datum value, bool is_null, Storage storage);
 
+// Appends an image that stands for a value which was not kept. It cannot be read.
+void append_omitted_image(std::string& bytes);
+
+// Moves past the image at `position` and returns it, or an empty one if the value was not kept.
+std::string_view skip_image(const char*& position);
+
 // Reads the value at `position` into the current memory context, and moves past it.
 Datum read_image(const char*& position, bool& is_null);
 

@@ -101,9 +101,11 @@ RangeSet explain_patches(const ModelState& state, std::vector<std::string>& line
     RangeSet whole = (plan.owed - plan.patchable) | plan.keys.whole | plan.keys.all_keys;
     whole |= plan.deltas - explain_deltas(plan, add);
     if (const std::vector<KeyedIntervals>& calls = plan.keys.calls; !calls.empty()) {
-        add(calls.size() == 1 ? "By key:" : fmt("By key, the first of {} calls:", calls.size()),
-            pg::explain(query_for_keys(plan, plan.query->batches_of(calls[0].intervals).front()),
-                        plan.query->restricted().statement_for(calls[0].keys)));
+        for (const Restricted& each : queries_for_keys(
+                 plan, calls[0].keys, plan.query->batches_of(calls[0].intervals).front())) {
+            add(calls.size() == 1 ? "By key:" : fmt("By key, the first of {} calls:", calls.size()),
+                pg::explain(each.query, each.statement));
+        }
     }
     return whole;
 }

@@ -1,92 +1,25 @@
 #include "refresh/failing_key.h"
 
-#include <span>
-
 #include "catalog/log.h"
 #include "core/upkeep.h"
-
-extern "C" {
-#include <utils/array.h>
-}
 
 namespace strata {
 namespace {
 
 constexpr std::size_t kMostBytesOfValue = 200;
 
-// One call of the query for some keys, which can be narrowed. For each column of the key it has two
-// arguments (keys/key_values.h): an array of values, and whether NULL is among them.
-class Probe {
-public:
-    Probe(const KeyedQuery& query, const KeyedIntervals& call)
-        : query_(query), intervals_(call.intervals),
-          statement_(query.restricted().statement_for(call.keys)) {}
-
-    std::optional<pg::Report> run() const {
-        return pg::attempt([&] {
-            for (const RangeSet& batch : query_.batches_of(intervals_)) {
-                pg::with_scratch([&] {
-                    pg::stream(query_.restricted().bound(batch), statement_,
-                               [](TupleTableSlot*) { return true; });
-                });
-            }
-        });
-    }
-
-    // Halves a column's values until one is left, keeping a half that fails. Returns it as text.
-    std::string narrow(std::size_t column) {
-        const std::vector<pg::Arg> all = values_of(column);
-        std::span<const pg::Arg> left = all;
-        while (left.size() > 1) {
-            const std::size_t half = left.size() / 2;
-            set_values(column, left.first(half));
-            left = run() ? left.first(half) : left.subspan(half);
-        }
-        set_values(column, left);
-        if (left.empty() || left.front().is_null) {
-            return "null";
-        }
-        const std::string text = pg::value_text(left.front().value, left.front().type);
-        return text.size() > kMostBytesOfValue ? "..." : text;
-    }
-
-private:
-    std::vector<pg::Arg> values_of(std::size_t column) const {
-        std::vector<pg::Arg> values;
-        pg::call([&] {
-            ArrayType* array = DatumGetArrayTypeP(statement_.args[2 * column].value);
-            ArrayIterator elements = array_create_iterator(array, 0, nullptr);
-            pg::Arg value{ARR_ELEMTYPE(array), 0};
-            while (array_iterate(elements, &value.value, &value.is_null)) {
-                values.push_back(value);
-            }
-        });
-        if (DatumGetBool(statement_.args[2 * column + 1].value)) {
-            values.push_back({InvalidOid, 0, true});
-        }
-        return values;
-    }
-
-    void set_values(std::size_t column, std::span<const pg::Arg> values) {
-        pg::Arg& array = statement_.args[2 * column];
-        array.value = pg::call([&] {
-            const Oid type = get_element_type(array.type);
-            ArrayBuildState* state = initArrayResult(type, CurrentMemoryContext, false);
-            for (const pg::Arg& value : values) {
-                if (!value.is_null) {
-                    accumArrayResult(state, value.value, false, type, CurrentMemoryContext);
+std::optional<pg::Report> error_of(const KeyedQuery& query, const KeyedIntervals& call) {
+    return pg::attempt([&] {
+        for (const RangeSet& batch : query.batches_of(call.intervals)) {
+            pg::with_scratch([&] {
+                for (const Restricted& each :
+                     query.restricted().bound(call.keys, batch, as_it_is)) {
+                    pg::stream(each.query, each.statement, [](TupleTableSlot*) { return true; });
                 }
-            }
-            return makeArrayResult(state, CurrentMemoryContext);
-        });
-        statement_.args[2 * column + 1].value =
-            BoolGetDatum(std::ranges::any_of(values, &pg::Arg::is_null));
-    }
-
-    const KeyedQuery& query_;
-    RangeSet intervals_;
-    pg::Statement statement_;
-};
+            });
+        }
+    });
+}
 
 // The changed keys, whatever it costs to compute them. None if they cannot be found.
 std::vector<KeyedIntervals> changed_keys(const BuildPlan& plan) {
@@ -108,17 +41,38 @@ std::vector<KeyedIntervals> changed_keys(const BuildPlan& plan) {
     return calls;
 }
 
-// As PostgreSQL shows a key: (a, b)=(1, 2). Nothing if no single key turns out to fail.
-std::optional<std::string> find_failing_key(const BuildPlan& plan, Probe& probe) {
+// Halves the keys until one is left, keeping a half that fails. Returns that key as PostgreSQL
+// shows one: (a, b)=(1, 2). Nothing if it does not fail by itself.
+std::optional<std::string> find_failing_key(const BuildPlan& plan, KeyedIntervals call) {
+    TupleDesc columns = call.keys.columns();
+    while (call.keys.size() > 1) {
+        std::array halves{KeyedIntervals{call.intervals, KeyValues(columns)},
+                          KeyedIntervals{call.intervals, KeyValues(columns)}};
+        const std::int64_t half = call.keys.size() / 2;
+        std::int64_t count = 0;
+        call.keys.for_each([&](const Datum* values, const bool* nulls) {
+            halves[count++ < half ? 0 : 1].keys.add(values, nulls);
+        });
+        call = std::move(halves[error_of(*plan.query, halves[0]) ? 0 : 1]);
+    }
+    if (!error_of(*plan.query, call)) {
+        return std::nullopt;
+    }
     std::vector<std::string> names;
-    std::vector<std::string> values;
     for (const AttrNumber position : plan.split->key()) {
-        values.push_back(probe.narrow(names.size()));
         names.push_back(plan.query->model().columns().quoted(position));
     }
-    return !names.empty() && probe.run()
-               ? std::optional(fmt("({})=({})", join(names, ", "), join(values, ", ")))
-               : std::nullopt;
+    std::vector<std::string> texts;
+    call.keys.for_each([&](const Datum* values, const bool* nulls) {
+        for (int n = 0; n < columns->natts; ++n) {
+            texts.push_back(
+                nulls[n] ? "null" : pg::value_text(values[n], TupleDescAttr(columns, n)->atttypid));
+            if (texts.back().size() > kMostBytesOfValue) {
+                texts.back() = "...";
+            }
+        }
+    });
+    return fmt("({})=({})", join(names, ", "), join(texts, ", "));
 }
 
 // Whether the whole query has failed for these intervals with this code, and is not due again.
@@ -154,8 +108,7 @@ void with_detail(int code, const std::string& line, pg::Body body) {
 void fall_back_to_whole(const BuildPlan& plan, bool may_skip, pg::Body build_whole) {
     for (const KeyedIntervals& call :
          plan.query ? changed_keys(plan) : std::vector<KeyedIntervals>{}) {
-        Probe probe(*plan.query, call);
-        std::optional<pg::Report> error = probe.run();
+        std::optional<pg::Report> error = error_of(*plan.query, call);
         if (!error) {
             continue;
         }
@@ -166,7 +119,7 @@ void fall_back_to_whole(const BuildPlan& plan, bool may_skip, pg::Body build_who
                 "that fails. strata.refresh() runs the whole query.";
             pg::raise(*error);
         }
-        if (const std::optional<std::string> key = find_failing_key(plan, probe)) {
+        if (const std::optional<std::string> key = find_failing_key(plan, call)) {
             with_detail(error->code, fmt("The query fails for key {}.", *key), build_whole);
             return;
         }

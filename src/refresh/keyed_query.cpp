@@ -58,7 +58,11 @@ double KeyedQuery::scaled_cost(const RangeSet& intervals,
 
 double KeyedQuery::cost_of(const KeyedIntervals& call) const {
     return scaled_cost(call.intervals, [&](const RangeSet& batch) {
-        return pg::estimate(restricted_.bound(batch), restricted_.statement_for(call.keys));
+        core::Estimate sum{};
+        for (const Restricted& each : restricted_.bound(call.keys, batch, as_it_is)) {
+            sum.cost += pg::estimate(each.query, each.statement).cost;
+        }
+        return sum;
     });
 }
 
@@ -76,7 +80,7 @@ std::vector<KeyedIntervals> KeyedQuery::cheapest(std::vector<KeyedIntervals> cal
         return calls;
     }
 
-    KeyedIntervals all{{}, KeyValues(split_.key().size())};
+    KeyedIntervals all{{}, split_.no_keys()};
     std::vector<const KeyedIntervals*> by_size;
     for (const KeyedIntervals& call : calls) {
         by_size.push_back(&call);
@@ -98,17 +102,23 @@ std::vector<KeyedIntervals> KeyedQuery::cheapest(std::vector<KeyedIntervals> cal
     }
     const core::KeyPlan choice = core::choose_key_plan(upkeep, costs);
     if (choice != core::KeyPlan::separate_calls) {
-        calls.assign(choice == core::KeyPlan::one_call ? 1 : 0, all);
+        calls.clear();
+    }
+    if (choice == core::KeyPlan::one_call) {
+        calls.push_back(std::move(all));
     }
     return calls;
 }
 
 void KeyedQuery::read_stored(const KeyedIntervals& call, pg::RowSink sink) const {
-    const pg::Statement statement = restricted_.statement_for(call.keys);
-    for (const Leaf& leaf : leaves_) {
-        read_stored_if(
-            model_, leaf, intervals_of(call), statement,
-            [&](Query* select) { restricted_.filter(select); }, sink);
+    for (const KeyValues& set : testable_sets(call.keys)) {
+        pg::Statement statement{.snapshot = SnapshotMode::statement};
+        const KeyCondition among_keys(set, statement);
+        for (const Leaf& leaf : leaves_) {
+            read_stored_if(
+                model_, leaf, intervals_of(call), statement,
+                [&](Query* select) { restricted_.filter(select, among_keys); }, sink);
+        }
     }
 }
 

@@ -4,8 +4,9 @@
 
 namespace strata {
 
-Query* query_for_keys(const BuildPlan& plan, const RangeSet& batch) {
-    return plan.query->restricted().bound(batch, [&](Query* copy) {
+std::vector<Restricted> queries_for_keys(const BuildPlan& plan, const KeyValues& keys,
+                                         const RangeSet& batch) {
+    return plan.query->restricted().bound(keys, batch, [&](Query* copy) {
         return plan.keeps_partials ? plan.merge->subtotals_query(copy) : copy;
     });
 }
@@ -17,14 +18,15 @@ Patcher::Patcher(const BuildPlan& plan, PartialsCache* cache)
 
 // A row outside its batch is an error here, and the whole build then explains it.
 void Patcher::run(const KeyedIntervals& call) const {
-    const pg::Statement statement = query_.restricted().statement_for(call.keys);
     for (const RangeSet& batch : query_.batches_of(call.intervals)) {
         Slices slices(model_.time_axis, model_.time_axis ? batch : kWhole);
-        pg::stream(query_for_keys(plan_, batch), statement, [&](TupleTableSlot* row) {
-            slices.of(row);
-            fresh_.put(row);
-            return true;
-        });
+        for (const Restricted& each : queries_for_keys(plan_, call.keys, batch)) {
+            pg::stream(each.query, each.statement, [&](TupleTableSlot* row) {
+                slices.of(row);
+                fresh_.put(row);
+                return true;
+            });
+        }
     }
 }
 
@@ -59,9 +61,9 @@ void Patcher::recompute(const KeyedIntervals& call) {
         if (cache_ == nullptr) {
             run(call);
         } else {
-            run_by_subtotals(query_for_keys(plan_, call.intervals),
-                             query_.restricted().statement_for(call.keys),
-                             query_.intervals_of(call));
+            for (const Restricted& each : queries_for_keys(plan_, call.keys, call.intervals)) {
+                run_by_subtotals(each.query, each.statement, query_.intervals_of(call));
+            }
         }
     });
 }

@@ -8,8 +8,9 @@
 
 namespace strata {
 
-// The query that the plan runs for the keys of a batch of intervals.
-Query* query_for_keys(const BuildPlan& plan, const RangeSet& batch);
+// The queries that the plan runs for some keys of a batch of intervals.
+std::vector<Restricted> queries_for_keys(const BuildPlan& plan, const KeyValues& keys,
+                                         const RangeSet& batch);
 
 class Patcher {
 public:
