@@ -181,7 +181,11 @@ SELECT name, rows_read(name, '2024-06-19 23:30') AS hour, rows_read(name, '2024-
     FROM queries ORDER BY n;
 SELECT scopes('2024-06-22 00:30');
 
--- What advise says.
+-- What advise and the notice say.
+RESET client_min_messages;
+CALL strata.materialize('noticed', $$SELECT id FROM sales WHERE at > now()$$);
+CALL strata.materialize('noticed_daily', $$SELECT id, current_date - at::date AS days FROM sales$$);
+SET client_min_messages = warning;
 SELECT model, a.* FROM unnest('{recent, dated, readable}'::regclass[]) model, strata.advise(model) a
     WHERE obstacle IS NULL OR obstacle NOT LIKE 'no index finds its rows by shop%';
 SELECT strata.create_model('history', $$SELECT at::date AS day, count(*) FROM hits

@@ -45,12 +45,20 @@ bool holds_writers_off(const Model& model) {
 void explain_costs(const Model& model) {
     std::vector<std::string> lines;
     std::set<Oid> described{model.id()};
+    std::string of_time = "It follows the clock too, and is owed whenever time could change a row.";
     bool has_remedy = false;
     for (const Advice& advice : advise(model.id())) {
         if (described.insert(advice.relation).second) {
             lines.push_back(describe_cost(model, advice));
         }
+        if (advice.relation == model.id() && advice.extent == core::Extent::everything) {
+            of_time =
+                fmt("The passing of time can recompute everything: {}.", advice.obstacle.what);
+        }
         has_remedy = has_remedy || !advice.obstacle.remedy.empty();
+    }
+    if (core::is_finite(model.ledger.clock_due)) {
+        lines.push_back(of_time);
     }
     if (holds_writers_off(model)) {
         lines.emplace_back("Writers of its sources wait until this transaction ends.");

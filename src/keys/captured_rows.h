@@ -14,6 +14,9 @@ struct CapturedRows {
     std::map<Oid, pg::Spool> rows{}; // as capture::RowReader gives them
     std::map<Oid, RangeSet> intervals{};
     RangeSet lost{}; // intervals that have a mark whose rows cannot be had
+
+    // Set if a row may have led to other keys at the clock of the last build, which this is.
+    std::optional<Instant> earlier_clock{};
 };
 
 // Reads the captures of the marks that concern the intervals, under the active snapshot.

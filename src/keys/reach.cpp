@@ -4,6 +4,7 @@
 #include "keys/exactness.h"
 #include "model/input_mapping.h"
 #include "pg/diff.h"
+#include "pg/fixed_clock.h"
 #include "pg/relation.h"
 #include "shape/edits.h"
 
@@ -321,11 +322,17 @@ Reached follow_changes(const Model& model, const Split& split, const CapturedRow
             }
             return true;
         };
-        const bool is_complete =
-            !core::reaches_too_far(upkeep_of(model.definition), captured.rows.at(input).rows(),
-                                   pg::estimated_rows(input)) &&
-            std::ranges::all_of(
-                routed.routes, [&](const Route& route) { return runner.run(routed, route, note); });
+        bool is_complete = !core::reaches_too_far(
+            upkeep_of(model.definition), captured.rows.at(input).rows(), pg::estimated_rows(input));
+        const auto run_routes = [&] {
+            for (const Route& route : routed.routes) {
+                is_complete = is_complete && runner.run(routed, route, note);
+            }
+        };
+        run_routes();
+        if (captured.earlier_clock) {
+            pg::with_clock(captured.earlier_clock, run_routes);
+        }
         const RangeSet intervals = is_complete ? placed & marked : marked;
         reached.whole |= is_complete && routed.gives_keys ? RangeSet() : intervals;
 

@@ -70,8 +70,8 @@ void add_crossings(const BuildPlan& plan, CapturedRows& captured) {
             columns && read_crossing(plan, crossing, *columns, captured.rows.at(input));
         (is_read ? captured.intervals[input] : captured.lost) |= kWhole;
     }
-    if (!captured.rows.empty() && has_moving_route(plan)) {
-        captured.lost |= kWhole;
+    if (has_moving_route(plan)) {
+        captured.earlier_clock = plan.passage.from;
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "catalog/log.h"
 #include "core/upkeep.h"
+#include "pg/fixed_clock.h"
 
 namespace strata {
 namespace {
@@ -103,11 +104,9 @@ void with_detail(int code, const std::string& line, pg::Body body) {
     }
 }
 
-} // namespace
-
-void fall_back_to_whole(const BuildPlan& plan, bool may_skip, pg::Body build_whole) {
-    for (const KeyedIntervals& call :
-         plan.query ? changed_keys(plan) : std::vector<KeyedIntervals>{}) {
+// The code of an error that the changed keys raise, and a key that raises it.
+std::optional<std::pair<int, std::string>> try_changed_keys(const BuildPlan& plan, bool may_skip) {
+    for (const KeyedIntervals& call : changed_keys(plan)) {
         std::optional<pg::Report> error = error_of(*plan.query, call);
         if (!error) {
             continue;
@@ -119,13 +118,25 @@ void fall_back_to_whole(const BuildPlan& plan, bool may_skip, pg::Body build_who
                 "that fails. strata.refresh() runs the whole query.";
             pg::raise(*error);
         }
-        if (const std::optional<std::string> key = find_failing_key(plan, call)) {
-            with_detail(error->code, fmt("The query fails for key {}.", *key), build_whole);
-            return;
-        }
-        break;
+        const std::optional<std::string> key = find_failing_key(plan, call);
+        return key ? std::optional(std::pair(error->code, *key)) : std::nullopt;
     }
-    build_whole();
+    return std::nullopt;
+}
+
+} // namespace
+
+void fall_back_to_whole(const BuildPlan& plan, bool may_skip, pg::Body build_whole) {
+    std::optional<std::pair<int, std::string>> failing;
+    if (plan.query) {
+        pg::with_clock(plan.clock, [&] { failing = try_changed_keys(plan, may_skip); });
+    }
+    if (failing) {
+        with_detail(failing->first, fmt("The query fails for key {}.", failing->second),
+                    build_whole);
+    } else {
+        build_whole();
+    }
 }
 
 } // namespace strata

@@ -3,21 +3,12 @@
 // A trial makes a database with tiny tables and many models, and plays some rounds. A round changes
 // few rows, since a key that is missed would not show if every key were recomputed anyway. Nor
 // would a fault that makes a build fall back, so the scope of a full model's builds is checked too.
-//
-//     STRATA_GENERATOR_QUERIES   how many queries to try
-//     STRATA_GENERATOR_SECONDS   when to begin no further trial, however few have been tried
-//     STRATA_GENERATOR_SEED      the first trial's seed; each further trial has the next
-//     STRATA_GENERATOR_ROUNDS    how many rounds a trial has
-//     STRATA_GENERATOR_KIND      the one kind of query to try; see support/query_kinds.cpp
-#include <climits>
-#include <cstdlib>
-#include <iostream>
-#include <map>
 #include <thread>
 
 #include "support/harness.h"
 #include "support/query_kinds.h"
 #include "support/random_writer.h"
+#include "support/trials.h"
 
 using namespace strata::test;
 
@@ -33,13 +24,6 @@ constexpr const char* kSessionSettings = R"(
 constexpr const char* kFirstDay = "2024-12-29";
 constexpr const char* kLastDay = "2025-01-02";
 constexpr const char* kEndOfDays = "2025-01-03";
-
-int generator_setting(const char* name, int otherwise) {
-    const char* value = std::getenv(name);
-    return value == nullptr ? otherwise : std::stoi(value);
-}
-
-using Tally = std::map<std::string, long long>;
 
 struct GeneratedModel {
     std::string name;
@@ -535,23 +519,6 @@ private:
     std::vector<GeneratedModel> models_;
     std::vector<Relation> upstream_;
 };
-
-// Plays trials until the environment's limits are reached, and prints the counts.
-Tally play_trials(int usual_queries, const std::function<void(unsigned, Tally&)>& play) {
-    const int queries = generator_setting("STRATA_GENERATOR_QUERIES", usual_queries);
-    const auto end = std::chrono::steady_clock::now() +
-                     std::chrono::seconds(generator_setting("STRATA_GENERATOR_SECONDS", INT_MAX));
-    Tally tally;
-    for (unsigned seed = generator_setting("STRATA_GENERATOR_SEED", 1);
-         tally["queries"] < queries && std::chrono::steady_clock::now() < end; ++seed) {
-        CAPTURE(seed);
-        play(seed, tally);
-    }
-    for (const auto& [what, count] : tally) {
-        std::cout << "  " << what << ": " << count << "\n";
-    }
-    return tally;
-}
 
 } // namespace
 
