@@ -123,7 +123,8 @@ bool reads_unnamed(Oid model, const pg::Objects& columns) {
     if (definition && definition->stored_query && !columns.empty()) {
         pg::attempt([&] {
             as_owner(*definition, [&] {
-                const shape::Dependencies& used = description_of(*definition).dependencies();
+                const shape::Dependencies& used =
+                    description_of(*definition).written().dependencies();
                 reads = std::ranges::any_of(columns, [&](const pg::Object& column) {
                     const auto table = used.tables_in_functions.find(column.id);
                     return used.types.contains(pg::class_row(column.id).reltype) ||

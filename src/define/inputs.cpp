@@ -107,7 +107,7 @@ void announce(const Model& model, const Input& input) {
 // Whoever may call a function need not be allowed to track the tables that it reads.
 bool is_named_by_query(const Model& model, const Input& input) {
     return !model.definition.stored_query || pg::has_privilege(input.input, ACL_TRIGGER) ||
-           !description_of(model.definition).shape().scans_of(input.input).empty();
+           !description_of(model.definition).written().shape().scans_of(input.input).empty();
 }
 
 bool is_marked_alike(const Input& a, const Input& b) {
@@ -205,7 +205,7 @@ void warn_of_unseen_tables(const Model& model, const Description& query) {
 
 // A function may read the model itself, or a model that reads it. That cannot be an input.
 bool closes_cycle(const Model& model, const Description& query, Oid table) {
-    if (!query.shape().scans_of(table).empty()) {
+    if (!query.written().shape().scans_of(table).empty()) {
         return false;
     }
     const auto inputs_of = [](Oid relid) {

@@ -8,6 +8,7 @@
 #include "pg/invalidation.h"
 #include "query/stored_query.h"
 #include "shape/edits.h"
+#include "shape/inlining.h"
 
 extern "C" {
 #include <utils/inval.h>
@@ -21,6 +22,7 @@ namespace {
 struct Described {
     MemoryContext memory; // holds the tree, and deletes the description when it goes
     const Description* description;
+    std::string zone; // which inlining may have put in the tree
 };
 
 struct DescriptionCache {
@@ -75,7 +77,8 @@ bool retire_if(bool is_stale, const Described& entry) {
 }
 
 // Until it is complete, its memory is the caller's, which an error frees.
-Described describe_for_cache(const Query* query) {
+Described describe_for_cache(Query* query, const std::string& zone) {
+    const Query* inlined = shape::with_functions_inlined(query);
     MemoryContext memory = pg::call([] {
         return AllocSetContextCreate(CurrentMemoryContext, "pg_strata description",
                                      ALLOCSET_START_SMALL_SIZES);
@@ -85,14 +88,23 @@ Described describe_for_cache(const Query* query) {
         const pg::Override<MemoryContext> within(CurrentMemoryContext, memory);
         auto* callback = static_cast<MemoryContextCallback*>(
             pg::call([] { return palloc(sizeof(MemoryContextCallback)); }));
-        description = new Description(pg::call([&] { return shape::copy_of(query); }));
+        const auto own_copy = [](const Query* tree) {
+            return pg::call([&] { return shape::copy_of(tree); });
+        };
+        description = inlined == nullptr
+                          ? new Description(own_copy(query))
+                          : new Description(own_copy(inlined),
+                                            std::make_unique<Description>(own_copy(query)));
         callback->func = [](void* made) { delete static_cast<Description*>(made); };
         callback->arg = description;
         MemoryContextRegisterResetCallback(memory, callback);
     }
-    description->dependencies(); // now, while the role and the search path are the model's
+
+    // Now, while the role and the search path are the model's.
+    description->dependencies();
+    description->written().dependencies();
     MemoryContextSetParent(memory, CacheMemoryContext);
-    return {memory, description};
+    return {memory, description, zone};
 }
 
 } // namespace
@@ -100,16 +112,18 @@ Described describe_for_cache(const Query* query) {
 const Description& description_of(const catalog::Definition& definition) {
     const Oid view = definition.stored_query.value();
     DescriptionCache& cache = open_description_cache();
-    const Query* query = load_query(view);
+    Query* query = load_written_query(view);
 
     if (const auto known = cache.by_view.find(view);
         known != cache.by_view.end() &&
-        !pg::call([&] { return equal(query, known->second.description->query()); })) {
+        (known->second.zone != definition.time_zone ||
+         !pg::call([&] { return equal(query, known->second.description->written().query()); }))) {
         cache.stale_views.insert(view);
     }
     if (cache.is_all_stale || cache.are_bodies_stale || !cache.stale_views.empty()) {
         std::erase_if(cache.by_view, [&](const auto& entry) {
-            const bool has_bodies = !entry.second.description->dependencies().bodies.empty();
+            const bool has_bodies =
+                !entry.second.description->written().dependencies().bodies.empty();
             return retire_if(cache.is_all_stale || (cache.are_bodies_stale && has_bodies) ||
                                  cache.stale_views.contains(entry.first),
                              entry.second);
@@ -118,7 +132,7 @@ const Description& description_of(const catalog::Definition& definition) {
         cache.stale_views.clear();
     }
     if (!cache.by_view.contains(view)) {
-        cache.by_view.emplace(view, describe_for_cache(query));
+        cache.by_view.emplace(view, describe_for_cache(query, definition.time_zone));
     }
     return *cache.by_view.at(view).description;
 }

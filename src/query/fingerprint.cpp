@@ -236,8 +236,9 @@ Fingerprint take_fingerprint(const catalog::Definition& definition, Printing pri
     Fingerprint taken;
     const std::optional<pg::Report> outcome = pg::attempt([&] {
         pg::with_scratch([&] {
-            as_owner(definition,
-                     [&] { taken = Fingerprinter(printing).take(description_of(definition)); });
+            as_owner(definition, [&] {
+                taken = Fingerprinter(printing).take(description_of(definition).written());
+            });
         });
         pg::raise({.code = ERRCODE_INTERNAL_ERROR, .message = "the fingerprint is taken"});
     });

@@ -534,7 +534,7 @@ private:
 } // namespace
 
 FunctionUses follow_function_bodies(const Description& query, const std::set<Oid>& also_called) {
-    return BodySearch().follow(query, also_called);
+    return BodySearch().follow(query.written(), also_called);
 }
 
 } // namespace strata

@@ -7,6 +7,7 @@
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "query/parse.h"
+#include "shape/inlining.h"
 #include "storage/parts.h"
 
 namespace strata {
@@ -88,8 +89,14 @@ void check_stored_query(const Model& model) {
     }
 }
 
-Query* load_query(Oid view) {
+Query* load_written_query(Oid view) {
     return pg::prepare({.text = "SELECT * FROM " + pg::sql_name(view)});
+}
+
+Query* load_query(Oid view) {
+    Query* written = load_written_query(view);
+    Query* inlined = shape::with_functions_inlined(written);
+    return inlined != nullptr ? inlined : written;
 }
 
 } // namespace strata

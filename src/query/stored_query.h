@@ -25,6 +25,9 @@ pg::Report need_of_reshape(const Model& model);
 void check_stored_query(const Model& model);
 
 // The query with its views expanded.
+Query* load_written_query(Oid view);
+
+// The same, with its simple functions inlined too.
 Query* load_query(Oid view);
 
 } // namespace strata

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include <access/transam.h>
+#include <catalog/dependency.h>
 #include <catalog/pg_aggregate.h>
 #include <catalog/pg_language.h>
 #include <catalog/pg_proc.h>
@@ -20,6 +21,7 @@ extern "C" {
 #include <parser/parse_coerce.h>
 #include <rewrite/rewriteHandler.h>
 #include <tcop/tcopprot.h>
+#include <utils/fmgroids.h>
 #include <utils/guc.h>
 #include <utils/syscache.h>
 }
@@ -131,6 +133,34 @@ void read_defaults(Node* node, HeapTuple row, BodyStatements& statements) {
     }
 }
 
+void read_sql_body(FuncExpr* call, BodyStatements& statements) {
+    HeapTuple row = row_of_function(call->funcid);
+    const char* source = nullptr;
+    List* queries = NIL;
+    if (Node* stored = tree_of_function(row, Anum_pg_proc_prosqlbody)) {
+        queries =
+            IsA(stored, List) ? linitial_node(List, castNode(List, stored)) : lappend(NIL, stored);
+        for (int n = 0; n < list_length(queries); ++n) {
+            AcquireRewriteLocks(list_nth_node(Query, queries, n), true, false);
+        }
+    } else {
+        source = text_to_cstring(static_cast<text*>(column_of_function(row, Anum_pg_proc_prosrc)));
+        const ParserSetupHook setup = [](ParseState* parser, void* parameters) {
+            sql_fn_parser_setup(parser, static_cast<SQLFunctionParseInfoPtr>(parameters));
+        };
+        void* parameters = prepare_sql_fn_parse_info(row, as_node(call), call->inputcollid);
+        const List* parsed = pg_parse_query(source);
+        for (int n = 0; n < list_length(parsed); ++n) {
+            queries = lappend(queries, parse_analyze_withcb(list_nth_node(RawStmt, parsed, n),
+                                                            source, setup, parameters, nullptr));
+        }
+    }
+    for (int n = 0; n < list_length(queries); ++n) {
+        statements.push_back(
+            {list_nth_node(Query, queries, n), source, n + 1 < list_length(queries)});
+    }
+}
+
 void apply_settings_of(HeapTuple row) {
     if (void* settings = column_of_function(row, Anum_pg_proc_proconfig)) {
         ProcessGUCArray(static_cast<ArrayType*>(settings), superuser() ? PGC_SUSET : PGC_USERSET,
@@ -150,12 +180,16 @@ bool only_reads(Query* query) {
         .empty();
 }
 
-// Any other error says nothing about the body, and may be gone at the next try.
-bool is_fault_of_body(const pg::Report& error) {
-    const int category = ERRCODE_TO_CATEGORY(error.code);
-    return category != ERRCODE_TRANSACTION_ROLLBACK && category != ERRCODE_INSUFFICIENT_RESOURCES &&
-           category != ERRCODE_OPERATOR_INTERVENTION && category != ERRCODE_SYSTEM_ERROR &&
-           error.code != ERRCODE_LOCK_NOT_AVAILABLE;
+// Returns an error that is the body's fault. Any other may be gone at the next try, and is raised.
+std::optional<pg::Report> try_reading(pg::Body read) {
+    std::optional<pg::Report> error = pg::attempt(read);
+    const int category = error ? ERRCODE_TO_CATEGORY(error->code) : 0;
+    if (category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_INSUFFICIENT_RESOURCES ||
+        category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_SYSTEM_ERROR ||
+        (error && error->code == ERRCODE_LOCK_NOT_AVAILABLE)) {
+        pg::raise(*error);
+    }
+    return error;
 }
 
 } // namespace
@@ -189,7 +223,14 @@ Sight with_body(Node* node, Oid function, pg::FunctionRef<void(const BodyStateme
         pg::call([&] {
             apply_settings_of(row);
             read_defaults(node, row, statements);
-            (form->prolang == SQLlanguageId ? read_sql_body : read_plpgsql_body)(call, statements);
+            if (form->prolang != SQLlanguageId) {
+                read_plpgsql_body(call, statements);
+                return;
+            }
+            read_sql_body(call, statements);
+            if (!statements.empty()) {
+                convert_output(statements.back().query, 1, call->funcresulttype);
+            }
         });
         if (std::ranges::all_of(statements, only_reads, &BodyStatement::query)) {
             for (BodyStatement& statement : statements) {
@@ -200,10 +241,7 @@ Sight with_body(Node* node, Oid function, pg::FunctionRef<void(const BodyStateme
         }
     };
     const std::optional<pg::Report> error =
-        pg::attempt([&] { pg::as_role(form->prosecdef ? form->proowner : GetUserId(), {}, read); });
-    if (error && !is_fault_of_body(*error)) {
-        pg::raise(*error);
-    }
+        try_reading([&] { pg::as_role(form->prosecdef ? form->proowner : GetUserId(), {}, read); });
     if (error &&
         (error->code == ERRCODE_UNDEFINED_FUNCTION || error->code == ERRCODE_UNDEFINED_TABLE ||
          error->code == ERRCODE_UNDEFINED_OBJECT)) {
@@ -212,35 +250,27 @@ Sight with_body(Node* node, Oid function, pg::FunctionRef<void(const BodyStateme
     return is_seen ? Sight::seen : Sight::unseen;
 }
 
-void read_sql_body(FuncExpr* call, BodyStatements& statements) {
-    HeapTuple row = row_of_function(call->funcid);
-    const char* source = nullptr;
-    List* queries = NIL;
-    if (Node* stored = tree_of_function(row, Anum_pg_proc_prosqlbody)) {
-        queries =
-            IsA(stored, List) ? linitial_node(List, castNode(List, stored)) : lappend(NIL, stored);
-        for (int n = 0; n < list_length(queries); ++n) {
-            AcquireRewriteLocks(list_nth_node(Query, queries, n), true, false);
-        }
-    } else {
-        source = text_to_cstring(static_cast<text*>(column_of_function(row, Anum_pg_proc_prosrc)));
-        const ParserSetupHook setup = [](ParseState* parser, void* parameters) {
-            sql_fn_parser_setup(parser, static_cast<SQLFunctionParseInfoPtr>(parameters));
-        };
-        void* parameters = prepare_sql_fn_parse_info(row, as_node(call), call->inputcollid);
-        const List* parsed = pg_parse_query(source);
-        for (int n = 0; n < list_length(parsed); ++n) {
-            queries = lappend(queries, parse_analyze_withcb(list_nth_node(RawStmt, parsed, n),
-                                                            source, setup, parameters, nullptr));
-        }
+std::optional<BodyStatement> only_statement_of(FuncExpr* call) {
+    const bool is_plain = pg::call([&] {
+        HeapTuple row = row_of_function(call->funcid);
+        return form_of(row)->prolang == SQLlanguageId && !form_of(row)->prosecdef &&
+               column_of_function(row, Anum_pg_proc_proconfig) == nullptr &&
+               getExtensionOfObject(ProcedureRelationId, call->funcid) == InvalidOid &&
+               DatumGetBool(OidFunctionCall2(F_HAS_FUNCTION_PRIVILEGE_OID_TEXT,
+                                             ObjectIdGetDatum(call->funcid),
+                                             CStringGetTextDatum("EXECUTE")));
+    });
+    std::optional<BodyStatement> only;
+    if (is_plain) {
+        try_reading([&] {
+            BodyStatements statements;
+            pg::call([&] { read_sql_body(call, statements); });
+            if (statements.size() == 1 && only_reads(statements.front().query)) {
+                only = {pg::rewrite(statements.front().query), statements.front().text};
+            }
+        });
     }
-    for (int n = 0; n < list_length(queries); ++n) {
-        statements.push_back(
-            {list_nth_node(Query, queries, n), source, n + 1 < list_length(queries)});
-    }
-    if (queries != NIL) {
-        convert_output(llast_node(Query, queries), 1, call->funcresulttype);
-    }
+    return only;
 }
 
 } // namespace strata::shape

@@ -25,7 +25,9 @@ enum class Sight {
 // Gives `visit` the rewritten statements, under the function's role and settings, if it can.
 Sight with_body(Node* node, Oid function, pg::FunctionRef<void(const BodyStatements&)> visit);
 
-// A guarded body. The statements of an SQL function, not yet rewritten.
-void read_sql_body(FuncExpr* call, BodyStatements& statements);
+// The rewritten SELECT of an SQL function, if that is all its body and the current user could as
+// well run it in the place of the call, which is from call_by(). Its output is not yet cast.
+// Nothing for an extension's function, such as time_bucket(), which may be known by its name.
+std::optional<BodyStatement> only_statement_of(FuncExpr* call);
 
 } // namespace strata::shape

@@ -136,24 +136,6 @@ std::vector<const char*> clock_words_in(std::string text) {
     return words;
 }
 
-// The parser has made a constant of 'today'::date, and will make another in the next session.
-bool has_clock_literal(const BodyStatement& statement) {
-    const std::string_view text = statement.text == nullptr ? "" : statement.text;
-    return std::ranges::any_of(
-        nodes_tagged<Const>(T_Const, as_node(statement.query), Depth::all_queries),
-        [&](const Const* value) {
-            const std::size_t open = text.find_first_of("'$", value->location);
-            if (open == text.npos || value->constisnull ||
-                !pg::call([&] { return is_made_of(value->consttype, kTimeTypes); })) {
-                return false;
-            }
-            const std::string_view quote =
-                text.substr(open, text[open] == '$' ? text.find('$', open + 1) - open + 1 : 1);
-            const std::size_t close = text.find(quote, open + quote.size());
-            return !clock_words_in(std::string(text.substr(open, close - open))).empty();
-        });
-}
-
 // PERFORM pg_sleep(1), or a lock, moves no result. A function that is labelled VOLATILE may be
 // called for just that, though.
 bool is_mere_side_effect(const Influence& influence, const BodyStatement& statement) {
@@ -424,6 +406,23 @@ std::vector<Influence> Dependencies::among(const std::vector<Node*>& nodes) cons
     std::ranges::copy_if(influences, std::back_inserter(found),
                          [&](const Influence& each) { return wanted.contains(each.node); });
     return found;
+}
+
+bool has_clock_literal(const BodyStatement& statement) {
+    const std::string_view text = statement.text == nullptr ? "" : statement.text;
+    return std::ranges::any_of(
+        nodes_tagged<Const>(T_Const, as_node(statement.query), Depth::all_queries),
+        [&](const Const* value) {
+            const std::size_t open = text.find_first_of("'$", value->location);
+            if (open == text.npos || value->constisnull ||
+                !pg::call([&] { return is_made_of(value->consttype, kTimeTypes); })) {
+                return false;
+            }
+            const std::string_view quote =
+                text.substr(open, text[open] == '$' ? text.find('$', open + 1) - open + 1 : 1);
+            const std::size_t close = text.find(quote, open + quote.size());
+            return !clock_words_in(std::string(text.substr(open, close - open))).empty();
+        });
 }
 
 Dependencies find_dependencies(const Shape& shape, const Origins& origins) {

@@ -3,6 +3,7 @@
 // A function with a body (bodies.h) is judged by that, at any depth, and any other by its label.
 #pragma once
 
+#include "shape/body_statement.h"
 #include "shape/origins.h"
 
 namespace strata::shape {
@@ -60,6 +61,9 @@ struct Dependencies {
     // The influences that are among the nodes.
     std::vector<Influence> among(const std::vector<Node*>& nodes) const;
 };
+
+// The parser has made a constant of 'today'::date, and will make another in the next session.
+bool has_clock_literal(const BodyStatement& statement);
 
 Dependencies find_dependencies(const Shape& shape, const Origins& origins);
 

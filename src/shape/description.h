@@ -15,8 +15,9 @@ class Description {
 public:
     // The query is as the rewriter leaves it. It must stay unchanged, and both it and the current
     // memory context must outlive the description.
-    explicit Description(Query* query)
-        : shape_(query), origins_(shape_), memory_(CurrentMemoryContext) {}
+    explicit Description(Query* query, std::unique_ptr<Description> written = nullptr)
+        : shape_(query), origins_(shape_), memory_(CurrentMemoryContext),
+          written_(std::move(written)) {}
 
     // The planner alters a tree, so it must be given a copy.
     Query* query() const { return shape_.query(); }
@@ -33,10 +34,15 @@ public:
     // restricted by itself. See with_ctes_inlined().
     const Description& inlined() const;
 
+    // The description of the query before its functions were inlined (inlining.h). That is the one
+    // which names all the definitions that the query uses.
+    const Description& written() const { return written_ ? *written_ : *this; }
+
 private:
     Shape shape_;
     Origins origins_;
     MemoryContext memory_;
+    std::unique_ptr<Description> written_;
     mutable std::optional<Dependencies> dependencies_;
     mutable std::optional<ClockUses> clock_;
     mutable std::optional<std::unique_ptr<Description>> inlined_; // null if it is this one
