@@ -240,10 +240,16 @@ void star(Bench& bench) {
         Report::table(title, costs);
         bench.report.at_least(title + ": times as fast as the whole query",
                               costs[1].seconds / costs[0].seconds, target);
+        return costs;
     };
     compare("star, logins", 500, "UPDATE users SET last_login = now() WHERE id % 100 = ", "");
     compare("star, signup", 200, "INSERT INTO users VALUES (100000 + ", ", 1)");
-    compare("star, moved", 5, "UPDATE users SET country = 49 WHERE id = ", "");
+    const std::vector<Cost> moved =
+        compare("star, moved", 5, "UPDATE users SET country = 49 WHERE id = ", "");
+    if (bench.has_extension("pg_ivm")) {
+        bench.report.at_most("star, moved: write and refresh over pg_ivm's",
+                             moved.front().total_seconds() / moved.back().total_seconds(), 2);
+    }
     require_rows(*contest.contenders[0].db, "model", rollup.query());
 }
 

@@ -16,6 +16,16 @@ void first_build(Bench& bench);
 // sweep.cpp: from one changed row to all.
 void sweep(Bench& bench);
 
+// shop.cpp: dashboard queries as users write them.
+void shop_keys(Bench& bench);
+void shop_layers(Bench& bench);
+void shop_clock(Bench& bench);
+void one_row(Bench& bench);
+
+// choices.cpp: changes for which keys gain little.
+void never_worse(Bench& bench);
+void many_keys(Bench& bench);
+
 // scaling.cpp: grow one thing and watch the cost.
 void larger_source(Bench& bench);
 void open_day(Bench& bench);

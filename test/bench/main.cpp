@@ -19,6 +19,12 @@ constexpr Case kCases[] = {{"wide", wide},
                            {"star", star},
                            {"first_build", first_build},
                            {"sweep", sweep},
+                           {"shop_keys", shop_keys},
+                           {"shop_layers", shop_layers},
+                           {"shop_clock", shop_clock},
+                           {"one_row", one_row},
+                           {"never_worse", never_worse},
+                           {"many_keys", many_keys},
                            {"larger_source", larger_source},
                            {"open_day", open_day},
                            {"long_history", long_history},
@@ -48,7 +54,7 @@ struct Options : Bench::Options {
 
 [[noreturn]] void refuse_usage() {
     std::string text =
-        "usage: scripts/bench [--scale FACTOR] [--rounds N] [--chart FILE.svg] [CASE...]\ncases:";
+        "usage: scripts/bench [--scale FACTOR] [--rounds N] [--chart FILE.svg] [--query NAME] [CASE...]\ncases:";
     for (const Case& known : kCases) {
         text.append(" ").append(known.name);
     }
@@ -69,6 +75,8 @@ Options parse(const std::vector<std::string>& words) {
             options.rounds = static_cast<int>(std::strtol((++word)->c_str(), nullptr, 10));
         } else if (*word == "--chart" && has_value) {
             options.chart = *++word;
+        } else if (*word == "--query" && has_value) {
+            options.query = *++word;
         } else {
             refuse_usage();
         }

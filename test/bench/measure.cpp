@@ -50,8 +50,20 @@ double median(const std::vector<Cost>& costs, double Cost::*figure) {
     for (const Cost& cost : costs) {
         values.push_back(cost.*figure);
     }
-    std::sort(values.begin(), values.end());
-    return values.at(values.size() / 2);
+    return bench::median(values);
+}
+
+// The kernel adds to the figure when the process stops running, so this waits for that.
+double cpu_seconds_so_far(int pid) {
+    const std::string process = "/proc/" + std::to_string(pid);
+    for (std::string state = "R"; state == "R"; std::this_thread::yield()) {
+        std::string skipped;
+        state.clear();
+        std::ifstream(process + "/stat") >> skipped >> skipped >> state;
+    }
+    double nanoseconds = 0;
+    std::ifstream(process + "/schedstat") >> nanoseconds;
+    return nanoseconds / 1e9;
 }
 
 std::string digest(Connection& db, const std::string& query) {
@@ -98,6 +110,17 @@ double seconds_of(const std::function<void()>& work) {
     const auto start = std::chrono::steady_clock::now();
     work();
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+double median(std::vector<double> values) {
+    std::sort(values.begin(), values.end());
+    return values.at(values.size() / 2);
+}
+
+double cpu_seconds_of(Connection& db, const std::string& sql) {
+    const double before = cpu_seconds_so_far(db.pid());
+    db.exec(sql);
+    return cpu_seconds_so_far(db.pid()) - before;
 }
 
 // A continuous aggregate is a view of a hypertable.

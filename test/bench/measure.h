@@ -64,6 +64,11 @@ std::vector<Cost> hold(Connection& db, const Contest& contest);
 void require_rows(Connection& db, const std::string& table, const std::string& query);
 
 double seconds_of(const std::function<void()>& work);
+double median(std::vector<double> values);
+
+// What the connection's backend spends on the SQL. Other work on the machine hardly affects it.
+double cpu_seconds_of(Connection& db, const std::string& sql);
+
 double size_of(Connection& db, const std::string& table);
 
 } // namespace strata::bench

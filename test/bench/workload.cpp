@@ -38,6 +38,26 @@ void load_events(Connection& db, const std::string& table, int days, int per_day
     }
 }
 
+void create_shop(Connection& db, int orders) {
+    db.exec(R"(
+        CREATE TABLE customers(id int PRIMARY KEY, country char(2), name text, tags int[]);
+        INSERT INTO customers SELECT i, chr(65 + i % 20) || 'X', 'c' || i, ARRAY[1 + i % 200, 1 + i % 7]
+            FROM generate_series(1, 2000) i;
+        CREATE TABLE products(id int PRIMARY KEY, category int, tax numeric(4, 2));
+        INSERT INTO products SELECT i, i % 10, i % 3 * 0.07 FROM generate_series(1, 200) i;
+        CREATE TABLE orders(id serial PRIMARY KEY, customer int NOT NULL, product int NOT NULL,
+            at timestamptz NOT NULL, amount numeric(10, 2) NOT NULL))");
+    db.exec(R"(
+        INSERT INTO orders(customer, product, at, amount)
+        SELECT 1 + abs(hashint4(i)) % 2000, 1 + abs(hashint4(-i)) % 200,
+               now() - i * (interval '9600 hours' / $1::int), 1 + abs(hashint4(i + 7)) % 9000 / 100.0
+        FROM generate_series(1, $1::int) i)",
+            {orders});
+    db.exec(
+        "CREATE INDEX ON orders(customer); CREATE INDEX ON orders(product); CREATE INDEX ON orders(at)");
+    db.exec("VACUUM ANALYZE");
+}
+
 } // namespace
 
 Connection Bench::copy_database(const std::string& name, const std::string& original) const {
@@ -66,6 +86,9 @@ std::string Bench::template_of(Source source) {
             "CREATE TABLE users AS SELECT i AS id, i % 50 AS country, now() AS last_login "
             "FROM generate_series(0, 88999) i; ALTER TABLE users ADD PRIMARY KEY (id); CREATE INDEX ON users (country)");
         db.exec("VACUUM ANALYZE users");
+    } else if (source == Source::kShop) {
+        Connection db = copy_database(name, template_of(Source::kNone));
+        create_shop(db, scaled(400'000));
     } else {
         Connection db = copy_database(name, template_of(Source::kNone));
         db.exec("CREATE EXTENSION timescaledb");
@@ -106,6 +129,15 @@ void create_events(Connection& db, const std::string& table, int days, int per_d
 
 void index_by_user(Connection& db, const std::string& table) {
     db.exec("CREATE INDEX ON " + table + " (user_id, ts)");
+}
+
+void materialize_as_advised(Connection& db, const std::string& model, const std::string& query) {
+    db.exec("CALL strata.materialize($1, $2)", {model, query});
+    for (const std::string& index : db.column(
+             "SELECT DISTINCT remedy FROM strata.advise($1) WHERE remedy LIKE 'CREATE INDEX%'",
+             {model})) {
+        db.exec(index);
+    }
 }
 
 Change new_events(const std::string& table, int first, int last, int per_day) {

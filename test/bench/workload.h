@@ -20,6 +20,7 @@ enum class Source {
     kNone,
     kEvents,     // 30 days of events, indexed by time and by user, and the users
     kHypertable, // the same, with the events in a hypertable of TimescaleDB
+    kShop,       // 400,000 orders of 2,000 customers for 200 products
 };
 
 // What a case is given. Its databases are dropped when it ends.
@@ -33,6 +34,7 @@ public:
         double scale = 1;
         int rounds = 5;    // which cheap cases multiply, and dear ones reduce
         std::string chart; // where to draw the sweep, if anywhere
+        std::string query; // a part of the names of the shop's queries to measure
     };
 
     Bench(test::Cluster& cluster, Options chosen, Report& shared)
@@ -60,6 +62,9 @@ private:
 // the events.
 void create_events(Connection& db, const std::string& table, int days, int per_day, int copies = 1);
 void index_by_user(Connection& db, const std::string& table);
+
+// Makes a model of the query, and the indexes that strata.advise() then names.
+void materialize_as_advised(Connection& db, const std::string& model, const std::string& query);
 
 // New events, `per_day` on each day from `first` to `last`.
 Change new_events(const std::string& table, int first, int last, int per_day);
