@@ -58,9 +58,13 @@ ALTER TABLE orders ADD paid boolean DEFAULT true;
 CALL deploy();
 SELECT compared();
 
--- Wider columns need no deployment, and the models stay the same tables.
+-- Wider columns need no deployment, and the models stay the same tables. A longer varchar rebuilds nothing.
 SELECT 'wide'::regclass::oid AS wide, 'above'::regclass::oid AS above, 'daily'::regclass::oid AS daily \gset
-ALTER TABLE orders ALTER shop TYPE varchar(20);
+ALTER TABLE orders ALTER shop TYPE varchar(10);
+ALTER TABLE orders ALTER shop TYPE varchar(15) USING shop::varchar(15);
+SELECT count(*) FROM unnest('{above, daily}'::regclass[]) m, strata.refresh(m);
+ALTER TABLE orders ALTER shop TYPE varchar(20) USING upper(shop);
+SELECT compared();
 ALTER TABLE orders ALTER id TYPE bigint, ALTER amount TYPE numeric(12, 3);
 INSERT INTO orders VALUES (5000000000, '2025-01-02', 'a longer name', NULL, 12345678.125);
 SELECT count(*), max(id) FROM daily_live;
@@ -79,8 +83,13 @@ CALL deploy();
 SELECT count(*) FROM strata.plan('daily');
 SELECT compared(), 'wide'::regclass = :wide, pg_get_indexdef('by_shop'::regclass);
 
--- A dropped column.
-ALTER TABLE orders DROP paid CASCADE;
+-- A dropped column takes CASCADE only if a query names it.
+ALTER TABLE orders DROP at;
+ALTER TABLE orders ADD spare int;
+ALTER TABLE orders DROP paid;
+CALL deploy();
+SELECT compared();
+ALTER TABLE orders DROP spare CASCADE;
 CALL deploy();
 SELECT compared(), has_table_privilege('public', 'wide', 'SELECT'), has_table_privilege('public', 'daily_live', 'SELECT');
 

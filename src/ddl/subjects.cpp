@@ -2,6 +2,7 @@
 
 #include "catalog/busy.h"
 #include "ddl/ddl.h"
+#include "define/widening.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
 #include "pg/privileges.h"
@@ -19,6 +20,7 @@ extern "C" {
 #include <catalog/pg_policy.h>
 #include <catalog/pg_proc.h>
 #include <nodes/makefuncs.h>
+#include <parser/parse_type.h>
 #include <storage/lmgr.h>
 #include <utils/syscache.h>
 }
@@ -255,19 +257,57 @@ private:
         }
     }
 
+    // Whether the command leaves every value as it is. Django casts the column to its new type.
+    static bool only_lengthens(const pg::Object& column, const AlterTableCmd* command) {
+        const auto* wanted = castNode(ColumnDef, command->def);
+        Node* value = wanted->raw_default;
+        bool is_longer = false;
+        pg::attempt([&] {
+            pg::call([&] {
+                const List* own = list_make1(makeString(command->name));
+                if (value != nullptr && IsA(value, TypeCast) &&
+                    equal(castNode(TypeCast, value)->typeName, wanted->typeName)) {
+                    value = castNode(TypeCast, value)->arg;
+                }
+                if (wanted->collClause != nullptr ||
+                    (value != nullptr &&
+                     !(IsA(value, ColumnRef) && equal(castNode(ColumnRef, value)->fields, own)))) {
+                    return;
+                }
+                FormData_pg_attribute from{};
+                FormData_pg_attribute to{};
+                get_atttypetypmodcoll(column.id, static_cast<AttrNumber>(column.column),
+                                      &from.atttypid, &from.atttypmod, &from.attcollation);
+                typenameTypeIdAndMod(nullptr, wanted->typeName, &to.atttypid, &to.atttypmod);
+                to.attcollation = get_typcollation(to.atttypid);
+                is_longer = is_longer_varchar(from, to);
+            });
+        });
+        return is_longer;
+    }
+
     void alter_column(Oid table, const AlterTableCmd* command) {
+        const bool retypes = command->subtype == AT_AlterColumnType;
+        const bool drops = command->subtype == AT_DropColumn;
         for (const Oid member : with_heirs(table)) {
             if (command->subtype == AT_AddColumn) {
                 touch_columns_of(member);
-            } else if (command->subtype != AT_DropColumn) {
-                rewrite_column(member, command->name);
-                if (const auto column = column_of(member, command->name);
-                    column && command->subtype == AT_AlterColumnType &&
-                    model_of_table(member) == InvalidOid) {
-                    found_.retyped.insert(*column);
-                }
-            } else if (const std::optional<pg::Object> column = column_of(member, command->name)) {
+                continue;
+            }
+            const std::optional<pg::Object> column = column_of(member, command->name);
+            if (!column) {
+                continue;
+            }
+            if (drops) {
                 found_.dropped.insert(*column);
+            } else if (retypes && only_lengthens(*column, command)) {
+                touch(*column);
+            } else {
+                rewrite_column(member, command->name);
+            }
+            if ((retypes || (drops && command->behavior == DROP_RESTRICT)) &&
+                model_of_table(member) == InvalidOid) {
+                found_.retyped.insert(*column);
             }
         }
     }

@@ -10,7 +10,7 @@ struct Subjects {
     pg::Objects touched;   // what it may alter. Fingerprints tell afterwards whether that matters
     pg::Objects rewritten; // columns whose values it computes anew, which no fingerprint shows
     pg::Objects dropped;   // what it may drop, by CASCADE too
-    pg::Objects retyped;   // columns of tables that are no models
+    pg::Objects retyped;   // sources' columns that it retypes, or drops without CASCADE
     std::set<Oid> locked;  // the tables that it locks against a refresh's writes
     Effect effect = Effect::none;
     std::string name; // of the first object that it touches, for messages

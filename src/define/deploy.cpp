@@ -73,16 +73,15 @@ void follow_renames(Oid table, Oid view, Query* parsed) {
     }
 }
 
-// Whether the request names the model's own cursor and key, wherever it puts them.
-bool keeps_roles(const Model& model, const ColumnNames& names) {
-    const catalog::Definition& definition = model.definition;
-    const auto name_at = [&](std::int64_t position) {
-        return model.columns().name(static_cast<int>(position));
+// Whether the wanted cursor and key are the model's own columns, wherever the query puts them.
+bool keeps_roles(const Model& model, const catalog::Definition& wanted, TupleDesc given) {
+    const catalog::Definition& actual = model.definition;
+    const auto is_same = [&](std::int64_t old_position, std::int64_t position) {
+        return model.columns().name(static_cast<int>(old_position)) ==
+               pg::column_name(given, static_cast<int>(position));
     };
-    return (!definition.cursor_column ||
-            names.cursor_column == name_at(*definition.cursor_column)) &&
-           std::ranges::equal(definition.unique_key,
-                              names.unique_key.value_or(std::vector<std::string>{}), {}, name_at);
+    return (!actual.cursor_column || is_same(*actual.cursor_column, *wanted.cursor_column)) &&
+           std::ranges::equal(actual.unique_key, wanted.unique_key, is_same);
 }
 
 void fit_model(Oid relid, const Request& request) {
@@ -115,7 +114,7 @@ void fit_model(Oid relid, const Request& request) {
     const bool fits = wanted.time_zone == actual.time_zone && wanted.grain == actual.grain &&
                       wanted.time_column == actual.time_column && !shape.origin &&
                       has_room_for(model, wanted.query, output_columns(parsed));
-    if (!fits && keeps_roles(model, request.columns)) {
+    if (!fits && keeps_roles(model, wanted, output_columns(parsed))) {
         reshape(relid, shape);
     }
 }

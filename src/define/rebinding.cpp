@@ -1,5 +1,6 @@
 #include "define/rebinding.h"
 
+#include "catalog/fingerprints.h"
 #include "define/audits.h"
 #include "define/belongings.h"
 #include "define/widening.h"
@@ -176,31 +177,33 @@ void distrust_rows(Model& model) {
 }
 
 // Runs the body while no view depends on the relation.
-void without_views_on(Oid relid, pg::Body retype) {
+void without_views_on(Oid relid, bool may_change_rows, pg::Body retype) {
     std::vector<UnboundView> views;
     std::ranges::transform(views_on(relid), std::back_inserter(views), unbind);
     retype();
     for (const UnboundView& view : views) {
         rebind(view, true);
-        if (view.model != InvalidOid) {
+        if (may_change_rows && view.model != InvalidOid) {
             Model reader = lock_to_change(view.model);
             distrust_rows(reader);
         }
     }
 }
 
-void widen_model(const UnboundView& unbound, Query* query) {
+void widen_model(const UnboundView& unbound, Query* query, bool may_change_rows) {
     const Oid relid = unbound.model;
     TupleDesc given = columns_given_by(query);
     Model model = lock_to_change(relid);
     model.definition.query = text_for_reshape(model, unbound, query);
     catalog::save_definition(model.definition);
-    without_views_on(relid, [&] { widen_tables(model, given); });
+    without_views_on(relid, may_change_rows, [&] { widen_tables(model, given); });
     model = lock_to_change(relid);
     for (const catalog::Audit& audit : catalog::audits_of(relid)) {
         renew_audit(model, audit);
     }
-    distrust_rows(model);
+    if (may_change_rows) {
+        distrust_rows(model);
+    }
 }
 
 bool is_live_view(Oid view) {
@@ -223,12 +226,13 @@ void bind_to(const UnboundView& unbound, Query* query) {
         store_in(view, query);
         return;
     }
-    without_views_on(view, [&] {
+    const bool may_change_rows = !are_longer_varchars(given, pg::columns_of(view));
+    without_views_on(view, may_change_rows, [&] {
         pg::retype_view(view, given);
         store_in(view, query);
     });
     if (is_query) {
-        widen_model(unbound, query);
+        widen_model(unbound, query, may_change_rows);
     }
 }
 
@@ -252,6 +256,45 @@ void demand_reshape(const UnboundView& unbound, Query* query) {
     pg::Report warning = need_of_reshape(model);
     warning.code = ERRCODE_WARNING;
     pg::warn(warning);
+}
+
+pg::Objects columns_named_by(Oid view) {
+    pg::Objects columns;
+    pg::stream(
+        {.text =
+             "SELECT refobjid, refobjsubid FROM pg_rewrite r JOIN pg_depend ON classid = r.tableoid "
+             "AND objid = r.oid WHERE ev_class = $1 AND refobjsubid > 0",
+         .args = {{OIDOID, view}}},
+        [&](TupleTableSlot* row) {
+            columns.insert({RelationRelationId, DatumGetObjectId(row->tts_values[0]),
+                            DatumGetInt32(row->tts_values[1])});
+            return true;
+        });
+    return columns;
+}
+
+bool is_dropped(const pg::Object& column) {
+    return pg::relation_kind(column.id) != '\0' &&
+           pg::column_type(column.id, column.column) == InvalidOid;
+}
+
+// A column that the query has only by way of * may go without CASCADE. The model then waits for a
+// reshape even if its text still gives the same columns, since a name in the text could now mean a
+// column of an outer query.
+void follow_dropped_column(UnboundView unbound) {
+    const catalog::Definition definition = *catalog::find_definition(unbound.model);
+    const std::optional<catalog::Fingerprints> row = catalog::find_fingerprints(unbound.model);
+    const bool is_query = definition.stored_query == unbound.view;
+    Query* query = nullptr;
+    if (!is_query || (row && row->renamed_query) ||
+        pg::attempt([&] { query = parse_as_typed(definition); })) {
+        pg::raise({.code = ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
+                   .message = fmt("cannot drop a column that {} of model \"{}\" reads",
+                                  is_query ? "the query" : "an audit", pg::name_of(unbound.model)),
+                   .hint = "Change that first. Or use CASCADE, and define it again afterwards."});
+    }
+    unbound.is_as_typed = true;
+    demand_reshape(unbound, query);
 }
 
 void lose_audit(const UnboundView& unbound, const pg::Report& error) {
@@ -328,6 +371,7 @@ UnboundView unbind(Oid view) {
         definition && definition->stored_query == view) {
         unbound.is_as_typed = still_means(*definition, unbound);
     }
+    unbound.columns = columns_named_by(view);
     TupleDesc columns = pg::columns_of(view);
     store_in(view, pg::call([&] { return select_nulls(columns); }));
     return unbound;
@@ -338,6 +382,10 @@ UnboundView unbind(Oid view) {
 void rebind(const UnboundView& unbound, bool has_retyped) {
     if (pg::relation_kind(unbound.view) == '\0') {
         return; // an audit that was renewed meanwhile, when its model was widened
+    }
+    if (unbound.model != InvalidOid && std::ranges::any_of(unbound.columns, is_dropped)) {
+        follow_dropped_column(unbound);
+        return;
     }
     const std::optional<catalog::Definition> definition = catalog::find_definition(unbound.model);
     Query* query = nullptr;

@@ -19,6 +19,8 @@ struct UnboundView {
 
     // Whether the model's query, as it was typed, still meant what the view held.
     bool is_as_typed = false;
+
+    pg::Objects columns{}; // that it read
 };
 
 // The views and materialized views that name the relation or its row type; or only that column.

@@ -250,6 +250,9 @@ void Successor::take_over() {
         fit_history(model_);
     });
     catalog::save_definition(model_.definition);
+
+    // The fingerprint still has the interim name of the query's view.
+    follow_outside_change(model_.id(), Effect::other_name, fmt("\"{}\"", model_.name()));
     for (const catalog::Input& reader : readers) {
         follow_outside_change(reader.model, Effect::rows, fmt("\"{}\"", model_.name()));
         restore_seals(reader.model, seals[reader.model], model_.id());

@@ -23,6 +23,22 @@ void freeze_table(Oid table) {
 
 } // namespace
 
+bool is_longer_varchar(const FormData_pg_attribute& from, const FormData_pg_attribute& to) {
+    return from.atttypid == VARCHAROID && to.atttypid == VARCHAROID &&
+           from.attcollation == to.attcollation &&
+           (to.atttypmod == -1 || (from.atttypmod != -1 && to.atttypmod >= from.atttypmod));
+}
+
+bool are_longer_varchars(TupleDesc given, TupleDesc held) {
+    for (int i = 0; i < held->natts; ++i) {
+        if (pg::column_type_sql(held, i + 1) != pg::column_type_sql(given, i + 1) &&
+            !is_longer_varchar(*TupleDescAttr(held, i), *TupleDescAttr(given, i))) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool are_wider(TupleDesc given, TupleDesc held) {
     bool differ = false;
     for (int i = 0; given->natts == held->natts && i < held->natts; ++i) {

@@ -7,6 +7,12 @@
 
 namespace strata {
 
+// Such a change cannot alter what a query gives. Raises no error.
+bool is_longer_varchar(const FormData_pg_attribute& from, const FormData_pg_attribute& to);
+
+// Whether all the types that differ are longer varchars. Both have the same number of columns.
+bool are_longer_varchars(TupleDesc given, TupleDesc held);
+
 // Whether some types differ, and each of those is built in and holds every value of the old one.
 bool are_wider(TupleDesc given, TupleDesc held);
 

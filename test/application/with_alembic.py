@@ -20,7 +20,7 @@ MIGRATIONS = [
     lambda op: op.add_column("orders", sa.Column("note", sa.Text)),
     lambda op: op.alter_column("orders", "shop", type_=sa.String(50)),
     lambda op: op.alter_column("orders", "shop", new_column_name="store"),
-    lambda op: op.execute("ALTER TABLE orders DROP note CASCADE"),
+    lambda op: op.drop_column("orders", "note"),
 ]
 
 engine = sa.create_engine(f"postgresql://postgres@/{sys.argv[2]}?host={sys.argv[1]}")
