@@ -171,7 +171,7 @@ SELECT scopes();
 TRUNCATE queries;
 INSERT INTO queries (name, query) VALUES
     ('floats', 'SELECT shop, sum(weight) FROM sales GROUP BY 1'),
-    ('distincts', 'SELECT shop, count(DISTINCT units) FROM sales GROUP BY 1'),
+    ('distincts', 'SELECT shop, array_agg(DISTINCT units) FROM sales GROUP BY 1'),
     ('unequal', 'SELECT s.id, count(shop) FROM shops s LEFT JOIN sales ON s.id = shop AND units > s.id GROUP BY 1');
 SELECT name, fresh(name, query) FROM queries ORDER BY n;
 INSERT INTO sales VALUES (61, '2020-01-01', 1, 4, 4.5, true, 1);

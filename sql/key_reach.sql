@@ -40,7 +40,7 @@ SELECT try($$ SELECT amount::text, total(n) FROM (
 SELECT try('SELECT id, amount FROM orders', 'UPDATE orders SET amount = 1.000 WHERE id = 1');
 
 -- A set operation within another has a type of its own. Here it rounds.
-SELECT try($$ SELECT n, count(DISTINCT id) FROM (
+SELECT try($$ SELECT n, cardinality(array_agg(DISTINCT id)) FROM (
                   SELECT 16777216 + customer AS n, id FROM orders WHERE customer = 1
                   UNION ALL SELECT id::real, id FROM cities
                   UNION ALL SELECT id::double precision, id FROM cities) numbers GROUP BY 1 $$,
@@ -76,7 +76,8 @@ SELECT try($$ SELECT to_char(at, 'YYYY-MM'), total(id) FROM orders GROUP BY 1 $$
            'UPDATE orders SET id = id + 10 WHERE id IN (1, 6)');
 DELETE FROM orders WHERE id = 6;
 
--- What does not split stays right, and advise() says why. After each comes its remedy.
+-- What does not split goes through layers if it can. Otherwise it stays right, and advise() says why.
+-- After each such query comes its remedy.
 SELECT try('SELECT id, rank() OVER (ORDER BY amount) FROM orders', 'DELETE FROM orders WHERE id = 1');
 SELECT try($$ SELECT customer, round(total(amount) / sum(total(amount)) OVER (), 2) FROM orders
               GROUP BY 1 $$, 'DELETE FROM orders WHERE id = 1');

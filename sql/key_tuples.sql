@@ -13,7 +13,8 @@ CREATE INDEX ON sales (shop, item);
 ANALYZE shops, sales;
 
 -- Makes the change, and says how the query's model took it.
-CREATE FUNCTION take(query text, change text, OUT scope text, OUT sales_read bigint, OUT wrong bigint)
+CREATE FUNCTION take(query text, change text, upkeep text DEFAULT 'finest',
+    OUT scope text, OUT sales_read bigint, OUT wrong bigint)
 LANGUAGE plpgsql AS $$
 DECLARE
     reads text := $q$SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables
@@ -21,7 +22,7 @@ DECLARE
     before bigint;
 BEGIN
     PERFORM strata.alter_model(strata.create_full_model('m', query), track => true);
-    PERFORM strata.set_upkeep('m', 'finest');
+    PERFORM strata.set_upkeep('m', upkeep);
     PERFORM strata.refresh('m');
     EXECUTE change;
     EXECUTE reads INTO before;
@@ -67,7 +68,7 @@ INSERT INTO subqueries VALUES
     ('grouped', 'SELECT region, max(total) FROM shops JOIN (SELECT shop, sum(amount) AS total FROM sales GROUP BY 1) t ON shop = id GROUP BY 1'),
     ('in', 'SELECT region, count(*) FROM shops WHERE id IN (SELECT shop FROM sales GROUP BY 1 HAVING sum(amount) > 250) GROUP BY 1');
 SELECT kind, scope, sales_read < 1000 AS reads_few, wrong
-FROM subqueries, take(query, 'UPDATE sales SET amount = amount + 50 WHERE id IN (1, 2, 3)');
+FROM subqueries, take(query, 'UPDATE sales SET amount = amount + 50 WHERE id IN (1, 2, 3)', 'flat');
 SELECT kind, scope, wrong
 FROM subqueries, take(query, 'UPDATE sales SET amount = amount + 30 WHERE id BETWEEN 0 AND 299');
 

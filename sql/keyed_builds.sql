@@ -75,7 +75,7 @@ CREATE TABLE parts (size int, kept boolean);
 INSERT INTO parts VALUES (1, true), (2, true);
 CREATE TABLE switch (kept boolean);
 INSERT INTO switch VALUES (true);
-SELECT fresh('shares', $$SELECT 100 / size AS share, count(DISTINCT size) FROM parts
+SELECT fresh('shares', $$SELECT 100 / size AS share, array_agg(DISTINCT size) FROM parts
     WHERE kept IN (SELECT kept FROM switch) GROUP BY 1$$);
 INSERT INTO parts VALUES (0, false), (4, true);
 SELECT built('shares');

@@ -14,14 +14,15 @@ INSERT INTO u VALUES (1, 1), (2, 2);
 
 -- Makes a model, changes both tables and refreshes. Gives the advice, the scope of that build, and
 -- the number of rows in which the model and the query then differ.
-CREATE FUNCTION try(query text, time_column name DEFAULT NULL) RETURNS SETOF text LANGUAGE plpgsql AS $$
+CREATE FUNCTION try(query text, time_column name DEFAULT NULL, upkeep text DEFAULT 'finest')
+RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     IF time_column IS NULL THEN
         PERFORM strata.alter_model(strata.create_full_model('m', query), track => true);
     ELSE
         PERFORM strata.create_model('m', query, time_column, '1 day', '2024-01-01', stop => '2024-01-03');
     END IF;
-    PERFORM strata.set_upkeep('m', 'finest');
+    PERFORM strata.set_upkeep('m', upkeep);
     PERFORM strata.refresh('m');
     RETURN QUERY SELECT concat_ws(', ', input, scope, obstacle) FROM strata.advise('m')
         WHERE coalesce(remedy, '') NOT LIKE 'CREATE INDEX%' ORDER BY 1;
@@ -41,7 +42,8 @@ CREATE FUNCTION chain(n int) RETURNS text RETURN (
         'c%s AS (SELECT CASE WHEN k < 0 THEN -k ELSE k END AS k FROM c%s GROUP BY 1)', i, i - 1), ', ')
         || ' TABLE c' || n FROM generate_series(1, n) i);
 SELECT try(chain(3));
-SELECT try(chain(11));
+SELECT try(chain(11), upkeep => 'flat');
+SELECT try(chain(100), upkeep => 'flat');
 SELECT try(chain(100));
 
 -- Each full join trebles the ways in which a row can have partners.
@@ -50,6 +52,7 @@ CREATE FUNCTION full_joins(n int) RETURNS text RETURN (
         'FULL JOIN (SELECT k, count(*) AS n%s FROM u GROUP BY 1) s%s USING (k)', i, i), ' ')
     FROM generate_series(1, n) i);
 SELECT try(full_joins(2));
+SELECT try(full_joins(24), upkeep => 'flat');
 SELECT try(full_joins(24));
 
 CREATE FUNCTION branches(branch text, n int) RETURNS text RETURN (

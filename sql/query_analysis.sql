@@ -130,10 +130,10 @@ SELECT n, round(mean), count(*) FROM hashed GROUP BY 1, 2 ORDER BY 1;
 SET TimeZone = 'America/St_Johns';
 CREATE TABLE ticks AS SELECT generate_series(timestamptz '2010-11-05', '2010-11-09', '1 minute') AS at;
 CREATE INDEX ON ticks (at);
-SELECT try($$ SELECT to_char(at, 'YYYY-MM-DD'), count(DISTINCT at) FROM ticks GROUP BY 1 $$,
+SELECT try($$ SELECT to_char(at, 'YYYY-MM-DD'), cardinality(array_agg(DISTINCT at)) FROM ticks GROUP BY 1 $$,
     $$ INSERT INTO ticks VALUES ('2010-11-06 12:00:30') $$);
 SELECT try($$ SELECT extract(year FROM at) AS y, extract(month FROM at) AS m, extract(day FROM at) AS d,
-    count(DISTINCT at) FROM ticks GROUP BY 1, 2, 3 $$, $$ INSERT INTO ticks VALUES ('2010-11-07 12:00:30') $$);
+    cardinality(array_agg(DISTINCT at)) FROM ticks GROUP BY 1, 2, 3 $$, $$ INSERT INTO ticks VALUES ('2010-11-07 12:00:30') $$);
 
 -- time_bucket, from a stand-in for TimescaleDB, which steps back if a bucket would begin after its time.
 SET TimeZone = 'America/New_York';

@@ -3,8 +3,8 @@
 # in the repository's root.
 
 # The folders of src/, from the top down. Each may include itself and those after it.
-LAYERS=(api ddl run define read refresh kinds publish plan keys query storage tracking model
-    capture bounds shape catalog pg core)
+LAYERS=(api ddl run define read refresh kinds publish plan layers keys query storage tracking
+    model capture bounds shape catalog pg core)
 
 # Prints "FILE HEADER LINE" for each #include "HEADER", with FILE relative to src/.
 list_includes() {

@@ -109,6 +109,34 @@ CREATE TABLE strata.catalog_fingerprints (
     lost_relations text[] NOT NULL
 );
 
+CREATE UNLOGGED TABLE strata.catalog_layers (
+    model regclass PRIMARY KEY,
+    digest bigint NOT NULL,
+    tables bigint[] NOT NULL,
+    digests bigint[] NOT NULL,
+    sizes bigint[] NOT NULL,
+    unused_fills integer NOT NULL,
+    builds_to_skip integer NOT NULL
+);
+
+CREATE SCHEMA strata_parts;
+COMMENT ON SCHEMA strata_parts IS 'the layers of models of pg_strata';
+
+-- Default privileges may have given the schema away.
+DO $$
+DECLARE
+    grantee text;
+BEGIN
+    FOR grantee IN
+        SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
+        FROM pg_namespace, aclexplode(nspacl) a WHERE nspname = 'strata_parts' AND a.grantee <> nspowner
+    LOOP
+        EXECUTE format('REVOKE ALL ON SCHEMA strata_parts FROM %s', grantee);
+    END LOOP;
+END
+$$;
+GRANT USAGE ON SCHEMA strata_parts TO PUBLIC;
+
 CREATE TABLE strata.catalog_dumped_rows (
     model regclass,
     first_interval bigint,
@@ -125,6 +153,19 @@ CREATE FUNCTION strata.filled_ranges(relation regclass)
     LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'strata_filled_ranges';
 COMMENT ON FUNCTION strata.filled_ranges IS 'internal: tells a dump which tables of a model hold rows';
 GRANT EXECUTE ON FUNCTION strata.filled_ranges TO PUBLIC;
+
+CREATE FUNCTION strata.describe_layers(relation regclass)
+    RETURNS TABLE (layer integer, query text, key name[], rows bigint, size bigint)
+    LANGUAGE c STABLE ROWS 2 AS 'MODULE_PATHNAME', 'strata_describe_layers';
+COMMENT ON FUNCTION strata.describe_layers IS 'internal: a model''s rows of strata.layers';
+
+CREATE VIEW strata.layers AS
+    SELECT * FROM strata.visible_models() AS model, strata.describe_layers(model);
+COMMENT ON VIEW strata.layers IS 'the hidden tables that hold parts of the queries of your models';
+GRANT EXECUTE ON FUNCTION strata.describe_layers TO PUBLIC;
+GRANT SELECT ON strata.layers TO PUBLIC;
+
+
 
 CREATE FUNCTION strata.definition(model regclass) RETURNS text
     LANGUAGE c AS 'MODULE_PATHNAME', 'strata_definition';

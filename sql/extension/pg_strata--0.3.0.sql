@@ -15,20 +15,25 @@ END
 $$;
 COMMENT ON SCHEMA strata IS 'tables that are kept equal to their queries';
 
--- Default privileges may have given the schema away.
+CREATE SCHEMA strata_parts;
+COMMENT ON SCHEMA strata_parts IS 'the layers of models of pg_strata';
+
+-- Default privileges may have given the schemas away.
 DO $$
 DECLARE
     grantee text;
 BEGIN
     FOR grantee IN
         SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
-        FROM pg_namespace, aclexplode(nspacl) a WHERE nspname = 'strata' AND a.grantee <> nspowner
+        FROM pg_namespace, aclexplode(nspacl) a
+        WHERE nspname IN ('strata', 'strata_parts') AND a.grantee <> nspowner
     LOOP
-        EXECUTE format('REVOKE ALL ON SCHEMA strata FROM %s', grantee);
+        EXECUTE format('REVOKE ALL ON SCHEMA strata, strata_parts FROM %s', grantee);
     END LOOP;
 END
 $$;
-GRANT USAGE ON SCHEMA strata TO PUBLIC;
+-- A model's owner finds its layers by name. Each is closed to all other roles.
+GRANT USAGE ON SCHEMA strata, strata_parts TO PUBLIC;
 
 --
 -- The catalog: what was defined. src/catalog/ has a struct for each table.
@@ -375,6 +380,17 @@ CREATE TABLE strata.catalog_builds (
     method text NOT NULL,
     rows bigint NOT NULL,
     PRIMARY KEY (model, id)
+);
+
+-- See src/catalog/layers.h.
+CREATE UNLOGGED TABLE strata.catalog_layers (
+    model regclass PRIMARY KEY,
+    digest bigint NOT NULL,
+    tables bigint[] NOT NULL,
+    digests bigint[] NOT NULL,
+    sizes bigint[] NOT NULL,
+    unused_fills integer NOT NULL,
+    builds_to_skip integer NOT NULL
 );
 
 -- Copies of changed source rows. Unlogged, they are neither published nor on a standby. Row security
@@ -853,6 +869,15 @@ CREATE VIEW strata.builds AS
     SELECT * FROM strata.visible_models() AS model, strata.describe_builds(model);
 COMMENT ON VIEW strata.builds IS 'recent builds: why each was made, how finely, and how long it took';
 
+CREATE FUNCTION strata.describe_layers(relation regclass)
+    RETURNS TABLE (layer integer, query text, key name[], rows bigint, size bigint)
+    LANGUAGE c STABLE ROWS 2 AS 'MODULE_PATHNAME', 'strata_describe_layers';
+COMMENT ON FUNCTION strata.describe_layers IS 'internal: a model''s rows of strata.layers';
+
+CREATE VIEW strata.layers AS
+    SELECT * FROM strata.visible_models() AS model, strata.describe_layers(model);
+COMMENT ON VIEW strata.layers IS 'the hidden tables that hold parts of the queries of your models';
+
 CREATE FUNCTION strata.describe_log(relation regclass)
     RETURNS TABLE (period tstzrange, started_at timestamptz, duration interval, method text,
         rows bigint, sqlstate text, message text, detail text, hint text)
@@ -896,7 +921,8 @@ COMMENT ON VIEW strata.freshness IS
     'since when each model has been out of date; members of pg_monitor see every model';
 
 GRANT SELECT ON strata.models, strata.options, strata.status, strata.intervals, strata.inputs,
-    strata.builds, strata.log, strata.schedules, strata.audits, strata.freshness TO PUBLIC;
+    strata.builds, strata.layers, strata.log, strata.schedules, strata.audits, strata.freshness
+    TO PUBLIC;
 
 --
 -- Following writes and DDL. src/tracking/triggers.h describes the triggers on sources.

@@ -4,6 +4,7 @@
 #include "api/call.h"
 #include "define/lost_query.h"
 #include "define/schedules.h"
+#include "read/explain.h"
 #include "read/verify.h"
 #include "refresh/restate.h"
 #include "run/cron.h"

@@ -10,6 +10,7 @@
 #include "pg/text.h"
 #include "read/advice.h"
 #include "read/history_reader.h"
+#include "read/layer_list.h"
 #include "read/status.h"
 #include "storage/partitions.h"
 #include "tracking/triggers.h"
@@ -306,6 +307,19 @@ STRATA_ENTRY(filled_ranges) {
     });
     for (const Range range : ranges) {
         call.add_row([&] { return std::vector{integer(range.first), integer(range.end)}; });
+    }
+}
+
+STRATA_ENTRY(describe_layers) {
+    const std::optional<Model> model = begin_rows_about_model(call);
+    std::int64_t number = 0;
+    for (const ListedLayer& layer : model ? list_layers(*model) : std::vector<ListedLayer>{}) {
+        call.add_row([&] {
+            std::vector<Cell> key;
+            std::ranges::transform(layer.key, std::back_inserter(key), name);
+            return std::vector{integer(++number), text(layer.query), array_of(key, NAMEOID),
+                               integer(layer.rows), integer(layer.bytes)};
+        });
     }
 }
 

@@ -350,6 +350,9 @@ core::ChangeTimes times_of(const std::vector<Mark>& marks) {
 }
 
 std::optional<std::string> rows_of(const Mark& mark) {
+    if (mark.held) {
+        return *mark.held;
+    }
     return mark.is_drafted
                ? writer().bytes_of(mark.capture, GetActiveSnapshot()->curcid)
                : catalog::kCaptures.find(mark.input, mark.capture, pg::SnapshotMode::statement);

@@ -15,6 +15,8 @@
 // missed a change, so that the next build of them must be whole.
 #pragma once
 
+#include <memory>
+
 #include "capture/rows.h"
 #include "core/cause.h"
 #include "core/change_times.h"
@@ -42,6 +44,9 @@ struct Mark {
     bool is_drafted;                  // by this transaction, and so not in the tables
     std::vector<std::int64_t> rows{}; // the ids of its entries in the log
     core::Instant changed_at = core::kDistantFuture; // once it is committed
+
+    // The capture of a layer's change, which lasts only for the build that makes it.
+    std::shared_ptr<const std::string> held{};
 };
 
 // The marks that the active snapshot sees, this transaction's included.

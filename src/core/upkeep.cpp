@@ -30,7 +30,7 @@ constexpr double kCostOfCall = 100;
 
 std::optional<Upkeep> parse_upkeep(std::string_view name) {
     constexpr std::array<std::string_view, 3> kNames = {"auto", "finest", "whole"};
-    const auto* found = std::ranges::find(kNames, name);
+    const auto* found = std::ranges::find(kNames, name == "flat" ? "auto" : name);
     return found == kNames.end() ? std::nullopt
                                  : std::optional(static_cast<Upkeep>(found - kNames.begin()));
 }

@@ -7,7 +7,7 @@
 
 namespace strata::core {
 
-// What the owner asked for.
+// What the owner asked for. 'flat' is automatic, but allows no layers.
 enum class Upkeep { automatic, finest, whole };
 
 // How much a build computes, from the least to the most.

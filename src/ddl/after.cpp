@@ -11,6 +11,7 @@
 #include "pg/privileges.h"
 #include "pg/relation.h"
 #include "pg/remote.h"
+#include "storage/layer_tables.h"
 #include "storage/parts.h"
 #include "storage/write_guard.h"
 #include "tracking/tracking.h"
@@ -27,6 +28,9 @@ void follow_table(Oid relid) {
     if (const auto definition = catalog::find_definition(relid)) {
         for (const Oid part : parts_of(*definition)) {
             sync_part(part, relid);
+        }
+        for (const Oid layer : layer_tables_of(relid)) {
+            give_to_owner_of(layer, relid);
         }
     }
 }
@@ -80,9 +84,8 @@ void follow_grant(const GrantStmt* grant) {
     }
     for (const catalog::Definition& definition : catalog::all_definitions()) {
         if (pg::is_owner(definition.model)) {
-            for (const Oid part : parts_of(definition)) {
-                revoke_grants(part);
-            }
+            std::ranges::for_each(parts_of(definition), revoke_grants);
+            std::ranges::for_each(layer_tables_of(definition.model), revoke_grants);
         }
     }
 }

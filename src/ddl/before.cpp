@@ -1,6 +1,7 @@
 // Refusing DDL that would break a model, when it is issued.
 #include "catalog/lags.h"
 #include "ddl/ddl.h"
+#include "ddl/layers.h"
 #include "ddl/lost_queries.h"
 #include "ddl/results.h"
 #include "model/distribution.h"
@@ -285,6 +286,7 @@ void check_statement(Node* statement) {
         // Its elements fire no event of their own.
         for (Node* element :
              nodes_of<Node>(reinterpret_cast<CreateSchemaStmt*>(statement)->schemaElts)) {
+            refuse_ddl_on_layers(element);
             check_statement(element);
         }
     }
@@ -309,6 +311,7 @@ void before_ddl(Node* statement) {
     if (IsA(statement, DropStmt) && pg::is_restoring()) {
         catalog::leave_worker_asleep();
     }
+    refuse_ddl_on_layers(statement);
     note_subjects(statement);
     check_statement(statement);
     watch_lost_queries(statement);

@@ -9,6 +9,7 @@
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
+#include "storage/layer_tables.h"
 
 namespace strata {
 namespace {
@@ -56,6 +57,7 @@ void forget_parts(catalog::Definition definition, const Dropped& dropped) {
     const bool has_lost_query = dropped.has(definition.stored_query);
     if (has_lost_query) {
         definition.stored_query = std::nullopt;
+        drop_layers(definition.model);
         if (Model model = load_model(definition.model, SnapshotMode::latest);
             model.ledger.needs_reshape) {
             model.ledger.needs_reshape = false; // it needs a query, of whatever shape

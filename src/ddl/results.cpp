@@ -2,6 +2,7 @@
 
 #include "catalog/fingerprints.h"
 #include "catalog/update.h"
+#include "ddl/layers.h"
 #include "ddl/subjects.h"
 #include "define/kept_seals.h"
 #include "define/outside_changes.h"
@@ -171,6 +172,7 @@ void note_subjects(Node* statement) {
     std::ranges::transform(own_views_on(subjects.retyped), std::inserter(models, models.end()),
                            model_of_view);
     lock_models(models);
+    drop_layers_among(subjects.dropped);
     for (const catalog::Definition& definition : definitions) {
         if (has_relation(subjects.dropped, definition.stored_query) &&
             !has_relation(subjects.dropped, definition.model) &&

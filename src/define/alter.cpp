@@ -22,6 +22,7 @@
 #include "query/parse.h"
 #include "query/stored_query.h"
 #include "read/live_view.h"
+#include "storage/layer_tables.h"
 #include "tracking/readers.h"
 
 extern "C" {
@@ -335,7 +336,9 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
             }
         }
         refuse_local_features(model);
-        if (upkeep_of(wanted) != upkeep_of(before)) {
+        if (upkeep_of(wanted) != upkeep_of(before) || wanted.upkeep != before.upkeep) {
+            drop_layers(model.id());
+
             tell_writers(model);
         }
         fit_history(model);

@@ -3,6 +3,7 @@
 #include "capture/marks.h"
 #include "pg/relation.h"
 #include "pg/storage.h"
+#include "storage/layer_tables.h"
 #include "tracking/tracking.h"
 
 namespace strata {
@@ -23,6 +24,7 @@ void forget_model(const catalog::Definition& definition) {
     }
     drop_if_exists(definition.stored_query);
     drop_if_exists(definition.history_table);
+    drop_layers(definition.model);
     capture::forget_marks(definition.model);
     catalog::erase_model(definition.model);
 

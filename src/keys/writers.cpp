@@ -1,6 +1,7 @@
 #include "keys/writers.h"
 
 #include "catalog/input_columns.h"
+#include "catalog/layers.h"
 #include "keys/exactness.h"
 #include "model/access.h"
 #include "pg/columns.h"
@@ -49,7 +50,9 @@ std::vector<InputColumns> columns_for(const Model& model, const Split& split,
                                       const std::optional<Merge>& merge) {
     shape::ReadColumns read = split.query().origins().read_columns();
     const shape::ReadColumns& in_functions = split.query().dependencies().tables_in_functions;
+    const std::optional<catalog::Layers> layers = catalog::find_layers(model.id());
     std::vector<InputColumns> all;
+
     for (const catalog::Input& input : model.inputs) {
         InputColumns& columns = all.emplace_back(InputColumns{model.id(), input.input});
         std::set<AttrNumber>& named = read[input.input];
@@ -62,11 +65,16 @@ std::vector<InputColumns> columns_for(const Model& model, const Split& split,
                 pg::call([&] { return get_attnum(input.input, input.time_column->c_str()); }));
         }
         std::set<AttrNumber> captured;
+        std::optional<std::vector<AttrNumber>> for_layers;
         if (const auto watched = stored_bases_of(input.input, named); !watched.contains(0)) {
+            if (layers && layers->are_expected()) {
+                for_layers.emplace(watched.begin(), watched.end());
+            }
+
             columns.read = names_of(input.input, watched);
             captured = are_worth_comparing(input.input, watched) ? watched : captured;
         }
-        for (const auto& wanted : {split.extent_of(input.input).captured,
+        for (const auto& wanted : {split.extent_of(input.input).captured, for_layers,
                                    merge ? merge->columns_of(input.input) : std::nullopt}) {
             if (wanted && in_function == in_functions.end()) {
                 captured.insert(wanted->begin(), wanted->end());

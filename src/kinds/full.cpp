@@ -46,9 +46,10 @@ public:
             follow_since(build);
             return true;
         }
-        const pg::Spool fresh(build.model.columns().row());
+        const pg::Spool fresh =
+            build.computed ? *build.computed : pg::Spool(build.model.columns().row());
         const bool is_whole = !build.scope.whole.empty();
-        if (is_whole) {
+        if (is_whole && !build.computed) {
             build.timed([&] {
                 fresh.fill([&](pg::RowSink sink) { run(build.model, build.snapshot(), sink); });
             });

@@ -41,7 +41,8 @@ struct Build {
     Publisher publisher;
     std::int64_t query_micros = 0; // spent in calls of the query
 
-    // For a chained model, whose scope is known only once it is computed: the rows of that scope.
+    // The rows of the whole intervals, if they have been computed already. They are for a chained
+    // model, whose scope is known only then, and for one that has layers.
     std::optional<pg::Spool> computed{};
 
     // What the query reads. If the model hears of every change, that must be just what its marks

@@ -85,7 +85,7 @@ void check_common_options(catalog::Definition& definition) {
     definition.publish = lowercase(definition.publish);
     if (!core::parse_upkeep(lowercase(definition.upkeep))) {
         refuse_value(fmt("\"{}\" is not an upkeep", definition.upkeep),
-                     "Use 'auto', 'finest' or 'whole'.");
+                     "Use 'auto', 'finest', 'flat' or 'whole'.");
     }
     definition.upkeep = lowercase(definition.upkeep);
     if (definition.batch_size.value_or(1) < 1) {

@@ -12,6 +12,7 @@
 #include "pg/shards.h"
 #include "plan/assessor.h"
 #include "publish/history_writer.h"
+#include "storage/layer_tables.h"
 #include "storage/partitions.h"
 #include "storage/parts.h"
 #include "storage/write_guard.h"
@@ -146,6 +147,9 @@ void check_direct_write(const TriggerData& trigger) {
     }
     if (IsLogicalWorker()) {
         return;
+    }
+    if (model_of_layer(table) != InvalidOid) {
+        refuse_change_to_layer(pg::name_of(table));
     }
     const Oid model = model_of_table(table);
     if (model == InvalidOid) {

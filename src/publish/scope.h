@@ -26,8 +26,14 @@ struct Scope {
     RangeSet recomputed{};
     RangeSet untouched{};
 
+    // For a build through layers: the coarsest with which one of the model's own inputs was read.
+    std::optional<core::Extent> extent_of_inputs{};
+
     RangeSet all() const { return whole | patched; }
     core::Extent extent_at(IntervalNo n) const {
+        if (extent_of_inputs) {
+            return *extent_of_inputs;
+        }
         return whole.contains(n) || recomputed.contains(n) ? core::Extent::whole
                : merged.contains(n)                        ? core::Extent::delta
                                                            : core::Extent::keys;

@@ -3,12 +3,15 @@
 #include "keys/exactness.h"
 #include "keys/indexes.h"
 #include "keys/merge.h"
+#include "layers/layered_query.h"
+#include "layers/layering.h"
 #include "model/access.h"
 #include "pg/relation.h"
 #include "query/bound_rows.h"
 #include "query/descriptions.h"
 #include "query/next_change.h"
 #include "query/stored_query.h"
+#include "storage/layer_tables.h"
 
 namespace strata {
 namespace {
@@ -70,20 +73,91 @@ Obstacles concerning(const catalog::Input& input, const Obstacles& general) {
     return found;
 }
 
+// Whether the query has a cut, whatever has become of it.
+bool could_have_layers(const Model& model, const Description& query) {
+    bool has_cut = false;
+    if (model.traits().mirrors_inputs && upkeep_of(model.definition) == core::Upkeep::automatic) {
+        layers::cut_into_layers(query, [&](const layers::Candidate&) {
+            has_cut = true;
+            return InvalidOid;
+        });
+    }
+    return has_cut;
+}
+
+// What the steps of a model's build cost between them. A query without layers is one step.
+class Costs {
+public:
+    explicit Costs(const Model& model) : model_(model) {}
+
+    void add(const Model& step, const Description& query) {
+        const ClockObstacles of_clock = clock_obstacles(step, query);
+        const Split split(step, query);
+        const std::optional<Merge> merge = Merge::of(step, split);
+        const bool is_bag = merge && merge->is_bag();
+        bool reads_source = step.inputs.empty() && step.id() == model_.id();
+        for (const catalog::Input& input : step.inputs) {
+            if (model_of_layer(input.input) != InvalidOid) {
+                continue;
+            }
+            reads_source = true;
+            const InputExtent own = merge && merge->merges(input.input)
+                                        ? InputExtent{core::Extent::delta}
+                                        : split.extent_of(input.input);
+            InputExtent& worst = of_input(input.input);
+            worst.extent = std::max(
+                worst.extent, of_clock.always.empty() ? own.extent : core::Extent::everything);
+            worst.obstacles.add(own.obstacles);
+            worst.obstacles.add(of_clock.always);
+        }
+        if (reads_source) {
+            of_time.add(of_clock.in_steps);
+        }
+        for (MissingIndex& index : of_clock.always.empty()
+                                       ? find_missing_indexes(step, split, is_bag)
+                                       : std::vector<MissingIndex>{}) {
+            const auto is_alike = [&](const MissingIndex& other) {
+                return other.table == index.table && other.columns.front() == index.columns.front();
+            };
+            if (model_of_layer(index.table) == InvalidOid &&
+                std::ranges::none_of(indexes, is_alike)) {
+                indexes.push_back(std::move(index));
+            }
+        }
+        of_own_index = is_bag ? core::Extent::delta : core::Extent::keys;
+    }
+
+    InputExtent& of_input(Oid input) {
+        return by_input_.try_emplace(input, InputExtent{core::Extent::delta}).first->second;
+    }
+
+    Obstacles of_time;
+    std::vector<MissingIndex> indexes;
+    core::Extent of_own_index = core::Extent::keys;
+
+private:
+    const Model& model_;
+    std::map<Oid, InputExtent> by_input_;
+};
+
 std::vector<Advice> advise_as_owner(const Model& model) {
     check_stored_query(model);
     const Description& query = description_of(model.definition);
-    const ClockObstacles of_clock = clock_obstacles(model, query);
-    Obstacles general = general_obstacles(model, query);
-    general.add(of_clock.always);
-    const Split split(model, query);
-    const std::optional<Merge> merge = Merge::of(model, split);
-    const bool is_bag = merge && merge->is_bag();
+    const Obstacles general = general_obstacles(model, query);
+    const auto layered = layers::find_filled_layers(model, query);
+    Costs costs(model);
+    if (layered) {
+        for (const layers::Step& step : layered->steps) {
+            costs.add(step.model, step.query);
+        }
+    } else {
+        costs.add(model, query);
+    }
+    const bool lacks_layers = !layered && general.empty() && could_have_layers(model, query);
+
     std::vector<Advice> advice;
     for (const catalog::Input& input : model.inputs) {
-        InputExtent best = merge && merge->columns_of(input.input)
-                               ? InputExtent{core::Extent::delta}
-                               : split.extent_of(input.input);
+        InputExtent best = costs.of_input(input.input);
         if (!general.empty()) {
             const bool is_timed = model.time_axis && input.tracked && may_learn_times(input);
             best.extent =
@@ -94,25 +168,25 @@ std::vector<Advice> advise_as_owner(const Model& model) {
             advice.push_back({input.input, best.extent, {}});
         }
         for (const Obstacle& obstacle : best.obstacles) {
-            advice.push_back({input.input, best.extent, in_words(obstacle, model)});
+            advice.push_back({input.input, best.extent,
+                              lacks_layers ? in_words_without_layers(obstacle, model)
+                                           : in_words(obstacle, model)});
         }
     }
-    for (const Obstacle& obstacle : of_clock.in_steps) {
+    for (const Obstacle& obstacle : costs.of_time) {
         advice.push_back({model.id(), core::Extent::everything, in_words(obstacle, model)});
     }
-    for (const MissingIndex& index : general.empty() ? find_missing_indexes(model, split, is_bag)
-                                                     : std::vector<MissingIndex>{}) {
+    for (const MissingIndex& index :
+         general.empty() ? costs.indexes : std::vector<MissingIndex>{}) {
         const std::string columns = join(index.columns, ", ");
         const std::string rows = index.table == index.relation
                                      ? "its rows"
                                      : fmt("the rows of \"{}\"", pg::name_of(index.table));
-        advice.push_back(
-            {index.relation,
-             index.relation == model.id()
-                 ? (is_bag ? core::Extent::delta : core::Extent::keys)
-                 : std::ranges::find(advice, index.relation, &Advice::relation)->extent,
-             {fmt("no index finds {} by {}", rows, columns),
-              fmt("CREATE INDEX ON {} ({})", pg::sql_name(index.table), columns)}});
+        advice.push_back({index.relation,
+                          index.relation == model.id() ? costs.of_own_index
+                                                       : costs.of_input(index.relation).extent,
+                          {fmt("no index finds {} by {}", rows, columns),
+                           fmt("CREATE INDEX ON {} ({})", pg::sql_name(index.table), columns)}});
     }
     return advice;
 }

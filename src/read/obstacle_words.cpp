@@ -1,5 +1,6 @@
 #include "read/obstacle_words.h"
 
+#include "core/layers.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "tracking/tracking.h"
@@ -183,6 +184,30 @@ Explanation in_words(const shape::Obstacle& obstacle, const Model& model) {
     }
     return {"a cursor model reads all the rows from its floor on",
             "To follow deletions and updates by key, use a tracked full model."};
+}
+
+Explanation in_words_without_layers(const shape::Obstacle& obstacle, const Model& model) {
+    using enum shape::Obstacle::Kind;
+    constexpr shape::Obstacle::Kind kCutOff[] = {no_group_by,
+                                                 not_grouped_by_key,
+                                                 grouping_set_without_key,
+                                                 unpartitioned_window,
+                                                 window_without_key,
+                                                 distinct_without_key,
+                                                 limit,
+                                                 key_not_in_output,
+                                                 key_of_many_rows,
+                                                 key_of_no_table,
+                                                 uncorrelated_subquery};
+    const Explanation plain = in_words(obstacle, model);
+    if (std::ranges::count(kCutOff, obstacle.kind) == 0) {
+        return plain;
+    }
+    const bool is_flat = !core::allows_layers(model.definition.upkeep);
+    return {
+        fmt("{}, and {}", plain.what, is_flat ? "upkeep is 'flat'" : "no layer has paid so far"),
+        fmt("SELECT strata.set_upkeep({}, '{}')", pg::regclass_literal(model.id()),
+            is_flat ? "auto" : "finest")};
 }
 
 } // namespace strata

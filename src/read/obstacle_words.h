@@ -16,4 +16,7 @@ struct Explanation {
 // As the model's owner.
 Explanation in_words(const shape::Obstacle& obstacle, const Model& model);
 
+// The same for a model whose query could be cut into layers, and has not been.
+Explanation in_words_without_layers(const shape::Obstacle& obstacle, const Model& model);
+
 } // namespace strata

@@ -1,38 +1,23 @@
 #include "read/verify.h"
 
 #include "model/access.h"
-#include "model/distribution.h"
 #include "pg/diff.h"
+#include "pg/fixed_clock.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "plan/limits.h"
-#include "query/insert_select.h"
 #include "query/range_query.h"
 #include "query/stored_query.h"
-#include "refresh/deltas.h"
+#include "read/ties.h"
 #include "refresh/refresh.h"
 
 namespace strata {
 namespace {
 
-// These run the query as the owner, which is what a refresh does.
-ModelState open_to_run(Oid relid) {
-    if (!may_refresh(load_model(relid, SnapshotMode::statement).id())) {
-        pg::raise(
-            {.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
-             .message = fmt("permission denied to run the query of model {}", pg::name_of(relid)),
-             .hint = "That takes the right to refresh it. Ask its owner to GRANT UPDATE on it."});
-    }
-    pg::lock_relation(relid, AccessShareLock);
-    return Assessor(pg::transaction_start(), SnapshotMode::statement, pg::open_transactions())
-        .of(relid);
-}
-
-void compare(const Model& model, Range range, std::vector<Discrepancy>& found) {
-    const Kind& kind = Kind::of(model.definition);
+void compare_with(const Model& model, Range range, pg::Spool expected,
+                  std::vector<Discrepancy>& found) {
     Slices slices(model.time_axis, range);
-    const pg::Spool expected(model.columns().row());
-    expected.fill([&](pg::RowSink sink) { kind.expected_rows(model, range, sink); });
+
     pg::diff(
         expected,
         [&](pg::RowSink sink) { read_stored(model, range, SnapshotMode::statement, sink); },
@@ -50,6 +35,28 @@ void compare(const Model& model, Range range, std::vector<Discrepancy>& found) {
             found.push_back({model.period(core::only(slice.number)), slice.added, slice.removed});
         }
     }
+}
+
+void compare(const Model& model, Range range, std::vector<Discrepancy>& found) {
+    const pg::Spool expected(model.columns().row());
+    expected.fill(
+        [&](pg::RowSink sink) { Kind::of(model.definition).expected_rows(model, range, sink); });
+    compare_with(model, range, expected, found);
+    if (found.empty() || !model.traits().mirrors_inputs) {
+        return;
+    }
+    const pg::Spool stored(model.columns().row());
+    stored.fill(
+        [&](pg::RowSink sink) { read_stored(model, range, SnapshotMode::statement, sink); });
+    pg::with_clock(model.ledger.clock, [&] {
+        if (const std::optional<pg::Spool> nearest = nearest_result(
+                load_query(*model.definition.stored_query),
+                {.text = model.definition.query, .snapshot = SnapshotMode::unless_reloaded},
+                stored)) {
+            found.clear();
+            compare_with(model, range, *nearest, found);
+        }
+    });
 }
 
 std::vector<Discrepancy> find_discrepancies(Oid relid, std::optional<Instant> from,
@@ -88,29 +95,19 @@ void lock_verified_sources(const Model& model, std::optional<Instant> from,
     });
 }
 
-// Adds the plans of the queries that a build would run on changed rows and for keys, each under a
-// heading. Returns the owed intervals for which it would run the model's query as it is.
-RangeSet explain_patches(const ModelState& state, std::vector<std::string>& lines) {
-    const BuildPlan plan = plan_build(state.model, state.outlook, state.ready());
-    const auto add = [&](const std::string& heading, const std::vector<std::string>& more) {
-        lines.push_back(heading);
-        for (const std::string& line : more) {
-            lines.push_back("  " + line);
-        }
-    };
-    RangeSet whole = (plan.owed - plan.patchable) | plan.keys.whole | plan.keys.all_keys;
-    whole |= plan.deltas - explain_deltas(plan, add);
-    if (const std::vector<KeyedIntervals>& calls = plan.keys.calls; !calls.empty()) {
-        for (const Restricted& each : queries_for_keys(
-                 plan, calls[0].keys, plan.query->batches_of(calls[0].intervals).front())) {
-            add(calls.size() == 1 ? "By key:" : fmt("By key, the first of {} calls:", calls.size()),
-                pg::explain(each.query, each.statement));
-        }
-    }
-    return whole;
-}
-
 } // namespace
+
+ModelState open_to_run(Oid relid) {
+    if (!may_refresh(load_model(relid, SnapshotMode::statement).id())) {
+        pg::raise(
+            {.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
+             .message = fmt("permission denied to run the query of model {}", pg::name_of(relid)),
+             .hint = "That takes the right to refresh it. Ask its owner to GRANT UPDATE on it."});
+    }
+    pg::lock_relation(relid, AccessShareLock);
+    return Assessor(pg::transaction_start(), SnapshotMode::statement, pg::open_transactions())
+        .of(relid);
+}
 
 // TRUNCATE empties a table for older snapshots too. So under READ COMMITTED the comparison has a
 // snapshot of its own, which is taken once the sources are locked.
@@ -122,43 +119,6 @@ std::vector<Discrepancy> verify(Oid relid, std::optional<Instant> from, std::opt
     std::vector<Discrepancy> found;
     pg::with_snapshot(SnapshotMode::latest, [&] { found = find_discrepancies(relid, from, to); });
     return found;
-}
-
-std::vector<std::string> explain(Oid relid, std::optional<Instant> from,
-                                 std::optional<Instant> to) {
-    const ModelState state = open_to_run(relid);
-    const Model& model = state.model;
-
-    Range range = intervals_in(model, from, to);
-    if (!from && !to) {
-        range = core::only(std::max(state.outlook.ended().end - 1, model.lifetime().first));
-    } else if (range.first == core::kBeforeAll) {
-        range.first = std::min(model.lifetime().first, range.end - 1);
-    } else if (range.end == core::kAfterAll) {
-        range.end = std::max(state.outlook.ended().end, range.first + 1);
-    }
-
-    std::vector<std::string> lines;
-    as_owner(model.definition, [&] {
-        check_stored_query(model);
-        pg::with_scratch([&] {
-            const RangeSet whole = from || to ? RangeSet(range) : explain_patches(state, lines);
-            if (!lines.empty() && whole.empty()) {
-                return;
-            }
-            if (!lines.empty()) {
-                lines.emplace_back("Whole:");
-            }
-            const std::string indent = lines.empty() ? "" : "  ";
-            range = whole.empty() ? range : whole.ranges().front();
-            for (const std::string& line : is_distributed(model)
-                                               ? pg::explain(insert_statement(model, range))
-                                               : Kind::of(model.definition).explain(model, range)) {
-                lines.push_back(indent + line);
-            }
-        });
-    });
-    return lines;
 }
 
 } // namespace strata

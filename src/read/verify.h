@@ -1,7 +1,8 @@
-// Running a model's query without publishing: to check the model against it, or to see its plan.
+// Checking a model against its query.
 #pragma once
 
 #include "model/model.h"
+#include "plan/assessor.h"
 
 namespace strata {
 
@@ -13,7 +14,7 @@ struct Discrepancy {
 
 std::vector<Discrepancy> verify(Oid relid, std::optional<Instant> from, std::optional<Instant> to);
 
-// Without a range, for what would be built next.
-std::vector<std::string> explain(Oid relid, std::optional<Instant> from, std::optional<Instant> to);
+// For whoever is to run the query as the owner, which takes the right to refresh the model.
+ModelState open_to_run(Oid relid);
 
 } // namespace strata

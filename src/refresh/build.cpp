@@ -10,6 +10,7 @@
 #include "query/next_change.h"
 #include "query/stored_query.h"
 #include "refresh/failing_key.h"
+#include "refresh/layered_build.h"
 #include "refresh/links.h"
 #include "refresh/publish.h"
 #include "tracking/readers.h"
@@ -63,17 +64,24 @@ Built build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOp
         check_stored_query(model);
         discard_folded_calls(model.definition);
         pg::wait_point("marks");
-        const BuildPlan plan = plan_build(model, before.outlook, owed);
+        BuildPlan plan = outline_build(model, before.outlook, owed);
+        const LayeredBuild layered =
+            model.traits().mirrors_inputs ? compute_through_layers(model, plan) : LayeredBuild{};
+        if (!layered.computed && !layered.has_failed) {
+            refine_plan(model, plan);
+        }
 
         // Writers that watched too few columns have left no mark for some changes. They have ended
         // by now, but this snapshot need not see them.
-        if (plan.split && tell_writers(model, *plan.split, plan.merge)) {
+        if (plan.split ? tell_writers(model, *plan.split, plan.merge)
+                       : layered.has_new_record && tell_writers(model)) {
             model.ledger.note_change(core::kAllIntervals);
             model.save();
             return;
         }
-        const Computed computed =
-            is_chained ? compute_links(before, wanted, result) : compute(plan);
+        const Computed computed = layered.computed ? *layered.computed
+                                  : is_chained     ? compute_links(before, wanted, result)
+                                                   : compute(plan);
         note_clock(model, plan, before.outlook.clock);
         Build build{model,
                     assessor,
@@ -84,7 +92,7 @@ Built build_ready(Assessor& assessor, Oid relid, const RangeSet& wanted, BuildOp
                     auditor,
                     Publisher(model, computed.scope, options.is_last),
                     computed.query_micros,
-                    computed.links};
+                    computed.links ? computed.links : computed.rows};
         core::Debt debt = before.debt;
         debt.set(computed.scope.whole - debt.keys(), core::Reason::changed);
         const auto publish = [&] {

@@ -123,7 +123,8 @@ std::optional<LoadedChanges> load_changes(const BuildPlan& plan, const RangeSet&
             return std::nullopt;
         }
     }
-    const std::optional<Changes> crossed = load_crossings(plan);
+    const std::optional<Changes> crossed =
+        load_crossings(plan.query->model(), *plan.merge, plan.passage);
     loaded.crossed = crossed.value_or(Changes());
     loaded.are_too_many |= !crossed;
     return loaded;

@@ -79,4 +79,13 @@ Computed compute(const BuildPlan& plan) {
     return computed;
 }
 
+void store_partials(const Model& model, const Computed& computed) {
+    const RangeSet built = computed.scope.all();
+    if (computed.partials) {
+        computed.partials->store(computed.with_partials, built - computed.with_partials);
+    } else if (!model.traits().accumulates) {
+        drop_partials(model, built - computed.scope.untouched);
+    }
+}
+
 } // namespace strata

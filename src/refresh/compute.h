@@ -25,10 +25,16 @@ struct Computed {
     std::optional<pg::Spool> links{};
     RangeSet outdated{};
 
+    // For a query that has been cut into layers: its rows, if it goes whole.
+    std::optional<pg::Spool> rows{};
+
     std::optional<pg::Report> error{}; // why all intervals go whole, if that is for an error
     std::int64_t query_micros = 0;
 };
 
 Computed compute(const BuildPlan& plan);
+
+// Once the result is applied: keeps the partials that are up to date, and drops the others.
+void store_partials(const Model& model, const Computed& computed);
 
 } // namespace strata

@@ -12,7 +12,9 @@ namespace {
 
 // Marks are followed for all the intervals that they concern, and not only for the owed ones. So
 // the first batch of a run dismisses all that a joined change does not reach.
-void plan_patches(const Model& model, const RangeSet& exact, BuildPlan& plan) {
+void plan_patches(const Model& model, BuildPlan& plan) {
+    const RangeSet& exact = plan.exact;
+
     plan.passage = passage_of(plan.split->query(), model.ledger.clock, plan.clock);
     if (plan.passage.reaches_everything) {
         plan.patchable = {};
@@ -24,7 +26,9 @@ void plan_patches(const Model& model, const RangeSet& exact, BuildPlan& plan) {
     const bool has_time_passed = model.ledger.clock && model.ledger.clock != plan.clock;
     const RangeSet marked =
         has_time_passed ? exact : exact & core::all_intervals_of(capture::changes_in(plan.marks));
-    plan.deltas = plan.merge && merges_crossings(plan) ? marked & plan.patchable : RangeSet();
+    plan.deltas = plan.merge && merges_crossings(*plan.merge, plan.passage)
+                      ? marked & plan.patchable
+                      : RangeSet();
     for (const capture::Mark& mark : plan.marks) {
         if (plan.merge && !plan.merge->merges(mark.input)) {
             plan.deltas -= mark.intervals;
@@ -47,6 +51,12 @@ void plan_first_partials(const Model& model, BuildPlan& plan) {
 } // namespace
 
 BuildPlan plan_build(const Model& model, const core::Outlook& outlook, const RangeSet& owed) {
+    BuildPlan plan = outline_build(model, outlook, owed);
+    refine_plan(model, plan);
+    return plan;
+}
+
+BuildPlan outline_build(const Model& model, const core::Outlook& outlook, const RangeSet& owed) {
     if (model.traits().accumulates) {
         return {.owed = owed};
     }
@@ -57,20 +67,24 @@ BuildPlan plan_build(const Model& model, const core::Outlook& outlook, const Ran
         has_unreported_writes(model)) {
         return plan;
     }
+    plan.description = query;
     plan.digest = digest_of(model, *query);
-    if (upkeep_of(model.definition) == core::Upkeep::whole) {
-        return plan;
-    }
-    plan.split = std::make_unique<Split>(model, *query);
-    plan.merge = Merge::of(model, *plan.split);
+    plan.exact = model.ledger.patchable(outlook, *plan.digest) - capture::doubted(plan.marks);
+    return plan;
+}
 
-    const RangeSet exact =
-        model.ledger.patchable(outlook, *plan.digest) - capture::doubted(plan.marks);
-    plan.patchable = exact & owed;
+void refine_plan(const Model& model, BuildPlan& plan) {
+    if (!plan.digest || upkeep_of(model.definition) == core::Upkeep::whole) {
+        return;
+    }
+    plan.split = std::make_unique<Split>(model, *plan.description);
+    plan.merge = Merge::of(model, *plan.split);
+    plan.patchable = plan.exact & plan.owed;
+
     if (!plan.patchable.empty()) {
         const Instant started_at = pg::clock_now();
-        plan.error = pg::attempt(
-            [&] { pg::with_clock(plan.clock, [&] { plan_patches(model, exact, plan); }); });
+        plan.error =
+            pg::attempt([&] { pg::with_clock(plan.clock, [&] { plan_patches(model, plan); }); });
         plan.query_micros = pg::clock_now() - started_at;
     } else if (!model.time_axis && model.ledger.built.empty() && plan.merge &&
                plan.merge->needs_partials()) {
@@ -81,7 +95,6 @@ BuildPlan plan_build(const Model& model, const core::Outlook& outlook, const Ran
         plan.deltas = {};
         plan.query.reset();
     }
-    return plan;
 }
 
 KeyWork plan_keys(const BuildPlan& plan, const RangeSet& marked, const Merged& merged) {
@@ -95,7 +108,7 @@ KeyWork plan_keys(const BuildPlan& plan, const RangeSet& marked, const Merged& m
         const RangeSet followed = marked - merged.too_large;
         CapturedRows captured = load_captured_rows(model, *plan.split, plan.marks, followed);
         if (!followed.empty()) {
-            add_crossings(plan, captured);
+            add_crossings(model, *plan.split, plan.passage, captured);
         }
         reached = follow_changes(model, *plan.split, captured);
     });

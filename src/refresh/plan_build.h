@@ -34,7 +34,11 @@ struct BuildPlan {
     std::vector<capture::Mark> marks{}; // all that the snapshot sees
     std::optional<Instant> clock{};     // of a full model
 
-    std::optional<std::int64_t> digest{}; // if what is built will be exact
+    // These are set if what is built will be exact.
+    const Description* description = nullptr;
+    std::optional<std::int64_t> digest{};
+    RangeSet exact{}; // the intervals that are so now, owed or not
+
     std::unique_ptr<const Split> split{}; // unless the model is kept whole
     std::optional<Merge> merge{};
 
@@ -54,6 +58,11 @@ struct BuildPlan {
 // As the model's owner, under the active snapshot, which must be the one that the model was loaded
 // under. The plan refers to the model.
 BuildPlan plan_build(const Model& model, const core::Outlook& outlook, const RangeSet& owed);
+
+// The same in two halves. The outline says which intervals are exact, and by itself is a plan to
+// build all whole. Refining it looks at the query and at the changed rows.
+BuildPlan outline_build(const Model& model, const core::Outlook& outlook, const RangeSet& owed);
+void refine_plan(const Model& model, BuildPlan& plan);
 
 // What merging has made of the intervals that a plan meant for deltas.
 struct Merged {

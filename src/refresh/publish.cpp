@@ -58,11 +58,8 @@ void record(Build& build, const BuildPlan& plan, const Computed& computed) {
     if (computed.links) {
         core::record_links(model.ledger, built, computed.outdated);
     }
-    if (computed.partials) {
-        computed.partials->store(computed.with_partials, built - computed.with_partials);
-    } else if (!model.traits().accumulates) {
-        drop_partials(model, built);
-    }
+    store_partials(model, computed);
+
     consume_marks(build, plan, computed);
     model.save();
 }

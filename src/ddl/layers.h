@@ -1,0 +1,15 @@
+// Keeping other people's DDL off the tables of layers. storage/layer_tables.h says why.
+#pragma once
+
+#include "pg/dependencies.h"
+
+namespace strata {
+
+// Refuses a statement that names a layer, unless it leaves the layer as it is.
+void refuse_ddl_on_layers(Node* statement);
+
+// Drops the layers that a DROP would otherwise fail on, as it does on a table that has a column of
+// the type, or that belongs to an extension. The next build fills them again.
+void drop_layers_among(const pg::Objects& dropped);
+
+} // namespace strata
