@@ -90,28 +90,34 @@ class Costs {
 public:
     explicit Costs(const Model& model) : model_(model) {}
 
+    // A change to a layer costs the inputs behind it whatever it makes the step read of any input.
     void add(const Model& step, const Description& query) {
         const ClockObstacles of_clock = clock_obstacles(step, query);
         const Split split(step, query);
         const std::optional<Merge> merge = Merge::of(step, split);
         const bool is_bag = merge && merge->is_bag();
-        bool reads_source = step.inputs.empty() && step.id() == model_.id();
+        const bool reads_source = (step.inputs.empty() && step.id() == model_.id()) ||
+                                  std::ranges::any_of(step.inputs, [&](const auto& input) {
+                                      return !behind_.contains(input.input);
+                                  });
         for (const catalog::Input& input : step.inputs) {
-            if (model_of_layer(input.input) != InvalidOid) {
-                continue;
-            }
-            reads_source = true;
+            const std::set<Oid> sources =
+                behind_.contains(input.input) ? behind_[input.input] : std::set{input.input};
+            behind_[step.id()].insert(sources.begin(), sources.end());
             const InputExtent own = merge && merge->merges(input.input)
                                         ? InputExtent{core::Extent::delta}
                                         : split.extent_of(input.input);
-            InputExtent& worst = of_input(input.input);
-            worst.extent = std::max(
-                worst.extent, of_clock.always.empty() ? own.extent : core::Extent::everything);
-            worst.obstacles.add(own.obstacles);
-            worst.obstacles.add(of_clock.always);
+            for (const Oid source : reads_source ? sources : std::set<Oid>{}) {
+                InputExtent& worst = of_input(source);
+                worst.extent = std::max(
+                    worst.extent, of_clock.always.empty() ? own.extent : core::Extent::everything);
+                worst.obstacles.add(own.obstacles);
+                worst.obstacles.add(of_clock.always);
+            }
         }
         if (reads_source) {
             of_time.add(of_clock.in_steps);
+            of_time.add(model_.inputs.empty() ? of_clock.always : Obstacles());
         }
         for (MissingIndex& index : of_clock.always.empty()
                                        ? find_missing_indexes(step, split, is_bag)
@@ -138,6 +144,7 @@ public:
 private:
     const Model& model_;
     std::map<Oid, InputExtent> by_input_;
+    std::map<Oid, std::set<Oid>> behind_; // each layer's inputs, through other layers too
 };
 
 std::vector<Advice> advise_as_owner(const Model& model) {
@@ -173,6 +180,7 @@ std::vector<Advice> advise_as_owner(const Model& model) {
                                            : in_words(obstacle, model)});
         }
     }
+    costs.of_time.add(model.inputs.empty() ? general : Obstacles());
     for (const Obstacle& obstacle : costs.of_time) {
         advice.push_back({model.id(), core::Extent::everything, in_words(obstacle, model)});
     }

@@ -15,6 +15,7 @@ struct QueryKind {
 constexpr QueryKind kQueryKinds[] = {
     {"general", 6, generate_query},
     {"delta", 2, generate_delta_query},
+    {"layers", 3, generate_layer_query},
 };
 
 } // namespace

@@ -12,4 +12,7 @@ GeneratedQuery generate_any_query(Dice& dice, const std::vector<Relation>& model
 // Joins and aggregates of which every change is merged as a delta.
 GeneratedQuery generate_delta_query(Dice& dice, const std::vector<Relation>& models);
 
+// Top lists, rankings, shares, rollups and distinct counts, within each other.
+GeneratedQuery generate_layer_query(Dice& dice, const std::vector<Relation>& models);
+
 } // namespace strata::test
