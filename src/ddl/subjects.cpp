@@ -389,9 +389,11 @@ private:
         const std::optional<int> parts = parts_after_relation(type);
         for (Node* name : pg::elements<Node>(statement->objects)) {
             if (!parts) {
-                const bool may_matter = statement->behavior == DROP_CASCADE ||
-                                        type == OBJECT_CAST || type == OBJECT_FUNCTION ||
-                                        type == OBJECT_ROUTINE;
+                // A layer's column may still have a type that its source has given up.
+                const bool may_matter =
+                    statement->behavior == DROP_CASCADE || type == OBJECT_CAST ||
+                    type == OBJECT_FUNCTION || type == OBJECT_ROUTINE || type == OBJECT_TYPE ||
+                    type == OBJECT_DOMAIN || type == OBJECT_COLLATION || type == OBJECT_EXTENSION;
                 if (const auto object = may_matter ? own_object(type, name) : std::nullopt) {
                     found_.dropped.insert(*object);
                 }
