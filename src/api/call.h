@@ -1,6 +1,7 @@
 // The C-ABI shim's tools: declaring an entry, reading its arguments, returning its rows.
 #pragma once
 
+#include "catalog/lags.h"
 #include "catalog/update.h"
 #include "pg/rows.h"
 #include "pg/time.h"
@@ -106,7 +107,9 @@ private:
 #define PGDLLEXPORT __attribute__((visibility("default")))
 
 // Defines the C function strata_<name>. The block that follows is its body, with a Call& call.
-#define STRATA_ENTRY(name) STRATA_DEFINE_ENTRY(name, ::strata::catalog::require_update_done())
+#define STRATA_ENTRY(name)                                                                         \
+    STRATA_DEFINE_ENTRY(                                                                           \
+        name, (::strata::catalog::require_update_done(), ::strata::catalog::resume_lags()))
 
 // The same, for a function that also works while the database awaits its update.
 #define STRATA_ENTRY_BEFORE_UPDATE(name) STRATA_DEFINE_ENTRY(name, )

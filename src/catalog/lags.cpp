@@ -9,6 +9,7 @@
 #include "pg/workers.h"
 
 extern "C" {
+#include <access/xlog.h>
 #include <utils/inval.h>
 }
 
@@ -36,6 +37,20 @@ public:
         is_calling_ |= lagging_ > 0 && (!model || !has_reached_ || awaited_.contains(*model)) &&
                        (!pg::is_restoring() || (model && was_seen_here(*model))) &&
                        pg::workers::prepare_to_call();
+    }
+
+    // Another connection may still be restoring models that have never been seen here.
+    void resume() {
+        if (has_reached_ || has_resumed_ || IsBackgroundWorker || IsInParallelMode() ||
+            pg::call([] { return RecoveryInProgress(); })) {
+            return;
+        }
+        const std::vector<Oid> models = lagging_models();
+        has_resumed_ = models.empty() || !std::ranges::all_of(models, was_seen_here) ||
+                       !pg::workers::prepare_to_call() || pg::workers::is_attended();
+        if (!has_resumed_) {
+            call_for(std::nullopt);
+        }
     }
 
     void keep_quiet() { is_quiet_ = true; }
@@ -81,6 +96,7 @@ private:
     bool is_calling_ = false;
     bool is_quiet_ = false;
     bool has_reached_ = false;
+    bool has_resumed_ = false;
 };
 
 WorkerCaller* worker_caller = nullptr;
@@ -112,6 +128,10 @@ void call_worker_for(Oid model) {
 
 void call_worker() {
     caller().call_for(std::nullopt);
+}
+
+void resume_lags() {
+    caller().resume();
 }
 
 void leave_worker_asleep() {

@@ -17,6 +17,10 @@ void call_worker_for(Oid model);
 // The same, if any model has a lag.
 void call_worker();
 
+// The same, if no worker has seen to this database since the server started. It costs next to
+// nothing after a backend's first time.
+void resume_lags();
+
 // The transaction calls no worker, whatever it changes. The next one that does makes up for it.
 void leave_worker_asleep();
 

@@ -27,6 +27,8 @@ constexpr std::int64_t kAssessmentsPerLag = 16;
 // However often it is called, looking takes no more than a fifth of the worker's time.
 constexpr std::int64_t kRestPerLook = 4;
 
+constexpr std::int64_t kRestPerRefresh = 9;
+
 } // namespace
 
 std::int64_t pause_after(std::int64_t failures) {
@@ -43,6 +45,25 @@ bool Retry::has_failed_since(Instant time) const {
 
 Retry Retry::after_try(Instant began, Instant ended) const {
     return {failures, ended + (ended - began) + back_off(failures)};
+}
+
+Instant end_of_rest(Instant began, Instant ended) {
+    return std::max(began + kSecond, ended + kRestPerRefresh * (ended - began));
+}
+
+Instant due_by_time(Instant moment, std::optional<Instant> built) {
+    return built ? std::max(moment, advance(*built, {.micros = kSecond})) : moment;
+}
+
+// Going back a month and forward again can end some days early, and so in the past.
+Instant next_boundary(const Grid& grid, Range intervals, Span offset, Instant now) {
+    const IntervalNo next =
+        std::max(grid.floor(advance(now, grid.zone(), offset, -1)) + 1, intervals.first);
+    if (next > intervals.end) {
+        return kDistantFuture;
+    }
+    const Instant time = advance(grid.boundary(next), grid.zone(), offset);
+    return time > now ? time : now + kMinute;
 }
 
 void Stalls::note_try(std::uint32_t model, Instant due, Instant now) {

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
-#include "core/calendar.h"
+#include "core/grid.h"
 
 namespace strata::core {
 
@@ -22,6 +23,16 @@ struct Retry {
     // took. So a slow query that always fails gets less than half of a worker's time.
     Retry after_try(Instant began, Instant ended) const;
 };
+
+// For time alone, the worker refreshes a model at most once a second, and for at most a tenth of
+// the time. This is when it may do so again after such a refresh.
+Instant end_of_rest(Instant began, Instant ended);
+
+// When a model is due for something that time changes at `moment`, if it was last built at `built`.
+Instant due_by_time(Instant moment, std::optional<Instant> built);
+
+// The first time after `now` that lies `offset` after the start or the end of one of the intervals.
+Instant next_boundary(const Grid& grid, Range intervals, Span offset, Instant now);
 
 // Keeps the worker from spinning on a model whose refresh leaves it just as due as before, with no
 // failure on record.

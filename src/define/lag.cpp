@@ -20,23 +20,6 @@ void refuse_schedule(const Model& model) {
     }
 }
 
-std::string tracking_hint(Oid model) {
-    return fmt("Track its inputs, with strata.alter_model({}, track => true).",
-               pg::regclass_literal(model));
-}
-
-void require_tracked_input(const Model& model) {
-    if (std::ranges::none_of(model.inputs, &catalog::Input::tracked)) {
-        pg::raise({.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                   .message = fmt("model \"{}\" has no tracked input, and so cannot have a lag",
-                                  model.name()),
-                   .detail = "Only a change to a tracked input starts a refresh.",
-                   .hint = model.definition.track || model.inputs.empty()
-                               ? "Have CALL strata.run() refresh it instead."
-                               : tracking_hint(model.id())});
-    }
-}
-
 // Says which changes will not arrive within the lag.
 void warn_of_gaps(const Model& model) {
     for (const Oid relid : with_upstream(model.id(), SnapshotMode::latest)) {
@@ -53,15 +36,18 @@ void warn_of_gaps(const Model& model) {
                  .hint = "Ask its owner to GRANT UPDATE on it, or to give it a lag of its own."});
             continue;
         }
+
+        // A model without intervals polls what it does not track.
+        const std::optional<catalog::Definition> definition = catalog::find_definition(relid);
         for (const catalog::Input& input : catalog::inputs_of(relid)) {
-            if (!input.tracked) {
+            if (!input.tracked && definition && traits_of(*definition).has_intervals) {
                 pg::warn(
                     {.code = ERRCODE_WARNING,
                      .message = fmt(
-                         "the lag of model \"{}\" does not cover changes to \"{}\", which model \"{}\" does not track",
+                         "the lag of model \"{}\" does not cover late changes to \"{}\", which model \"{}\" does not track",
                          model.name(), pg::name_of(input.input), pg::name_of(relid)),
                      .hint =
-                         "strata.inputs shows what is tracked. CALL strata.run() picks up the rest."});
+                         "strata.inputs shows what is tracked. Use lookback, or strata.restate(), for the rest."});
             }
         }
     }
@@ -76,7 +62,6 @@ void set_lag(Oid relid, std::optional<core::Span> lag) {
         if (lag) {
             const Model model = load_model(relid, SnapshotMode::latest);
             refuse_schedule(model);
-            require_tracked_input(model);
             as_owner(model.definition, [&] { warn_of_gaps(model); });
         }
         wanted.lag = lag;

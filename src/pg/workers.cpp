@@ -1,20 +1,14 @@
 #include "pg/workers.h"
 
-#include <memory>
-#include <span>
-
 #include "pg/role_settings.h"
+#include "pg/roster.h"
 #include "pg/time.h"
 
 extern "C" {
 #include <access/parallel.h>
 #include <postmaster/bgworker.h>
 #include <storage/ipc.h>
-#include <storage/latch.h>
-#include <storage/lwlock.h>
 #include <storage/proc.h>
-#include <storage/shmem.h>
-#include <storage/spin.h>
 #include <tcop/tcopprot.h>
 #include <utils/backend_status.h>
 #include <utils/guc.h>
@@ -24,38 +18,6 @@ extern "C" {
 namespace strata::pg::workers {
 namespace {
 
-constexpr int kMostPlaces = 128;
-constexpr int kMostInOneDatabase = 4;
-
-// A worker that has not come in this time never will: the postmaster could not fork it.
-constexpr core::Instant kTimeToStart = 10 * core::kSecond;
-
-enum class Duty : std::uint8_t { none, starting, spare, watching, working, dead };
-
-struct Place {
-    Duty duty = Duty::none;
-    bool is_called = false;
-    Oid database = InvalidOid;
-    Oid model = InvalidOid;
-    union {
-        uint32 ticket = 0; // while it is starting
-        int last_error;    // once it is dead
-    };
-    core::Instant since = 0; // when it was reserved, or began its work
-    Latch* latch = nullptr;  // null unless a process has the place
-
-    bool serves(Oid id) const { return duty != Duty::none && duty != Duty::dead && database == id; }
-};
-
-// The places follow it. All is kept small, because a lock table that has overflowed leaves only
-// scraps of the spare shared memory.
-struct alignas(Place) Roster {
-    slock_t lock;
-    bool has_warned;
-    uint32 last_ticket;
-};
-
-Roster* roster = nullptr;
 bool has_warned_of_memory = false;
 
 // In a worker.
@@ -68,23 +30,6 @@ emit_log_hook_type next_log_hook = nullptr;
 // On in a worker, and so in the parallel workers of its queries.
 bool is_in_worker = false;
 
-// One more than can run, for a note of death beside the successor.
-std::size_t place_count() {
-    return std::clamp(max_worker_processes + 1, 1, kMostPlaces);
-}
-
-std::span<Place> places() {
-    return {reinterpret_cast<Place*>(roster + 1), place_count()};
-}
-
-// The body must not call the backend.
-auto with_roster(const auto& body) {
-    SpinLockAcquire(&roster->lock);
-    const auto result = body();
-    SpinLockRelease(&roster->lock);
-    return result;
-}
-
 bool has_model(const Place& place, Oid model) {
     return &place != own_place && place.database == MyDatabaseId && place.model == model;
 }
@@ -95,35 +40,6 @@ bool does_another_watch() {
     });
 }
 
-// Guarded. The name has the version in it, since a library can be replaced without a restart, and
-// the roster of the old one stays in shared memory.
-void attach_roster() {
-    bool is_found = false;
-    LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-    roster = static_cast<Roster*>(ShmemInitStruct("pg_strata workers " STRATA_VERSION,
-                                                  sizeof(Roster) + place_count() * sizeof(Place),
-                                                  &is_found));
-    if (!is_found) {
-        *roster = {};
-        SpinLockInit(&roster->lock);
-        std::ranges::uninitialized_fill(places(), Place{});
-    }
-    LWLockRelease(AddinShmemInitLock);
-}
-
-bool start_process(uint32 ticket) {
-    BackgroundWorker worker{};
-    worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
-    worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
-    worker.bgw_restart_time = BGW_NEVER_RESTART;
-    worker.bgw_main_arg = UInt32GetDatum(ticket);
-    strlcpy(worker.bgw_library_name, "$libdir/pg_strata", sizeof(worker.bgw_library_name));
-    strlcpy(worker.bgw_function_name, "strata_worker_main", sizeof(worker.bgw_function_name));
-    strlcpy(worker.bgw_name, "pg_strata worker", sizeof(worker.bgw_name));
-    strlcpy(worker.bgw_type, "pg_strata worker", sizeof(worker.bgw_type));
-    return RegisterDynamicBackgroundWorker(&worker, nullptr);
-}
-
 void warn_of_no_slot() {
     ereport(
         WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
@@ -131,46 +47,6 @@ void warn_of_no_slot() {
         errdetail("No slot is free. The changes are kept, and each later commit tries again."),
         errhint(
             "Raise max_worker_processes, or CALL strata.run(). strata.freshness shows the delay."));
-}
-
-// What a call has found, and done.
-struct Summons {
-    int present = 0;
-    Latch* to_wake = nullptr;
-    Place* reserved = nullptr;
-    uint32 ticket = 0;
-};
-
-Summons flag_or_reserve(int most_workers, core::Instant now) {
-    Summons summons;
-    Place* vacant = nullptr;
-    bool is_any_free = false;
-    for (Place& place : places()) {
-        if (place.duty == Duty::starting && place.latch == nullptr &&
-            now - place.since > kTimeToStart) {
-            place = {};
-        }
-        // A note of death is overwritten only for want of another place, the oldest first. Nobody
-        // collects it if its database has been dropped.
-        if (place.duty == Duty::none || place.duty == Duty::dead) {
-            vacant = vacant == nullptr || place.since < vacant->since ? &place : vacant;
-        } else if (place.database == MyDatabaseId) {
-            ++summons.present;
-            is_any_free |= place.duty != Duty::working;
-            if (!std::exchange(place.is_called, true) && place.duty == Duty::watching) {
-                summons.to_wake = place.latch;
-            }
-        }
-    }
-    if (!is_any_free && summons.present < most_workers && vacant != nullptr) {
-        summons.reserved = vacant;
-        summons.ticket = ++roster->last_ticket;
-        *vacant = {.duty = Duty::starting,
-                   .database = MyDatabaseId,
-                   .ticket = summons.ticket,
-                   .since = now};
-    }
-    return summons;
 }
 
 void note_last_error(ErrorData* error) {
@@ -204,6 +80,7 @@ void vacate_at_exit(int exit_code, Datum /*argument*/) {
     if (needs_successor) {
         summon(known_lagging_models);
     }
+    wake_sleeper();
 }
 
 // A parallel worker connects as its leader did, which is as the bootstrap superuser. It then takes
@@ -240,30 +117,25 @@ bool prepare_to_call() {
 }
 
 bool summon(int lagging_models) {
-    const core::Instant now = GetCurrentTimestamp();
-    const Summons summons = with_roster(
-        [&] { return flag_or_reserve(std::min(lagging_models, kMostInOneDatabase), now); });
-    if (summons.to_wake != nullptr) {
-        SetLatch(summons.to_wake);
-    }
-    if (summons.reserved == nullptr && summons.present > 0) {
-        return true;
-    }
-    const bool has_started = summons.reserved != nullptr && start_process(summons.ticket);
-    const bool is_served = has_started || summons.present > 0;
-    const bool had_warned = with_roster([&] {
-        if (!has_started && summons.reserved != nullptr &&
-            summons.reserved->duty == Duty::starting &&
-            summons.reserved->ticket == summons.ticket) {
-            *summons.reserved = {};
-        }
-        return std::exchange(roster->has_warned,
-                             !has_started && (roster->has_warned || !is_served));
-    });
-    if (!is_served && !had_warned) {
+    const bool will_be_served = serve(MyDatabaseId, std::min(lagging_models, kMostInOneDatabase),
+                                      false) != Service::doubtful;
+    const bool had_warned =
+        with_roster([&] { return std::exchange(roster->has_warned, !will_be_served); });
+    if (!will_be_served && !had_warned) {
         warn_of_no_slot();
     }
-    return is_served;
+    return will_be_served;
+}
+
+bool is_attended() {
+    const core::Instant now = clock_now();
+    return with_roster([&] {
+        const auto alarm =
+            roster->alarms != nullptr ? roster->alarms->find(MyDatabaseId) : std::nullopt;
+        return (alarm && (alarm->due == core::kDistantFuture || has_sleeper(now))) ||
+               std::ranges::any_of(places(),
+                                   [](const Place& place) { return place.serves(MyDatabaseId); });
+    });
 }
 
 // It connects as the bootstrap superuser, since a model's owner may be unable to log in.
@@ -376,14 +248,57 @@ void collect_deaths(FunctionRef<void(const Death&)> record) {
     }
 }
 
-bool try_to_leave() {
-    return with_roster([] {
-        if (own_place->duty == Duty::watching ? own_place->is_called : !does_another_watch()) {
+void rest_until(Oid model, core::Instant until) {
+    with_roster([&] {
+        if (roster->rests != nullptr) {
+            roster->rests->set(MyDatabaseId, model, until);
+        }
+        return true;
+    });
+}
+
+core::Instant end_of_rest(Oid model) {
+    return with_roster([&] {
+        return roster->rests != nullptr ? roster->rests->end_of(MyDatabaseId, model)
+                                        : core::kDistantPast;
+    });
+}
+
+bool is_slot_wanted() {
+    return with_roster([] { return has_queue(); });
+}
+
+// If workers hold every slot, the sleeper can come only once one has left. A worker that gives way
+// therefore relies on any other that is watching to start it.
+bool try_to_leave(core::Instant due, std::optional<core::Instant> due_if_called) {
+    start_sleeper();
+    const core::Instant now = clock_now();
+    const auto is_other_watcher = [](const Place& place) {
+        return &place != own_place && place.duty == Duty::watching;
+    };
+    const auto hand_over = [&] {
+        if (own_place->is_called && !due_if_called) {
+            return false;
+        }
+        due = own_place->is_called ? std::min(due, *due_if_called) : due;
+        const bool is_time_kept =
+            has_sleeper(now) || (due_if_called && std::ranges::any_of(places(), is_other_watcher));
+        const bool is_needed = due != core::kDistantFuture || due_if_called;
+        const bool is_set = (is_time_kept || !is_needed) && roster->alarms != nullptr &&
+                            roster->alarms->set({.database = MyDatabaseId, .due = due});
+        return is_set || !is_needed;
+    };
+    const bool has_left = with_roster([&] {
+        if (own_place->duty == Duty::watching ? !hand_over() : !does_another_watch()) {
             return false;
         }
         *std::exchange(own_place, nullptr) = {};
         return true;
     });
+    if (has_left) {
+        wake_sleeper();
+    }
+    return has_left;
 }
 
 void want_successor(bool is_wanted) {

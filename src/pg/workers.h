@@ -1,8 +1,8 @@
 // The background workers of a database, and how a commit reaches them. run/worker.h says what they
 // do.
 //
-// Each has a place in a small array in shared memory. That comes out of the server's spare shared
-// memory on first use, as pg_prewarm's does, so nothing need be preloaded.
+// Each has a place in the roster (pg/roster.h). One that leaves sets an alarm for what is due next,
+// and the sleeper (pg/sleeper.h) starts another then.
 //
 // One worker watches for changes. When it goes to work on a model, a spare one takes over the
 // watch, so that a slow model holds up no other. There are never more workers than models with a
@@ -31,8 +31,12 @@ void define_setting();
 bool prepare_to_call();
 
 // Has a worker look at the catalog, and starts one if none is free to. It raises no error and waits
-// for nobody, so it can follow a commit. False if the database is left without any worker.
+// for nobody, so it can follow a commit. False if the database is left without any worker, and with
+// no prospect of a turn.
 bool summon(int lagging_models);
+
+// Whether a worker has seen to this database since the server started, or is about to.
+bool is_attended();
 
 // For the worker.
 
@@ -69,8 +73,17 @@ struct Death {
 // Gives `record` the note of each worker of this database that has died, and then removes the note.
 void collect_deaths(FunctionRef<void(const Death&)> record);
 
-// Gives up the place, unless that would leave a call unanswered or the watch unexpectedly empty.
-bool try_to_leave();
+// All the workers of the database, and their successors, know of a model's rest.
+void rest_until(Oid model, core::Instant until);
+core::Instant end_of_rest(Oid model);
+
+// Whether another database waits for a slot.
+bool is_slot_wanted();
+
+// Gives up the place, and has another worker started at `due`. It does not if that would leave the
+// watch unexpectedly empty, or nobody to keep the time. Nor does it while a call is unanswered,
+// unless `due_if_called` says how long that can wait.
+bool try_to_leave(core::Instant due, std::optional<core::Instant> due_if_called = std::nullopt);
 
 // Whether the worker's exit is to start another, as it does if a call is unanswered.
 void want_successor(bool is_wanted);

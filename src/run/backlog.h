@@ -11,6 +11,9 @@ struct Backlog {
 
     // The model, after those upstream that may be refreshed for its sake just now.
     std::vector<Oid> models{};
+
+    // Whether only time can make it due now: the clock, a poll, the end of an interval, retention.
+    bool is_for_time_alone = false;
 };
 
 // Runs as the model's owner. It takes no lock on any model, and writes nothing.

@@ -261,13 +261,14 @@ void run(std::optional<Oid> target, Instant until) {
     });
 }
 
-std::vector<RunError> run_for_worker(const std::vector<Oid>& models) {
+std::vector<RunError> run_for_worker(const std::vector<Oid>& models, Oid lagging) {
     std::vector<RunError> errors;
     pg::with_transaction_control([&] {
         Run run(pg::clock_now(), Caller::worker);
         for (const Oid relid : models) {
             run.refresh(relid);
         }
+        run.maintain(lagging);
         errors = run.errors();
     });
     return errors;

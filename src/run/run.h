@@ -9,7 +9,8 @@ namespace strata {
 // refresh. Goes on after a failure, and raises it at the end.
 void run(std::optional<Oid> target, Instant until);
 
-// Just these models, in this order, and without retention. Returns the failures.
-std::vector<RunError> run_for_worker(const std::vector<Oid>& models);
+// Just these models, in this order, and then the retention of the one with the lag. Returns the
+// failures.
+std::vector<RunError> run_for_worker(const std::vector<Oid>& models, Oid lagging);
 
 } // namespace strata

@@ -1,6 +1,7 @@
 #include "run/worker.h"
 
 #include "catalog/lags.h"
+#include "core/alarms.h"
 #include "core/lag.h"
 #include "pg/relation.h"
 #include "pg/wait_point.h"
@@ -167,11 +168,12 @@ public:
 private:
     // A new option, a refresh or a failure calls for a new assessment.
     using Basis = std::tuple<std::optional<catalog::Definition>, std::optional<Instant>,
-                             std::optional<Instant>>;
+                             std::optional<Instant>, Instant>;
 
     static Basis basis_of(Oid relid) {
         const auto progress = catalog::find_progress(relid).value_or(catalog::Progress{});
-        return {catalog::find_definition(relid), progress.last_success, progress.retry_at};
+        return {catalog::find_definition(relid), progress.last_success, progress.retry_at,
+                pg::workers::end_of_rest(relid)};
     }
 
     struct Waiting {
@@ -207,7 +209,14 @@ private:
         catch_up();
         if (!pg::workers::try_to_watch()) {
             pg::pause(kSpareSleepMs);
-            return !is_idle() || !pg::workers::try_to_leave();
+            const bool is_idle = pg::clock_now() - active_at_ >= worker_idle_ms * kMillisecond;
+            return !(is_idle || pg::workers::is_slot_wanted()) ||
+                   !pg::workers::try_to_leave(core::kDistantFuture);
+        }
+        if (const Instant now = pg::clock_now(); std::exchange(has_worked_, false) &&
+                                                 must_give_way(now) &&
+                                                 pg::workers::try_to_leave(now, now)) {
+            return false;
         }
 
         // A successor waits for the command's lock before it connects.
@@ -232,7 +241,8 @@ private:
                 catch_up();
             }
         }
-        return !due.empty() || (is_installed_ && rest());
+        has_worked_ = !due.empty();
+        return has_worked_ || (is_installed_ && rest());
     }
 
     static void catch_up() {
@@ -327,6 +337,9 @@ private:
         if (!errors.empty()) {
             try_to_record([&] { record(job, began, errors.back().report); });
         }
+        if (job.backlog.due <= began && job.backlog.is_for_time_alone) {
+            pg::workers::rest_until(model, core::end_of_rest(began, pg::clock_now()));
+        }
         active_at_ = pg::clock_now();
         stalls_.note_try(model, seen.backlog.due, active_at_);
         pg::workers::end_work();
@@ -341,7 +354,7 @@ private:
         std::vector<RunError> errors;
         with_extension([&] {
             pg::call([&] { pgstat_report_activity(STATE_RUNNING, activity.c_str()); });
-            with_statement_timeout([&] { errors = run_for_worker(job.backlog.models); });
+            with_statement_timeout([&] { errors = run_for_worker(job.backlog.models, job.model); });
         });
         return errors;
     }
@@ -380,33 +393,46 @@ private:
         return findings_.next_due != core::kDistantFuture || findings_.has_prepared;
     }
 
+    // A database without lags has nothing to stay for.
+    core::Stay stay() const {
+        return {.started = started_,
+                .active_at = active_at_,
+                .next_due = findings_.next_due,
+                .idle_time = lagging_ == 0 ? 0 : worker_idle_ms * kMillisecond,
+                .must_keep_looking = findings_.has_prepared};
+    }
+
+    bool must_give_way(Instant now) const {
+        return now >= stay().end_of_turn() && pg::workers::is_slot_wanted();
+    }
+
     // Sleeps until the next look. False if it has left instead.
     bool rest() {
-        if (is_expecting()) {
-            active_at_ = pg::clock_now();
-        } else if (is_idle()) {
-            pg::with_own_transaction([] { pg::wait_point("worker leaving"); });
-            if (pg::workers::try_to_leave()) {
-                return false;
-            }
-        }
-        core::NextLook next = core::next_look(findings_);
-        if (!is_expecting()) {
-            next.at_latest = std::min(next.at_latest, active_at_ + worker_idle_ms * kMillisecond);
-        }
+        const core::NextLook next = core::next_look(findings_);
+        const Instant due = findings_.has_prepared ? next.at_latest : findings_.next_due;
         for (;;) {
             const Instant now = pg::clock_now();
             const bool is_called = pg::workers::is_called();
             active_at_ = is_called ? now : active_at_;
-            const Instant until = is_called ? next.if_called : next.at_latest;
+            if (must_give_way(now) && pg::workers::try_to_leave(due, next.if_called)) {
+                return false;
+            }
+            if (!is_called && now >= stay().idle_from(now)) {
+                pg::with_own_transaction([] { pg::wait_point("worker leaving"); });
+                if (pg::workers::try_to_leave(due)) {
+                    return false;
+                }
+            }
+            Instant until = pg::workers::is_called() ? next.if_called : next.at_latest;
             if (now >= until) {
                 return true;
+            }
+            for (const Instant time : {stay().idle_from(now), stay().end_of_turn()}) {
+                until = time > now ? std::min(until, time) : until;
             }
             pg::pause(static_cast<int>((until - now) / kMillisecond + 1));
         }
     }
-
-    bool is_idle() const { return pg::clock_now() - active_at_ >= worker_idle_ms * kMillisecond; }
 
     Oid extension_ = InvalidOid;
     bool is_installed_ = true;
@@ -417,7 +443,9 @@ private:
     WaitingJobs waiting_;
     std::int64_t failed_looks_ = 0; // in a row
     Instant next_look_ = core::kDistantPast;
-    Instant active_at_ = pg::clock_now();
+    Instant started_ = pg::clock_now();
+    Instant active_at_ = started_;
+    bool has_worked_ = false; // in the last step
 };
 
 } // namespace

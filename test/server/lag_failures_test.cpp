@@ -76,6 +76,9 @@ TEST_CASE("a failed refresh is recorded, and is tried again without another comm
             SELECT model, lead(started_at) OVER w - started_at AS gap, row_number() OVER w AS n
             FROM strata.log WHERE sqlstate IS NOT NULL AND message !~ 'by key'
             WINDOW w AS (ORDER BY started_at)) tries WHERE gap IS NOT NULL)") == Rows{"fragile|t"});
+
+    // Its dynamic SQL is polled, which would keep the worker there.
+    db.exec("SELECT strata.set_lag('fragile', NULL)");
     db.wait_until_true("SELECT count(*) = 0" + kOwnWorkers);
 }
 

@@ -559,13 +559,7 @@ TEST_CASE("set_lag refuses what it cannot keep", "[lag]") {
     db.exec("SELECT strata.clear_schedules('sums'); SELECT strata.set_lag('sums', '1 minute')");
     CHECK(db.value("SELECT value FROM strata.options WHERE name = 'lag'") == "00:01:00");
     CHECK(refusal("add_schedule('sums', '1 day')") == "55000");
-    CHECK(refusal("alter_model('sums', track => false)") == "55000");
-    CHECK(refusal("set_input('sums', 'sums_in', track => false)") == "55000");
-    CHECK(refusal("alter_model('sums', 'SELECT 1 AS k, 1::bigint AS total')") == "55000");
 
-    db.exec(
-        "SELECT strata.set_lag('sums', NULL); SELECT strata.alter_model('sums', track => false)");
-    CHECK(refusal("set_lag('sums', '0')") == "55000");
     db.exec("CREATE ROLE lag_stranger; SET ROLE lag_stranger");
     CHECK(refusal("set_lag('sums', NULL)") == "42501");
     db.exec("RESET ROLE");

@@ -6,6 +6,7 @@
 #include "core/change_times.h"
 #include "core/ledger.h"
 #include "core/schedule.h"
+#include "fixtures.h"
 
 using namespace strata::core;
 
@@ -117,4 +118,24 @@ TEST_CASE("overlapping entries give each interval its earliest time", "[lag]") {
     CHECK(earliest_times(logged, 9).entries() ==
           Entries{{{0, 4}, 30}, {{4, 6}, 10}, {{6, 12}, 20}, {{20, 21}, 5}});
     CHECK(earliest_times(logged, 2).entries() == Entries{{{0, 6}, 10}, {{6, 21}, 5}});
+}
+
+TEST_CASE("time alone gets a refresh a second, and a tenth of the time", "[lag]") {
+    CHECK(end_of_rest(0, kSecond / 100) == kSecond);
+    CHECK(end_of_rest(0, kMinute) == 10 * kMinute);
+    CHECK(due_by_time(kDistantPast, kHour) == kHour + kSecond);
+    CHECK(due_by_time(kDay, kHour) == kDay);
+}
+
+TEST_CASE("the next boundary follows the offset, and the model's start and stop", "[lag]") {
+    using strata::test::at;
+    const strata::test::TestZone utc(0);
+    const Grid days({.days = 1}, utc);
+    const Range life{days.floor(at(2025, 1, 10)), days.floor(at(2025, 1, 20))};
+    const Span delay{.micros = 2 * kHour};
+    CHECK(next_boundary(days, life, delay, at(2025, 1, 1)) == at(2025, 1, 10, 2));
+    CHECK(next_boundary(days, life, delay, at(2025, 1, 15, 1)) == at(2025, 1, 15, 2));
+    CHECK(next_boundary(days, life, delay, at(2025, 1, 15, 2)) == at(2025, 1, 16, 2));
+    CHECK(next_boundary(days, life, delay, at(2025, 1, 20, 1)) == at(2025, 1, 20, 2));
+    CHECK(next_boundary(days, life, delay, at(2025, 1, 20, 2)) == kDistantFuture);
 }
