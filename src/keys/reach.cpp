@@ -24,6 +24,7 @@ using RouteColumn = std::pair<int, AttrNumber>;
 struct Witnesses {
     pg::Spool rows;
     std::vector<RouteColumn> columns;
+    std::vector<Node*> filters{}; // that they have yet to pass
 };
 
 std::vector<RouteColumn> columns_of(const Rel& table, const std::vector<AttrNumber>& captured) {
@@ -33,6 +34,19 @@ std::vector<RouteColumn> columns_of(const Rel& table, const std::vector<AttrNumb
         columns.emplace_back(table.id, column);
     }
     return columns;
+}
+
+// None if they need a column that the rows lack.
+std::vector<Node*> filters_for(const Witnesses& rows, const Rel& table) {
+    std::vector<Node*> filters = filters_on(table);
+    for (Node* filter : filters) {
+        for (const Var* var : shape::columns_in(filter)) {
+            if (std::ranges::count(rows.columns, RouteColumn(table.id, var->varattno)) == 0) {
+                return {};
+            }
+        }
+    }
+    return filters;
 }
 
 // Runs the routes of the changed tables, one small query for each hop. So the planner knows how
@@ -45,6 +59,7 @@ public:
     // Gives the sink the route's values. Returns false if it has reached too many rows to go on.
     bool run(const RoutedTable& routed, const Route& route, pg::RowSink sink) const {
         Witnesses known = *captured_of(*routed.table);
+        known.filters = filters_for(known, *routed.table);
         if (route.hops.empty() && known.rows.rows() > 0) {
             select(route.values, known, nullptr, nullptr, sink);
         }
@@ -84,6 +99,13 @@ private:
         } else if (hop != nullptr) {
             statement.text += fmt(", {} AS partners", pg::sql_name(hop->table->entry->relid));
         }
+        std::vector<Node*> conditions = known.filters;
+        if (hop != nullptr) {
+            std::ranges::copy(hop->conditions, std::back_inserter(conditions));
+            std::ranges::copy(partners != nullptr ? filters_for(*partners, *hop->table)
+                                                  : filters_on(*hop->table),
+                              std::back_inserter(conditions));
+        }
         const auto in_query = [&](Node* expression) {
             Node* copy = pg::call([&] { return shape::copy_of(expression); });
             for (Var* var : shape::columns_in(copy)) {
@@ -105,7 +127,7 @@ private:
                 Node* value = in_query(output);
                 pg::call([&] { shape::add_output(query, value); });
             }
-            for (Node* condition : hop == nullptr ? std::vector<Node*>{} : hop->conditions) {
+            for (Node* condition : conditions) {
                 Node* qual = in_query(condition);
                 query->jointree->quals =
                     pg::call([&] { return make_and_qual(query->jointree->quals, qual); });

@@ -4,6 +4,8 @@
 
 extern "C" {
 #include <nodes/nodeFuncs.h>
+#include <optimizer/optimizer.h>
+#include <rewrite/rewriteManip.h>
 }
 
 namespace strata {
@@ -180,6 +182,15 @@ bool is_same_route(const Route& a, const Route& b) {
            std::ranges::equal(a.hops, b.hops, are_equal, &Hop::conditions, &Hop::conditions);
 }
 
+bool is_of_row_alone(Node* condition, const Rel& table) {
+    const std::vector<Var*> columns = shape::columns_in(condition);
+    return !columns.empty() && std::ranges::all_of(columns, [&](const Var* var) {
+        return var->varlevelsup == 0 && var->varno == table.index && var->varattno > 0;
+    }) && pg::call([&] {
+        return !checkExprHasSubLink(condition) && !contain_mutable_functions(condition);
+    });
+}
+
 } // namespace
 
 // Takes the first alternative of every open choice. The other combinations are then those that
@@ -220,6 +231,29 @@ Routes find_routes(const Description& query, const Rel& changed, const std::vect
     return routes;
 } catch (const shape::Budget::Exhausted&) {
     return {.obstacles = Obstacle{Obstacle::Kind::too_intricate}};
+}
+
+// Above an outer join that pads the table, a condition is not on the table's rows any more.
+std::vector<Node*> filters_on(const Rel& table) {
+    std::vector<Node*> filters;
+    for (const Rel* rel = &table; rel->parent != nullptr && rel->parent->is_join();
+         rel = rel->parent) {
+        const Rel& join = *rel->parent;
+        if (join.kind == Rel::Kind::inner_join || (rel->is_nullable_side() && !join.is_full)) {
+            std::ranges::copy_if(join.conditions, std::back_inserter(filters),
+                                 [&](Node* each) { return is_of_row_alone(each, table); });
+        }
+        if (rel->is_nullable_side()) {
+            break;
+        }
+    }
+    for (Node*& filter : filters) {
+        filter = pg::call([&] { return shape::copy_of(filter); });
+        for (Var* var : shape::columns_in(filter)) {
+            var->varno = table.id;
+        }
+    }
+    return filters;
 }
 
 } // namespace strata

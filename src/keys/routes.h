@@ -28,4 +28,8 @@ struct Routes {
 Routes find_routes(const Description& query, const Rel& changed, const std::vector<Target>& targets,
                    shape::Budget& budget);
 
+// The query's conditions on the table's row alone, written as a hop's are. A row that fails one has
+// no effect, and so leads nowhere.
+std::vector<Node*> filters_on(const Rel& table);
+
 } // namespace strata

@@ -246,6 +246,15 @@ void Split::assess_inputs() {
                 used[shape.rel(id).entry->relid].merge(columns);
             }
         }
+        std::set<AttrNumber> filtered;
+        for (Node* filter : routed.gives_keys ? filters_on(*routed.table) : std::vector<Node*>{}) {
+            for (const Var* column : shape::columns_in(filter)) {
+                filtered.insert(column->varattno);
+            }
+        }
+        if (!filtered.empty() && obstacles_to_reading(*routed.table, filtered).empty()) {
+            used[routed.table->entry->relid].merge(filtered);
+        }
     }
     for (const catalog::Input& input : model_.inputs) {
         const bool is_timed = InputMapping(model_.time_axis, model_.zone(), input).is_timed() &&
