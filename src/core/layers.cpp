@@ -36,7 +36,8 @@ bool calls_for(Cut cut, const LevelFacts& level) {
                     : level.has_limit && level.reads_source);
     case Cut::joined_rows:
         return is_plain && level.reads_source &&
-               (level.has_moving_output || (level.has_later_stage && !level.has_common_key));
+               (level.has_moving_output ||
+                (level.has_later_stage ? !level.has_common_key : level.hides_probes));
     case Cut::result:
         break;
     }

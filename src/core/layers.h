@@ -19,7 +19,7 @@ enum class Cut {
     finer_groups, // partial aggregates, of groups that are finer than the level's
     groups,       // its groups
     keyed_rows,   // all that it gives before ORDER BY and LIMIT, with the keys of its stages
-    joined_rows,  // the rows of its FROM and WHERE
+    joined_rows,  // the rows of its FROM and WHERE, with the columns that its subqueries compare
     result,       // all that it gives, though that is recomputed whole
 };
 
@@ -46,6 +46,7 @@ struct LevelFacts {
     // Whether the model's own rows show what it groups by, and the key of its later stages.
     bool shows_groups = false;
     bool shows_key = false;
+    bool hides_probes = false; // they lack a column by which a subquery chooses the level's rows
     // A layer keeps no order. So it matters if the level takes its rows in the order in which they
     // come, or if a level above takes this one's so and this one does not sort them.
     bool relies_on_order = false;

@@ -379,6 +379,11 @@ Query* cut_below_stages(const OpenLevel& level, core::Cut cut, TableSource table
     for (Aggref* call : level.aggregates()) {
         pg::call([&] { held.index_of(as_node(call)); });
     }
+    if (cut == core::Cut::joined_rows) {
+        for (Node* column : level.probed_columns()) {
+            pg::call([&] { held.index_of(column); });
+        }
+    }
     for (Node* value : held.values()) {
         pg::call([&] { shape::add_output(layer, shape::copy_of(value)); });
     }

@@ -118,9 +118,11 @@ private:
                 cut(entry->subquery, below);
             }
         }
+        if (level->setOperations != nullptr) {
+            return;
+        }
         const std::int64_t sources = sources_under(as_node(level));
-        for (RangeTblEntry* entry :
-             level->setOperations == nullptr ? entries : decltype(entries){}) {
+        for (RangeTblEntry* entry : entries) {
             Query* part = entry->rtekind == RTE_SUBQUERY ? entry->subquery
                           : entry->rtekind == RTE_FUNCTION && !entry->lateral
                               ? pg::call([&] { return select_all_of(entry); })

@@ -239,6 +239,8 @@ core::LevelFacts OpenLevel::facts(const Place& place, const std::set<Oid>& layer
             .shows_key = common &&
                          std::ranges::any_of(
                              *common, [&](Node* key) { return is_shown(key, place.is_regrouped); }),
+            .hides_probes = !std::ranges::all_of(
+                probed_, [&](Node* column) { return is_shown(column, false); }),
             .relies_on_order = relies_on_order(query()),
             .owes_order = place.is_order_used && query()->sortClause == NIL};
 }

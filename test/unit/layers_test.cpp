@@ -32,6 +32,9 @@ TEST_CASE("a level is cut only where it does not split", "[layers]") {
     CHECK(cuts_for(level).empty());
     level.has_common_key = level.shows_key = false;
     CHECK(cuts_for(level) == std::vector{Cut::joined_rows});
+
+    CHECK(cuts_for({.reads_source = true}).empty());
+    CHECK(cuts_for({.reads_source = true, .hides_probes = true}) == std::vector{Cut::joined_rows});
 }
 
 TEST_CASE("no cut loses an order that the query uses", "[layers]") {
