@@ -30,7 +30,8 @@ void compute_patches(const BuildPlan& plan, Computed& computed) {
     Patcher patcher(plan, plan.keeps_partials ? &*computed.partials : nullptr);
     const Merged merged =
         merge_changes(plan, computed.partials ? &*computed.partials : nullptr, patcher);
-    const KeyWork fallback = plan_keys(plan, plan.deltas - merged.with_groups, merged);
+    const KeyWork fallback = plan_keys(plan, plan.deltas - merged.intervals, merged);
+    computed.dismissed = merged.intervals - merged.with_groups;
     RangeSet reached;
     RangeSet whole;
     RangeSet keyed;

@@ -40,8 +40,9 @@ void plan_patches(const Model& model, BuildPlan& plan) {
 // A full model's first build goes by way of its partial aggregates, so that a delta serves its very
 // first change. Most intervals of a time-range model never change, and get theirs when they do.
 void plan_first_partials(const Model& model, BuildPlan& plan) {
-    if (are_partials_worth_keeping(model, *plan.merge,
-                                   pg::estimate(plan.split->query().copy_of_query(), {}).rows)) {
+    Query* all_groups = plan.split->query().copy_of_query();
+    all_groups->havingQual = nullptr;
+    if (are_partials_worth_keeping(model, *plan.merge, pg::estimate(all_groups, {}).rows)) {
         plan.query = std::make_unique<KeyedQuery>(model, *plan.split);
         plan.keeps_partials = true;
         plan.patchable = plan.keys.reached = plan.keys.all_keys = plan.owed;
@@ -115,7 +116,7 @@ KeyWork plan_keys(const BuildPlan& plan, const RangeSet& marked, const Merged& m
     reached.whole |= merged.too_large;
 
     KeyWork work{.dismissed = marked - reached.all(),
-                 .reached = (plan.owed & marked & reached.all()) - merged.intervals};
+                 .reached = plan.owed & marked & reached.all()};
     for (const auto& [input, intervals] : reached.by_input) {
         work.unreached[input] = marked - reached.whole - intervals;
     }
