@@ -19,6 +19,7 @@ void sweep(Bench& bench);
 // shop.cpp: dashboard queries as users write them.
 void shop_keys(Bench& bench);
 void shop_layers(Bench& bench);
+void shop_growth(Bench& bench);
 void shop_clock(Bench& bench);
 void one_row(Bench& bench);
 

@@ -105,9 +105,32 @@ const std::vector<ShopQuery> kLayerQueries = {
      .target = 10,
      .query =
          "SELECT id, row_number() OVER (PARTITION BY customer ORDER BY at, id) AS nth FROM orders"},
+    {.name = "ranked share",
+     .target = 10,
+     .query =
+         "SELECT product, rank() OVER (ORDER BY sum(amount) / (SELECT sum(amount) FROM orders) DESC), sum(amount) / sum(sum(amount)) OVER () AS share FROM orders GROUP BY 1"},
+    {.name = "top distinct counts of a union",
+     .target = 10,
+     .query =
+         "SELECT product, count(DISTINCT customer) AS buyers FROM (SELECT product, customer FROM orders WHERE amount < 10 UNION ALL SELECT product, customer FROM wishes) u GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10",
+     .setup =
+         "CREATE TABLE wishes AS SELECT id AS customer, unnest(tags) AS product FROM customers; ANALYZE wishes"},
+    {.name = "window over a rollup",
+     .target = 10,
+     .query =
+         "SELECT country, category, rank() OVER (PARTITION BY grouping(country, category) ORDER BY sum(amount) DESC) FROM orders JOIN customers c ON c.id = customer JOIN products p ON p.id = product GROUP BY ROLLUP (1, 2)"},
 };
 
 const std::vector<ShopQuery> kClockQueries = {
+    {.name = "best sellers of 30 days",
+     .target = 10,
+     .query =
+         "SELECT p.name, sum(l.amount) AS total, rank() OVER (ORDER BY sum(l.amount) DESC) FROM orders o JOIN lines l ON l.order_id = o.id JOIN products p ON p.id = l.product WHERE o.placed_at > now() - interval '30 days' GROUP BY p.id ORDER BY total DESC LIMIT 100",
+     .change =
+         "WITH sale AS (INSERT INTO orders(customer, product, placed_at, amount) VALUES (1 + :round, 1, now(), 5) RETURNING id) INSERT INTO lines SELECT id, 1 + (i * 7 + :round) % 200, 5 FROM sale, generate_series(1, 3) i",
+     .setup =
+         "ALTER TABLE orders RENAME at TO placed_at; ALTER TABLE products ADD name text; UPDATE products SET name = 'p' || id;"
+         "CREATE TABLE lines AS SELECT id AS order_id, 1 + (product + i * 31) % 200 AS product, amount FROM orders, generate_series(1, 3) i; CREATE INDEX ON lines(order_id); ANALYZE lines, products"},
     {.name = "last year",
      .target = 10,
      .query =
@@ -145,10 +168,30 @@ std::string in_round(std::string change, int round) {
     return change;
 }
 
-void measure_query(Bench& bench, const ShopQuery& shop) {
+struct ShopFigures {
+    double query = 0;
+    double refresh = 0;
+    double first_build = 0;
+    double plain_table = 0; // CREATE TABLE AS
+    std::string scope{};
+    std::string layers{}; // their size
+};
+
+// Of the orders, one in `thinning` is kept.
+ShopFigures measure_query(Bench& bench, const ShopQuery& shop, int thinning = 1) {
     Connection& db = bench.new_database(Source::kShop);
+    if (thinning > 1) {
+        db.exec("DELETE FROM orders WHERE id % $1 <> 0", {thinning});
+        db.exec("VACUUM FULL ANALYZE orders");
+    }
     db.exec("SET max_parallel_workers_per_gather = 0;" + shop.setup);
-    materialize_as_advised(db, "model", shop.query);
+    const std::string plain = "DO $$BEGIN PERFORM * FROM (" + shop.query + ") q; END$$";
+    db.exec(plain);
+    ShopFigures figures;
+    figures.plain_table = cpu_seconds_of(db, "CREATE TABLE plain AS " + shop.query);
+    figures.first_build = cpu_seconds_of(db, "CALL strata.materialize('model', " +
+                                                 test::quote_literal(shop.query) + ")");
+    create_advised_indexes(db, "model");
     db.exec("ANALYZE model");
 
     std::vector<double> refreshes;
@@ -165,26 +208,40 @@ void measure_query(Bench& bench, const ShopQuery& shop) {
         const double commit = cpu_seconds_of(db, "COMMIT");
         if (round >= kFirstRounds) {
             refreshes.push_back(refresh + commit);
-            queries.push_back(
-                cpu_seconds_of(db, "DO $$BEGIN PERFORM * FROM (" + shop.query + ") q; END$$"));
+            queries.push_back(cpu_seconds_of(db, plain));
         }
     }
-    const double ratio = median(queries) / median(refreshes);
-    std::cout << "| " << shop.name << " | " << duration(median(queries)) << " | "
-              << duration(median(refreshes)) << " | " << rounded(ratio) << "× | "
-              << db.value("SELECT scope FROM strata.builds ORDER BY started_at DESC LIMIT 1")
-              << " |" << std::endl;
-    bench.report.at_least("shop, " + shop.name + ": times as fast as the query", ratio,
-                          shop.target);
+    figures.query = median(queries);
+    figures.refresh = median(refreshes);
+    figures.scope = db.value("SELECT scope FROM strata.builds ORDER BY started_at DESC LIMIT 1");
+    figures.layers = db.value("SELECT coalesce(pg_size_pretty(sum(size)), '') FROM strata.layers");
+    bench.drop_databases();
+    return figures;
+}
+
+std::vector<ShopQuery> chosen(const Bench& bench, std::vector<ShopQuery> queries) {
+    std::erase_if(queries, [&](const ShopQuery& shop) {
+        return shop.name.find(bench.options.query) == std::string::npos;
+    });
+    return queries;
 }
 
 void measure_queries(Bench& bench, const std::string& title, const std::vector<ShopQuery>& all) {
-    std::cout << "\n| shop, " << title << " | query | refresh | ratio | scope |\n"
-              << "| --- | --- | --- | --- | --- |\n";
-    for (const ShopQuery& shop : all) {
-        if (shop.name.find(bench.options.query) != std::string::npos) {
-            measure_query(bench, shop);
-            bench.drop_databases();
+    std::cout << "\n| shop, " << title
+              << " | query | refresh | ratio | scope | first build | layers |\n"
+              << "| --- | --- | --- | --- | --- | --- | --- |\n";
+    for (const ShopQuery& shop : chosen(bench, all)) {
+        const ShopFigures figures = measure_query(bench, shop);
+        const double ratio = figures.query / figures.refresh;
+        std::cout << "| " << shop.name << " | " << duration(figures.query) << " | "
+                  << duration(figures.refresh) << " | " << rounded(ratio) << "× | " << figures.scope
+                  << " | " << duration(figures.first_build) << " | " << figures.layers << " |"
+                  << std::endl;
+        bench.report.at_least("shop, " + shop.name + ": times as fast as the query", ratio,
+                              shop.target);
+        if (!figures.layers.empty()) {
+            bench.report.at_most("shop, " + shop.name + ": first build over CREATE TABLE AS",
+                                 figures.first_build / figures.plain_table, 2);
         }
     }
 }
@@ -197,6 +254,18 @@ void shop_keys(Bench& bench) {
 
 void shop_layers(Bench& bench) {
     measure_queries(bench, "layers", kLayerQueries);
+}
+
+void shop_growth(Bench& bench) {
+    std::cout << "\n| shop, refresh | a tenth of the orders | all |\n| --- | --- | --- |\n";
+    for (const ShopQuery& shop : chosen(bench, kLayerQueries)) {
+        const double smaller = measure_query(bench, shop, 10).refresh;
+        const double larger = measure_query(bench, shop).refresh;
+        std::cout << "| " << shop.name << " | " << duration(smaller) << " | " << duration(larger)
+                  << " |" << std::endl;
+        bench.report.at_most("shop, " + shop.name + ": refresh with ten times the orders",
+                             larger / smaller, 1.5);
+    }
 }
 
 void shop_clock(Bench& bench) {

@@ -131,13 +131,17 @@ void index_by_user(Connection& db, const std::string& table) {
     db.exec("CREATE INDEX ON " + table + " (user_id, ts)");
 }
 
-void materialize_as_advised(Connection& db, const std::string& model, const std::string& query) {
-    db.exec("CALL strata.materialize($1, $2)", {model, query});
+void create_advised_indexes(Connection& db, const std::string& model) {
     for (const std::string& index : db.column(
              "SELECT DISTINCT remedy FROM strata.advise($1) WHERE remedy LIKE 'CREATE INDEX%'",
              {model})) {
         db.exec(index);
     }
+}
+
+void materialize_as_advised(Connection& db, const std::string& model, const std::string& query) {
+    db.exec("CALL strata.materialize($1, $2)", {model, query});
+    create_advised_indexes(db, model);
 }
 
 Change new_events(const std::string& table, int first, int last, int per_day) {

@@ -63,6 +63,8 @@ private:
 void create_events(Connection& db, const std::string& table, int days, int per_day, int copies = 1);
 void index_by_user(Connection& db, const std::string& table);
 
+void create_advised_indexes(Connection& db, const std::string& model);
+
 // Makes a model of the query, and the indexes that strata.advise() then names.
 void materialize_as_advised(Connection& db, const std::string& model, const std::string& query);
 
