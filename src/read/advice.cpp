@@ -85,6 +85,18 @@ bool could_have_layers(const Model& model, const Description& query) {
     return has_cut;
 }
 
+// No rows are captured of the first two, so it does not matter where theirs would lead.
+InputExtent extent_of_change(const Split& split, const std::optional<Merge>& merge, Oid input) {
+    if (pg::relation_kind(input) == RELKIND_MATVIEW) {
+        return {core::Extent::everything, Obstacle{Obstacle::Kind::materialized_view, input}};
+    }
+    if (split.query().dependencies().tables_in_functions.contains(input)) {
+        return {core::Extent::everything, Obstacle{Obstacle::Kind::read_in_function}};
+    }
+    return merge && merge->merges(input) ? InputExtent{core::Extent::delta}
+                                         : split.extent_of(input);
+}
+
 // What the steps of a model's build cost between them. A query without layers is one step.
 class Costs {
 public:
@@ -104,9 +116,7 @@ public:
             const std::set<Oid> sources =
                 behind_.contains(input.input) ? behind_[input.input] : std::set{input.input};
             behind_[step.id()].insert(sources.begin(), sources.end());
-            const InputExtent own = merge && merge->merges(input.input)
-                                        ? InputExtent{core::Extent::delta}
-                                        : split.extent_of(input.input);
+            const InputExtent own = extent_of_change(split, merge, input.input);
             for (const Oid source : reads_source ? sources : std::set<Oid>{}) {
                 InputExtent& worst = of_input(source);
                 worst.extent = std::max(

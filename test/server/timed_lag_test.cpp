@@ -61,7 +61,6 @@ TEST_CASE("what a model cannot hear of reaches it within its lag", "[lag]") {
             'BEGIN RETURN (SELECT count(*) FROM sales); END';
         CREATE FUNCTION by_text() RETURNS bigint IMMUTABLE LANGUAGE plpgsql AS
             'DECLARE n bigint; BEGIN EXECUTE ''SELECT count(*) FROM sales'' INTO n; RETURN n; END';
-        CREATE TABLE one AS SELECT 1 AS n;
         CREATE MATERIALIZED VIEW copied AS TABLE sales;
         CREATE EXTENSION postgres_fdw)");
     db.exec("CREATE SERVER self FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '" +
@@ -70,10 +69,10 @@ TEST_CASE("what a model cannot hear of reaches it within its lag", "[lag]") {
     db.exec(R"(CREATE USER MAPPING FOR CURRENT_USER SERVER self OPTIONS (user 'postgres');
                CREATE FOREIGN TABLE remote (v int) SERVER self OPTIONS (table_name 'sales'))");
     const std::vector<std::tuple<std::string, std::string, std::string>> models{
-        {"named", "SELECT by_name() AS n", ".sales,.*"},
-        {"dynamic", "SELECT by_text() AS n FROM one", ".*by_text.*run again each lag.*"},
+        {"named", "SELECT by_name() AS n", ".sales,everything,.*inside a function.*"},
+        {"dynamic", "SELECT by_text() AS n", ".*by_text.*run again each lag.*"},
         {"fetched", "SELECT count(*) AS n FROM remote", ".remote,.*run again each lag.*"},
-        {"viewed", "SELECT count(*) AS n FROM copied", ".copied,.*"}};
+        {"viewed", "SELECT count(*) AS n FROM copied", ".copied,everything,.*REFRESH.*"}};
     for (const auto& [name, query, advice] : models) {
         db.exec("CALL strata.materialize('" + name + "', '" + query + "', lag => '0')");
         CHECK_THAT(db.value("SELECT string_agg(a::text, ' ') FROM strata.advise($1) a", {name}),
