@@ -173,6 +173,7 @@ INSERT INTO queries (name, query)
         ('by_age', $$now() - at < interval '30 days'$$),
         ('shifted', $$at + interval '1 month' > now()$$),
         ('by_epoch', $$extract(epoch FROM now() - at) < 30 * 86400$$),
+        ('wrapped', $$at > (SELECT now() - interval '30 days')$$),
         ('by_date', $$at::date >= current_date - 30$$),
         ('on_weekdays', $$extract(isodow FROM now()) < 6$$)) tests (name, test);
 SELECT count(*) FROM queries, define(name, query);

@@ -62,6 +62,36 @@ bool is_mere_expression(const Query* body) {
            body->limitCount == nullptr && body->limitOffset == nullptr;
 }
 
+bool has_clock(Node* root) {
+    return has_node(root, [](Node* node) {
+        const Oid function = IsA(node, FuncExpr) ? castNode(FuncExpr, node)->funcid : InvalidOid;
+        return IsA(node, SQLValueFunction) || function == F_NOW ||
+               function == F_TRANSACTION_TIMESTAMP || function == F_STATEMENT_TIMESTAMP;
+    });
+}
+
+// The expression in (SELECT now() - interval '1 day'), or null. It will be evaluated for each row,
+// so it must be cheap, and the same for all.
+Node* unwrapped_clock(Node* node) {
+    const SubLink* link = IsA(node, SubLink) ? castNode(SubLink, node) : nullptr;
+    if (link == nullptr || link->subLinkType != EXPR_SUBLINK) {
+        return nullptr;
+    }
+    Query* body = castNode(Query, link->subselect);
+    if (!is_mere_expression(body) || body->hasSubLinks || list_length(body->targetList) != 1) {
+        return nullptr;
+    }
+    const auto is_unfit = [](Node* part) {
+        return IsA(part, Var) ||
+               (IsA(part, FuncExpr) && castNode(FuncExpr, part)->funcid >= FirstNormalObjectId);
+    };
+    Node* value = output_at(body, 1);
+    return has_clock(value) && !has_node(value, is_unfit) &&
+                   !pg::call([&] { return contain_volatile_functions(value); })
+               ? value
+               : nullptr;
+}
+
 // An argument is evaluated once, at the place of the call.
 bool can_move(Node* argument, std::size_t uses, bool into_subquery) {
     const auto is_bound_to_place = [&](Node* node) {
@@ -203,6 +233,8 @@ private:
                 CStringGetTextDatum(GetConfigOption("TimeZone", false, false)), false, false));
         } else if (IsA(result, FuncExpr) && (saw_rows || !position.has_grouping_sets)) {
             pg::entry([&] { replacement = self->value_of(castNode(FuncExpr, result)); });
+        } else if (IsA(result, SubLink) && (saw_rows || !position.has_grouping_sets)) {
+            pg::entry([&] { replacement = unwrapped_clock(result); });
         }
         self->replaced_ += replacement != nullptr ? 1 : 0;
         return replacement != nullptr ? replacement : result;
@@ -327,7 +359,11 @@ Query* with_functions_inlined(Query* query) {
                (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcid >= FirstNormalObjectId &&
                 parameter_of(node) == Parameter::none);
     };
-    if (!has_node(as_node(query), may_be_replaced) || !reads_only_plain_tables(query)) {
+    const bool may_wrap_clock =
+        has_node(as_node(query), [](Node* node) { return IsA(node, SubLink); }) &&
+        has_clock(as_node(query));
+    if (!(may_wrap_clock || has_node(as_node(query), may_be_replaced)) ||
+        !reads_only_plain_tables(query)) {
         return nullptr;
     }
     Inliner inliner;

@@ -14,7 +14,8 @@
 namespace strata::shape {
 
 // A copy of a rewritten query with bodies in the place of calls, and the session's time zone in the
-// place of current_setting('TimeZone'). Null if there is nothing to replace.
+// place of current_setting('TimeZone'). A subquery of the clock alone gives way to its expression,
+// which can then be a moving bound. Null if there is nothing to replace.
 Query* with_functions_inlined(Query* query);
 
 } // namespace strata::shape
