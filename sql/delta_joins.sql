@@ -110,6 +110,10 @@ TABLE by_rate;
 DELETE FROM rates WHERE id = 3;
 SELECT scopes();
 TABLE by_rate;
+INSERT INTO rates SELECT 5, round(n / 4, n % 4), '1 day', 1 FROM generate_series(8, 47) n;
+INSERT INTO queries (name, query) VALUES ('mixed', 'SELECT rate, avg(amount) FROM rates GROUP BY 1');
+SELECT fresh(name, query) FROM queries WHERE name = 'mixed';
+SELECT scopes();
 
 -- Under 'auto', a change reads a few rows of each large table, and of a bag.
 TRUNCATE queries;

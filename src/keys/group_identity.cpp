@@ -92,4 +92,27 @@ const GroupIdentity::Name& GroupIdentity::of(std::string_view bytes) {
     return name_;
 }
 
+const std::string& GroupIdentity::spelling_of(TupleTableSlot* row) {
+    spelling_.clear();
+    for (const Column& column : columns_) {
+        pg::append_image(spelling_, row->tts_values[column.index], row->tts_isnull[column.index],
+                         column.storage);
+    }
+    return spelling_;
+}
+
+bool GroupIdentity::disagree(pg::Spool rows) {
+    if (std::ranges::all_of(columns_,
+                            [](const Column& column) { return column.hash == nullptr; })) {
+        return false;
+    }
+    std::unordered_map<std::string, std::string> spellings;
+    bool agree = true;
+    rows([&](TupleTableSlot* row) {
+        const std::string& spelling = spelling_of(row);
+        return agree = spellings.try_emplace(of(row).bytes, spelling).first->second == spelling;
+    });
+    return !agree;
+}
+
 } // namespace strata

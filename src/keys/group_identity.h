@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "pg/images.h"
+#include "pg/rows.h"
 
 namespace strata {
 
@@ -28,6 +29,10 @@ public:
     // Guarded bodies. The result lasts until the next call.
     const Name& of(TupleTableSlot* row);
     const Name& of(std::string_view bytes); // that another object gave
+    const std::string& spelling_of(TupleTableSlot* row);
+
+    // Whether two of the rows spell one group in different ways.
+    bool disagree(pg::Spool rows);
 
 private:
     struct Column {
@@ -45,6 +50,7 @@ private:
 
     std::vector<Column> columns_;
     Name name_;
+    std::string spelling_;
 };
 
 } // namespace strata

@@ -98,7 +98,7 @@ public:
             changed([&](TupleTableSlot* subtotal) {
                 Group& group = group_of(subtotal);
                 group.loses_spelled_row |=
-                    is_removed(subtotal) && spelling_of(subtotal) == group.spelling;
+                    is_removed(subtotal) && identity_.spelling_of(subtotal) == group.spelling;
                 subtotals_.put(subtotal);
                 return true;
             });
@@ -164,18 +164,9 @@ private:
     // These are guarded bodies.
     Group& group_of(TupleTableSlot* sum) { return groups_.at(identity_.of(sum).bytes); }
 
-    const std::string& spelling_of(TupleTableSlot* row) {
-        spelling_.clear();
-        for (const int column : merge_.group_columns()) {
-            pg::append_image(spelling_, row->tts_values[column], row->tts_isnull[column],
-                             pg::Storage::of(row->tts_tupleDescriptor, column));
-        }
-        return spelling_;
-    }
-
     void take_stored(TupleTableSlot* row, Group& group) {
         group.is_stored = true;
-        group.spelling = spelling_of(row);
+        group.spelling = identity_.spelling_of(row);
         stored_.put(row);
         if (group.known == Known::nothing && merge_.can_resume()) {
             merge_.resume(row, values_.data(), nulls_.get());
@@ -193,8 +184,8 @@ private:
             return false;
         }
         const bool differs =
-            !group.other_spelling.empty() && group.other_spelling != spelling_of(sum);
-        group.other_spelling = spelling_of(sum);
+            !group.other_spelling.empty() && group.other_spelling != identity_.spelling_of(sum);
+        group.other_spelling = identity_.spelling_of(sum);
         return differs;
     }
 
@@ -218,7 +209,7 @@ private:
             sums([&](TupleTableSlot* sum) {
                 const Group& group = group_of(sum);
                 if (!failed_.contains(group.interval) &&
-                    (group.spelling == spelling_of(sum)) == is_as_stored) {
+                    (group.spelling == identity_.spelling_of(sum)) == is_as_stored) {
                     exact.put(sum);
                     if (cache_ != nullptr && group.known == Known::all) {
                         complete.put(sum);
@@ -257,7 +248,6 @@ private:
     pg::Spool stored_;
 
     // Room for the guarded bodies, which may own nothing.
-    std::string spelling_;
     std::vector<Datum> values_;
     std::unique_ptr<bool[]> nulls_;
 };

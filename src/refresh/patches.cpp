@@ -20,7 +20,8 @@ Patcher::Patcher(const BuildPlan& plan, PartialsCache* cache)
 void Patcher::run(const KeyedIntervals& call) const {
     for (const RangeSet& batch : query_.batches_of(call.intervals)) {
         Slices slices(model_.time_axis, model_.time_axis ? batch : kWhole);
-        for (const Restricted& each : queries_for_keys(plan_, call.keys, batch)) {
+        for (const Restricted& each :
+             query_.restricted().bound(call.keys, batch, [](Query* copy) { return copy; })) {
             pg::stream(each.query, each.statement, [&](TupleTableSlot* row) {
                 slices.of(row);
                 fresh_.put(row);
@@ -30,13 +31,21 @@ void Patcher::run(const KeyedIntervals& call) const {
     }
 }
 
-void Patcher::run_by_subtotals(Query* query, const pg::Statement& statement,
+// Returns false, having only filled the cache, if a group has rows of several spellings. The choice
+// among those is left to the query, so that verify() finds the rows that it computes itself.
+bool Patcher::run_by_subtotals(const std::vector<Restricted>& queries,
                                const RangeSet& intervals) const {
     const pg::Spool subtotals(plan_.merge->subtotal_columns());
-    subtotals.fill([&](pg::RowSink sink) { pg::stream(query, statement, sink); });
+    for (const Restricted& each : queries) {
+        subtotals.fill([&](pg::RowSink sink) { pg::stream(each.query, each.statement, sink); });
+    }
     Slices slices(model_.time_axis, intervals);
     cache_->keep(subtotals, [&](TupleTableSlot* row) { return slices.of(row).number; });
+    if (plan_.merge->identity().disagree(subtotals)) {
+        return false;
+    }
     fresh_.fill([&](pg::RowSink sink) { plan_.merge->finish(subtotals, sink); });
+    return true;
 }
 
 // A group that is recomputed may turn out to be gone, so its partial aggregates go first.
@@ -58,12 +67,10 @@ void Patcher::recompute(const KeyedIntervals& call) {
     pg::with_scratch([&] {
         take_stored([&](pg::RowSink sink) { query_.read_stored(call, sink); },
                     query_.intervals_of(call));
-        if (cache_ == nullptr) {
+        if (cache_ == nullptr ||
+            !run_by_subtotals(queries_for_keys(plan_, call.keys, call.intervals),
+                              query_.intervals_of(call))) {
             run(call);
-        } else {
-            for (const Restricted& each : queries_for_keys(plan_, call.keys, call.intervals)) {
-                run_by_subtotals(each.query, each.statement, query_.intervals_of(call));
-            }
         }
     });
 }
@@ -74,12 +81,14 @@ void Patcher::recompute_all(const RangeSet& intervals) {
     }
     pg::with_scratch([&] {
         cache_->forget_all(intervals);
-        run_by_subtotals(
-            query_.limit(plan_.merge->subtotals_query(query_.unrestricted()), intervals),
-            {.text = model_.definition.query,
-             .snapshot = SnapshotMode::statement,
-             .parallel = true},
-            intervals);
+        const pg::Statement statement{
+            .text = model_.definition.query, .snapshot = SnapshotMode::statement, .parallel = true};
+        Query* subtotals = plan_.merge->subtotals_query(query_.unrestricted());
+        if (!run_by_subtotals({{query_.limit(subtotals, intervals), statement}}, intervals)) {
+            fresh_.fill([&](pg::RowSink sink) {
+                pg::stream(query_.limit(query_.unrestricted(), intervals), statement, sink);
+            });
+        }
         stored_.fill([&](pg::RowSink sink) {
             read_stored(model_, intervals, SnapshotMode::statement, sink);
         });

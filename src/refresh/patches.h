@@ -32,8 +32,7 @@ public:
 
 private:
     void run(const KeyedIntervals& call) const;
-    void run_by_subtotals(Query* query, const pg::Statement& statement,
-                          const RangeSet& intervals) const;
+    bool run_by_subtotals(const std::vector<Restricted>& queries, const RangeSet& intervals) const;
     void take_stored(pg::RowSource rows, const RangeSet& intervals) const;
     const Leaf* leaf_of(IntervalNo n) const;
     bool has_more_rows_than(const Slice& slice) const;
