@@ -25,14 +25,6 @@ bool can_be_key(Node* output) {
     });
 }
 
-bool are_in_different_arms(const Rel& a, const Rel& b) {
-    const Rel* common = &a;
-    while (!b.is_below(*common)) {
-        common = common->parent;
-    }
-    return common->kind == Rel::Kind::set_operation;
-}
-
 std::vector<Target> targets_for(const std::vector<AttrNumber>& columns) {
     std::vector<Target> targets;
     targets.reserve(columns.size());
@@ -164,7 +156,7 @@ bool Split::try_times(RoutedTable& routed, std::vector<Target> targets) {
     return (own != timed_.end() && try_time(*own)) || try_time({model_.time_axis->column}) ||
            std::ranges::any_of(timed_, [&](const Target& time) {
                return time.table != routed.table &&
-                      !are_in_different_arms(*time.table, *routed.table) && try_time(time);
+                      !time.table->is_in_other_arm_than(*routed.table) && try_time(time);
            });
 }
 
