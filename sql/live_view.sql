@@ -135,7 +135,7 @@ RESET ROLE;
 -- Refusals
 --
 SELECT strata.create_full_model('everything', 'SELECT count(*) FROM orders');
-SELECT strata.create_live_view('everything', 'everything_live');
+SELECT * FROM strata.live_rows(NULL::everything);
 SELECT strata.create_live_view('orders', 'orders_live');
 SELECT strata.create_live_view('takings', 'orders');
 SELECT strata.create_live_view('takings', NULL);

@@ -172,6 +172,19 @@ CREATE FUNCTION strata.definition(model regclass) RETURNS text
 COMMENT ON FUNCTION strata.definition IS 'gives SQL that makes a model, and that can be run again';
 GRANT EXECUTE ON FUNCTION strata.definition TO PUBLIC;
 
+CREATE FUNCTION strata.pending_rows(model anyelement) RETURNS SETOF anyelement
+    LANGUAGE c STABLE SUPPORT strata.live_rows_support AS 'MODULE_PATHNAME', 'strata_live_rows';
+COMMENT ON FUNCTION strata.pending_rows IS 'internal: the rows that a live view adds to the stored ones';
+
+CREATE FUNCTION strata.is_superseded(model anyelement, stored_in oid, address tid, at anycompatible)
+    RETURNS boolean
+    LANGUAGE c STABLE SUPPORT strata.live_rows_support AS 'MODULE_PATHNAME', 'strata_is_superseded';
+COMMENT ON FUNCTION strata.is_superseded IS 'internal: whether a live view leaves out a stored row';
+GRANT EXECUTE ON FUNCTION strata.pending_rows, strata.is_superseded TO PUBLIC;
+
+COMMENT ON FUNCTION strata.create_live_view IS
+    'creates a view that adds a model''s pending changes to its stored rows';
+
 CREATE OR REPLACE FUNCTION strata.create_model(name text, query text, time_column name,
     grain interval, start timestamptz, lookback integer DEFAULT 0, time_zone text DEFAULT NULL,
     origin timestamptz DEFAULT NULL, stop timestamptz DEFAULT NULL, delay interval DEFAULT '0',

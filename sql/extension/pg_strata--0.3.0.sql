@@ -776,7 +776,7 @@ COMMENT ON FUNCTION strata.changes IS
 CREATE FUNCTION strata.create_live_view(model regclass, name text) RETURNS regclass
     LANGUAGE c AS 'MODULE_PATHNAME', 'strata_create_live_view';
 COMMENT ON FUNCTION strata.create_live_view IS
-    'creates a view of a model''s current intervals that runs its query for the rest';
+    'creates a view that adds a model''s pending changes to its stored rows';
 
 CREATE FUNCTION strata.stale_times(model anyelement, type anycompatiblemultirange)
     RETURNS anycompatiblemultirange
@@ -795,6 +795,15 @@ COMMENT ON FUNCTION strata.live_rows_support IS 'internal: tells live_rows the p
 CREATE FUNCTION strata.live_rows(model anyelement) RETURNS SETOF anyelement
     LANGUAGE c STABLE SUPPORT strata.live_rows_support AS 'MODULE_PATHNAME', 'strata_live_rows';
 COMMENT ON FUNCTION strata.live_rows IS 'internal: the rows that a live view computes';
+
+CREATE FUNCTION strata.pending_rows(model anyelement) RETURNS SETOF anyelement
+    LANGUAGE c STABLE SUPPORT strata.live_rows_support AS 'MODULE_PATHNAME', 'strata_live_rows';
+COMMENT ON FUNCTION strata.pending_rows IS 'internal: the rows that a live view adds to the stored ones';
+
+CREATE FUNCTION strata.is_superseded(model anyelement, stored_in oid, address tid, at anycompatible)
+    RETURNS boolean
+    LANGUAGE c STABLE SUPPORT strata.live_rows_support AS 'MODULE_PATHNAME', 'strata_is_superseded';
+COMMENT ON FUNCTION strata.is_superseded IS 'internal: whether a live view leaves out a stored row';
 
 --
 -- The views. Each joins the models that the reader may see to a function of one model, so that a

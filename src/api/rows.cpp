@@ -61,24 +61,43 @@ STRATA_ENTRY(create_live_view) {
 }
 
 STRATA_ENTRY(live_rows) {
-    read_live_rows(begin_model_rows(call), live_plan_of(call.info()), into_result(call));
+    const Reading reading = reading_for_rows(call.info(), begin_model_rows(call));
+    LivePatch::of(reading).read_rows(reading.condition, planned_partitions(call.info()),
+                                     into_result(call));
 }
 
+// Few stored rows are superseded.
 STRATA_ENTRY(live_rows_support) {
-    const auto* request =
-        reinterpret_cast<SupportRequestSimplify*>(DatumGetPointer(call.info()->args[0].value));
-    if (!IsA(request, SupportRequestSimplify) || request->root == nullptr ||
-        request->root->parse == nullptr) {
-        return;
-    }
-    if (const FuncExpr* planned = plan_live_call(request->root, request->fcall)) {
-        call.returns({PointerGetDatum(planned), false});
+    Node* request = reinterpret_cast<Node*>(DatumGetPointer(call.info()->args[0].value));
+    if (IsA(request, SupportRequestSelectivity)) {
+        reinterpret_cast<SupportRequestSelectivity*>(request)->selectivity = 0;
+        call.returns({PointerGetDatum(request), false});
+    } else if (const auto* simplify = reinterpret_cast<SupportRequestSimplify*>(request);
+               IsA(request, SupportRequestSimplify) && simplify->fcall->funcretset &&
+               simplify->root != nullptr && simplify->root->parse != nullptr) {
+        call.returns({PointerGetDatum(plan_live_call(simplify->root, simplify->fcall)), false});
     }
 }
 
 STRATA_ENTRY(stale_times) {
-    const Oid type = pg::call([&] { return get_fn_expr_argtype(call.info()->flinfo, 1); });
-    call.returns({stale_times(call.relation_of_row_type(), type), false});
+    FmgrInfo* function = call.info()->flinfo;
+    const Oid type = pg::call([&] { return get_fn_expr_argtype(function, 1); });
+    call.returns({stale_times(function->fn_mcxt, call.relation_of_row_type(), type), false});
+}
+
+// This is called for each row, so it looks nothing up after the first.
+STRATA_ENTRY(is_superseded) {
+    const NullableDatum* args = call.info()->args;
+    FmgrInfo* function = call.info()->flinfo;
+    if (function->fn_extra == nullptr) {
+        const Oid type = pg::call([&] { return get_fn_expr_argtype(function, 3); });
+        function->fn_extra = const_cast<LivePatch*>(
+            &patch_for_times(reading_for_test(call.info(), call.relation_of_row_type()), type));
+    }
+    const auto* patch = static_cast<const LivePatch*>(function->fn_extra);
+    const auto* address = reinterpret_cast<ItemPointer>(DatumGetPointer(args[2].value));
+    call.returns(boolean(!args[2].isnull && patch->supersedes(DatumGetObjectId(args[1].value),
+                                                              *address, args[3].value)));
 }
 
 STRATA_ENTRY(audited_rows) {

@@ -45,7 +45,7 @@ bool is_live_view_of(Oid view, Oid table) {
         SELECT DISTINCT p.oid FROM pg_rewrite r JOIN pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid
         JOIN pg_proc p ON d.refclassid = p.tableoid AND d.refobjid = p.oid
         WHERE r.ev_class = $1 AND p.pronamespace = 'strata'::regnamespace
-          AND p.proname IN ('live_rows', 'stale_times'))",
+          AND p.proname IN ('pending_rows', 'is_superseded', 'live_rows', 'stale_times'))",
                        view)
                    .size() == 2;
 }

@@ -54,6 +54,11 @@ bool is_attached_after_snapshot(Oid child, Oid parent) {
            std::ranges::count(parents_of(child), parent) != 0;
 }
 
+std::vector<Oid> children_in_snapshot(Oid relid) {
+    return scan_inherits(InheritsParentIndexId, Anum_pg_inherits_inhparent, relid,
+                         &FormData_pg_inherits::inhrelid, GetActiveSnapshot());
+}
+
 // A partition that is a plain table can have none, and a source may have thousands of those.
 std::vector<Oid> committed_children(Oid relid) {
     if (const FormData_pg_class row = class_row(relid);

@@ -17,4 +17,7 @@ std::vector<Oid> committed_children(Oid relid);
 // Whether the table has become the other's child too late for the active snapshot to see that.
 bool is_attached_after_snapshot(Oid child, Oid parent);
 
+// Its direct children, as the active snapshot sees them.
+std::vector<Oid> children_in_snapshot(Oid relid);
+
 } // namespace strata::pg

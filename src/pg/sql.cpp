@@ -9,6 +9,7 @@
 #include "pg/relation.h"
 #include "pg/remote.h"
 #include "pg/spools_as_values.h"
+#include "pg/stand_ins.h"
 
 extern "C" {
 #include <executor/spi.h>
@@ -105,6 +106,42 @@ void run_plan(PlannedStmt* plan, const Statement& statement, RowSink sink) {
     });
 }
 
+// The snapshot must be newer than the plan's locks, or a partition that was truncated and reloaded
+// while the planner waited for it would look empty. But it must not be newer than the plan's list
+// of partitions, which no lock keeps from growing. If the list has grown, the query is planned
+// again.
+void plan_and_run(Query* query, const Statement& statement, RowSink sink) {
+    inline_spools_for_citus(query, statement.tables);
+    const std::vector<Oid> tables = partitioned_tables(query);
+    const bool is_remote = must_send_settings(query);
+    SnapshotMode mode = statement.snapshot;
+    for (bool has_run = false; !has_run;) {
+        std::vector<Oid> known;
+        PlannedStmt* plan = nullptr;
+        const auto plan_query = [&] {
+            known = learn_partitions(tables);
+            plan =
+                make_plan(tables.empty() ? query : call([&] { return copy_of(query); }), statement);
+        };
+        with_snapshot(mode, [&] {
+            mode == SnapshotMode::latest ? plan_query() : plan_for_snapshot(plan_query);
+            if (mode == SnapshotMode::unless_reloaded && !IsolationUsesXactSnapshot() &&
+                std::ranges::any_of(to_vector(plan->relationOids), has_new_files)) {
+                mode = SnapshotMode::latest;
+            }
+        });
+        with_snapshot(mode, [&] {
+            has_run = mode != SnapshotMode::latest ||
+                      std::ranges::includes(known, learn_partitions(tables));
+            if (has_run && is_remote) {
+                with_settings_sent([&] { run_plan(plan, statement, sink); });
+            } else if (has_run) {
+                run_plan(plan, statement, sink);
+            }
+        });
+    }
+}
+
 } // namespace
 
 Arg Arg::parse(Oid type, const std::optional<std::string>& text) {
@@ -161,39 +198,13 @@ void lock_what_is_read(Query* query, const Statement& statement) {
     });
 }
 
-// The snapshot must be newer than the plan's locks, or a partition that was truncated and reloaded
-// while the planner waited for it would look empty. But it must not be newer than the plan's list
-// of partitions, which no lock keeps from growing. If the list has grown, the query is planned
-// again.
 void stream(Query* query, const Statement& statement, RowSink sink) {
-    inline_spools_for_citus(query, statement.tables);
-    const std::vector<Oid> tables = partitioned_tables(query);
-    const bool is_remote = must_send_settings(query);
-    SnapshotMode mode = statement.snapshot;
-    for (bool has_run = false; !has_run;) {
-        std::vector<Oid> known;
-        PlannedStmt* plan = nullptr;
-        const auto plan_query = [&] {
-            known = learn_partitions(tables);
-            plan =
-                make_plan(tables.empty() ? query : call([&] { return copy_of(query); }), statement);
-        };
-        with_snapshot(mode, [&] {
-            mode == SnapshotMode::latest ? plan_query() : plan_for_snapshot(plan_query);
-            if (mode == SnapshotMode::unless_reloaded && !IsolationUsesXactSnapshot() &&
-                std::ranges::any_of(to_vector(plan->relationOids), has_new_files)) {
-                mode = SnapshotMode::latest;
-            }
-        });
-        with_snapshot(mode, [&] {
-            has_run = mode != SnapshotMode::latest ||
-                      std::ranges::includes(known, learn_partitions(tables));
-            if (has_run && is_remote) {
-                with_settings_sent([&] { run_plan(plan, statement, sink); });
-            } else if (has_run) {
-                run_plan(plan, statement, sink);
-            }
-        });
+    if (const StandIns* stand_ins = current_stand_ins()) {
+        Statement provided = statement;
+        (*stand_ins)(query, provided);
+        plan_and_run(query, provided, sink);
+    } else {
+        plan_and_run(query, statement, sink);
     }
 }
 

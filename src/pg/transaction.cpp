@@ -8,6 +8,7 @@ namespace strata::pg {
 namespace {
 
 std::uint64_t epoch = 1;
+std::optional<CommandId> last_late_report;
 
 void at_transaction_event(XactEvent event, void* argument) {
     auto* watcher = static_cast<TransactionWatcher*>(argument);
@@ -15,6 +16,7 @@ void at_transaction_event(XactEvent event, void* argument) {
     if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
         entry([&] { watcher->before_end(event == XACT_EVENT_PRE_PREPARE); });
     } else {
+        last_late_report.reset();
         watcher->after_end(event == XACT_EVENT_ABORT);
     }
 }
@@ -36,8 +38,17 @@ void watch_transactions(TransactionWatcher& watcher) {
     });
 }
 
+// An AFTER trigger runs under the snapshot of the statement that has fired it.
 core::Draft::Moment moment_of_write() {
-    return {GetCurrentSubTransactionId(), call([] { return GetCurrentCommandId(true); })};
+    const CommandId command = call([] { return GetCurrentCommandId(true); });
+    if (ActiveSnapshotSet() && GetActiveSnapshot()->curcid != command) {
+        last_late_report = command;
+    }
+    return {GetCurrentSubTransactionId(), command};
+}
+
+bool may_see_write_before_its_report() {
+    return last_late_report && GetActiveSnapshot()->curcid <= *last_late_report;
 }
 
 std::uint64_t draft_epoch() {

@@ -25,6 +25,10 @@ void watch_transactions(TransactionWatcher& watcher);
 // The present subtransaction and command. The command counts as having written.
 core::Draft::Moment moment_of_write();
 
+// A trigger reports a write some commands after it was made, if a function has run commands of its
+// own in between. This tells whether the active snapshot may have been taken by one of those.
+bool may_see_write_before_its_report();
+
 // A number that changes whenever a watcher may have lost something that it held: at the end of a
 // transaction, at a rollback, and when it says so. Until then, nothing need be told to it twice.
 std::uint64_t draft_epoch();

@@ -1,14 +1,15 @@
 #include "read/live_call.h"
 
-#include "bounds/condition.h"
 #include "pg/new_partitions.h"
-#include "pg/partitioning.h"
+#include "pg/privileges.h"
 #include "pg/relation.h"
+#include "read/live_intervals.h"
 #include "shape/expressions.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
+#include <optimizer/pathnode.h>
 #include <optimizer/paths.h>
 #include <optimizer/restrictinfo.h>
 #include <parser/parse_func.h>
@@ -18,9 +19,10 @@ namespace strata {
 namespace {
 
 constexpr int kPartitionsArgument = 1;
-constexpr int kConditionArgument = 2;
-constexpr int kFirstValueArgument = 3;
+constexpr int kNumberArgument = 2;
+constexpr int kDeclaredTestArguments = 4;
 
+std::int64_t last_reading = 0;
 bool is_hooked = false;
 set_rel_pathlist_hook_type next_pathlist_hook = nullptr;
 
@@ -36,31 +38,109 @@ FuncExpr* live_call_of(const RangeTblEntry* entry) {
     }
     Node* call = linitial_node(RangeTblFunction, entry->functions)->funcexpr;
     const bool is_ours =
-        IsA(call, FuncExpr) && list_length(castNode(FuncExpr, call)->args) == kConditionArgument &&
+        IsA(call, FuncExpr) && list_length(castNode(FuncExpr, call)->args) == kNumberArgument + 1 &&
         shape::is_own_function(castNode(FuncExpr, call)->funcid, "planned_live_rows");
     return is_ours ? castNode(FuncExpr, call) : nullptr;
 }
 
-// Takes the call's locks and gives it the reader's condition. The quals stay on the scan, so the
-// function may return more rows than they admit.
-void finish_planning(FuncExpr* call, List* restrictions) {
-    const Oid model = model_of(call);
-    const std::vector<int> key = pg::range_key(model);
-    if (key.empty()) {
-        return;
+// Guarded.
+Const* number_constant(std::int64_t number) {
+    return makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(number), false, true);
+}
+
+std::int64_t number_for_function(Oid function) {
+    return pg::call([&] { return shape::is_own_function(function, "live_rows"); })
+               ? Reading::kByIntervals
+               : Reading::kUnnumbered;
+}
+
+// The other members of the UNION ALL that the relation is in, partitions included.
+std::vector<RelOptInfo*> other_half(const PlannerInfo* planner, const RelOptInfo* relation) {
+    std::vector<RelOptInfo*> others;
+    for (int n = 1; relation->top_parent_relids != nullptr && n < planner->simple_rel_array_size;
+         ++n) {
+        RelOptInfo* other = planner->simple_rel_array[n];
+        if (other != nullptr && other != relation && !is_dummy_rel(other) &&
+            bms_equal(other->top_parent_relids, relation->top_parent_relids)) {
+            others.push_back(other);
+        }
     }
-    const bounds::Condition condition = bounds::condition_on(
-        pg::call([&] { return extract_actual_clauses(restrictions, false); }),
-        static_cast<AttrNumber>(key.front()), FUNC_MAX_ARGS - kFirstValueArgument);
-    lock_live_sources(model, {.condition = condition.values == NIL ? condition.shape : nullptr});
-    if (condition.shape != nullptr) {
-        pg::call([&] {
-            Const* text =
-                makeConst(TEXTOID, -1, InvalidOid, -1,
-                          CStringGetTextDatum(nodeToString(condition.shape)), false, false);
-            call->args = list_concat(lappend(list_copy(call->args), text), condition.values);
+    return others;
+}
+
+// Each relation's call of is_superseded(). Nothing if any is not to be found.
+std::vector<FuncExpr*> tests_on(const std::vector<RelOptInfo*>& relations) {
+    const auto is_test = [](Node* node) {
+        return IsA(node, FuncExpr) &&
+               list_length(castNode(FuncExpr, node)->args) == kDeclaredTestArguments &&
+               shape::is_own_function(castNode(FuncExpr, node)->funcid, "is_superseded");
+    };
+    std::vector<FuncExpr*> tests;
+    for (const RelOptInfo* relation : relations) {
+        List* quals =
+            pg::call([&] { return extract_actual_clauses(relation->baserestrictinfo, false); });
+        const std::vector<Node*> found =
+            pg::find_nodes(pg::as_node(quals), pg::Depth::this_query, is_test);
+        if (relation->rtekind != RTE_RELATION || found.size() != 1) {
+            return {};
+        }
+        tests.push_back(castNode(FuncExpr, found.front()));
+    }
+    return tests;
+}
+
+// A join can use the table's indexes only if every member of the UNION ALL has a path that takes
+// the same parameters.
+void add_paths_like(PlannerInfo* planner, RelOptInfo* relation,
+                    const std::vector<RelOptInfo*>& others) {
+    std::vector<Relids> known;
+    for (const RelOptInfo* other : others) {
+        for (ParamPathInfo* info : pg::elements<ParamPathInfo>(other->ppilist)) {
+            Relids outer = info->ppi_req_outer;
+            if (std::ranges::none_of(known, [&](Relids each) { return bms_equal(each, outer); })) {
+                known.push_back(outer);
+                pg::call([&] {
+                    add_path(relation, create_functionscan_path(planner, relation, NIL, outer));
+                });
+            }
+        }
+    }
+}
+
+// Takes the call's locks and gives it the reader's condition. The quals stay on the scans, so the
+// view need be right only for the rows that they admit. Its halves would disagree about even those
+// if just one of them knew the condition, which is why both get a number along with it.
+void finish_planning(PlannerInfo* planner, RelOptInfo* relation, FuncExpr* call) {
+    const Oid model = model_of(call);
+    List* condition = LiveCondition::arguments_for(
+        pg::call([&] { return extract_actual_clauses(relation->baserestrictinfo, false); }), model);
+    if (pg::relation_kind(model) == RELKIND_PARTITIONED_TABLE &&
+        pg::has_privilege(model, ACL_SELECT) && catalog::is_model(model, SnapshotMode::statement)) {
+        pg::with_scratch([&] {
+            lock_sources_of_intervals(model, [&](const Model& loaded) {
+                return LiveCondition::planned_intervals(condition, loaded.time_axis);
+            });
         });
     }
+    const std::vector<RelOptInfo*> others = other_half(planner, relation);
+    add_paths_like(planner, relation, others);
+    if (condition == NIL) {
+        return;
+    }
+    const std::vector<FuncExpr*> tests = tests_on(others);
+    const bool are_both_found =
+        relation->top_parent_relids != nullptr && tests.size() == others.size();
+    pg::call([&] {
+        call->args = list_concat_copy(call->args, condition);
+        void*& number = lfirst(list_nth_cell(call->args, kNumberArgument));
+        if (are_both_found &&
+            DatumGetInt64(castNode(Const, number)->constvalue) == Reading::kUnnumbered) {
+            number = number_constant(++last_reading);
+            for (FuncExpr* test : tests) {
+                test->args = list_concat(lappend(list_copy(test->args), number), condition);
+            }
+        }
+    });
 }
 
 // A support function is called before the planner has pushed the reader's quals into the view.
@@ -71,22 +151,31 @@ void on_relation_planned(PlannerInfo* planner, RelOptInfo* relation, Index index
         next_pathlist_hook(planner, relation, index, entry);
     }
     if (FuncExpr* call = live_call_of(entry)) {
-        pg::entry([&] { finish_planning(call, relation->baserestrictinfo); });
+        pg::entry([&] { finish_planning(planner, relation, call); });
     }
+}
+
+// From the number on, a call's arguments are those that the planner has added.
+Reading reading_from(FunctionCallInfo call, Oid model, int position) {
+    return {call->flinfo->fn_mcxt, model, DatumGetInt64(call->args[position].value),
+            LiveCondition(call->nargs > position + 1 ? call->args + position + 1 : nullptr)};
 }
 
 } // namespace
 
 FuncExpr* plan_live_call(PlannerInfo* planner, const FuncExpr* call) {
     const Oid model = model_of(call);
-    if (pg::relation_kind(model) != RELKIND_PARTITIONED_TABLE) {
+    if (model == InvalidOid) {
         return nullptr;
     }
     // Only a connection that reads a live view has the hook.
     if (!std::exchange(is_hooked, true)) {
         next_pathlist_hook = std::exchange(set_rel_pathlist_hook, on_relation_planned);
     }
-    const std::vector<Oid> partitions = pg::planned_partitions(planner, model);
+    const std::vector<Oid> partitions = pg::relation_kind(model) == RELKIND_PARTITIONED_TABLE
+                                            ? pg::planned_partitions(planner, model)
+                                            : std::vector<Oid>{};
+    const std::int64_t number = number_for_function(call->funcid);
     return pg::call([&] {
         const Oid declared[] = {ANYELEMENTOID, INTERNALOID};
         const oidvector* list =
@@ -96,27 +185,29 @@ FuncExpr* plan_live_call(PlannerInfo* planner, const FuncExpr* call) {
             LookupFuncName(pg::own_function_name("planned_live_rows"), 2, declared, false);
         planned->args = lappend(planned->args, makeConst(OIDVECTOROID, -1, InvalidOid, -1,
                                                          PointerGetDatum(list), false, false));
+        planned->args = lappend(planned->args, number_constant(number));
         return planned;
     });
 }
 
-LivePlan live_plan_of(FunctionCallInfo call) {
-    LivePlan plan;
-    if (pg::call([&] { return get_fn_expr_argtype(call->flinfo, kPartitionsArgument); }) !=
-        OIDVECTOROID) {
-        return plan;
+Reading reading_for_rows(FunctionCallInfo call, Oid model) {
+    return call->nargs > kNumberArgument
+               ? reading_from(call, model, kNumberArgument)
+               : Reading{call->flinfo->fn_mcxt, model, number_for_function(call->flinfo->fn_oid)};
+}
+
+std::optional<std::vector<Oid>> planned_partitions(FunctionCallInfo call) {
+    if (call->nargs <= kNumberArgument) {
+        return std::nullopt;
     }
     const auto* list =
         reinterpret_cast<oidvector*>(DatumGetPointer(call->args[kPartitionsArgument].value));
-    plan.partitions.emplace(list->values, list->values + list->dim1);
-    if (call->nargs > kConditionArgument) {
-        plan.condition = pg::call([&] {
-            return static_cast<Node*>(
-                stringToNode(TextDatumGetCString(call->args[kConditionArgument].value)));
-        });
-        plan.values = call->args + kFirstValueArgument;
-    }
-    return plan;
+    return std::vector(list->values, list->values + list->dim1);
+}
+
+Reading reading_for_test(FunctionCallInfo call, Oid model) {
+    return call->nargs > kDeclaredTestArguments ? reading_from(call, model, kDeclaredTestArguments)
+                                                : Reading{call->flinfo->fn_mcxt, model};
 }
 
 } // namespace strata

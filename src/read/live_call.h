@@ -1,23 +1,28 @@
-// How a live view's call of strata.live_rows() learns what the reader's plan knows.
+// How a live view's calls learn what the reader's plan knows.
 //
-// The view is "SELECT ... FROM model UNION ALL SELECT * FROM strata.live_rows(NULL::model)". While
-// a statement on it is planned, that call becomes
+// While a statement on the view is planned, they become
 //
-//     strata.planned_live_rows(NULL::model, partitions [, condition, value...])
+//     strata.planned_live_rows(NULL::model, partitions, number [, condition...])
+//     strata.is_superseded(NULL::model, table, address, time [, number, condition...])
 //
 // SQL cannot spell those arguments, so no reader can forge them, and the view's definition stays as
 // it was made.
 #pragma once
 
-#include "read/live_view.h"
+#include "read/live_patch.h"
 
 struct PlannerInfo;
 
 namespace strata {
 
-// What the support function of live_rows() does: the call to plan in its place, or null.
+// What the support function does with a call that gives rows: the call to plan in its place.
 FuncExpr* plan_live_call(PlannerInfo* planner, const FuncExpr* call);
 
-LivePlan live_plan_of(FunctionCallInfo call);
+// For a call that gives rows.
+Reading reading_for_rows(FunctionCallInfo call, Oid model);
+std::optional<std::vector<Oid>> planned_partitions(FunctionCallInfo call);
+
+// For a call of is_superseded().
+Reading reading_for_test(FunctionCallInfo call, Oid model);
 
 } // namespace strata

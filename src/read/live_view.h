@@ -1,11 +1,14 @@
 // Live views: a model's stored rows where they are current, and its query's rows elsewhere.
 //
-// The view's two halves each ask which intervals are stale. Both go by the statement's snapshot and
-// the transaction's start alone, so they agree.
+//     SELECT ... FROM (SELECT *, tableoid, ctid FROM model
+//                      UNION ALL SELECT *, NULL, NULL FROM strata.pending_rows(NULL::model))
+//     WHERE ctid IS NULL OR NOT strata.is_superseded(NULL::model, tableoid, ctid, time)
+//
+// The planner sees the table, and so uses its indexes. read/live_patch.h has what the two functions
+// answer from, and read/live_read.h how that is worked out.
 #pragma once
 
-#include "model/model.h"
-#include "pg/rows.h"
+#include "read/live_patch.h"
 
 namespace strata {
 
@@ -14,26 +17,10 @@ Oid create_live_view(Oid relid, const std::string& name);
 // Gives the model's live views the columns that it has gained.
 void widen_live_views(const Model& model);
 
-// The stale intervals, as a multirange of the given type.
-Datum stale_times(Oid relid, Oid multirange_type);
+// The patch for a caller who will pass times of that type. A full model takes no notice of them.
+const LivePatch& patch_for_times(const Reading& reading, Oid time_type);
 
-// What live_rows() is told by the planner.
-struct LivePlan {
-    // The partitions that the view's other half was planned with.
-    std::optional<std::vector<Oid>> partitions{};
-
-    // The reader's condition on the time column, or null. See analysis/condition.h.
-    Node* condition = nullptr;
-    const NullableDatum* values = nullptr;
-};
-
-// Locks what read_live_rows() would read now. TRUNCATE empties a table for older snapshots too, so
-// this must come before the reader's snapshot, as the locks of a plain query do. Does nothing for a
-// user who may not read the model.
-void lock_live_sources(Oid relid, const LivePlan& plan);
-
-// The query's rows for the stale intervals, as far as the current user may see them. The plan adds
-// the intervals of partitions that are newer than it, and leaves out those that it has no use for.
-void read_live_rows(Oid relid, const LivePlan& plan, pg::RowSink sink);
+// The stale intervals, as a multirange of the given type. Views in older dumps call for this.
+Datum stale_times(MemoryContext executor, Oid relid, Oid multirange_type);
 
 } // namespace strata

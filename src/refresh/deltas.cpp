@@ -31,8 +31,13 @@ void with_cheap_probes(pg::Body body) {
 
 Query* term_query(const BuildPlan& plan, const Terms& terms, std::size_t n,
                   const RangeSet& intervals) {
-    return plan.query->limit(
+    Query* rows = plan.query->limit(
         terms.query(n, [&](Query* copy) { return plan.merge->rows_query(copy); }), intervals);
+    if (plan.focus == nullptr) {
+        return rows;
+    }
+    return plan.merge->is_bag() ? plan.focus->narrow(rows)
+                                : plan.focus->narrow(rows, plan.merge->group_columns());
 }
 
 RangeSet intervals_with(pg::Spool rows, Slices& slices) {

@@ -25,34 +25,12 @@ std::unique_ptr<BuildPlan> plan_with(const Step& step, const BuildPlan& outline,
     auto plan = std::make_unique<BuildPlan>(BuildPlan{.owed = kWhole,
                                                       .marks = std::move(marks),
                                                       .clock = outline.clock,
+                                                      .focus = outline.focus,
                                                       .description = &step.query,
                                                       .digest = step.digest,
                                                       .exact = is_exact ? kWhole : RangeSet()});
     refine_plan(step.model, *plan);
     return plan;
-}
-
-// Beyond work_mem the rows are left out, and whatever reads the layer goes whole.
-capture::Mark mark_for(const Model& layer, const Delta& delta) {
-    capture::Shape shape{layer.id(), layer.id(), std::vector<AttrNumber>(layer.columns().count())};
-    std::iota(shape.columns.begin(), shape.columns.end(), 1);
-    std::string bytes = capture::header_for(shape, delta.added.columns());
-    bool fits = true;
-    const auto append = [&](TupleTableSlot* old_row, TupleTableSlot* new_row) {
-        capture::append_change(bytes, shape, old_row, new_row);
-        fits = bytes.size() <= std::size_t{1024} * work_mem;
-
-        return fits;
-    };
-    delta.removed([&](TupleTableSlot* row) { return append(row, nullptr); });
-    delta.added([&](TupleTableSlot* row) { return append(nullptr, row); });
-    return {.input = layer.id(),
-            .cause = {layer.id(), true},
-            .intervals = kWhole,
-            .capture = -static_cast<std::int64_t>(layer.id()),
-            .bytes = static_cast<int>(bytes.size()),
-            .is_drafted = false,
-            .held = fits ? std::make_shared<const std::string>(std::move(bytes)) : nullptr};
 }
 
 class LayerPass {
@@ -209,6 +187,28 @@ void give_up_layers(const Model& model, const BuildPlan& outline, pg::Report err
 }
 
 } // namespace
+
+capture::Mark mark_for(const Model& model, const Delta& delta) {
+    capture::Shape shape{model.id(), model.id(), std::vector<AttrNumber>(model.columns().count())};
+    std::iota(shape.columns.begin(), shape.columns.end(), 1);
+    std::string bytes = capture::header_for(shape, delta.added.columns());
+    bool fits = true;
+    const auto append = [&](TupleTableSlot* old_row, TupleTableSlot* new_row) {
+        capture::append_change(bytes, shape, old_row, new_row);
+        fits = bytes.size() <= std::size_t{1024} * work_mem;
+
+        return fits;
+    };
+    delta.removed([&](TupleTableSlot* row) { return append(row, nullptr); });
+    delta.added([&](TupleTableSlot* row) { return append(nullptr, row); });
+    return {.input = model.id(),
+            .cause = {model.id(), true},
+            .intervals = kWhole,
+            .capture = -static_cast<std::int64_t>(model.id()),
+            .bytes = static_cast<int>(bytes.size()),
+            .is_drafted = false,
+            .held = fits ? std::make_shared<const std::string>(std::move(bytes)) : nullptr};
+}
 
 std::unique_ptr<BuildPlan> plan_step(const Step& step, const BuildPlan& outline,
                                      const std::vector<capture::Mark>& marks) {

@@ -27,6 +27,10 @@ struct LayeredBuild {
 // Every build of a full model must call this, with its outline.
 LayeredBuild compute_through_layers(const Model& model, const BuildPlan& outline);
 
+// The change to a layer or a model, captured in memory. Beyond work_mem the rows are left out, and
+// whatever reads them goes whole.
+capture::Mark mark_for(const Model& model, const Delta& delta);
+
 // What a step has to do about the marks. Null if none concerns it, and no time has passed for it.
 std::unique_ptr<BuildPlan> plan_step(const layers::Step& step, const BuildPlan& outline,
                                      const std::vector<capture::Mark>& marks);

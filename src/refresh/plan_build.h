@@ -11,6 +11,7 @@
 
 #include "keys/merge.h"
 #include "query/passage.h"
+#include "refresh/focus.h"
 #include "refresh/keyed_query.h"
 
 namespace strata {
@@ -33,6 +34,9 @@ struct BuildPlan {
     RangeSet owed{};
     std::vector<capture::Mark> marks{}; // all that the snapshot sees
     std::optional<Instant> clock{};     // of a full model
+
+    // Set by a reader, who will store nothing. The patches are then right only within the focus.
+    const Focus* focus = nullptr;
 
     // These are set if what is built will be exact.
     const Description* description = nullptr;

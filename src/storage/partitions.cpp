@@ -62,7 +62,8 @@ std::optional<core::TimeKey> time_of_row(const Model& model, const Leaf& leaf, R
 // A leaf may have no index on its time. With more ranges than this, it is read once for them all.
 constexpr std::size_t kMostScansOfLeaf = 16;
 
-// Where each of the ranges begins, and then where it ends.
+} // namespace
+
 std::vector<core::TimeKey> edges_of(const TimeAxis& time_axis, const RangeSet& intervals) {
     std::vector<core::TimeKey> edges;
     for (const Range range : intervals.ranges()) {
@@ -71,8 +72,6 @@ std::vector<core::TimeKey> edges_of(const TimeAxis& time_axis, const RangeSet& i
     }
     return edges;
 }
-
-} // namespace
 
 std::vector<Leaf> leaves_of(const Model& model) {
     if (!model.time_axis) {

@@ -34,6 +34,9 @@ void attach_partition(const Model& model, const Leaf& leaf);
 // Where an interval begins, as an SQL literal for the time column.
 std::string boundary_literal(const TimeAxis& time_axis, IntervalNo n);
 
+// Where each of the ranges begins, and then where it ends.
+std::vector<core::TimeKey> edges_of(const TimeAxis& time_axis, const RangeSet& intervals);
+
 // The table as a FROM clause names it: with its partitions, but without children by inheritance.
 std::string own_rows_of(Oid table);
 
