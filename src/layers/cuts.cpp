@@ -2,7 +2,6 @@
 
 #include "core/format.h"
 #include "layers/partial_aggregates.h"
-#include "pg/columns.h"
 #include "pg/compat.h"
 #include "pg/guard.h"
 #include "pg/nodes.h"
@@ -221,17 +220,12 @@ public:
         }
         std::erase_if(distinct_, [&](std::size_t index) { return keys_.contains(index); });
 
-        std::vector<std::string> arms;
         for (std::size_t arm = 0; arm < std::max<std::size_t>(distinct_.size(), 1); ++arm) {
-            const std::optional<std::string> select = make_layer(arm, table_for);
-            if (!select) {
+            if (!make_layer(arm, table_for)) {
                 return nullptr;
             }
-            arms.push_back(*select);
         }
-        Query* rest = select_from(
-            arms.size() == 1 ? only_table_ : fmt("({}) AS layers", join(arms, " UNION ALL ")),
-            targets);
+        Query* rest = select_from(all_layers(), targets);
         rest->havingQual = having;
         rest->hasAggs = query_->hasAggs;
         rest->groupClause = pg::call([&] { return list_copy(query_->groupClause); });
@@ -243,6 +237,11 @@ public:
     }
 
 private:
+    struct Arm {
+        std::string table;
+        std::map<std::size_t, int> columns; // of the held values that it has
+    };
+
     // Guarded.
     Node* replace(Node* node) {
         if (level_.is_group(node) || IsA(node, Var)) {
@@ -292,15 +291,13 @@ private:
                std::ranges::none_of(shape::columns_in(as_node(query_->targetList)), is_of_join);
     }
 
-    // Returns a SELECT of all the held values from the layer, with NULL for those that it lacks.
-    std::optional<std::string> make_layer(std::size_t arm, TableSource table_for) {
+    bool make_layer(std::size_t arm, TableSource table_for) {
         Query* layer = joined_rows_of(query_);
-        std::vector<std::string> outputs;
+        std::map<std::size_t, int> columns;
         for (std::size_t index = 0; index < held_.values().size(); ++index) {
             Node* value = held_.values()[index];
             const bool is_partial = IsA(value, Aggref);
             if (is_partial ? arm != 0 : !keys_.contains(index) && distinct_[arm] != index) {
-                outputs.push_back("NULL::" + pg::type_name(exprType(value)));
                 continue;
             }
             pg::call([&] {
@@ -309,15 +306,32 @@ private:
                     group_by_last_column(layer);
                 }
             });
-            outputs.push_back(fmt("c{}", list_length(layer->targetList)));
+            columns[index] = list_length(layer->targetList);
         }
         add_counts(layer);
         const Oid table = table_if_storable({core::Cut::finer_groups, layer}, table_for);
-        if (table == InvalidOid) {
-            return std::nullopt;
+        if (table != InvalidOid) {
+            arms_.push_back({pg::sql_name(table), std::move(columns)});
         }
-        only_table_ = pg::sql_name(table);
-        return fmt("SELECT {} FROM {}", join(outputs, ", "), only_table_);
+        return table != InvalidOid;
+    }
+
+    // An item of FROM that begins with all the held values. Where a layer lacks one, it gives a
+    // field of another's null row: that has just the type, and meets no constraint of a domain.
+    std::string all_layers() const {
+        std::vector<std::string> selects;
+        for (const Arm& arm : arms_) {
+            std::vector<std::string> outputs;
+            for (std::size_t index = 0; index < held_.values().size(); ++index) {
+                const auto has_it = [&](const Arm& each) { return each.columns.contains(index); };
+                const Arm& holder = has_it(arm) ? arm : *std::ranges::find_if(arms_, has_it);
+                outputs.push_back(fmt("{}c{}", has_it(arm) ? "" : fmt("(NULL::{}).", holder.table),
+                                      holder.columns.at(index)));
+            }
+            selects.push_back(fmt("SELECT {} FROM {}", join(outputs, ", "), arm.table));
+        }
+        return arms_.size() == 1 ? arms_.front().table
+                                 : fmt("({}) AS layers", join(selects, " UNION ALL "));
     }
 
     // Guarded. A layer has no primary key, so the decided columns are grouped by too. The parser
@@ -342,7 +356,7 @@ private:
     std::set<std::size_t> keys_;        // the held values that every layer is grouped by
     std::vector<std::size_t> distinct_; // those that one layer is
     std::vector<Node*> decided_;
-    std::string only_table_;
+    std::vector<Arm> arms_;
     bool is_possible_ = true;
 };
 
