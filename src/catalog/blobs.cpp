@@ -32,15 +32,27 @@ void Blobs::add(Oid relation, std::int64_t id, std::string_view bytes, int earli
     }
 }
 
+void Blobs::replace(Oid relation, std::int64_t id, std::string_view bytes) const {
+    std::vector<Row> parts;
+    for (std::int64_t part = 0; part * kBytesPerPart < bytes.size(); ++part) {
+        parts.push_back({std::int64_t{relation}, id, part,
+                         std::string(bytes.substr(part * kBytesPerPart, kBytesPerPart))});
+    }
+    replace_rows(layout_of_blobs(table_, relation_column_, true),
+                 {.relation = relation, .from = id, .up_to = id}, parts);
+}
+
 std::optional<std::string> Blobs::find(Oid relation, std::int64_t id, SnapshotMode snapshot) const {
     if (pg::call([] { return RecoveryInProgress(); })) {
         return std::nullopt;
     }
+    const std::vector<Row> rows =
+        read_rows(layout_of_blobs(table_, relation_column_, true),
+                  {.relation = relation, .snapshot = snapshot, .from = id, .up_to = id});
     std::string bytes;
+    bytes.reserve(rows.empty() ? 0 : rows.size() * std::get<std::string>(rows[0].back()).size());
     std::int64_t parts = 0;
-    for (const Row& part :
-         read_rows(layout_of_blobs(table_, relation_column_, true),
-                   {.relation = relation, .snapshot = snapshot, .from = id, .up_to = id})) {
+    for (const Row& part : rows) {
         if (std::get<std::int64_t>(part[2]) != parts++) {
             return std::nullopt;
         }

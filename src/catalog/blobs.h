@@ -16,6 +16,10 @@ public:
     // dropped the extension.
     void add(Oid relation, std::int64_t id, std::string_view bytes, int earlier_parts = 0) const;
 
+    // The same in place of any earlier string, whose room is then used again without a vacuum. An
+    // empty one is not stored. The caller must be the only writer.
+    void replace(Oid relation, std::int64_t id, std::string_view bytes) const;
+
     // Nothing if there is none, as after a crash or a restore, or on a standby.
     std::optional<std::string> find(Oid relation, std::int64_t id, pg::SnapshotMode snapshot) const;
 

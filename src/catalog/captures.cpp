@@ -33,7 +33,7 @@ void delete_refined_entries(Oid model, const std::set<std::int64_t>& captures,
 
 std::vector<Change> take_refined_entries_if_over(Oid model, std::int64_t limit,
                                                  std::int64_t weight_of_entry) {
-    const Layout layout = layout_of<Change>();
+    const Layout& layout = layout_of<Change>();
     const std::optional<Table> table = Table::open(layout, RowExclusiveLock);
     if (!table) {
         return {};
@@ -60,7 +60,7 @@ std::vector<Change> take_refined_entries_if_over(Oid model, std::int64_t limit,
 // at once would each leave the capture to the other. If that transaction aborts, its entry has lost
 // its capture, and counts as plain.
 void delete_unnamed_captures(Oid input, std::set<std::int64_t> captures) {
-    const Layout layout = layout_of<Change>();
+    const Layout& layout = layout_of<Change>();
     const std::optional<Table> table = Table::open(layout, AccessShareLock);
     if (!table) {
         return;

@@ -177,7 +177,7 @@ private:
 
     // The transaction may have dropped the model, or the extension.
     void with_log_of(Oid model, pg::FunctionRef<void(const Table&)> body) {
-        const Layout layout = layout_of<Change>();
+        const Layout& layout = layout_of<Change>();
         if (const std::optional<Table> table = pg::relation_kind(model) == '\0'
                                                    ? std::nullopt
                                                    : Table::open(layout, RowExclusiveLock)) {

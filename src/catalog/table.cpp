@@ -401,7 +401,7 @@ void insert_row(const Layout& layout, const Row& row) {
                [&](const Table& table) { table.insert(row); });
 }
 
-void replace_rows(const Layout& layout, Oid relation, const std::vector<Row>& rows) {
+void replace_rows(const Layout& layout, const Search& search, const std::vector<Row>& rows) {
     const auto key_of = [&](const Row& row) {
         std::string key;
         for (int i = 1; i < layout.key_columns; ++i) {
@@ -416,7 +416,7 @@ void replace_rows(const Layout& layout, Oid relation, const std::vector<Row>& ro
         wanted.emplace(key_of(row), &row);
     }
     with_table(layout, RowExclusiveLock, SnapshotMode::latest, [&](const Table& table) {
-        scan(table, shortened(layout, {relation}), [&](HeapTuple stored) {
+        scan(table, shortened(layout, search), [&](HeapTuple stored) {
             const Row row = table.decode(stored);
             const auto match = wanted.extract(key_of(row));
             if (match.empty()) {

@@ -101,8 +101,8 @@ void append_row(const Layout& layout, const Row& row);
 
 void insert_row(const Layout& layout, const Row& row);
 
-// Makes these the relation's rows, writing only those that differ.
-void replace_rows(const Layout& layout, Oid relation, const std::vector<Row>& rows);
+// Puts these in place of a relation's rows that the search finds, writing only those that differ.
+void replace_rows(const Layout& layout, const Search& search, const std::vector<Row>& rows);
 
 // The rest does the same with the structs of catalog/records.h.
 
@@ -125,12 +125,15 @@ constexpr Layout::Column column_for(const char* name, const std::optional<T>& /*
 }
 
 template <typename Record>
-Layout layout_of() {
-    Layout layout{Record::kTable, Record::kKeyColumns};
-    Record().each_column([&](const char* name, const auto& field) {
-        layout.columns.push_back(column_for(name, field));
-    });
-    return layout;
+const Layout& layout_of() {
+    static const Layout* const kLayout = [] {
+        auto* layout = new Layout{Record::kTable, Record::kKeyColumns};
+        Record().each_column([&](const char* name, const auto& field) {
+            layout->columns.push_back(column_for(name, field));
+        });
+        return layout;
+    }();
+    return *kLayout;
 }
 
 template <typename T>
@@ -226,7 +229,7 @@ void store(Oid relation, const std::vector<Record>& records) {
     for (const Record& record : records) {
         rows.push_back(to_row(record));
     }
-    replace_rows(layout_of<Record>(), relation, rows);
+    replace_rows(layout_of<Record>(), {relation}, rows);
 }
 
 } // namespace strata::catalog

@@ -6,9 +6,9 @@
 #include "kinds/kind.h"
 #include "kinds/time_range/shrinkage.h"
 #include "model/input_mapping.h"
+#include "pg/diff.h"
 #include "pg/relation.h"
 #include "plan/source_frontier.h"
-#include "publish/diff.h"
 #include "query/descriptions.h"
 #include "query/stored_query.h"
 #include "storage/partitions.h"
@@ -146,7 +146,7 @@ bool equals_query(const Model& model, Range intervals) {
         const auto stored = [&](pg::RowSink sink) {
             read_stored(model, intervals, SnapshotMode::statement, sink);
         };
-        diff(fresh, stored, fresh.columns(), differ, differ);
+        pg::diff(fresh, stored, fresh.columns(), differ, differ);
         fresh.release();
     });
     return is_equal;
@@ -260,7 +260,7 @@ void require_no_row_lost(const Model& model, Oid old, pg::Spool rows) {
         const pg::Spool given = groups_of([&](pg::RowSink sink) {
             Kind::of(model.definition).expected_rows(model, kWhole, sink);
         });
-        diff(
+        pg::diff(
             given, groups_of(rows), rows.columns(), [&](TupleTableSlot*) { return ++lost > 0; },
             [](TupleTableSlot*) { return false; });
     });

@@ -234,14 +234,9 @@ std::map<Oid, Fingerprint>& known_fingerprints() {
                 known->clear();
             }
         });
-        pg::call([] {
-            for (const int cache :
-                 {AGGFNOID, AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, ENUMOID, NAMESPACEOID,
-                  OPEROID, PROCOID, TSCONFIGMAP, TSDICTOID, TYPEOID}) {
-                CacheRegisterSyscacheCallback(
-                    cache, [](Datum, int, uint32) { known->clear(); }, 0);
-            }
-        });
+        pg::watch_catalogs({AGGFNOID, AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, ENUMOID,
+                            NAMESPACEOID, OPEROID, PROCOID, TSCONFIGMAP, TSDICTOID, TYPEOID},
+                           [](int) { known->clear(); });
     }
     pg::call([] { AcceptInvalidationMessages(); });
     return *known;

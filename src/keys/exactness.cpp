@@ -108,8 +108,7 @@ Obstacles obstacles_to_exactness(const Model& model, const Description& query) {
 }
 
 std::int64_t digest_of(const Model& model, const Description& query) {
-    std::string text = fmt("{} {}", pg::owner_of(model.id()),
-                           pg::call([&] { return nodeToString(query.query()); }));
+    std::string text = fmt("{} {}", pg::owner_of(model.id()), query.text());
     for (const Oid function : query.dependencies().functions) {
         if (function >= FirstNormalObjectId) {
             text += pg::catalog_text(PROCOID, function, Anum_pg_proc_prosrc) +

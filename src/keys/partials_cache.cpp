@@ -185,13 +185,8 @@ void PartialsCache::store(const RangeSet& kept, const RangeSet& dropped) const {
                 append_sized(blob, entry.subtotals);
             }
         }
-        if (!is_fresh_) {
-            catalog::kPartials.erase_if(model_.id(), number, number, SnapshotMode::latest,
-                                        [](std::int64_t) { return true; });
-        }
-        if (blob.size() > header || (number == 0 && page_count_ > 0)) {
-            catalog::kPartials.add(model_.id(), number, blob);
-        }
+        const bool is_needed = blob.size() > header || (number == 0 && page_count_ > 0);
+        catalog::kPartials.replace(model_.id(), number, is_needed ? blob : std::string_view());
     }
 }
 

@@ -1,5 +1,6 @@
 #include "pg/invalidation.h"
 
+#include <map>
 #include <vector>
 
 extern "C" {
@@ -17,6 +18,14 @@ void tell_relation_watchers(Datum /*unused*/, Oid relid) {
     }
 }
 
+std::multimap<int, CatalogWatcher>* catalog_watchers = nullptr;
+
+void tell_catalog_watchers(Datum /*unused*/, int cache, uint32 /*hash*/) {
+    for (auto [each, end] = catalog_watchers->equal_range(cache); each != end; ++each) {
+        each->second(cache);
+    }
+}
+
 } // namespace
 
 void watch_relations(RelationWatcher watcher) {
@@ -25,6 +34,18 @@ void watch_relations(RelationWatcher watcher) {
         call([] { CacheRegisterRelcacheCallback(tell_relation_watchers, 0); });
     }
     relation_watchers->push_back(watcher);
+}
+
+void watch_catalogs(std::initializer_list<int> caches, CatalogWatcher watcher) {
+    if (catalog_watchers == nullptr) {
+        catalog_watchers = new std::multimap<int, CatalogWatcher>;
+    }
+    for (const int cache : caches) {
+        if (!catalog_watchers->contains(cache)) {
+            call([&] { CacheRegisterSyscacheCallback(cache, tell_catalog_watchers, 0); });
+        }
+        catalog_watchers->emplace(cache, watcher);
+    }
 }
 
 } // namespace strata::pg

@@ -1,4 +1,4 @@
-// Hearing that a relation has changed, for code that caches something about it.
+// Hearing that a relation or another object has changed, for code that caches something about it.
 //
 // The server has room for ten relcache callbacks, and ends the connection that registers one more.
 // It uses some itself, and Citus most of the rest. So the whole library shares one.
@@ -14,5 +14,9 @@ using RelationWatcher = void (*)(Oid relid);
 
 // For the life of the process.
 void watch_relations(RelationWatcher watcher);
+
+// The same for the system caches, which have room for 64 callbacks in all.
+using CatalogWatcher = void (*)(int cache);
+void watch_catalogs(std::initializer_list<int> caches, CatalogWatcher watcher);
 
 } // namespace strata::pg

@@ -3,6 +3,7 @@
 #include "pg/class_rows.h"
 #include "pg/compat.h"
 #include "pg/deferred_triggers.h"
+#include "pg/kept_trees.h"
 #include "pg/moment.h"
 #include "pg/new_partitions.h"
 #include "pg/nodes.h"
@@ -48,7 +49,8 @@ ParamListInfo bind_args(const std::vector<Arg>& args) {
     }
     ParamListInfo params = makeParamList(static_cast<int>(args.size()));
     for (std::size_t i = 0; i < args.size(); ++i) {
-        params->params[i] = {args[i].value, args[i].is_null, PARAM_FLAG_CONST, args[i].type};
+        params->params[i] = {args[i].value, args[i].is_null, 0, args[i].type};
+        params->params[i].pflags = args[i].is_constant ? PARAM_FLAG_CONST : 0;
     }
     return params;
 }
@@ -62,7 +64,7 @@ QueryEnvironment* bind_tables(const Statement& statement) {
         table->md.name = pstrdup(name);
         table->md.tupdesc = spool.columns();
         table->md.enrtype = ENR_NAMED_TUPLESTORE;
-        table->md.enrtuples = static_cast<double>(spool.rows());
+        table->md.enrtuples = planned_rows(spool);
         table->reldata = spool.store();
         register_ENR(environment, table);
     }
@@ -76,10 +78,12 @@ Query* copy_of(const Query* query) {
 
 // This is where partitions are locked, and the tables of inlined functions.
 PlannedStmt* make_plan(Query* query, const Statement& statement) {
-    return call([&] {
-        return pg_plan_query(query, statement.text.c_str(),
-                             statement.parallel ? CURSOR_OPT_PARALLEL_OK : 0,
-                             bind_args(statement.args));
+    return kept_plan(query, statement, [&] {
+        return call([&] {
+            return pg_plan_query(query, statement.text.c_str(),
+                                 statement.parallel ? CURSOR_OPT_PARALLEL_OK : 0,
+                                 bind_args(statement.args));
+        });
     });
 }
 
@@ -144,18 +148,6 @@ void plan_and_run(Query* query, const Statement& statement, RowSink sink) {
 
 } // namespace
 
-Arg Arg::parse(Oid type, const std::optional<std::string>& text) {
-    if (!text) {
-        return {type, 0, true};
-    }
-    return {type, call([&] {
-                Oid function = InvalidOid;
-                Oid io_param = InvalidOid;
-                getTypeInputInfo(type, &function, &io_param);
-                return OidInputFunctionCall(function, pstrdup(text->c_str()), io_param, -1);
-            })};
-}
-
 Query* rewrite(Query* query) {
     return call([&] {
         List* rewritten = QueryRewrite(copy_of(query));
@@ -168,18 +160,20 @@ Query* rewrite(Query* query) {
 }
 
 Query* prepare(const Statement& statement) {
-    Query* query = nullptr;
-    with_settings({{"search_path", "pg_catalog, pg_temp"}}, [&] {
-        query = call([&] {
-            const int count = static_cast<int>(statement.args.size());
-            auto* types = static_cast<Oid*>(palloc(count * sizeof(Oid)));
-            std::ranges::transform(statement.args, types, &Arg::type);
-            const char* text = statement.text.c_str();
-            return parse_analyze_fixedparams(linitial_node(RawStmt, pg_parse_query(text)), text,
-                                             types, count, bind_tables(statement));
+    return kept_query(statement, [&] {
+        Query* query = nullptr;
+        with_settings({{"search_path", "pg_catalog, pg_temp"}}, [&] {
+            query = call([&] {
+                const int count = static_cast<int>(statement.args.size());
+                auto* types = static_cast<Oid*>(palloc(count * sizeof(Oid)));
+                std::ranges::transform(statement.args, types, &Arg::type);
+                const char* text = statement.text.c_str();
+                return parse_analyze_fixedparams(linitial_node(RawStmt, pg_parse_query(text)), text,
+                                                 types, count, bind_tables(statement));
+            });
         });
+        return rewrite(query);
     });
-    return rewrite(query);
 }
 
 void check_privileges(Query* query) {

@@ -3,34 +3,10 @@
 #pragma once
 
 #include "core/batches.h"
-#include "pg/rows.h"
-#include "pg/session.h"
+#include "pg/statement.h"
 #include "pg/text.h"
 
 namespace strata::pg {
-
-// A bound parameter. The planner sees it as a constant.
-struct Arg {
-    Oid type;
-    Datum value;
-    bool is_null = false;
-
-    // The value of the type that the text spells.
-    static Arg parse(Oid type, const std::optional<std::string>& text);
-};
-
-struct Statement {
-    std::string text{};
-    std::vector<Arg> args{};
-    std::vector<NamedSpool> tables{}; // spools that the text may name
-    SnapshotMode snapshot = SnapshotMode::latest;
-
-    // Only for a sink that writes to nothing but spools.
-    bool parallel = false;
-
-    // For an INSERT into one partition by way of its parent: the rows. See pg/deferred_triggers.h.
-    std::optional<Spool> routed{};
-};
 
 // The statement's tree, with views expanded and row security applied. Its unqualified names are
 // those of pg_catalog, whatever the search path, so that nobody's overload can stand in for one.

@@ -1,5 +1,7 @@
 #include "publish/in_place.h"
 
+#include <bit>
+
 #include "model/access.h"
 #include "pg/relation.h"
 #include "publish/subscribers.h"
@@ -13,6 +15,7 @@ namespace strata {
 namespace {
 
 constexpr std::size_t kAddressesPerStatement = 50'000;
+constexpr std::size_t kFewAddresses = 64;
 
 bool triggers_can_alter_writes(Oid table) {
     bool can_alter = false;
@@ -34,6 +37,32 @@ void execute_into(pg::Statement statement, const char* columns, std::optional<pg
     }
 }
 
+// Returns the array as SQL. A few addresses are a parameter each, so that the planner knows how
+// many they are and yet makes a plan that can be kept. The last is repeated up to a power of two.
+std::string bind_addresses(std::vector<ItemPointerData>& addresses, pg::Statement& statement) {
+    if (addresses.size() <= kFewAddresses) {
+        std::vector<std::string> names;
+        for (std::size_t i = 0; i < std::bit_ceil(addresses.size()); ++i) {
+            statement.args.push_back(
+                {.type = TIDOID,
+                 .value = PointerGetDatum(&addresses[std::min(i, addresses.size() - 1)]),
+                 .is_constant = false});
+            names.push_back(fmt("${}", statement.args.size()));
+        }
+        return fmt("ARRAY[{}]", join(names, ", "));
+    }
+    const ArrayType* array = pg::call([&] {
+        auto* elements = static_cast<Datum*>(palloc(sizeof(Datum) * addresses.size()));
+        for (std::size_t i = 0; i < addresses.size(); ++i) {
+            elements[i] = PointerGetDatum(&addresses[i]);
+        }
+        return construct_array(elements, static_cast<int>(addresses.size()), TIDOID,
+                               sizeof(ItemPointerData), false, TYPALIGN_SHORT);
+    });
+    statement.args.push_back({TIDARRAYOID, PointerGetDatum(array)});
+    return fmt("${}", statement.args.size());
+}
+
 void delete_at(const Model& model, const Leaf& leaf, std::vector<ItemPointerData>& addresses,
                std::optional<pg::Spool> deleted) {
     if (pg::relation_kind(leaf.table) == RELKIND_PARTITIONED_TABLE) {
@@ -45,18 +74,11 @@ void delete_at(const Model& model, const Leaf& leaf, std::vector<ItemPointerData
                  "Under strata.allow_writes, detach it and attach a plain table with the same rows."});
     }
     pg::with_scratch([&] {
-        const ArrayType* array = pg::call([&] {
-            auto* elements = static_cast<Datum*>(palloc(sizeof(Datum) * addresses.size()));
-            for (std::size_t i = 0; i < addresses.size(); ++i) {
-                elements[i] = PointerGetDatum(&addresses[i]);
-            }
-            return construct_array(elements, static_cast<int>(addresses.size()), TIDOID,
-                                   sizeof(ItemPointerData), false, TYPALIGN_SHORT);
-        });
         // An address means something only within one partition, which the range picks out.
-        pg::Statement remove{.args = {{TIDARRAYOID, PointerGetDatum(array)}}};
-        remove.text = fmt("DELETE FROM {} WHERE ctid = ANY ($1) AND {}", own_rows_of(model.id()),
-                          within(model, leaf.intervals, remove));
+        pg::Statement remove;
+        const std::string list = bind_addresses(addresses, remove);
+        remove.text = fmt("DELETE FROM {} WHERE ctid = ANY ({}) AND {}", own_rows_of(model.id()),
+                          list, within(model, leaf.intervals, remove));
         execute_into(remove, "*, ctid", deleted);
     });
     addresses.clear();

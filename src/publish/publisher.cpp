@@ -3,12 +3,12 @@
 #include <set>
 
 #include "catalog/locks.h"
+#include "pg/diff.h"
 #include "pg/locks.h"
 #include "pg/moment.h"
 #include "pg/relation.h"
 #include "pg/replication.h"
 #include "pg/settings.h"
-#include "publish/diff.h"
 #include "publish/history_writer.h"
 #include "publish/subscribers.h"
 #include "storage/parts.h"
@@ -75,7 +75,7 @@ bool Publisher::sample_calls_for_swap(const Leaf& leaf, pg::Spool fresh, std::in
     // The sides change places, so that the small one is held in memory.
     std::set<IntervalNo> touched;
     std::int64_t gone = 0;
-    diff(
+    pg::diff(
         sample, fresh, fresh.columns(), [](TupleTableSlot*) { return true; },
         [&](TupleTableSlot* row) {
             touched.insert(slices_.of(row).number);
@@ -98,7 +98,7 @@ bool Publisher::sample_calls_for_swap(const Leaf& leaf, pg::Spool fresh, std::in
 // interval has changed and that there are enough differences for a swap.
 bool Publisher::compare(const Leaf& leaf, pg::Spool fresh, const Delta& delta,
                         std::optional<std::int64_t> enough) {
-    if (enough && !diffs_in_memory(fresh) && sample_calls_for_swap(leaf, fresh, *enough)) {
+    if (enough && !pg::diffs_in_memory(fresh) && sample_calls_for_swap(leaf, fresh, *enough)) {
         return false;
     }
     std::size_t untouched = slices_.in(leaf.intervals).size();
@@ -115,7 +115,7 @@ bool Publisher::compare(const Leaf& leaf, pg::Spool fresh, const Delta& delta,
         delta.added.put(row);
         return true;
     };
-    return diff(fresh, stored, delta.removed.columns(), gone, come);
+    return pg::diff(fresh, stored, delta.removed.columns(), gone, come);
 }
 
 void Publisher::replace(const Leaf& leaf, pg::Spool fresh) {

@@ -5,13 +5,13 @@
 // at each call, so what is known of one lasts only until any relation, type or role changes.
 #include "query/descriptions.h"
 
+#include "catalog/change_log.h"
 #include "pg/invalidation.h"
 #include "query/stored_query.h"
 #include "shape/edits.h"
 #include "shape/inlining.h"
 
 extern "C" {
-#include <utils/inval.h>
 #include <utils/plancache.h>
 #include <utils/syscache.h>
 }
@@ -28,6 +28,7 @@ struct Described {
 struct DescriptionCache {
     std::map<Oid, Described> by_view;
     std::set<Oid> stale_views;
+    Oid change_log = catalog::change_log_table(); // which refreshes keep invalidating
     bool is_all_stale = false;
     bool are_bodies_stale = false;
 };
@@ -40,14 +41,14 @@ void note_changed_view(Oid relid) {
         description_cache->stale_views.insert(relid);
     }
     description_cache->is_all_stale |= relid == InvalidOid;
-    description_cache->are_bodies_stale = true;
+    description_cache->are_bodies_stale |= relid != description_cache->change_log;
 }
 
-void note_changed_function(Datum /*unused*/, int /*cache*/, uint32 /*hash*/) {
+void note_changed_function(int /*cache*/) {
     description_cache->is_all_stale = true;
 }
 
-void note_changed_name(Datum /*unused*/, int /*cache*/, uint32 /*hash*/) {
+void note_changed_name(int /*cache*/) {
     description_cache->are_bodies_stale = true;
 }
 
@@ -55,15 +56,9 @@ DescriptionCache& open_description_cache() {
     if (description_cache == nullptr) {
         description_cache = new DescriptionCache;
         pg::watch_relations(note_changed_view);
-        pg::call([] {
-            for (const auto cache : {PROCOID, OPEROID, CLAOID}) {
-                CacheRegisterSyscacheCallback(cache, note_changed_function, 0);
-            }
-            for (const auto cache :
-                 {AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, NAMESPACEOID, TYPEOID}) {
-                CacheRegisterSyscacheCallback(cache, note_changed_name, 0);
-            }
-        });
+        pg::watch_catalogs({PROCOID, OPEROID, CLAOID}, note_changed_function);
+        pg::watch_catalogs({AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, NAMESPACEOID, TYPEOID},
+                           note_changed_name);
     }
     return *description_cache;
 }

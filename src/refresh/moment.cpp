@@ -3,6 +3,7 @@
 #include "capture/marks.h"
 #include "catalog/change_log.h"
 #include "model/lock_order.h"
+#include "pg/kept_trees.h"
 #include "pg/locks.h"
 #include "pg/moment.h"
 #include "pg/relation.h"
@@ -44,7 +45,9 @@ void Moment::take(Assessor& assessor, pg::FunctionRef<bool()> body) const {
         }
     }
     for (bool is_done = false; !is_done;) {
-        pg::with_moment(tables, [&] { assessor.under_active_snapshot([&] { is_done = body(); }); });
+        pg::with_moment(tables, [&] {
+            assessor.under_active_snapshot([&] { pg::with_kept_trees([&] { is_done = body(); }); });
+        });
         if (!is_done) {
             assessor.forget();
         }

@@ -8,6 +8,13 @@ Query* Description::copy_of_query() const {
     return pg::call([&] { return copy_of(query()); });
 }
 
+const std::string& Description::text() const {
+    if (text_.empty()) {
+        text_ = pg::call([&] { return nodeToString(query()); });
+    }
+    return text_;
+}
+
 const Dependencies& Description::dependencies() const {
     if (!dependencies_) {
         dependencies_ = find_dependencies(shape_, origins_);

@@ -23,6 +23,9 @@ public:
     Query* query() const { return shape_.query(); }
     Query* copy_of_query() const;
 
+    // As nodeToString() gives it.
+    const std::string& text() const;
+
     const Shape& shape() const { return shape_; }
     const Origins& origins() const { return origins_; }
     const Dependencies& dependencies() const;
@@ -43,6 +46,7 @@ private:
     Origins origins_;
     MemoryContext memory_;
     std::unique_ptr<Description> written_;
+    mutable std::string text_;
     mutable std::optional<Dependencies> dependencies_;
     mutable std::optional<ClockUses> clock_;
     mutable std::optional<std::unique_ptr<Description>> inlined_; // null if it is this one

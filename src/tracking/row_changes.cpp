@@ -9,7 +9,6 @@
 
 extern "C" {
 #include <commands/trigger.h>
-#include <utils/inval.h>
 #include <utils/syscache.h>
 }
 
@@ -71,12 +70,7 @@ CachedReaders& cached_readers(Oid table) {
     if (reader_cache == nullptr) {
         reader_cache = new ReaderCache;
         pg::watch_relations(invalidate_cached);
-        pg::call([] {
-            for (const int roles : {AUTHOID, AUTHMEMROLEMEM}) {
-                CacheRegisterSyscacheCallback(
-                    roles, [](Datum, int, uint32) { invalidate_cached(InvalidOid); }, 0);
-            }
-        });
+        pg::watch_catalogs({AUTHOID, AUTHMEMROLEMEM}, [](int) { invalidate_cached(InvalidOid); });
     }
     ReaderCache& cache = *reader_cache;
     if (const auto found = cache.by_table.find(table);

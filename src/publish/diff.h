@@ -1,3 +1,0 @@
-#pragma once
-
-#include "pg/diff.h"
