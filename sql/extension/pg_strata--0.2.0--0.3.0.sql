@@ -32,6 +32,14 @@ ALTER TABLE strata.catalog_changes
     DROP CONSTRAINT catalog_changes_pkey,
     ADD PRIMARY KEY (model, capture, id);
 
+CREATE UNLOGGED TABLE strata.catalog_experience (
+    model regclass PRIMARY KEY,  -- or a layer
+    pace bigint NOT NULL,
+    lost_change bigint NOT NULL,
+    losses integer NOT NULL,
+    pause integer NOT NULL
+);
+
 CREATE TABLE strata.catalog_ledgers (
     model regclass PRIMARY KEY,
     intact boolean NOT NULL,

@@ -414,6 +414,15 @@ CREATE UNLOGGED TABLE strata.catalog_partials (
 ALTER TABLE strata.catalog_partials ENABLE ROW LEVEL SECURITY,
     ADD data bytea NOT NULL, ALTER data SET STORAGE PLAIN, ALTER data SET STATISTICS 0;
 
+-- See src/core/experience.h.
+CREATE UNLOGGED TABLE strata.catalog_experience (
+    model regclass PRIMARY KEY,  -- or a layer
+    pace bigint NOT NULL,
+    lost_change bigint NOT NULL,
+    losses integer NOT NULL,
+    pause integer NOT NULL
+);
+
 --
 -- Who may write the catalog.
 --

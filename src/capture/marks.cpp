@@ -105,12 +105,13 @@ public:
 
     void add_drafted_marks(Oid model, CommandId command, std::vector<Mark>& marks) const {
         for (const auto& [key, intervals] : draft_.marks_of(model, command)) {
-            const Oid input = key.tag == kDoubt ? InvalidOid : captures_[key.tag / 2].shape.input;
+            const Capture* capture = key.tag == kDoubt ? nullptr : &captures_[key.tag / 2];
+            const Oid input = capture == nullptr ? InvalidOid : capture->shape.input;
             marks.push_back({input,
                              Cause(input, key.tag % 2 != 0),
                              intervals,
                              key.tag / 2,
-                             0,
+                             capture == nullptr ? 0 : static_cast<int>(capture->bytes.size()),
                              true,
                              {key.tag}});
         }

@@ -2,6 +2,7 @@
 
 #include "catalog/blobs.h"
 #include "catalog/change_log.h"
+#include "catalog/experience.h"
 #include "catalog/fingerprints.h"
 #include "catalog/holdings.h"
 #include "catalog/input_columns.h"
@@ -194,10 +195,11 @@ void erase_model(Oid model) {
 }
 
 void forget_relations(const std::set<Oid>& dropped) {
-    // The update empties these two tables.
+    // The update empties these tables, or makes them.
     for (const Oid relid : awaits_update() ? std::set<Oid>() : dropped) {
         kCaptures.erase_all(relid);
         kPartials.erase_all(relid);
+        erase_experience(relid);
     }
     const auto is_dropped = [&](std::optional<Oid> relid) {
         return relid && dropped.contains(*relid);

@@ -14,6 +14,7 @@ constexpr double kCostOfReadingRow = 0.02;
 
 constexpr std::int64_t kPagesOfSmallInput = 16;
 constexpr int kMostUnusedFills = 2;
+constexpr double kRowsOfSmallLayers = 10'000;
 
 } // namespace
 
@@ -71,6 +72,10 @@ bool is_worth_keeping(Upkeep upkeep, const LayerProspect& layer) {
             (layer.cut != Cut::joined_rows || 2 * rows * kCostOfReadingRow <= layer.layer.cost));
 }
 
+bool are_dear_to_fill(const LayerHistory& history) {
+    return history.has_layers ? history.rows > kRowsOfSmallLayers : history.unused_fills > 0;
+}
+
 // Inputs that are reloaded before every refresh would have their layers filled for nothing.
 LayerTask choose_layer_task(Upkeep upkeep, const std::optional<LayerHistory>& history,
                             bool is_exact) {
@@ -83,9 +88,9 @@ LayerTask choose_layer_task(Upkeep upkeep, const std::optional<LayerHistory>& hi
     if (is_exact) {
         return history->has_layers ? LayerTask::follow : LayerTask::fill;
     }
-    return upkeep == Upkeep::finest || history->unused_fills < kMostUnusedFills
-               ? LayerTask::fill
-               : LayerTask::put_off;
+    const int most_fills = are_dear_to_fill(*history) ? 1 : kMostUnusedFills;
+    return upkeep == Upkeep::finest || history->unused_fills < most_fills ? LayerTask::fill
+                                                                          : LayerTask::put_off;
 }
 
 bool has_outgrown(const std::vector<std::int64_t>& then, const std::vector<std::int64_t>& now) {

@@ -78,6 +78,7 @@ struct LayerHistory {
     bool is_outgrown;   // by the inputs
     int unused_fills;   // since a change was last followed through them
     int builds_to_skip; // since one of them failed
+    double rows = 0;    // in all of them
 };
 
 enum class LayerTask {
@@ -86,6 +87,10 @@ enum class LayerTask {
     put_off, // drop them, until a build has changes that could be followed
     none,
 };
+
+// Whether filling the layers may take longer than the query does, or that is not known. A bulk
+// change is then no use of them, since it writes them anew too.
+bool are_dear_to_fill(const LayerHistory& history);
 
 // A build is exact if every change since the last one has left its rows.
 LayerTask choose_layer_task(Upkeep upkeep, const std::optional<LayerHistory>& history,

@@ -2,7 +2,9 @@
 
 #include <memory>
 
+#include "keys/exactness.h"
 #include "pg/diff.h"
+#include "pg/relation.h"
 
 namespace strata {
 namespace {
@@ -29,9 +31,10 @@ public:
     Netting(const Split& split, const catalog::Input& input)
         : columns_(*split.extent_of(input.input).captured),
           reader_(input.input, columns_, compared_columns(split, input)),
-          net_(capture::captured_row_columns(input.input, columns_)),
-          came_(pg::extend_columns(net_.columns(), {{"likeness", BYTEAOID}, {"marked", INT4OID}})),
-          went_(came_.columns()), values_(came_.columns()->natts),
+          net_(capture::captured_row_columns(input.input, columns_), work_mem / 3),
+          came_(pg::extend_columns(net_.columns(), {{"likeness", BYTEAOID}, {"marked", INT4OID}}),
+                work_mem / 3),
+          went_(came_.columns(), work_mem / 3), values_(came_.columns()->natts),
           nulls_(std::make_unique<bool[]>(values_.size())) {}
 
     // Returns false if the capture cannot be read.
@@ -86,6 +89,35 @@ private:
 };
 
 } // namespace
+
+// A row takes at least a byte, so small captures need not be read.
+bool is_bulk_change(const Model& model, const std::vector<capture::Mark>& marks) {
+    return std::ranges::any_of(model.inputs, [&](const catalog::Input& input) {
+        std::map<std::pair<bool, std::int64_t>, const capture::Mark*> captures;
+        std::int64_t bytes = 0;
+        for (const capture::Mark& mark : marks) {
+            if (mark.input == input.input &&
+                captures.try_emplace({mark.is_drafted, mark.capture}, &mark).second) {
+                bytes += mark.bytes;
+            }
+        }
+        const auto are_too_many = [&](std::int64_t rows) {
+            return rows > 0 && core::reaches_too_far(upkeep_of(model.definition), rows,
+                                                     pg::estimated_rows(input.input));
+        };
+        if (!are_too_many(bytes)) {
+            return false;
+        }
+        std::int64_t rows = 0;
+        capture::RowReader reader(input.input, {});
+        return std::ranges::any_of(captures, [&](const auto& each) {
+            if (const std::optional<std::string> capture = capture::rows_of(*each.second)) {
+                reader.read(*capture, [&](const Datum*, const bool*) { rows += 1; });
+            }
+            return are_too_many(rows);
+        });
+    });
+}
 
 CapturedRows load_captured_rows(const Model& model, const Split& split,
                                 const std::vector<capture::Mark>& marks,

@@ -23,4 +23,7 @@ struct CapturedRows {
 CapturedRows load_captured_rows(const Model& model, const Split& split,
                                 const std::vector<capture::Mark>& marks, const RangeSet& intervals);
 
+// Whether so many rows of some input have changed that they are not worth following.
+bool is_bulk_change(const Model& model, const std::vector<capture::Mark>& marks);
+
 } // namespace strata

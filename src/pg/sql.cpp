@@ -11,6 +11,7 @@
 #include "pg/remote.h"
 #include "pg/spools_as_values.h"
 #include "pg/stand_ins.h"
+#include "pg/watchdog.h"
 
 extern "C" {
 #include <executor/spi.h>
@@ -98,6 +99,7 @@ void run_plan(PlannedStmt* plan, const Statement& statement, RowSink sink) {
             CreateQueryDesc(plan, statement.text.c_str(), GetActiveSnapshot(), InvalidSnapshot,
                             &receiver.base, bind_args(statement.args), bind_tables(statement), 0);
         ExecutorStart(started, 0);
+        watch_plan(started->planstate);
         return started;
     });
     fire_triggers_at_end(running, statement.routed);

@@ -15,10 +15,20 @@ std::vector<Patch> empty_patches(const BuildPlan& plan) {
     std::vector<Patch> patches;
     patches.reserve(leaves.size());
     for (const Leaf& leaf : leaves) {
-        patches.push_back(
-            {leaf, Delta(plan.query->model(), work_mem / static_cast<int>(leaves.size()))});
+        patches.push_back({leaf, Delta(plan.query->model(),
+                                       memory_for_patches() / static_cast<int>(leaves.size()))});
     }
     return patches;
+}
+
+// Returns their intervals.
+RangeSet recompute_keys(const BuildPlan& plan, const KeyWork& work, Patcher& patcher) {
+    RangeSet intervals;
+    for (const KeyedIntervals& call : work.calls) {
+        patcher.recompute(call);
+        intervals |= plan.query->intervals_of(call);
+    }
+    return intervals;
 }
 
 void compute_patches(const BuildPlan& plan, Computed& computed) {
@@ -28,18 +38,26 @@ void compute_patches(const BuildPlan& plan, Computed& computed) {
         computed.partials.emplace(model, *plan.merge, *plan.digest);
     }
     Patcher patcher(plan, plan.keeps_partials ? &*computed.partials : nullptr);
-    const Merged merged =
-        merge_changes(plan, computed.partials ? &*computed.partials : nullptr, patcher);
-    const KeyWork fallback = plan_keys(plan, plan.deltas - merged.intervals, merged);
+    Merged merged;
+    KeyWork fallback;
+    RangeSet keyed;
+    if (computed.trial.is_given_up()) {
+        const RangeSet left =
+            (plan.deltas | plan.keys.reached) - plan.keys.whole - plan.keys.all_keys;
+        fallback = plan_keys(plan, left, {.too_large = left});
+    } else {
+        computed.trial.watch([&] {
+            merged =
+                merge_changes(plan, computed.partials ? &*computed.partials : nullptr, patcher);
+            fallback = plan_keys(plan, plan.deltas - merged.intervals, merged);
+            keyed = recompute_keys(plan, plan.keys, patcher);
+            keyed |= recompute_keys(plan, fallback, patcher);
+        });
+    }
     computed.dismissed = merged.intervals - merged.with_groups;
     RangeSet reached;
     RangeSet whole;
-    RangeSet keyed;
-    for (const KeyWork* work : {&plan.keys, &fallback}) {
-        for (const KeyedIntervals& call : work->calls) {
-            patcher.recompute(call);
-            keyed |= plan.query->intervals_of(call);
-        }
+    for (const KeyWork* work : {&plan.keys, &std::as_const(fallback)}) {
         patcher.recompute_all(work->all_keys);
         scope.recomputed |= work->all_keys;
         reached |= work->reached;
@@ -62,12 +80,12 @@ void compute_patches(const BuildPlan& plan, Computed& computed) {
 } // namespace
 
 Computed compute(const BuildPlan& plan) {
-    Computed computed{.scope = {.whole = plan.owed}, .error = plan.error};
+    Computed computed{.scope = {.whole = plan.owed}, .trial = plan.trial, .error = plan.error};
     const Instant started_at = pg::clock_now();
     if (!plan.patchable.empty()) {
         computed.scope.patches = empty_patches(plan);
         const auto patch = [&] { pg::with_scratch([&] { compute_patches(plan, computed); }); };
-        computed.error = pg::attempt([&] { pg::with_clock(plan.clock, patch); });
+        computed.error = computed.trial.attempt([&] { pg::with_clock(plan.clock, patch); });
     }
     computed.query_micros = plan.query_micros + (pg::clock_now() - started_at);
     if (computed.error) {

@@ -28,6 +28,7 @@ struct Computed {
     // For a query that has been cut into layers: its rows, if it goes whole.
     std::optional<pg::Spool> rows{};
 
+    Trial trial{};
     std::optional<pg::Report> error{}; // why all intervals go whole, if that is for an error
     std::int64_t query_micros = 0;
 };

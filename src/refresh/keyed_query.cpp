@@ -66,6 +66,12 @@ double KeyedQuery::cost_of(const KeyedIntervals& call) const {
     });
 }
 
+double KeyedQuery::cost_of_whole(const RangeSet& intervals, const pg::Statement& statement) const {
+    return scaled_cost(intervals, [&](const RangeSet& batch) {
+        return pg::estimate(limit(unrestricted(), batch), statement);
+    });
+}
+
 std::vector<KeyedIntervals> KeyedQuery::cheapest(std::vector<KeyedIntervals> calls,
                                                  const RangeSet& intervals) const {
     const core::Upkeep upkeep = upkeep_of(model_.definition);
@@ -94,11 +100,8 @@ std::vector<KeyedIntervals> KeyedQuery::cheapest(std::vector<KeyedIntervals> cal
     core::KeyCosts costs{std::ssize(calls), cost_of(*by_size[calls.size() / 2]), 0, 0};
     costs.one_call_for_all = calls.size() == 1 ? costs.typical_call : cost_of(all);
     if (upkeep != core::Upkeep::finest) {
-        const auto whole = [&](const RangeSet& batch) {
-            return pg::estimate(limit(unrestricted(), batch), {.parallel = true});
-        };
-        costs.whole =
-            scaled_cost(intervals, whole) + core::kCostOfComparing * stored_rows(intervals);
+        costs.whole = cost_of_whole(intervals, {.parallel = true}) +
+                      core::kCostOfComparing * stored_rows(intervals);
     }
     const core::KeyPlan choice = core::choose_key_plan(upkeep, costs);
     if (choice != core::KeyPlan::separate_calls) {

@@ -34,8 +34,9 @@ public:
 
     void read_stored(const KeyedIntervals& call, pg::RowSink sink) const;
 
-    // An estimate.
+    // Estimates.
     double stored_rows(const RangeSet& intervals) const;
+    double cost_of_whole(const RangeSet& intervals, const pg::Statement& statement) const;
 
 private:
     double cost_of(const KeyedIntervals& call) const;

@@ -3,11 +3,13 @@
 #include "capture/rows.h"
 #include "catalog/log.h"
 #include "core/layers.h"
+#include "keys/captured_rows.h"
 #include "keys/exactness.h"
 #include "layers/filling.h"
 #include "pg/diff.h"
 #include "pg/fixed_clock.h"
 #include "pg/moment.h"
+#include "pg/relation.h"
 #include "pg/time.h"
 #include "refresh/log_entries.h"
 #include "storage/layer_tables.h"
@@ -80,6 +82,7 @@ private:
         const std::unique_ptr<BuildPlan> plan = plan_with(layer, outline_, false, {});
         const Computed computed = compute_step(layer, *plan);
         store_partials(layer.model, computed);
+        computed.trial.conclude(computed.scope);
         return computed.rows                    ? *computed.rows
                : computed.scope.patches.empty() ? pg::Spool(layer.model.columns().row())
                                                 : computed.scope.patches.front().delta.added;
@@ -109,6 +112,7 @@ private:
             write_to_layer(model.id(), delta.removed, delta.added);
             marks_.push_back(mark_for(model, delta));
         }
+        computed.trial.conclude(computed.scope);
     }
 
     // A build that has changed no more than layers is still a build, and is logged as one.
@@ -139,12 +143,17 @@ std::optional<core::LayerHistory> history_of(const Model& model,
     if (!record) {
         return std::nullopt;
     }
+    double rows = 0;
+    for (const Oid table : record->tables) {
+        rows += pg::relation_kind(table) == '\0' ? 0 : pg::estimated_rows(table);
+    }
     return core::LayerHistory{.has_layers = !record->tables.empty(),
                               .is_outgrown =
                                   !record->sizes.empty() &&
                                   core::has_outgrown(record->sizes, layers::sizes_of_inputs(model)),
                               .unused_fills = record->unused_fills,
-                              .builds_to_skip = record->builds_to_skip};
+                              .builds_to_skip = record->builds_to_skip,
+                              .rows = rows};
 }
 
 // Counts the builds that are to go without layers. After the last, they are chosen again.
@@ -234,8 +243,11 @@ LayeredBuild compute_through_layers(const Model& model, const BuildPlan& outline
     if (record && record->digest != *outline.digest) {
         record.reset();
     }
+    const std::optional<core::LayerHistory> history = history_of(model, record);
+    const bool is_bulk =
+        history && core::are_dear_to_fill(*history) && is_bulk_change(model, outline.marks);
     const LayerTask task =
-        core::choose_layer_task(upkeep, history_of(model, record), !outline.exact.empty());
+        core::choose_layer_task(upkeep, history, !outline.exact.empty() && !is_bulk);
     if (task == LayerTask::none) {
         skip_build(*record);
         return {};

@@ -13,7 +13,8 @@ std::vector<Restricted> queries_for_keys(const BuildPlan& plan, const KeyValues&
 
 Patcher::Patcher(const BuildPlan& plan, PartialsCache* cache)
     : plan_(plan), query_(*plan.query), model_(query_.model()), cache_(cache),
-      fresh_(model_.columns().row()), stored_(model_.columns().addressed_row()) {
+      fresh_(model_.columns().row(), memory_for_patches()),
+      stored_(model_.columns().addressed_row(), memory_for_patches()) {
 }
 
 // A row outside its batch is an error here, and the whole build then explains it.
@@ -118,7 +119,7 @@ bool Patcher::has_more_rows_than(const Slice& slice) const {
 }
 
 RangeSet Patcher::compare(const RangeSet& intervals, std::vector<Patch>& patches) const {
-    const Delta delta(model_);
+    const Delta delta(model_, memory_for_patches());
     Slices slices(model_.time_axis, intervals);
     fresh_([&](TupleTableSlot* row) { return ++slices.of(row).fresh > 0; });
     const auto gone = [&](TupleTableSlot* row) {

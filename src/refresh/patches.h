@@ -8,6 +8,11 @@
 
 namespace strata {
 
+// In kB, for each of the six spools that rows pass through on their way into a patch.
+inline int memory_for_patches() {
+    return work_mem / 6;
+}
+
 // The queries that the plan runs for some keys of a batch of intervals.
 std::vector<Restricted> queries_for_keys(const BuildPlan& plan, const KeyValues& keys,
                                          const RangeSet& batch);

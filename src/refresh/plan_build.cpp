@@ -26,6 +26,11 @@ void plan_patches(const Model& model, BuildPlan& plan) {
     const bool has_time_passed = model.ledger.clock && model.ledger.clock != plan.clock;
     const RangeSet marked =
         has_time_passed ? exact : exact & core::all_intervals_of(capture::changes_in(plan.marks));
+    if (plan.trial.is_given_up()) {
+        plan.deltas = {};
+        plan.keys = plan_keys(plan, marked, {.too_large = marked});
+        return;
+    }
     plan.deltas = plan.merge && merges_crossings(*plan.merge, plan.passage)
                       ? marked & plan.patchable
                       : RangeSet();
@@ -34,7 +39,7 @@ void plan_patches(const Model& model, BuildPlan& plan) {
             plan.deltas -= mark.intervals;
         }
     }
-    plan.keys = plan_keys(plan, marked - plan.deltas);
+    plan.trial.watch([&] { plan.keys = plan_keys(plan, marked - plan.deltas); });
 }
 
 // A full model's first build goes by way of its partial aggregates, so that a delta serves its very
@@ -82,10 +87,11 @@ void refine_plan(const Model& model, BuildPlan& plan) {
     plan.merge = Merge::of(model, *plan.split);
     plan.patchable = plan.exact & plan.owed;
 
+    plan.trial = Trial(model, *plan.split, plan.patchable, plan.marks);
     if (!plan.patchable.empty()) {
         const Instant started_at = pg::clock_now();
-        plan.error =
-            pg::attempt([&] { pg::with_clock(plan.clock, [&] { plan_patches(model, plan); }); });
+        plan.error = plan.trial.attempt(
+            [&] { pg::with_clock(plan.clock, [&] { plan_patches(model, plan); }); });
         plan.query_micros = pg::clock_now() - started_at;
     } else if (!model.time_axis && model.ledger.built.empty() && plan.merge &&
                plan.merge->needs_partials()) {

@@ -13,6 +13,7 @@
 #include "query/passage.h"
 #include "refresh/focus.h"
 #include "refresh/keyed_query.h"
+#include "refresh/trial.h"
 
 namespace strata {
 
@@ -45,6 +46,7 @@ struct BuildPlan {
 
     std::unique_ptr<const Split> split{}; // unless the model is kept whole
     std::optional<Merge> merge{};
+    Trial trial{};
 
     // The owed intervals that need not be built whole. What follows is set only if there are any.
     RangeSet patchable{};

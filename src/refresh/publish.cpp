@@ -61,6 +61,7 @@ void record(Build& build, const BuildPlan& plan, const Computed& computed) {
     store_partials(model, computed);
 
     consume_marks(build, plan, computed);
+    computed.trial.conclude(computed.scope);
     model.save();
 }
 

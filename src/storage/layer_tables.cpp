@@ -1,6 +1,7 @@
 #include "storage/layer_tables.h"
 
 #include "catalog/blobs.h"
+#include "catalog/experience.h"
 #include "catalog/layers.h"
 #include "catalog/update.h"
 #include "core/format.h"
@@ -151,6 +152,7 @@ void write_to_layer(Oid table, pg::Spool removed, pg::Spool added) {
 
 void drop_layer_table(Oid table) {
     catalog::kPartials.erase_all(table);
+    catalog::erase_experience(table);
     const ObjectAddress address{RelationRelationId, table, 0};
     pg::call([&] {
         AcquireDeletionLock(&address, 0);

@@ -31,6 +31,9 @@ double cost_of_like_builds(Bench& bench, const std::string& upkeep, const std::s
 
 void compare_with_whole(Bench& bench, const std::string& title, const std::string& setup,
                         const std::string& query, const Change& change) {
+    if (title.find(bench.options.query) == std::string::npos) {
+        return;
+    }
     const double chosen = cost_of_like_builds(bench, "auto", setup, query, change);
     const double whole = cost_of_like_builds(bench, "whole", setup, query, change);
     std::cout << "| " << title << " | " << duration(chosen) << " | " << duration(whole) << " | "
@@ -58,12 +61,20 @@ void never_worse(Bench& bench) {
 
     const Change all_rows = [](int) { return "UPDATE orders SET amount = amount + 1"; };
     const std::string fewer =
-        "DELETE FROM orders WHERE id > " + std::to_string(bench.scaled(60'000));
+        "ALTER TABLE orders RENAME TO all_orders; CREATE TABLE orders AS TABLE all_orders LIMIT " +
+        std::to_string(bench.scaled(60'000));
     compare_with_whole(bench, "all rows change, sums", fewer,
                        "SELECT customer, sum(amount) AS total FROM orders GROUP BY 1", all_rows);
     compare_with_whole(
         bench, "all rows change, medians", fewer,
         "SELECT customer, percentile_disc(0.5) WITHIN GROUP (ORDER BY amount) AS median FROM orders GROUP BY 1",
+        all_rows);
+    compare_with_whole(bench, "all rows change, through a layer of groups", fewer,
+                       "SELECT customer, rank() OVER (ORDER BY sum(amount)) FROM orders GROUP BY 1",
+                       all_rows);
+    compare_with_whole(
+        bench, "all rows change, through a layer of rows", fewer,
+        "SELECT id, sum(amount) OVER (PARTITION BY customer ORDER BY at, id) AS so_far FROM orders",
         all_rows);
 }
 

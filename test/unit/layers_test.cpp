@@ -65,6 +65,9 @@ TEST_CASE("layers that no change uses are filled twice, and then put off", "[lay
     CHECK(task({true, false, 1, 0}, true) == LayerTask::follow);
     CHECK(task({true, false, 1, 0}, false) == LayerTask::fill);
     CHECK(task({true, false, 2, 0}, false) == LayerTask::put_off);
+    CHECK(task({true, false, 0, 0, 1e6}, false) == LayerTask::fill);
+    CHECK(task({true, false, 1, 0, 1e6}, false) == LayerTask::put_off);
+    CHECK(task({false, false, 1, 0}, false) == LayerTask::put_off);
     CHECK(task({false, false, 2, 0}, true) == LayerTask::fill);
     CHECK(task({false, false, 0, 0}, false) == LayerTask::none);
     CHECK(task({false, false, 0, 3}, true) == LayerTask::none);

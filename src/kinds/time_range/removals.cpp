@@ -29,8 +29,7 @@ Removals removals_from(const Model& reader, const catalog::Input& input) {
     }
     for (const capture::Mark& mark : marks) {
         if (mark.input != InvalidOid && removes(mark.cause)) {
-            removals.bytes +=
-                mark.is_drafted ? std::ssize(capture::rows_of(mark).value_or("")) : mark.bytes;
+            removals.bytes += mark.bytes;
         }
     }
     const bool vouches = input.tracked && reader.ledger.restated.empty();
