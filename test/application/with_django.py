@@ -21,6 +21,7 @@ from django.test import TestCase, TransactionTestCase
 
 DEPLOY = """
     CALL strata.materialize('doubled', 'SELECT o.*, amount * 2 AS twice FROM shop_order o', or_replace => true);
+    SELECT strata.create_live_view('doubled', 'doubled_live');
     SELECT strata.create_model('daily', 'SELECT day, sum(amount) AS total FROM shop_order GROUP BY 1',
         'day', '1 day', '2025-01-01', stop => '2025-01-05', or_replace => true);
     SELECT strata.create_live_view('daily', 'daily_live');
@@ -46,6 +47,26 @@ class Order(models.Model):
 
     class Meta:
         db_table = "shop_order"
+
+
+class Twice(models.Model):
+    store = models.CharField(max_length=50)
+    twice = models.BigIntegerField()
+
+    class Meta:
+        abstract = True
+
+
+class Doubled(Twice):
+    class Meta:
+        managed = False
+        db_table = "doubled"
+
+
+class DoubledLive(Twice):
+    class Meta:
+        managed = False
+        db_table = "doubled_live"
 
 
 class Total(models.Model):
@@ -82,7 +103,8 @@ def migrate():
         with connection.schema_editor() as editor:
             state = migration.apply(state, editor)
         execute(DEPLOY)
-        assert execute("TABLE doubled") == execute("SELECT *, amount * 2 FROM shop_order"), operation
+        for relation in "doubled", "doubled_live":
+            assert execute(f"TABLE {relation}") == execute("SELECT *, amount * 2 FROM shop_order"), operation
     assert execute("SELECT store, twice FROM doubled") == [("north", 14)]
     execute("TRUNCATE shop_order, daily")
 
@@ -92,9 +114,17 @@ class Reads:
         for amount in range(1, 21):
             Order.objects.create(day=datetime.date(2025, 1, day), store="a long name", amount=amount)
         self.assertEqual([row.total for row in DailyLive.objects.all()], [210])
+        twice = list(range(2, 42, 2))
+        self.assertEqual([row.twice for row in DoubledLive.objects.order_by("id")], twice)
         execute("SELECT strata.refresh('daily'), strata.refresh('doubled')")
         self.assertEqual([(row.day.day, row.total) for row in Daily.objects.all()], [(day, 210)])
-        self.assertEqual(execute("SELECT sum(twice) FROM doubled"), [(420,)])
+        self.assertEqual([row.twice for row in Doubled.objects.order_by("id")], twice)
+
+        last = Order.objects.get(amount=20)
+        last.store = "saved"
+        last.save()
+        self.assertEqual(DoubledLive.objects.get(id=last.id).store, "saved")
+        self.assertEqual(Doubled.objects.get(id=last.id).store, "a long name")
 
     def test_first_day(self):
         self.sell_and_read(1)

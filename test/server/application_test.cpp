@@ -74,6 +74,7 @@ bool has_dbt() {
 TEST_CASE("a deploy script takes over a schema that was dumped before it ran") {
     const std::string script = R"(
         CALL strata.materialize('doubled', 'SELECT o.*, amount * 2 AS twice FROM orders o', or_replace => true);
+        SELECT strata.create_live_view('doubled', 'doubled_live');
         SELECT strata.create_model('daily', 'SELECT o.*, at::date AS day FROM orders o',
             'day', '1 day', '2025-01-01', stop => '2025-01-05', or_replace => true);
         SELECT strata.create_live_view('daily', 'daily_live');
@@ -95,6 +96,7 @@ TEST_CASE("a deploy script takes over a schema that was dumped before it ran") {
     for (Database* each : {&db, &restored}) {
         each->exec(script);
         each->exec("INSERT INTO orders VALUES ('2025-01-02', 'north', 7)");
+        CHECK(each->rows("TABLE doubled_live") == each->rows("SELECT *, 14 FROM orders"));
         each->exec("CALL strata.run()");
         CHECK(each->rows("TABLE doubled") == each->rows("SELECT *, 14 FROM orders"));
         CHECK(each->rows("TABLE daily") == each->rows("SELECT *, at::date FROM orders"));
