@@ -25,12 +25,18 @@ constexpr const char* kFirstDay = "2024-12-29";
 constexpr const char* kLastDay = "2025-01-02";
 constexpr const char* kEndOfDays = "2025-01-03";
 
+int rounds_in_trial() {
+    return generator_setting("STRATA_GENERATOR_ROUNDS", 10);
+}
+
 struct GeneratedModel {
     std::string name;
     GeneratedQuery generated;
-    bool has_live_view = false;
-    bool is_read = false;  // by another model
-    bool is_wrong = false; // and so has been reported
+    bool reads_model = false;
+    bool reads_days = false;         // of a time-range model, directly or through others
+    std::optional<Rows> live_rows{}; // as they were just before a refresh
+    bool is_read = false;            // by another model
+    bool is_wrong = false;           // and so has been reported
 
     // The coarsest scope that its builds may have: now, and once its partial aggregates are lost.
     Scope promise = Scope::whole;
@@ -59,7 +65,7 @@ public:
         while (std::ssize(models_) < queries) {
             add_model();
         }
-        const int rounds = generator_setting("STRATA_GENERATOR_ROUNDS", 10);
+        const int rounds = rounds_in_trial();
         for (int round = 0; round < rounds; ++round) {
             CAPTURE(round);
             journal_.clear();
@@ -164,17 +170,13 @@ private:
             return;
         }
 
-        // A live view reads other time-range models live too, which the query does not.
-        model.has_live_view = model.generated.is_by_day;
         for (GeneratedModel& earlier : models_) {
             if ((model.generated.views + query.sql).find(earlier.name + " ") != std::string::npos) {
-                earlier.is_read = true;
-                model.has_live_view &= !earlier.generated.is_by_day;
+                earlier.is_read = model.reads_model = true;
+                model.reads_days |= earlier.generated.is_by_day || earlier.reads_days;
             }
         }
-        if (model.has_live_view) {
-            db_.exec("SELECT strata.create_live_view($1, $2)", {model.name, model.name + "_live"});
-        }
+        db_.exec("SELECT strata.create_live_view($1, $2)", {model.name, model.name + "_live"});
         refresh(db_, model);
         take_promises(model);
 
@@ -188,14 +190,17 @@ private:
         models_.push_back(std::move(model));
     }
 
-    // What advise says is a promise too. A delta may fall back to keys, so there must be a key.
+    // What advise says is a promise too. A delta may fall back to keys, so there must be a key,
+    // which one step through layers may lack.
     void take_promises(GeneratedModel& model) {
         if (model.generated.is_by_day) {
             return;
         }
-        const bool is_keyed = db_.number("SELECT (bool_and(scope = 'keys') IS TRUE)::int "
-                                         "FROM strata.advise($1) WHERE input <> $1::regclass",
-                                         {model.name}) == 1;
+        const bool is_keyed =
+            db_.number("SELECT (bool_and(scope = 'keys') IS TRUE AND NOT EXISTS ("
+                       "SELECT FROM strata.layers WHERE model = $1::regclass))::int "
+                       "FROM strata.advise($1) WHERE input <> $1::regclass",
+                       {model.name}) == 1;
         model.lesser_promise = is_keyed ? Scope::keys : Scope::whole;
         model.promise = std::min(model.generated.promise, model.lesser_promise);
     }
@@ -228,8 +233,16 @@ private:
         }
     }
 
+    Rows rows_in(Connection& session, const GeneratedModel& model, const std::string& select) {
+        return session.column(text_of(model, select), {kFirstDay, end_});
+    }
+
     void compare(GeneratedModel& model, const std::string& relation, const Rows& expected) {
-        const Rows found = db_.column(text_of(model, "TABLE " + relation), {kFirstDay, end_});
+        compare(model, relation, rows_in(db_, model, "TABLE " + relation), expected);
+    }
+
+    void compare(GeneratedModel& model, const std::string& relation, const Rows& found,
+                 const Rows& expected) {
         if (found == expected || model.is_wrong) {
             return;
         }
@@ -247,12 +260,49 @@ private:
                             << joined(journal_, "\n"));
     }
 
+    // A live view has the days that no refresh has come to.
+    bool ends_as_stored(const GeneratedModel& model) const {
+        return !model.reads_days || end_ == kEndOfDays;
+    }
+
+    // The whole view, and its rows with one value in some column.
+    void check_live_view(Connection& session, GeneratedModel& model) {
+        const Relation& query = model.generated.query;
+        const std::string view = model.name + "_live";
+        compare(model, view, rows_in(session, model, "TABLE " + view),
+                rows_in(session, model, query.sql));
+
+        const std::string& column = query.columns.at(dice_.below(std::ssize(query.columns))).sql;
+        for (const std::string& condition :
+             session.column("SELECT format(' WHERE %s = %L', $1::text, " + column + ") FROM " +
+                                model.name + " ORDER BY 1 OFFSET $2 LIMIT 1",
+                            {column, dice_.below(3)})) {
+            compare(model, view + condition,
+                    rows_in(session, model, "SELECT * FROM " + view + condition),
+                    rows_in(session, model, "SELECT * FROM (" + query.sql + ") q" + condition));
+        }
+    }
+
+    // A live view reads other models live too. The query gives those rows once they are refreshed.
     void check_live_views() {
         for (GeneratedModel& model : models_) {
-            if (model.has_live_view) {
-                compare(model, model.name + "_live", rows_of_query(model));
+            if (!model.reads_model) {
+                check_live_view(db_, model);
+            } else if (ends_as_stored(model)) {
+                model.live_rows = rows_in(db_, model, "TABLE " + model.name + "_live");
             }
         }
+    }
+
+    void check_own_writes() {
+        Connection& session = writer_.connection();
+        session.exec("SAVEPOINT zone; SET LOCAL timezone = " + quote_literal(zone_));
+        for (GeneratedModel& model : models_) {
+            if (!model.reads_model && dice_.percent(30)) {
+                check_live_view(session, model);
+            }
+        }
+        session.exec("ROLLBACK TO zone");
     }
 
     // What its owner may do to a model that has changes waiting.
@@ -277,6 +327,7 @@ private:
     void refresh_and_check() {
         std::vector<GeneratedModel*> refreshed;
         for (GeneratedModel& model : models_) {
+            const std::optional<Rows> live_rows = std::exchange(model.live_rows, std::nullopt);
             if (!model.is_read && dice_.percent(8)) {
                 continue;
             }
@@ -285,7 +336,10 @@ private:
             refreshed.push_back(&model);
             const Rows expected = rows_of_query(model);
             compare(model, model.name, expected);
-            if (model.has_live_view && dice_.percent(25)) {
+            if (live_rows) {
+                compare(model, model.name + "_live", *live_rows, expected);
+            }
+            if (ends_as_stored(model) && dice_.percent(25)) {
                 compare(model, model.name + "_live", expected);
             }
         }
@@ -325,6 +379,8 @@ private:
             GROUP BY scope UNION ALL
             SELECT 'queries with a build by key or delta', count(DISTINCT model) FROM later
             WHERE scope <> 'whole' UNION ALL
+            SELECT 'queries with layers and a build by key or delta', count(DISTINCT model) FROM later
+            WHERE scope <> 'whole' AND model IN (SELECT model FROM strata.layers) UNION ALL
             SELECT 'deltas of ' || what, count(*) FROM later, LATERAL (VALUES
                 ('full models', period IS NULL), ('intervals', period IS NOT NULL),
                 ('open intervals', reason = 'partial'),
@@ -448,6 +504,7 @@ private:
             if (dice_.percent(60)) {
                 writer_.write(table);
             }
+            check_own_writes();
             writer_.exec(dice_.percent(80) ? "COMMIT" : "ROLLBACK");
         } else {
             commit_some(table);
@@ -530,8 +587,10 @@ TEST_CASE("random queries stay equal to their models under random writes", "[key
 
     // Whole builds alone would be right too.
     CHECK(total["queries with a build by key or delta"] > total["queries"] / 2);
-    CHECK(total["refreshes that had to be deltas"] > total["queries"] / 2);
-    CHECK(total["refreshes that had to be by key or delta"] > total["queries"] / 4);
+    CHECK(total["queries with layers and a build by key or delta"] > total["queries"] / 8);
+    const long long refreshes = total["queries"] * rounds_in_trial();
+    CHECK(total["refreshes that had to be deltas"] > refreshes / 25);
+    CHECK(total["refreshes that had to be by key or delta"] > refreshes / 50);
     CHECK(total["queries with a build of scope keys"] > total["queries"] / 4);
     CHECK(total["queries with a build of scope delta"] > total["queries"] / 6);
     for (const std::string kind :
