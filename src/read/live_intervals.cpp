@@ -23,7 +23,7 @@ RangeSet stale_upstream(Staleness& staleness, const Model& model, const RangeSet
     catalog::Input input{.model = model.id(), .input = use.relid};
     take_proof(input, use);
     const InputMapping mapping(model.time_axis, model.zone(), input);
-    return staleness.of(use.relid) &
+    return staleness.of_input(use.relid) &
            (mapping.follows(upstream) ? mapping.read_by(upstream, intervals) : core::kAllIntervals);
 }
 
@@ -37,6 +37,13 @@ RangeSet computable(const Model& model, const RangeQuery& query, const RangeSet&
 RangeSet with_stale_links(Staleness& staleness, const Model& model, const RangeSet& intervals) {
     const Range earlier{core::kBeforeAll, intervals.hull().end};
     return model.ledger.is_chained ? intervals | (staleness.of(model.id()) & earlier) : intervals;
+}
+
+// The reader's own writes are tracked for the model as it is now, whatever its snapshot sees.
+bool is_redefined_since(const Model& model) {
+    const std::optional<catalog::Definition> latest = catalog::find_definition(model.id());
+    return !latest || latest->query_version != model.definition.query_version ||
+           !std::ranges::all_of(catalog::inputs_of(model.id()), &catalog::Input::tracked);
 }
 
 // The rows that one read of a live view has to compute. Stale intervals of upstream models are
@@ -185,11 +192,18 @@ private:
 // source conflicts with it.
 bool are_marks_in_doubt(const Model& model) {
     return IsolationIsSerializable() || has_unreported_writes(model) ||
-           pg::may_see_write_before_its_report();
+           pg::may_see_write_before_its_report() ||
+           (IsolationUsesXactSnapshot() && is_redefined_since(model));
 }
 
 Staleness::Staleness(FullInputs full_inputs) : full_inputs_(std::move(full_inputs)) {
     assessor_.follow_joins();
+}
+
+RangeSet Staleness::of_input(Oid relid) {
+    const Model& model = state(relid).model;
+    return of(relid) |
+           swapped_intervals(model, model.hears_every_change() ? unsealed(relid) : RangeSet());
 }
 
 const Staleness::Stale& Staleness::find(Oid relid) {
@@ -212,10 +226,12 @@ const Staleness::Stale& Staleness::find(Oid relid) {
             const std::vector<capture::Mark>& marks = full_inputs_(model).marks;
             marked |=
                 std::ranges::count(marks, input.input, &capture::Mark::input) != 0 ? life : Range{};
-        } else if (!of(input.input).empty()) {
+            continue;
+        }
+        if (const RangeSet stale = of_input(input.input); !stale.empty()) {
             const InputMapping mapping(model.time_axis, model.zone(), input);
             unmarked |= mapping.follows(upstream->model)
-                            ? mapping.touched_by(upstream->model, of(input.input))
+                            ? mapping.touched_by(upstream->model, stale)
                             : core::kAllIntervals;
         }
     }

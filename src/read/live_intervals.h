@@ -26,8 +26,16 @@ public:
 
     const RangeSet& of(Oid relid) { return find(relid).all; }
 
-    // Those of them that are stale for no reason but what marks and the ledger say.
+    // The same for a model that another reads, with the intervals that are ahead of the snapshot.
+    RangeSet of_input(Oid relid);
+
+    // The intervals that are stale for no reason but what marks and the ledger say.
     const RangeSet& marked(Oid relid) { return find(relid).marked; }
+
+    // The intervals whose stored rows count, unless they are stale.
+    RangeSet unsealed(Oid relid) {
+        return state(relid).model.ledger.filled() - state(relid).uncovered;
+    }
 
 private:
     struct Stale {

@@ -1,6 +1,7 @@
 #include "read/live_patch.h"
 
 #include "model/access.h"
+#include "pg/kept_trees.h"
 #include "pg/locks.h"
 #include "pg/new_partitions.h"
 #include "pg/relation.h"
@@ -19,7 +20,7 @@ void with_live_read(pg::FunctionRef<void(LiveRead&)> body) {
     pg::with_stand_ins(nullptr, [&] {
         pg::with_scratch([&] {
             LiveRead read;
-            body(read);
+            pg::with_kept_trees([&] { body(read); });
         });
     });
 }

@@ -36,14 +36,16 @@ bool is_as_in_snapshot(Oid table) {
 
 // SELECT on a full model is for its stored rows alone, until its owner makes a live view.
 bool is_live_for(const Model& upstream, const Model& reader) {
+    if (upstream.traits().accumulates || pg::is_distributed(upstream.id())) {
+        return false;
+    }
     if (upstream.time_axis) {
         return !reader.time_axis; // which computes just those intervals of it that it needs
     }
     const Oid role = pg::owner_of(reader.id());
     const Oid owner = pg::owner_of(upstream.id());
-    return !upstream.traits().accumulates && !pg::is_distributed(upstream.id()) &&
-           (pg::call([&] { return has_privs_of_role(role, owner); }) ||
-            !catalog::live_views_of(upstream.id()).empty());
+    return pg::call([&] { return has_privs_of_role(role, owner); }) ||
+           !catalog::live_views_of(upstream.id()).empty();
 }
 
 pg::Spool run_for_reader(const Model& model, const Description& query, const Focus& focus,
@@ -126,10 +128,6 @@ const Model& LiveRead::model(Oid relid) {
     return full_models_.at(relid);
 }
 
-RangeSet LiveRead::unsealed(const Model& model) {
-    return model.ledger.filled() - staleness_.state(model.id()).uncovered;
-}
-
 Difference LiveRead::difference_of(const Model& model, const RangeSet& to_patch,
                                    const Focus& focus) {
     if (!model.time_axis) {
@@ -152,8 +150,10 @@ Difference LiveRead::difference_of_full(const Model& model, const Focus& focus) 
         are_marks_in_doubt(model) || pg::has_new_files(model.id())) {
         return {.whole = kWhole};
     }
-    const core::Outlook outlook{
-        .lifetime = kWhole, .horizon = kWhole.end, .open = {}, .clock = pg::transaction_start()};
+    core::Outlook outlook;
+    outlook.lifetime = kWhole;
+    outlook.horizon = kWhole.end;
+    outlook.clock = pg::transaction_start();
     if (ledger.owed(outlook).empty() && capture::marks_of(model.id()).empty() &&
         inputs_of(model).marks.empty()) {
         holds_for_ = {std::max(holds_for_.from, ledger.clock.value_or(core::kDistantPast)),

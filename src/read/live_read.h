@@ -30,7 +30,7 @@ public:
     pg::Spool rows_of(const Model& model, const RangeSet& intervals, const Focus& focus);
 
     // The intervals of a time-range model whose stored rows count, unless they are stale.
-    RangeSet unsealed(const Model& model);
+    RangeSet unsealed(const Model& model) { return staleness_.unsealed(model.id()); }
 
     // The times of a transaction's start for which the differences so far would be the same.
     core::Period holds_for() const { return holds_for_; }
