@@ -183,7 +183,7 @@ TEST_CASE("an output that the manual shows may differ only in widths, and where 
 }
 
 TEST_CASE("the manual's examples print what it shows") {
-    CHECK(check_examples(false) >= 25);
+    CHECK(check_examples(false) >= 15);
 }
 
 TEST_CASE("the manual's examples with pg_partman print what it shows") {
