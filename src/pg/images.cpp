@@ -30,12 +30,22 @@ Datum as_stored(Datum value, Storage storage) {
 }
 
 void append_image(std::string& bytes, Datum value, bool is_null, Storage storage) {
+    // What datumSerialize() would write. Writers come here for nearly every value that they
+    // capture.
+    if (!is_null && storage.by_value) {
+        value = as_stored(value, storage);
+        char image[sizeof(kByValue) + sizeof(value)];
+        memcpy(image, &kByValue, sizeof(kByValue));
+        memcpy(image + sizeof(kByValue), &value, sizeof(value));
+        bytes.append(image, sizeof(image));
+        return;
+    }
     const Datum whole =
         is_null || storage.length != -1 ? value : PointerGetDatum(PG_DETOAST_DATUM(value));
     const std::size_t start = bytes.size();
     bytes.resize(start + datumEstimateSpace(whole, is_null, storage.by_value, storage.length));
     char* position = bytes.data() + start;
-    datumSerialize(as_stored(whole, storage), is_null, storage.by_value, storage.length, &position);
+    datumSerialize(whole, is_null, storage.by_value, storage.length, &position);
     if (whole != value) {
         pfree(DatumGetPointer(whole));
     }
