@@ -3,6 +3,7 @@
 #include "catalog/log.h"
 #include "core/batches.h"
 #include "core/chain.h"
+#include "core/scatter.h"
 #include "model/access.h"
 #include "model/lock_order.h"
 #include "pg/locks.h"
@@ -56,6 +57,17 @@ double cost_of_query(const Model& model, Range intervals) {
     return cost * static_cast<double>(intervals.size()) / static_cast<double>(call.size());
 }
 
+// Nothing if batches are to be sized by how long they take.
+std::optional<std::int64_t> fixed_batch_size(const Model& model, const RangeSet& ready) {
+    if (!model.time_axis || model.definition.batch_size) {
+        return model.time_axis ? model.definition.batch_size : 1;
+    }
+    const core::Ledger& ledger = model.ledger;
+    const RangeSet patchable =
+        (ledger.refined & ledger.exact.keys()) - ledger.changed - ledger.restated;
+    return core::is_mere_scatter(ready, patchable) ? std::optional(ready.size()) : std::nullopt;
+}
+
 class ModelRun {
 public:
     ModelRun(Assessor& assessor, Oid model, Caller caller)
@@ -72,7 +84,7 @@ public:
         is_chained_ = state.model.ledger.is_chained;
         core::Batches batches(state.order_of_work(is_chained_ ? state.within_reach() : ready),
                               is_chained_ ? RangeSet() : state.model.ledger.failures.keys(),
-                              state.model.time_axis ? state.model.definition.batch_size : 1,
+                              fixed_batch_size(state.model, ready),
                               [this](Range range) { return planned_cost(range); });
         total_ = state.within_reach().size();
         owed_ = state.owed() | state.in_wake;

@@ -153,3 +153,16 @@ TEST_CASE("scattered late rows cost about their number", "[backlog]") {
     };
     CHECK(rows_read_for(2'000) < 25 * rows_read_for(200));
 }
+
+TEST_CASE("run takes scattered late rows in one batch", "[backlog]") {
+    Database db;
+    db.exec(R"(
+        CREATE TABLE ticks (at timestamptz);
+        SELECT strata.create_model('hours', 'TABLE ticks', 'at', '1 hour', '2024-01-01',
+                                   stop => '2024-01-10');
+        SELECT strata.refresh('hours'))");
+    db.exec("INSERT INTO ticks SELECT generate_series(timestamptz '2024-01-01', '2024-01-09', "
+            "'2 hours')");
+    db.exec("CALL strata.run('hours')");
+    CHECK(db.rows("SELECT count(*), count(DISTINCT xmin::text) FROM hours") == Rows{"97|1"});
+}
