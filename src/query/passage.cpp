@@ -82,8 +82,10 @@ Node* crossing_condition(const shape::MovingBound& bound, const Readings& readin
     Node* is = shape::with_replacements(bound.comparison, readings.after);
     Node* side = readings.has_null ? nullptr : side_against_reading(bound);
     std::vector<Node*> conditions;
+
+    // A comparison with NULL has no turn, and a search for one would run off the type's range.
     if (const std::optional<OrderedBound> ordered = OrderedBound::of(bound);
-        ordered && ordered->subject() != side) {
+        ordered && ordered->subject() != side && !readings.has_null) {
         conditions = range_between(*ordered, from, to);
     }
     if (side != nullptr) {
