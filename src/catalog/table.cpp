@@ -335,7 +335,15 @@ HeapTuple Table::encode(const Row& row, HeapTuple stored) const {
             datums[n] = nulls[n] ? 0 : to_datum(row[i], TupleDescAttr(columns, n)->atttypid);
         }
     }
-    return pg::call([&] { return heap_form_tuple(columns, datums.data(), nulls.get()); });
+    return pg::call([&] {
+        HeapTuple tuple = heap_form_tuple(columns, datums.data(), nulls.get());
+        for (const AttrNumber column : attributes_) {
+            if (column > 0 && !nulls[column - 1] && !TupleDescAttr(columns, column - 1)->attbyval) {
+                pfree(DatumGetPointer(datums[column - 1]));
+            }
+        }
+        return tuple;
+    });
 }
 
 void Table::erase(ItemPointerData place) const {
@@ -350,9 +358,13 @@ void Table::try_to_erase(ItemPointerData place) const {
     });
 }
 
+// A large capture is many rows, and their copies would otherwise double its memory.
 void Table::insert(const Row& row) const {
     HeapTuple tuple = encode(row, nullptr);
-    write(relation_, [&] { CatalogTupleInsert(relation_, tuple); });
+    write(relation_, [&] {
+        CatalogTupleInsert(relation_, tuple);
+        heap_freetuple(tuple);
+    });
 }
 
 void Table::update(HeapTuple stored, const Row& row) const {
