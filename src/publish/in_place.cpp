@@ -14,7 +14,8 @@ extern "C" {
 namespace strata {
 namespace {
 
-constexpr std::size_t kAddressesPerStatement = 50'000;
+// The planner takes some hundred bytes for each.
+constexpr std::size_t kAddressesPerStatement = 5'000;
 constexpr std::size_t kFewAddresses = 64;
 
 bool triggers_can_alter_writes(Oid table) {
