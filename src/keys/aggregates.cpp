@@ -125,8 +125,7 @@ std::string Aggregate::value() const {
 }
 
 bool Aggregate::is_counted_by(const Aggregate& other) const {
-    return function_ == Function::sum && !has_scales_ && other.function_ == Function::count &&
-           pg::call([&] {
+    return is_sum_of_one_scale() && other.function_ == Function::count && pg::call([&] {
                return equal(first_argument(), other.first_argument()) &&
                       equal(call_->aggfilter, other.call_->aggfilter);
            });

@@ -44,6 +44,8 @@ public:
     bool can_resume() const { return function_ != Function::avg; }
     bool is_own_partial() const { return function_ == Function::count || is_extreme(); }
 
+    bool is_sum_of_one_scale() const { return function_ == Function::sum && !has_scales_; }
+
     // Whether it is count(*).
     bool counts_rows() const { return call_->aggstar && call_->aggfilter == nullptr; }
 

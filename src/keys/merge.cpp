@@ -319,10 +319,14 @@ void Merge::judge_stored_rows() {
     row_count_column_ = column_showing([](const Aggregate& each) { return each.counts_rows(); });
     needs_partials_ =
         !can_resume_ || row_count_column_ < 0 || !std::ranges::all_of(groups_, has_one_spelling);
+    can_subtract_unless_zero_ = !needs_partials_;
     for (const Aggregate& aggregate : aggregates_) {
         count_columns_.push_back(
             column_showing([&](const Aggregate& other) { return aggregate.is_counted_by(other); }));
-        needs_partials_ |= !aggregate.is_own_partial() && count_columns_.back() < 0;
+        if (!aggregate.is_own_partial() && count_columns_.back() < 0) {
+            needs_partials_ = true;
+            can_subtract_unless_zero_ &= aggregate.is_sum_of_one_scale();
+        }
     }
 }
 
@@ -346,9 +350,13 @@ void Merge::resume(TupleTableSlot* stored, Datum* subtotal, bool* nulls) const {
     nulls[row_count()] = nulls[sign()] = false;
     for (std::size_t n = 0; n < aggregates_.size(); ++n) {
         const int column = aggregate_columns_[n];
+
+        // A sum has no more terms than its group has rows, so this count cannot run out too soon.
+        const bool is_bounded =
+            can_subtract_unless_zero_ && count_columns_[n] < 0 && !stored->tts_isnull[column];
         aggregates_[n].partials_for(stored->tts_values[column], stored->tts_isnull[column],
-                                    count_in(count_columns_[n]), subtotal + first_partials_[n],
-                                    nulls + first_partials_[n]);
+                                    count_in(is_bounded ? row_count_column_ : count_columns_[n]),
+                                    subtotal + first_partials_[n], nulls + first_partials_[n]);
     }
 }
 
@@ -440,8 +448,16 @@ void Merge::add_up(pg::Spool subtotals, pg::RowSink sink) const {
         conditions.push_back(aggregate.can_subtract());
     }
     std::erase(conditions, "");
-    pg::stream({.text = fmt("SELECT {}, 1, sum(row_count * sign) = 0 OR ({}) FROM subtotals {}",
-                            join(outputs, ", "), join(conditions, " AND "), group_by(groups)),
+    std::vector<std::string> zeros{"false"};
+    for (std::size_t n = 0; can_subtract_unless_zero_ && n < aggregates_.size(); ++n) {
+        if (aggregates_[n].is_sum_of_one_scale() && count_columns_[n] < 0) {
+            zeros.push_back(aggregates_[n].partials().back().of_subtotals + " = 0");
+        }
+    }
+    pg::stream({.text = fmt("SELECT {}, 1, sum(row_count * sign) = 0 OR ({}), "
+                            "sum(row_count * sign) > 0 AND ({}) IS TRUE FROM subtotals {}",
+                            join(outputs, ", "), join(conditions, " AND "), join(zeros, " OR "),
+                            group_by(groups)),
                 .tables = {{"subtotals", subtotals}},
                 .snapshot = SnapshotMode::statement},
                sink);

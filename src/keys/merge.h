@@ -61,13 +61,18 @@ public:
     bool can_resume() const { return can_resume_; }
     void resume(TupleTableSlot* stored, Datum* subtotal, bool* nulls) const;
 
+    // Whether rows can also be subtracted from that, although a sum's terms are not counted. A sum
+    // that is then 0 may have no terms left, and so be NULL. Any other is right.
+    bool can_subtract_unless_zero() const { return can_subtract_unless_zero_; }
+
     // Makes a copy of the model's query give its groups' subtotals instead of its rows.
     Query* subtotals_query(Query* copy) const;
 
     // The subtotals of some rows that rows_query() gave.
     void subtotal(pg::Spool rows, int sign, pg::RowSink sink) const;
 
-    // Adds up the subtotals of each kind. Each sum is followed by whether it is exact.
+    // Adds up the subtotals of each kind. Each sum is followed by whether it is exact, and by
+    // whether an aggregate whose terms are not counted has come to 0.
     void add_up(pg::Spool subtotals, pg::RowSink sink) const;
 
     // The query's rows for the groups that have these subtotals, of which none is negative.
@@ -112,6 +117,7 @@ private:
 
     bool shows_every_group_ = true;
     bool can_resume_ = false;
+    bool can_subtract_unless_zero_ = false;
     bool needs_partials_ = false;
 };
 

@@ -119,7 +119,7 @@ public:
     }
 
 private:
-    enum class Known { nothing, enough_to_add, all };
+    enum class Known { nothing, enough_to_add, enough_unless_zero, all };
 
     struct Group {
         IntervalNo interval;
@@ -156,7 +156,8 @@ private:
             if (!group.is_stored && merge_.shows_every_group()) {
                 group.known = Known::all;
             }
-            if (group.known < (group.loses_rows ? Known::all : Known::enough_to_add)) {
+            if (group.known <
+                (group.loses_rows ? Known::enough_unless_zero : Known::enough_to_add)) {
                 failed_.add(core::only(group.interval));
             }
         }
@@ -176,7 +177,9 @@ private:
         if (group.known == Known::nothing && merge_.can_resume()) {
             merge_.resume(row, values_.data(), nulls_.get());
             subtotals_.put(values_.data(), nulls_.get());
-            group.known = merge_.needs_partials() ? Known::enough_to_add : Known::all;
+            group.known = !merge_.needs_partials()            ? Known::all
+                          : merge_.can_subtract_unless_zero() ? Known::enough_unless_zero
+                                                              : Known::enough_to_add;
         }
     }
 
@@ -194,10 +197,16 @@ private:
         return differs;
     }
 
+    bool may_be_null(TupleTableSlot* sum) {
+        return DatumGetBool(sum->tts_values[merge_.sign() + 2]) && group_of(sum).loses_rows &&
+               group_of(sum).known != Known::all;
+    }
+
     pg::Spool add_up() {
         const pg::Spool sums(merge_.subtotal_columns());
         merge_.add_up(subtotals_, [&](TupleTableSlot* sum) {
-            if (!DatumGetBool(sum->tts_values[merge_.sign() + 1]) || is_spelling_in_doubt(sum)) {
+            if (!DatumGetBool(sum->tts_values[merge_.sign() + 1]) || is_spelling_in_doubt(sum) ||
+                may_be_null(sum)) {
                 failed_.add(core::only(slices_.of(sum).number));
             }
             sums.put(sum);
