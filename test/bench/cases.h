@@ -23,6 +23,11 @@ void shop_growth(Bench& bench);
 void shop_clock(Bench& bench);
 void one_row(Bench& bench);
 
+// live.cpp: reading what is pending, one's own writes included.
+void live_reads(Bench& bench);
+void live_days(Bench& bench);
+void live_writers(Bench& bench);
+
 // choices.cpp: changes for which keys gain little.
 void never_worse(Bench& bench);
 void many_keys(Bench& bench);

@@ -42,6 +42,7 @@ public:
 
     Connection& new_database(Source source = Source::kNone);
     void drop_databases();
+    const test::Cluster& cluster() const { return cluster_; }
     bool has_extension(const std::string& name) const;
 
     int scaled(int rows) const { return std::max(1, static_cast<int>(rows * options.scale)); }
