@@ -58,9 +58,7 @@ pg::Spool run_for_reader(const Model& model, const Description& query, const Foc
     return rows;
 }
 
-Difference difference_by(BuildPlan& plan) {
-    plan.keeps_partials = false;
-    plan.keys.whole |= std::exchange(plan.keys.all_keys, {});
+Difference difference_by(const BuildPlan& plan) {
     Scope scope = compute(plan).scope;
 
     // An address tells a row only within one table, and a partition may have partitions of its own.

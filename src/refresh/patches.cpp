@@ -64,16 +64,8 @@ void Patcher::take_stored(pg::RowSource rows, const RangeSet& intervals) const {
     });
 }
 
-void Patcher::recompute(const KeyedIntervals& reached) {
+void Patcher::recompute(const KeyedIntervals& call) {
     pg::with_scratch([&] {
-        std::optional<KeyedIntervals> wanted;
-        if (plan_.focus != nullptr) {
-            wanted = {reached.intervals, plan_.focus->narrow(reached.keys, plan_.split->key())};
-        }
-        const KeyedIntervals& call = wanted ? *wanted : reached;
-        if (wanted && call.keys.size() == 0) {
-            return;
-        }
         take_stored([&](pg::RowSink sink) { query_.read_stored(call, sink); },
                     query_.intervals_of(call));
         if (cache_ == nullptr ||

@@ -27,7 +27,7 @@ public:
     pg::Spool stored() const { return stored_; }
 
     // These add to both: for a call's keys, and for all keys of the intervals, which takes a cache.
-    void recompute(const KeyedIntervals& reached);
+    void recompute(const KeyedIntervals& call);
     void recompute_all(const RangeSet& intervals);
 
     // Puts the difference into the patches, of which there is an empty one for each leaf of the

@@ -21,8 +21,9 @@ void plan_patches(const Model& model, BuildPlan& plan) {
         return;
     }
     plan.query = std::make_unique<KeyedQuery>(model, *plan.split);
-    plan.keeps_partials = plan.merge && are_partials_worth_keeping(model, *plan.merge,
-                                                                   pg::estimated_rows(model.id()));
+    plan.keeps_partials =
+        plan.focus == nullptr && plan.merge &&
+        are_partials_worth_keeping(model, *plan.merge, pg::estimated_rows(model.id()));
     const bool has_time_passed = model.ledger.clock && model.ledger.clock != plan.clock;
     const RangeSet marked =
         has_time_passed ? exact : exact & core::all_intervals_of(capture::changes_in(plan.marks));
@@ -128,6 +129,12 @@ KeyWork plan_keys(const BuildPlan& plan, const RangeSet& marked, const Merged& m
     }
     RangeSet keyed;
     for (KeyedIntervals& call : reached.keyed) {
+        if (plan.focus != nullptr) {
+            call.keys = plan.focus->narrow(call.keys, plan.split->key());
+            if (call.keys.size() == 0) {
+                continue;
+            }
+        }
         if (const RangeSet own = query.intervals_of(call) & work.reached; !own.empty()) {
             keyed |= own;
             call.intervals = model.time_axis ? own : call.intervals;
