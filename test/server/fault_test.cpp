@@ -33,7 +33,7 @@ constexpr const char* kBooks = R"(
     CREATE VIEW balances AS
         SELECT day, account, sum(amount) AS total FROM entries GROUP BY 1, 2;
     CREATE VIEW rated AS
-        SELECT day, account, rating, sum(amount) AS total, count(DISTINCT amount)
+        SELECT day, account, rating, sum(amount) AS total, mode() WITHIN GROUP (ORDER BY amount)
         FROM entries JOIN accounts ON id = account GROUP BY 1, 2, 3;
     CREATE VIEW sides AS
         SELECT day, account % 2 AS side, sum(amount) AS total, avg(amount), count(*),
@@ -68,6 +68,10 @@ constexpr const char* kBooks = R"(
     CREATE VIEW spread AS
         SELECT n, (SELECT sum(rating) FROM accounts) FROM generate_series(1, 1000) n;
     SELECT strata.alter_model(strata.create_full_model('ratings', 'TABLE spread'), track => true);
+    CREATE VIEW ranking AS SELECT *, rank() OVER (ORDER BY total) FROM balances;
+    SELECT strata.alter_model(strata.create_full_model('layered', 'TABLE ranking'), track => true);
+    SELECT strata.set_upkeep('layered', 'finest');
+    SELECT strata.create_live_view(model, model || '_live') FROM strata.models WHERE kind <> 'cursor';
     CREATE UNIQUE INDEX ON swapped (day, account);
     CREATE UNIQUE INDEX ON in_place (day, account);
     CREATE UNIQUE INDEX ON whole (day, account);
@@ -81,12 +85,13 @@ struct Book {
     bool is_patched; // by key or by delta
 };
 
-constexpr std::array<Book, 8> kBalanced = {{
+constexpr std::array<Book, 9> kBalanced = {{
     {"swapped", "TABLE balances", 50, false},
     {"downstream", "TABLE balances", 50, false},
     {"whole", "TABLE balances", 50, false},
     {"in_place", "TABLE balances", 50, true},
     {"keyed", "TABLE rated", 50, true},
+    {"layered", "TABLE ranking", 50, true},
     {"merged", "TABLE sides", 2, true},
     {"lagging", "TABLE sides", 2, true},
     {"lagging_downstream", "SELECT day, side, total FROM sides", 2, true},
@@ -202,6 +207,27 @@ std::string differences_in(const Book& book) {
     const std::string computed = std::string("(SELECT q::text FROM (") + book.query + ") q)";
     return "(" + stored + " EXCEPT ALL " + computed + ") UNION ALL (" + computed + " EXCEPT ALL " +
            stored + ")";
+}
+
+// One statement reads a live view and its query, also after a write that nobody else will see.
+void read_live(Connection& db, std::mt19937& random) {
+    constexpr std::array kLevels = {"READ COMMITTED", "REPEATABLE READ", "REPEATABLE READ",
+                                    "SERIALIZABLE"};
+    const Book& book = kBalanced.at(random() % kBalanced.size());
+    if (book.model == std::string("downstream")) {
+        return; // which does not track its input
+    }
+    const std::string view = std::string(book.model) + "_live";
+    db.exec(std::string("BEGIN ISOLATION LEVEL ") + kLevels.at(random() % kLevels.size()));
+    for (int writes = 0; writes < 2; ++writes) {
+        db.exec("SELECT pg_sleep($1 / 1000.0)", {random() % 50});
+        if (!db.rows(differences_in({view.c_str(), book.query, 0, false})).empty()) {
+            throw std::runtime_error(view + " differs from its query");
+        }
+        db.exec("INSERT INTO entries VALUES (NULL, date '2024-01-01' + $1::int, $2, 1)",
+                {random() % 10, random() % 50});
+    }
+    db.exec("ROLLBACK");
 }
 
 // Credits and debits cancel at every moment, but not between two moments.
@@ -323,6 +349,7 @@ TEST_CASE("writers, readers, run and the worker come through random cancels and 
     crowd.add("reader", [&](Connection& reader, std::mt19937& random) {
         snapshots += read_whole_snapshot(reader, random) ? 1 : 0;
     });
+    crowd.add("reader", read_live);
     for (int i = 0; i < 2; ++i) {
         crowd.add("writer", [i](Connection& writer, std::mt19937& random) {
             write_books(writer, random, i);

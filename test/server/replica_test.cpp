@@ -65,6 +65,27 @@ TEST_CASE("a standby has the same rows after swaps", "[replica]") {
                     "WHERE inhparent = 'kept'::regclass") == kNone);
 }
 
+TEST_CASE("a live view on a standby does without captures and layers", "[replica]") {
+    Cluster primary;
+    Database db(primary);
+    db.exec(R"(
+        CREATE TABLE sales AS SELECT n % 3 AS shop, n AS amount FROM generate_series(1, 9) n;
+        CREATE VIEW ranks AS SELECT shop, rank() OVER (ORDER BY sum(amount)) FROM sales GROUP BY 1;
+        SELECT strata.alter_model(strata.create_full_model('ranked', 'TABLE ranks'), track => true);
+        SELECT strata.set_upkeep('ranked', 'finest'), strata.create_live_view('ranked', 'live');
+        SELECT strata.refresh('ranked'))");
+    const Cluster standby({.standby_of = &primary});
+    Connection copy = standby.connect(db.name());
+    for (const char* step :
+         {"SELECT", "INSERT INTO sales VALUES (1, 100)", "SELECT strata.refresh('ranked')",
+          "DELETE FROM sales WHERE shop = 2"}) {
+        INFO(step);
+        db.exec(step);
+        standby.catch_up_with(primary);
+        CHECK(copy.rows("TABLE live ORDER BY 1") == db.rows("TABLE ranks ORDER BY 1"));
+    }
+}
+
 TEST_CASE("a standby reads models, says why it cannot write, and carries on when promoted",
           "[replica]") {
     Cluster primary;

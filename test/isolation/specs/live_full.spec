@@ -50,6 +50,7 @@ step read { SELECT * FROM wrong(); }
 step prepared { EXECUTE one('n1'); }
 step open { DECLARE rows CURSOR FOR SELECT name, sum FROM totals_live WHERE name < 'n3'; FETCH 1 rows; DECLARE waiting CURSOR FOR TABLE ranks_live ORDER BY 1; }
 step fetch { FETCH ALL rows; SELECT count(*), sum(sum) FROM totals_live; FETCH ALL waiting; }
+step update { WITH u AS (UPDATE shops SET shop = shop FROM totals_live t WHERE t.name = shops.name AND shop IN (2, 3) RETURNING shop, sum) TABLE u ORDER BY 1; }
 step end { COMMIT; }
 
 session other
@@ -62,6 +63,7 @@ step by_swap { DO $$ BEGIN PERFORM strata.alter_model('totals', publish => 'swap
 step swaps { SELECT DISTINCT ON (model::text) model, method FROM strata.builds ORDER BY model::text, started_at DESC; }
 step flatten { DO $$ BEGIN PERFORM strata.set_upkeep('ranks', 'flat'), strata.refresh('ranks'); END $$; }
 step untrack { DO $$ BEGIN PERFORM strata.alter_model('totals', track => false), strata.alter_model('daily', track => false); END $$; }
+step hold { UPDATE shops SET shop = shop WHERE shop = 3; }
 step reload { TRUNCATE shops; INSERT INTO shops SELECT n, 'm' || n FROM generate_series(1, 9) n; }
 step skew { BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT sum FROM totals_live WHERE name = 'n1'; UPDATE sales SET amount = 0 WHERE shop = 2; }
 
@@ -86,6 +88,9 @@ permutation sell repeatable reload write read end read
 
 # The snapshot says that the reader's write is tracked, and it is not.
 permutation repeatable untrack write read end
+
+# An UPDATE that has waited tests its row again, by which time it has written to a source.
+permutation sell begin hold update commit
 
 # Each reads what the other writes, so one must fail.
 permutation serializable read skew write commit end
