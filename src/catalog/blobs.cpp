@@ -22,6 +22,16 @@ Layout layout_of_blobs(const char* table, const char* relation_column, bool with
     return layout;
 }
 
+// An old snapshot keeps every version of a string that each refresh replaces. A backward scan meets
+// the newest first, and can stop there if the string has one part, as most have.
+Search parts_of(const Layout& keys, Search search) {
+    Search last = search;
+    last.backward = true;
+    last.limit = 1;
+    const std::vector<Row> rows = read_rows(keys, last);
+    return !rows.empty() && std::get<std::int64_t>(rows[0][2]) == 0 ? last : search;
+}
+
 } // namespace
 
 void Blobs::add(Oid relation, std::int64_t id, std::string_view bytes, int earlier_parts) const {
@@ -39,7 +49,9 @@ void Blobs::replace(Oid relation, std::int64_t id, std::string_view bytes) const
                          std::string(bytes.substr(part * kBytesPerPart, kBytesPerPart))});
     }
     replace_rows(layout_of_blobs(table_, relation_column_, true),
-                 {.relation = relation, .from = id, .up_to = id}, parts);
+                 parts_of(layout_of_blobs(table_, relation_column_, false),
+                          {.relation = relation, .from = id, .up_to = id}),
+                 parts);
 }
 
 std::optional<std::string> Blobs::find(Oid relation, std::int64_t id, SnapshotMode snapshot) const {
@@ -48,7 +60,8 @@ std::optional<std::string> Blobs::find(Oid relation, std::int64_t id, SnapshotMo
     }
     const std::vector<Row> rows =
         read_rows(layout_of_blobs(table_, relation_column_, true),
-                  {.relation = relation, .snapshot = snapshot, .from = id, .up_to = id});
+                  parts_of(layout_of_blobs(table_, relation_column_, false),
+                           {.relation = relation, .snapshot = snapshot, .from = id, .up_to = id}));
     std::string bytes;
     bytes.reserve(rows.empty() ? 0 : rows.size() * std::get<std::string>(rows[0].back()).size());
     std::int64_t parts = 0;
