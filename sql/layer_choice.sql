@@ -68,6 +68,8 @@ SELECT sqlstate, message FROM strata.log WHERE model = 'inverse'::regclass AND m
 UPDATE sales SET units = 94 WHERE id = 1;
 SELECT built('inverse');
 
+SELECT DISTINCT obstacle, remedy FROM strata.advise('inverse') WHERE scope = 'everything';
+
 -- The same for a row that comes later.
 DELETE FROM sales WHERE shop = 0;
 SELECT strata.set_upkeep('inverse', 'finest');
@@ -83,6 +85,14 @@ SELECT built('ratio');
 DELETE FROM sales WHERE id = 60002;
 UPDATE sales SET units = 95 WHERE id = 1;
 SELECT built('ratio'), layers('ratio');
+
+-- A layer does without an index that one of its values is too wide for.
+CREATE TABLE shops AS SELECT n AS shop, 'shop ' || n AS about FROM generate_series(1, 20) n;
+UPDATE shops SET about = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 200) n) WHERE shop = 1;
+ANALYZE shops;
+CALL strata.materialize('wordy', 'SELECT about, sum(units) FROM sales JOIN shops USING (shop) GROUP BY 1 ORDER BY 2, 1 LIMIT 3');
+UPDATE sales SET units = 96 WHERE id = 1;
+SELECT built('wordy'), layers('wordy');
 
 -- Among ties at a LIMIT, verify accepts any choice that the query could make, and no other.
 CREATE TABLE scores (player int, points int);

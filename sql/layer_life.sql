@@ -72,6 +72,19 @@ DROP TYPE size;
 SELECT sell();
 SELECT sell();
 
+-- A domain's new constraint is not held against a layer's stale rows.
+CREATE DOMAIN code AS int;
+CREATE TABLE scans (item code);
+INSERT INTO scans VALUES (1), (-1), (NULL);
+SELECT fresh('items', 'SELECT count(DISTINCT item) FROM scans');
+DELETE FROM scans WHERE (item > 0) IS NOT TRUE;
+ALTER DOMAIN code SET NOT NULL;
+ALTER DOMAIN code ADD CHECK (VALUE > 0);
+SELECT obstacle, remedy FROM strata.advise('items');
+SELECT built('items'), (TABLE items);
+SELECT scope FROM strata.advise('items');
+DROP TABLE items;
+
 -- A new query, and a new shape.
 SELECT strata.alter_model('best', query => 'SELECT shop, sum(units) FROM sales GROUP BY 1 ORDER BY 2, 1 LIMIT 3');
 SELECT sell();

@@ -84,7 +84,7 @@ SELECT string_agg(DISTINCT fresh(name, query), ', ') FROM queries;
 -- A CTE that is read twice is one layer, and a sum of floats is never regrouped.
 SELECT name, array_agg(rows ORDER BY layer) FROM queries LEFT JOIN strata.layers ON model = name::regclass
     GROUP BY n, name ORDER BY n;
-SELECT layer, key, regexp_replace(query, '\s+', ' ', 'g') FROM strata.layers WHERE model = 'ranked'::regclass;
+SELECT layer, key, regexp_replace(replace(query, 'orders.', ''), '\s+', ' ', 'g') FROM strata.layers WHERE model = 'ranked'::regclass;
 
 -- Columns are the query's own.
 SELECT attname, format_type(atttypid, atttypmod), attcollation::regcollation FROM pg_attribute

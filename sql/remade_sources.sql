@@ -81,7 +81,16 @@ SELECT refreshed('daily');
 -- One that lacks a column is reported.
 DROP TABLE sales CASCADE;
 CREATE TABLE sales (day date);
-SELECT refreshed('daily');
+DO $$
+DECLARE
+    hint text;
+BEGIN
+    PERFORM refreshed('daily');
+EXCEPTION WHEN OTHERS THEN
+    -- Before version 16 the column is named with its table.
+    GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+    RAISE WARNING '%', replace(SQLERRM, 'sales.amount', '"amount"') USING HINT = hint;
+END $$;
 ALTER TABLE sales ADD amount int;
 INSERT INTO sales SELECT * FROM days(3, 5);
 SELECT refreshed('daily');

@@ -41,7 +41,7 @@ public:
 
     // Another connection may still be restoring models that have never been seen here.
     void resume() {
-        if (has_reached_ || has_resumed_ || IsBackgroundWorker || IsInParallelMode() ||
+        if (has_reached_ || has_resumed_ || MyBackendType == B_BG_WORKER || IsInParallelMode() ||
             pg::call([] { return RecoveryInProgress(); })) {
             return;
         }

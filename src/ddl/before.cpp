@@ -313,6 +313,9 @@ void before_ddl(Node* statement) {
     }
     refuse_ddl_on_layers(statement);
     note_subjects(statement);
+    if (IsA(statement, AlterDomainStmt)) {
+        drop_layers_of_domain(castNode(AlterDomainStmt, statement));
+    }
     check_statement(statement);
     watch_lost_queries(statement);
 }

@@ -9,6 +9,10 @@
 
 extern "C" {
 #include <catalog/namespace.h>
+#include <commands/typecmds.h>
+#include <nodes/makefuncs.h>
+#include <parser/parse_type.h>
+#include <utils/syscache.h>
 }
 
 namespace strata {
@@ -101,6 +105,17 @@ void drop_layers_among(const pg::Objects& dropped) {
             drop_layers(model);
         }
     }
+}
+
+void drop_layers_of_domain(const AlterDomainStmt* statement) {
+    const Oid domain = pg::call([&] {
+        Type row = typenameType(nullptr, makeTypeNameFromNameList(statement->typeName), nullptr);
+        const Oid id = typeTypeId(row);
+        checkDomainOwner(row);
+        ReleaseSysCache(row);
+        return id;
+    });
+    drop_layers_among(pg::dropped_with({{TypeRelationId, domain}}));
 }
 
 } // namespace strata

@@ -12,4 +12,8 @@ void refuse_ddl_on_layers(Node* statement);
 // the type, or that belongs to an extension. The next build fills them again.
 void drop_layers_among(const pg::Objects& dropped);
 
+// The same for ALTER DOMAIN, which would judge a layer's rows: stale ones, and the NULLs of an
+// outer join.
+void drop_layers_of_domain(const AlterDomainStmt* statement);
+
 } // namespace strata

@@ -336,9 +336,8 @@ void redefine(Model& model, catalog::Definition wanted, Redefinition how) {
             }
         }
         refuse_local_features(model);
-        if (upkeep_of(wanted) != upkeep_of(before) || wanted.upkeep != before.upkeep) {
+        if (wanted.upkeep != before.upkeep) {
             drop_layers(model.id());
-
             tell_writers(model);
         }
         fit_history(model);

@@ -85,6 +85,12 @@ std::vector<std::string> grouped_columns(Oid table, const Candidate& candidate) 
     return columns;
 }
 
+// A value may be too wide for an index. The layer is then scanned, which still costs less than its
+// query.
+void try_index(Oid table, const std::vector<std::string>& columns, bool is_unique = false) {
+    std::ignore = pg::attempt([&] { index_layer(table, columns, is_unique); });
+}
+
 class Filler {
 public:
     Filler(const Model& model, const Description& query, catalog::Layers& record,
@@ -153,10 +159,10 @@ private:
             return InvalidOid;
         }
         if (const auto groups = grouped_columns(table, candidate); !groups.empty()) {
-            index_layer(table, groups, true);
+            try_index(table, groups, true);
         }
         if (const auto order = index_columns_for(table, candidate.order); !order.empty()) {
-            index_layer(table, order);
+            try_index(table, order);
         }
         filled_.push_back(std::move(layer));
         return table;
@@ -212,7 +218,7 @@ private:
         for (const MissingIndex& index :
              find_missing_indexes(step.model, split, merge && merge->is_bag())) {
             if (model_of_layer(index.table) != InvalidOid) {
-                index_layer(index.table, index.columns);
+                try_index(index.table, index.columns);
             }
         }
     }

@@ -11,7 +11,6 @@
 
 extern "C" {
 #include <nodes/makefuncs.h>
-#include <parser/parse_relation.h>
 }
 
 namespace strata::layers {
@@ -30,8 +29,7 @@ Query* select_all_of(const RangeTblEntry* entry) {
     RangeTblRef* source = makeNode(RangeTblRef);
     source->rtindex = 1;
     select->jointree = makeFromExpr(lappend(NIL, source), nullptr);
-    List* columns = NIL;
-    expandRTE(linitial_node(RangeTblEntry, select->rtable), 1, 0, -1, false, nullptr, &columns);
+    List* columns = pg::compat::columns_of_entry(linitial_node(RangeTblEntry, select->rtable), 1);
     for (int n = 0; n < list_length(columns); ++n) {
         shape::add_output(select, as_node(list_nth(columns, n)));
     }

@@ -24,7 +24,7 @@ bool is_named(const Aggref* call, const char* name) {
 // Its value over all the rows is its own value over its values for parts of them.
 bool is_own_combiner(const Aggref* call) {
     constexpr const char* kNames[] = {"min",   "max",     "bool_and", "bool_or",
-                                      "every", "bit_and", "bit_or"};
+                                      "every", "bit_and", "bit_or",   "bit_xor"};
     return std::ranges::any_of(kNames, [&](const char* name) { return is_named(call, name); });
 }
 

@@ -13,6 +13,7 @@ extern "C" {
 #include <executor/executor.h>
 #include <nodes/nodeFuncs.h>
 #include <optimizer/optimizer.h>
+#include <parser/parse_relation.h>
 #include <rewrite/rewriteManip.h>
 #include <storage/lock.h>
 #include <storage/proc.h>
@@ -198,6 +199,17 @@ inline Node* replace_vars(Node* node, RangeTblEntry* table, List* targets) {
     return ReplaceVarsFromTargetList(node, 1, 0, table, targets, REPLACEVARS_REPORT_ERROR, 0,
                                      &has_sublinks);
 #endif
+}
+
+// A Var for each column of the range table's entry of that number, but for dropped ones.
+inline List* columns_of_entry(RangeTblEntry* entry, int index) {
+    List* columns = NIL;
+#if PG_VERSION_NUM >= 180000
+    expandRTE(entry, index, 0, VAR_RETURNING_DEFAULT, -1, false, nullptr, &columns);
+#else
+    expandRTE(entry, index, 0, -1, false, nullptr, &columns);
+#endif
+    return columns;
 }
 
 // Version 18 makes a query's output and HAVING refer to its grouping step. This puts the grouped

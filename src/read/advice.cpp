@@ -76,13 +76,21 @@ Obstacles concerning(const catalog::Input& input, const Obstacles& general) {
 // Whether the query has a cut, whatever has become of it.
 bool could_have_layers(const Model& model, const Description& query) {
     bool has_cut = false;
-    if (model.traits().mirrors_inputs && upkeep_of(model.definition) == core::Upkeep::automatic) {
+    if (model.traits().mirrors_inputs && upkeep_of(model.definition) != core::Upkeep::whole) {
         layers::cut_into_layers(query, [&](const layers::Candidate&) {
             has_cut = true;
             return InvalidOid;
         });
     }
     return has_cut;
+}
+
+LackOfLayers why_no_layers(const Model& model, const Description& query) {
+    const auto record = catalog::find_layers(model.id(), SnapshotMode::statement);
+    return !record || record->digest != digest_of(model, query) || record->are_expected()
+               ? LackOfLayers::unfilled
+           : record->builds_to_skip > 0 ? LackOfLayers::failed
+                                        : LackOfLayers::declined;
 }
 
 // No rows are captured of the first two, so it does not matter where theirs would lead.
@@ -170,7 +178,10 @@ std::vector<Advice> advise_as_owner(const Model& model) {
     } else {
         costs.add(model, query);
     }
-    const bool lacks_layers = !layered && general.empty() && could_have_layers(model, query);
+    const std::optional<LackOfLayers> lack =
+        !layered && general.empty() && could_have_layers(model, query)
+            ? std::optional(why_no_layers(model, query))
+            : std::nullopt;
 
     std::vector<Advice> advice;
     for (const catalog::Input& input : model.inputs) {
@@ -186,8 +197,8 @@ std::vector<Advice> advise_as_owner(const Model& model) {
         }
         for (const Obstacle& obstacle : best.obstacles) {
             advice.push_back({input.input, best.extent,
-                              lacks_layers ? in_words_without_layers(obstacle, model)
-                                           : in_words(obstacle, model)});
+                              lack ? in_words_without_layers(obstacle, model, *lack)
+                                   : in_words(obstacle, model)});
         }
     }
     costs.of_time.add(model.inputs.empty() ? general : Obstacles());

@@ -108,7 +108,8 @@ Explanation in_words(const shape::Obstacle& obstacle, const Model& model) {
         return {"the key is computed from a value that has several spellings", kSplitByHand};
 
     case not_in:
-        return {"NOT IN depends on every row of its subquery", "Write it as NOT EXISTS."};
+        return {"NOT IN depends on every row of its subquery",
+                "Write it as NOT EXISTS, which is the same if neither side can be NULL."};
     case uncorrelated_subquery:
         return {"it is read in an uncorrelated subquery", kSplitByHand};
     case no_equality:
@@ -186,7 +187,8 @@ Explanation in_words(const shape::Obstacle& obstacle, const Model& model) {
             "To follow deletions and updates by key, use a tracked full model."};
 }
 
-Explanation in_words_without_layers(const shape::Obstacle& obstacle, const Model& model) {
+Explanation in_words_without_layers(const shape::Obstacle& obstacle, const Model& model,
+                                    LackOfLayers lack) {
     using enum shape::Obstacle::Kind;
     constexpr shape::Obstacle::Kind kCutOff[] = {no_group_by,
                                                  not_grouped_by_key,
@@ -203,11 +205,21 @@ Explanation in_words_without_layers(const shape::Obstacle& obstacle, const Model
     if (std::ranges::count(kCutOff, obstacle.kind) == 0) {
         return plain;
     }
-    const bool is_flat = !core::allows_layers(model.definition.upkeep);
-    return {
-        fmt("{}, and {}", plain.what, is_flat ? "upkeep is 'flat'" : "no layer has paid so far"),
-        fmt("SELECT strata.set_upkeep({}, '{}')", pg::regclass_literal(model.id()),
-            is_flat ? "auto" : "finest")};
+    const auto set_upkeep = [&](const char* upkeep) {
+        return fmt("SELECT strata.set_upkeep({}, '{}')", pg::regclass_literal(model.id()), upkeep);
+    };
+    if (!core::allows_layers(model.definition.upkeep)) {
+        return {plain.what + ", and upkeep is 'flat'", set_upkeep("auto")};
+    }
+    if (lack == LackOfLayers::unfilled) {
+        return {plain.what + ", and no layer is filled yet", "Ask again after the next build."};
+    }
+    if (lack == LackOfLayers::failed) {
+        return {plain.what + ", and a layer has failed", "Mend the error that strata.log gives."};
+    }
+    return core::parse_upkeep(model.definition.upkeep) == core::Upkeep::finest
+               ? plain
+               : Explanation{plain.what + ", and no layer has paid so far", set_upkeep("finest")};
 }
 
 } // namespace strata

@@ -16,7 +16,10 @@ struct Explanation {
 // As the model's owner.
 Explanation in_words(const shape::Obstacle& obstacle, const Model& model);
 
+enum class LackOfLayers { unfilled, failed, declined };
+
 // The same for a model whose query could be cut into layers, and has not been.
-Explanation in_words_without_layers(const shape::Obstacle& obstacle, const Model& model);
+Explanation in_words_without_layers(const shape::Obstacle& obstacle, const Model& model,
+                                    LackOfLayers lack);
 
 } // namespace strata
