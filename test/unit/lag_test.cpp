@@ -6,7 +6,7 @@
 #include "core/change_times.h"
 #include "core/ledger.h"
 #include "core/schedule.h"
-#include "fixtures.h"
+#include "unit/fixtures.h"
 
 using namespace strata::core;
 
