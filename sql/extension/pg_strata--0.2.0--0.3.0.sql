@@ -22,6 +22,12 @@ ALTER INDEX strata.catalog_inputs_input_idx RENAME TO catalog_inputs_readers_idx
 -- The first build of each interval after the update is whole, and needs neither.
 TRUNCATE strata.catalog_captures, strata.catalog_partials;
 
+ALTER TABLE strata.catalog_partials DROP CONSTRAINT catalog_partials_pkey;
+-- An old snapshot keeps every version of a row. A check for uniqueness would visit them all, and so
+-- would a backward scan of deduplicated entries.
+CREATE INDEX catalog_partials_order ON strata.catalog_partials (model, id, part)
+    WITH (deduplicate_items = off);
+
 ALTER TABLE strata.catalog_changes
     ADD capture bigint DEFAULT 0,
     ADD input_oid bigint NOT NULL DEFAULT 0,

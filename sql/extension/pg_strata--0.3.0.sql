@@ -406,13 +406,16 @@ ALTER TABLE strata.catalog_captures ENABLE ROW LEVEL SECURITY,
 
 -- The partial aggregates of an interval's groups, shut off in the same way.
 CREATE UNLOGGED TABLE strata.catalog_partials (
-    model regclass,
-    id bigint,  -- the interval
-    part integer,
-    PRIMARY KEY (model, id, part)
+    model regclass NOT NULL,
+    id bigint NOT NULL,  -- the interval
+    part integer NOT NULL
 );
 ALTER TABLE strata.catalog_partials ENABLE ROW LEVEL SECURITY,
     ADD data bytea NOT NULL, ALTER data SET STORAGE PLAIN, ALTER data SET STATISTICS 0;
+-- An old snapshot keeps every version of a row. A check for uniqueness would visit them all, and so
+-- would a backward scan of deduplicated entries.
+CREATE INDEX catalog_partials_order ON strata.catalog_partials (model, id, part)
+    WITH (deduplicate_items = off);
 
 -- See src/core/experience.h.
 CREATE UNLOGGED TABLE strata.catalog_experience (

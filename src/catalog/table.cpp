@@ -255,7 +255,7 @@ Oid Table::index_on(std::size_t column) const {
     const Oid found = pg::call([&] {
         List* indexes = RelationGetIndexList(relation_);
         Oid index = column == 0 ? relation_->rd_pkindex : InvalidOid;
-        for (int n = 0; column != 0 && n < list_length(indexes); ++n) {
+        for (int n = 0; index == InvalidOid && n < list_length(indexes); ++n) {
             Relation candidate = index_open(list_nth_oid(indexes, n), AccessShareLock);
             index = candidate->rd_index->indkey.values[0] == first ? candidate->rd_id : index;
             index_close(candidate, NoLock);
