@@ -24,6 +24,7 @@ step add_10 { INSERT INTO orders VALUES (1, 10); }
 step add_100 { BEGIN; INSERT INTO orders VALUES (1, 100); }
 step take_1 { DELETE FROM orders WHERE amount = 1; }
 step lose_captures { DELETE FROM strata.catalog_captures; }
+step lose_partials { DELETE FROM strata.catalog_partials; }
 step commit { COMMIT; }
 
 session gate
@@ -52,7 +53,7 @@ permutation add_10 add_100 stop_at_marks refresh commit go_on check refresh chec
 permutation add_10 add_100 stop_at_record refresh commit go_on check refresh check
 
 # The same for a build that recomputes the group and keeps its partial aggregates.
-permutation take_1 add_100 stop_at_marks refresh commit go_on check refresh check
+permutation lose_partials take_1 add_100 stop_at_marks refresh commit go_on check refresh check
 
 # A whole build sees a row only if it sees the row's mark, so the next build can merge the others.
 permutation restate add_100 stop_at_marks refresh commit go_on check refresh check add_10 refresh check

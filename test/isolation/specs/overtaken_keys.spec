@@ -16,9 +16,9 @@ setup
     SELECT strata.create_model('copied', 'TABLE orders', 'day', '1 day', '2020-01-01',
         stop => '2020-01-02', track => true, publish => 'swap');
     SELECT strata.create_full_model('direct',
-        'SELECT shop, sum(DISTINCT fee + rate) FROM fees JOIN rates USING (shop) GROUP BY 1');
+        'SELECT shop, sum(fee + rate ORDER BY fee) FROM fees JOIN rates USING (shop) GROUP BY 1');
     SELECT strata.create_full_model('onward',
-        'SELECT shop, sum(DISTINCT amount * rate) FROM copied JOIN rates USING (shop) GROUP BY 1');
+        'SELECT shop, sum(amount * rate ORDER BY amount) FROM copied JOIN rates USING (shop) GROUP BY 1');
     SELECT strata.alter_model(m, track => true), strata.set_upkeep(m, 'finest')
         FROM unnest(ARRAY['direct', 'onward']::regclass[]) m;
     SELECT count(*) FROM strata.refresh('direct');
