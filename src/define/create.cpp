@@ -3,6 +3,7 @@
 #include "define/alter.h"
 #include "define/inputs.h"
 #include "define/leftovers.h"
+#include "define/outside_changes.h"
 #include "define/row_security.h"
 #include "model/access.h"
 #include "model/option_table.h"
@@ -17,6 +18,7 @@
 #include "query/stored_query.h"
 #include "storage/parts.h"
 #include "storage/write_guard.h"
+#include "tracking/triggers.h"
 
 extern "C" {
 #include <utils/timestamp.h>
@@ -158,6 +160,15 @@ void replace_model(Oid relid, const Request& request) {
     warn_of_sealing(model, lifetime);
 }
 
+// Models that were defined while the table was a leftover have taken it for a source.
+void become_upstream(const Model& model) {
+    tracking::fit_triggers(model.id());
+    const std::vector<catalog::Input> readers = catalog::readers_of(model.id());
+    for (const catalog::Input& reader : readers) {
+        follow_outside_change(reader.model, Effect::rows, fmt("\"{}\"", model.name()));
+    }
+}
+
 } // namespace
 
 bool Request::asks_to_track() const {
@@ -254,7 +265,9 @@ Oid create_model(Request request) {
         fit_history(model);
     });
     catalog::save_definition(model.definition);
-    if (!is_reclaimed) {
+    if (is_reclaimed) {
+        become_upstream(model);
+    } else {
         close_if_source_has_row_security(model.id());
     }
     if (model.time_axis) {

@@ -1,5 +1,6 @@
 #include "read/status.h"
 
+#include "core/graph.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
 #include "model/pinned_settings.h"
@@ -114,7 +115,18 @@ ModelState read_state(Oid relid) {
 } // namespace
 
 std::vector<Oid> visible_models() {
-    std::vector<Oid> models = catalog::all_models(SnapshotMode::statement);
+    const std::vector<Oid> all = catalog::all_models(SnapshotMode::statement);
+    const std::set<Oid> known(all.begin(), all.end());
+    const core::Ordering ordering = core::dependency_order(all, [&](Oid model) {
+        std::vector<Oid> upstream;
+        for (const catalog::Input& input : catalog::inputs_of(model, SnapshotMode::statement)) {
+            if (known.contains(input.input)) {
+                upstream.push_back(input.input);
+            }
+        }
+        return upstream;
+    });
+    std::vector<Oid> models = ordering.cycle.empty() ? ordering.order : all;
     std::erase_if(models, [](Oid model) { return !may_see(model); });
     return models;
 }

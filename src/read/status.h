@@ -7,6 +7,7 @@
 namespace strata {
 
 // Those that the current user may see, as the calling statement sees them.
+// Each after those that it reads, so that their definitions can be run in this order.
 std::vector<Oid> visible_models();
 
 // An assessor for the views: as of now, by the calling statement's snapshot.

@@ -1,4 +1,5 @@
 // Living with an application's tools: schema dumps, fixtures, Django, Alembic and dbt.
+#include <algorithm>
 #include <filesystem>
 
 #include "common/data.h"
@@ -108,6 +109,40 @@ TEST_CASE("a deploy script takes over a schema that was dumped before it ran") {
         {"SELECT strata.definition(model) FROM strata.models ORDER BY model::text",
          "SELECT count(*) FROM strata.catalog_live_views",
          "SELECT relname, relacl FROM pg_class WHERE relnamespace = 'public'::regnamespace AND NOT relispartition ORDER BY 1"}) {
+        CHECK(restored.rows(query) == db.rows(query));
+    }
+}
+
+TEST_CASE("definitions come upstream first, and take over a dumped schema in any order") {
+    Database db;
+    db.exec(R"(
+        CREATE TABLE orders (day date, amount int);
+        SELECT strata.create_model('daily', 'TABLE orders', 'day', '1 day', '2025-01-01', stop => '2025-01-05');
+        CALL strata.materialize('sums', 'TABLE daily');
+        CALL strata.materialize('total', 'SELECT sum(amount) FROM sums');
+        SELECT strata.reshape('sums', 'SELECT sum(amount)::int AS amount, day FROM daily GROUP BY day');
+        SELECT strata.reshape('daily', 'SELECT amount, day FROM orders'))");
+    CHECK(db.column("SELECT model FROM strata.models") == Rows{"daily", "sums", "total"});
+    Rows definitions = db.column("SELECT strata.definition(model) FROM strata.models");
+    std::ranges::reverse(definitions);
+
+    Database restored;
+    restored.exec("DROP EXTENSION pg_strata");
+    db.cluster().run({"psql", "-X", "-v", "ON_ERROR_STOP=1", restored.name()},
+                     db.cluster().run({"pg_dump", "--schema-only", db.name()}));
+    for (const std::string& definition : definitions) {
+        restored.exec(definition);
+    }
+    for (Database* each : {&db, &restored}) {
+        for (const char* total : {"7", "14"}) {
+            each->exec("INSERT INTO orders VALUES ('2025-01-02', 7)");
+            each->exec("CALL strata.run()");
+            CHECK(each->value("TABLE total") == total);
+        }
+    }
+    for (const char* query :
+         {"SELECT strata.definition(model) FROM strata.models", "TABLE strata.inputs",
+          "SELECT tgrelid::regclass::text FROM pg_trigger WHERE tgname LIKE 'strata_track%'"}) {
         CHECK(restored.rows(query) == db.rows(query));
     }
 }
