@@ -178,10 +178,7 @@ std::vector<Advice> advise_as_owner(const Model& model) {
     } else {
         costs.add(model, query);
     }
-    const std::optional<LackOfLayers> lack =
-        !layered && general.empty() && could_have_layers(model, query)
-            ? std::optional(why_no_layers(model, query))
-            : std::nullopt;
+    const bool lacks_layers = !layered && general.empty() && could_have_layers(model, query);
 
     std::vector<Advice> advice;
     for (const catalog::Input& input : model.inputs) {
@@ -197,8 +194,9 @@ std::vector<Advice> advise_as_owner(const Model& model) {
         }
         for (const Obstacle& obstacle : best.obstacles) {
             advice.push_back({input.input, best.extent,
-                              lack ? in_words_without_layers(obstacle, model, *lack)
-                                   : in_words(obstacle, model)});
+                              lacks_layers ? in_words_without_layers(obstacle, model,
+                                                                     why_no_layers(model, query))
+                                           : in_words(obstacle, model)});
         }
     }
     costs.of_time.add(model.inputs.empty() ? general : Obstacles());
