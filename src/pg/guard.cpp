@@ -5,6 +5,7 @@
 
 extern "C" {
 #include <storage/lock.h>
+#include <tcop/tcopprot.h>
 #include <utils/resowner.h>
 #include <utils/timeout.h>
 }
@@ -22,6 +23,7 @@ constexpr const char* kRedactedHint =
     "The model's owner is shown it, by the same call or in strata.log.";
 
 bool in_confidential_body = false;
+CommandDest output_outside = DestNone; // of such a body
 
 // Holds the one error that is in flight. It outlives the subtransaction that the error aborts.
 MemoryContext error_memory = nullptr;
@@ -79,6 +81,8 @@ void redact(ErrorData& error) {
 void emit(int level, const Report& full) {
     const bool is_withheld = full.is_confidential || (in_confidential_body && level < ERROR);
     const Report report = is_withheld ? redacted(full) : full;
+    const Override<CommandDest> output(whereToSendOutput,
+                                       in_confidential_body ? output_outside : whereToSendOutput);
     call([&] {
         if (!errstart(level, report.message_may_quote ? kQuotingDomain : kOwnDomain)) {
             return;
@@ -281,12 +285,18 @@ std::optional<Report> attempt_transactions(Body body, Location location) {
     }
 }
 
+// No hook can edit a notice on its way to the client, and INFO ignores client_min_messages. So the
+// body runs as if there were no client. Whether to send an error is decided when it is raised.
 void confidentially(Body body) {
+    const Override<CommandDest> outside(output_outside,
+                                        in_confidential_body ? output_outside : whereToSendOutput);
+    const Override<CommandDest> output(whereToSendOutput, DestNone);
     const Override<bool> within(in_confidential_body, true);
     try {
         body();
     } catch (Error& error) {
         error.is_confidential = true;
+        error.data->output_to_client = output_outside == DestRemote;
         throw;
     }
 }

@@ -91,9 +91,9 @@ std::optional<Report> attempt(Body body, Location location = Location::here());
 // If it fails, even by a cancel, aborts what is open, releases all locks and returns the cause.
 std::optional<Report> attempt_transactions(Body body, Location location = Location::here());
 
-// Runs a body that works on rows which the caller may not see. Its errors, warnings and notices
-// reach the client redacted. attempt() still gives the full text, for a log, and marks it so that
-// it is redacted if it is raised again.
+// Runs a body that works on rows which the caller may not see. The client gets its errors and the
+// extension's own notices redacted, and no other notice. attempt() still gives the full text, for a
+// log, and marks it so that it is redacted if it is raised again.
 void confidentially(Body body);
 bool is_confidential();
 
