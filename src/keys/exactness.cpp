@@ -107,6 +107,15 @@ Obstacles obstacles_to_exactness(const Model& model, const Description& query) {
     return found;
 }
 
+bool may_alter_new_rows(const Model& model) {
+    const auto alters = [](const FormData_pg_trigger& trigger) {
+        return TRIGGER_FOR_ROW(trigger.tgtype) && TRIGGER_FOR_BEFORE(trigger.tgtype) &&
+               TRIGGER_FOR_INSERT(trigger.tgtype);
+    };
+    return std::ranges::any_of(with_descendants(model.id()),
+                               [&](Oid table) { return count_triggers(table, alters) > 0; });
+}
+
 std::int64_t digest_of(const Model& model, const Description& query) {
     std::string text = fmt("{} {}", pg::owner_of(model.id()), query.text());
     for (const Oid function : query.dependencies().functions) {

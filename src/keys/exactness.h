@@ -18,6 +18,10 @@ Obstacles unfollowed_influences(const Model& model, const Description& query);
 // All that keeps the model's intervals from being exact. As the model's owner.
 Obstacles obstacles_to_exactness(const Model& model, const Description& query);
 
+// Whether a trigger may make the rows that are stored other than the query's, as one that masks a
+// column does.
+bool may_alter_new_rows(const Model& model);
+
 // The digest of the rewritten query, the bodies of the functions that it calls, and its owner.
 std::int64_t digest_of(const Model& model, const Description& query);
 

@@ -4,6 +4,7 @@
 #include "pg/privileges.h"
 #include "pg/relation.h"
 #include "read/live_intervals.h"
+#include "shape/edits.h"
 #include "shape/expressions.h"
 
 extern "C" {
@@ -13,6 +14,7 @@ extern "C" {
 #include <optimizer/paths.h>
 #include <optimizer/restrictinfo.h>
 #include <parser/parse_func.h>
+#include <rewrite/rewriteManip.h>
 }
 
 namespace strata {
@@ -20,6 +22,7 @@ namespace {
 
 constexpr int kPartitionsArgument = 1;
 constexpr int kNumberArgument = 2;
+constexpr int kPlannedArguments = 4;
 constexpr int kDeclaredTestArguments = 4;
 
 std::int64_t last_reading = 0;
@@ -38,14 +41,16 @@ FuncExpr* live_call_of(const RangeTblEntry* entry) {
     }
     Node* call = linitial_node(RangeTblFunction, entry->functions)->funcexpr;
     const bool is_ours =
-        IsA(call, FuncExpr) && list_length(castNode(FuncExpr, call)->args) == kNumberArgument + 1 &&
+        IsA(call, FuncExpr) && list_length(castNode(FuncExpr, call)->args) == kPlannedArguments &&
         shape::is_own_function(castNode(FuncExpr, call)->funcid, "planned_live_rows");
     return is_ours ? castNode(FuncExpr, call) : nullptr;
 }
 
-// Guarded.
-Const* number_constant(std::int64_t number) {
-    return makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(number), false, true);
+// Guarded. The arguments that reading_from() takes, but for the condition.
+List* arguments_of_reading(std::int64_t number, bool has_policies) {
+    return lappend(lappend(NIL, makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
+                                          Int64GetDatum(number), false, true)),
+                   makeBoolConst(has_policies, false));
 }
 
 std::int64_t number_for_function(Oid function) {
@@ -68,12 +73,18 @@ std::vector<RelOptInfo*> other_half(const PlannerInfo* planner, const RelOptInfo
     return others;
 }
 
-// Each relation's call of is_superseded(). Nothing if any is not to be found.
-std::vector<FuncExpr*> tests_on(const std::vector<RelOptInfo*>& relations) {
-    const auto is_test = [](Node* node) {
-        return IsA(node, FuncExpr) &&
-               list_length(castNode(FuncExpr, node)->args) == kDeclaredTestArguments &&
-               shape::is_own_function(castNode(FuncExpr, node)->funcid, "is_superseded");
+// Each relation's call of is_superseded() for its own rows. Nothing if any is not to be found.
+std::vector<FuncExpr*> tests_on(const std::vector<RelOptInfo*>& relations, Oid model) {
+    const auto is_column = [](const FuncExpr* test, int position, AttrNumber column) {
+        Node* argument = static_cast<Node*>(list_nth(test->args, position));
+        return IsA(argument, Var) && castNode(Var, argument)->varattno == column;
+    };
+    const auto is_test = [&](Node* node) {
+        const FuncExpr* test = IsA(node, FuncExpr) ? castNode(FuncExpr, node) : nullptr;
+        return test != nullptr && list_length(test->args) == kDeclaredTestArguments &&
+               shape::is_own_function(test->funcid, "is_superseded") && model_of(test) == model &&
+               is_column(test, 1, TableOidAttributeNumber) &&
+               is_column(test, 2, SelfItemPointerAttributeNumber);
     };
     std::vector<FuncExpr*> tests;
     for (const RelOptInfo* relation : relations) {
@@ -87,6 +98,41 @@ std::vector<FuncExpr*> tests_on(const std::vector<RelOptInfo*>& relations) {
         tests.push_back(castNode(FuncExpr, found.front()));
     }
     return tests;
+}
+
+// Puts the current user's policies on the computed rows, as the planner has them on the stored
+// ones, so that they are tested at the same times. Returns false if there are none, or it cannot.
+// Like any policy they get the lowest security level, and so go before the reader's own quals.
+bool copy_policies(PlannerInfo* planner, RelOptInfo* relation,
+                   const std::vector<RelOptInfo*>& others, Oid model) {
+    const auto table = std::ranges::find_if(others, [&](const RelOptInfo* other) {
+        return planner->simple_rte_array[other->relid]->relid == model &&
+               other->userid == InvalidOid;
+    });
+    if (table == others.end()) {
+        return false;
+    }
+    List* policies = NIL;
+    for (List* quals :
+         pg::elements<List>(planner->simple_rte_array[(*table)->relid]->securityQuals)) {
+        policies = pg::call([&] { return list_concat(policies, shape::copy_of(quals)); });
+    }
+    if (policies == NIL ||
+        std::ranges::any_of(shape::columns_in(pg::as_node(policies)),
+                            [](const Var* column) { return column->varattno < 0; })) {
+        return false;
+    }
+    pg::call([&] {
+        ChangeVarNodes(pg::as_node(policies), static_cast<int>((*table)->relid),
+                       static_cast<int>(relation->relid), 0);
+        for (int n = list_length(policies) - 1; n >= 0; --n) {
+            relation->baserestrictinfo =
+                lcons(make_simple_restrictinfo(planner, static_cast<Expr*>(list_nth(policies, n))),
+                      relation->baserestrictinfo);
+        }
+        relation->baserestrict_min_security = 0;
+    });
+    return true;
 }
 
 // A join can use the table's indexes only if every member of the UNION ALL has a path that takes
@@ -124,21 +170,22 @@ void finish_planning(PlannerInfo* planner, RelOptInfo* relation, FuncExpr* call)
     }
     const std::vector<RelOptInfo*> others = other_half(planner, relation);
     add_paths_like(planner, relation, others);
-    if (condition == NIL) {
-        return;
-    }
-    const std::vector<FuncExpr*> tests = tests_on(others);
-    const bool are_both_found =
-        relation->top_parent_relids != nullptr && tests.size() == others.size();
+    const std::vector<FuncExpr*> tests = tests_on(others, model);
+    const bool can_number =
+        relation->top_parent_relids != nullptr && tests.size() == others.size() &&
+        DatumGetInt64(list_nth_node(Const, call->args, kNumberArgument)->constvalue) ==
+            Reading::kUnnumbered;
+    const bool has_policies = can_number && copy_policies(planner, relation, others, model);
     pg::call([&] {
-        call->args = list_concat_copy(call->args, condition);
-        void*& number = lfirst(list_nth_cell(call->args, kNumberArgument));
-        if (are_both_found &&
-            DatumGetInt64(castNode(Const, number)->constvalue) == Reading::kUnnumbered) {
-            number = number_constant(++last_reading);
-            for (FuncExpr* test : tests) {
-                test->args = list_concat(lappend(list_copy(test->args), number), condition);
-            }
+        if (!can_number || (condition == NIL && !has_policies)) {
+            call->args = list_concat_copy(call->args, condition);
+            return;
+        }
+        const List* reading =
+            list_concat(arguments_of_reading(++last_reading, has_policies), condition);
+        call->args = list_concat(list_truncate(list_copy(call->args), kNumberArgument), reading);
+        for (FuncExpr* test : tests) {
+            test->args = list_concat_copy(test->args, reading);
         }
     });
 }
@@ -158,7 +205,8 @@ void on_relation_planned(PlannerInfo* planner, RelOptInfo* relation, Index index
 // From the number on, a call's arguments are those that the planner has added.
 Reading reading_from(FunctionCallInfo call, Oid model, int position) {
     return {call->flinfo->fn_mcxt, model, DatumGetInt64(call->args[position].value),
-            LiveCondition(call->nargs > position + 1 ? call->args + position + 1 : nullptr)};
+            DatumGetBool(call->args[position + 1].value),
+            LiveCondition(call->nargs > position + 2 ? call->args + position + 2 : nullptr)};
 }
 
 } // namespace
@@ -185,7 +233,7 @@ FuncExpr* plan_live_call(PlannerInfo* planner, const FuncExpr* call) {
             LookupFuncName(pg::own_function_name("planned_live_rows"), 2, declared, false);
         planned->args = lappend(planned->args, makeConst(OIDVECTOROID, -1, InvalidOid, -1,
                                                          PointerGetDatum(list), false, false));
-        planned->args = lappend(planned->args, number_constant(number));
+        planned->args = list_concat(planned->args, arguments_of_reading(number, false));
         return planned;
     });
 }

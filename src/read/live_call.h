@@ -2,8 +2,9 @@
 //
 // While a statement on the view is planned, they become
 //
-//     strata.planned_live_rows(NULL::model, partitions, number [, condition...])
-//     strata.is_superseded(NULL::model, table, address, time [, number, condition...])
+//     strata.planned_live_rows(NULL::model, partitions, number, has_policies [, condition...])
+//     strata.is_superseded(NULL::model, table, address, time [, number, has_policies,
+//     condition...])
 //
 // SQL cannot spell those arguments, so no reader can forge them, and the view's definition stays as
 // it was made.

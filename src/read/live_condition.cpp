@@ -10,6 +10,7 @@ extern "C" {
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
 #include <optimizer/optimizer.h>
+#include <parser/parse_coerce.h>
 #include <utils/rls.h>
 #include <utils/typcache.h>
 }
@@ -44,14 +45,52 @@ struct Shapes {
     }
 };
 
+// Guarded. Of the functions that are not immutable, only those of the clock and the calendar pass.
+// A statement can change a setting as it runs, and a function scan's rows are kept for a rescan.
+bool may_read_setting(Node* node) {
+    const auto is_mutable = [](Oid function, void* /*context*/) {
+        return func_volatile(function) != PROVOLATILE_IMMUTABLE;
+    };
+    const auto is_users = [](Oid function, void* /*context*/) {
+        return function >= FirstNormalObjectId || func_volatile(function) == PROVOLATILE_VOLATILE;
+    };
+    if (!IsA(node, SQLValueFunction) && !check_functions_in_node(node, is_mutable, nullptr)) {
+        return false;
+    }
+    const TYPCATEGORY gives = TypeCategory(exprType(node));
+    return check_functions_in_node(node, is_users, nullptr) ||
+           (gives != TYPCATEGORY_DATETIME && gives != TYPCATEGORY_TIMESPAN);
+}
+
+bool is_steady(Node* value) {
+    return pg::find_nodes(value, pg::Depth::this_query, &may_read_setting).empty();
+}
+
 // An outer query's row comes as a parameter that the executor sets.
 bool lasts_for_statement(Node* value) {
     const auto varies = [](Node* node) {
         return IsA(node, Var) || IsA(node, PlaceHolderVar) || IsA(node, SubPlan) ||
                (IsA(node, Param) && castNode(Param, node)->paramkind != PARAM_EXTERN);
     };
-    return pg::find_nodes(value, pg::Depth::this_query, varies).empty() &&
-           !pg::call([&] { return contain_volatile_functions(value); });
+    return pg::find_nodes(value, pg::Depth::this_query, varies).empty() && is_steady(value);
+}
+
+bounds::Condition condition_on_time(List* quals, Oid model) {
+    const std::vector<int> key = pg::range_key(model);
+    if (key.empty()) {
+        return {};
+    }
+    const auto condition_of = [&](List* some) {
+        return bounds::condition_on(some, static_cast<AttrNumber>(key.front()), kMostTimes);
+    };
+    List* steady = NIL;
+    for (Node* qual : pg::elements<Node>(quals)) {
+        if (is_steady(
+                pg::as_node(condition_of(pg::call([&] { return lappend(NIL, qual); })).values))) {
+            steady = pg::call([&] { return lappend(steady, qual); });
+        }
+    }
+    return condition_of(steady);
 }
 
 // Guarded. Whether the operand is a column that is grouped by just that equality.
@@ -125,10 +164,7 @@ RangeSet intervals_by(const Shapes& shapes, const NullableDatum* values,
 } // namespace
 
 List* LiveCondition::arguments_for(List* quals, Oid model) {
-    const std::vector<int> key = pg::range_key(model);
-    const bounds::Condition time =
-        key.empty() ? bounds::Condition{}
-                    : bounds::condition_on(quals, static_cast<AttrNumber>(key.front()), kMostTimes);
+    const bounds::Condition time = condition_on_time(quals, model);
     List* values = time.values;
     Shapes shapes{time.shape, list_length(values),
                   std::ranges::all_of(pg::elements<Node>(values), lasts_for_statement), NIL};

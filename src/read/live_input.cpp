@@ -165,9 +165,11 @@ RangeSet swapped_intervals(const Model& model, const RangeSet& intervals) {
 }
 
 bool can_read_live(const shape::Description& query) {
-    return std::ranges::none_of(
-        shape::nodes_tagged<Var>(T_Var, pg::as_node(query.query()), pg::Depth::all_queries),
-        [](const Var* column) { return column->varattno < 0; });
+    const auto is_model = [](const auto& read) { return catalog::is_model(read.first); };
+    return std::ranges::none_of(query.dependencies().tables_in_functions, is_model) &&
+           std::ranges::none_of(
+               shape::nodes_tagged<Var>(T_Var, pg::as_node(query.query()), pg::Depth::all_queries),
+               [](const Var* column) { return column->varattno < 0; });
 }
 
 } // namespace strata

@@ -56,7 +56,8 @@ struct LiveInputs {
     }
 };
 
-// Whether the query can do with computed rows, which have no system columns.
+// Whether the query can do with computed rows. They have no system columns, and a function's own
+// statements do not see them. If one model must be read as stored, all are, lest a row mix moments.
 bool can_read_live(const Description& query);
 
 // The address that a removed row of a patch ends with. A guarded body.

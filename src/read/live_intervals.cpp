@@ -4,6 +4,7 @@
 #include "keys/exactness.h"
 #include "model/access.h"
 #include "model/input_mapping.h"
+#include "pg/relation.h"
 #include "pg/transaction.h"
 #include "plan/limits.h"
 #include "query/chain.h"
@@ -42,8 +43,11 @@ RangeSet with_stale_links(Staleness& staleness, const Model& model, const RangeS
 // The reader's own writes are tracked for the model as it is now, whatever its snapshot sees.
 bool is_redefined_since(const Model& model) {
     const std::optional<catalog::Definition> latest = catalog::find_definition(model.id());
+    const auto is_tracked_as = [](const catalog::Input& now, const catalog::Input& then) {
+        return now.tracked && now.input == then.input;
+    };
     return !latest || latest->query_version != model.definition.query_version ||
-           !std::ranges::all_of(catalog::inputs_of(model.id()), &catalog::Input::tracked);
+           !std::ranges::equal(catalog::inputs_of(model.id()), model.inputs, is_tracked_as);
 }
 
 // The rows that one read of a live view has to compute. Stale intervals of upstream models are
@@ -188,9 +192,22 @@ private:
 
 } // namespace
 
+void refuse_old_snapshot(Oid model) {
+    pg::raise({.code = ERRCODE_T_R_SERIALIZATION_FAILURE,
+               .message = fmt(
+                   "model \"{}\" or an input of it has been replaced since the snapshot was taken",
+                   pg::name_of(model)),
+               .hint = "Try the transaction again."});
+}
+
 // Under SERIALIZABLE the reader must take the locks that the query would, so that a write to a
 // source conflicts with it.
 bool are_marks_in_doubt(const Model& model) {
+    for (const catalog::Input& input : model.inputs) {
+        if (pg::relation_kind(input.input) == '\0') {
+            refuse_old_snapshot(model.id());
+        }
+    }
     return IsolationIsSerializable() || has_unreported_writes(model) ||
            pg::may_see_write_before_its_report() ||
            (IsolationUsesXactSnapshot() && is_redefined_since(model));
@@ -202,8 +219,10 @@ Staleness::Staleness(FullInputs full_inputs) : full_inputs_(std::move(full_input
 
 RangeSet Staleness::of_input(Oid relid) {
     const Model& model = state(relid).model;
-    return of(relid) |
-           swapped_intervals(model, model.hears_every_change() ? unsealed(relid) : RangeSet());
+    const RangeSet stale =
+        of(relid) |
+        swapped_intervals(model, model.hears_every_change() ? unsealed(relid) : RangeSet());
+    return stale.empty() || may_alter_new_rows(model) ? RangeSet() : stale;
 }
 
 const Staleness::Stale& Staleness::find(Oid relid) {

@@ -9,6 +9,9 @@
 
 namespace strata {
 
+// reshape() puts a new table in a model's place, of which an older snapshot knows nothing.
+[[noreturn]] void refuse_old_snapshot(Oid model);
+
 // Whether the marks that the active snapshot sees may fail to tell how the model's rows have
 // changed.
 bool are_marks_in_doubt(const Model& model);
@@ -27,6 +30,7 @@ public:
     const RangeSet& of(Oid relid) { return find(relid).all; }
 
     // The same for a model that another reads, with the intervals that are ahead of the snapshot.
+    // None if a trigger alters its rows, since it is then read as stored.
     RangeSet of_input(Oid relid);
 
     // The intervals that are stale for no reason but what marks and the ledger say.

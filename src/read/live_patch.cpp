@@ -1,9 +1,11 @@
 #include "read/live_patch.h"
 
+#include "keys/exactness.h"
 #include "model/access.h"
 #include "pg/kept_trees.h"
 #include "pg/locks.h"
 #include "pg/new_partitions.h"
+#include "pg/privileges.h"
 #include "pg/relation.h"
 #include "pg/row_security.h"
 #include "pg/stand_ins.h"
@@ -40,6 +42,17 @@ void require_live_rows(const Model& model, const Reading& reading) {
                    .message =
                        fmt("{} model \"{}\" has no live view", model.definition.kind, model.name()),
                    .hint = "Its owner can make one with strata.create_live_view()."});
+    }
+}
+
+// A trigger cannot be run on rows that are not stored. No patch is made for a model that has one.
+void require_unaltered_rows(const Model& model) {
+    if (!pg::is_owner(model.id()) && may_alter_new_rows(model)) {
+        pg::raise(
+            {.code = ERRCODE_INSUFFICIENT_PRIVILEGE,
+             .message = fmt("only the owner of model \"{}\" may read its live rows", model.name()),
+             .detail = "It has a BEFORE INSERT trigger, which may hide what its query gives.",
+             .hint = "Read the model itself, or have the trigger's work moved into the query."});
     }
 }
 
@@ -95,6 +108,7 @@ const LivePatch& LivePatch::of(const Reading& reading) {
     patch->executor_ = reading.executor;
     patch->model_ = reading.model;
     patch->number_ = reading.number;
+    patch->has_policies_ = reading.has_policies;
     patch->fill(reading);
     patch->next_ = std::exchange(held_patches, patch.get());
     MemoryContextRegisterResetCallback(reading.executor, &patch->on_reset_);
@@ -123,7 +137,7 @@ void LivePatch::fill(const Reading& reading) {
     with_live_read([&](LiveRead& read) {
         pg::lock_relation(model_, AccessShareLock);
         if (!catalog::is_model(model_, SnapshotMode::statement)) {
-            not_a_model(model_);
+            catalog::is_model(model_) ? refuse_old_snapshot(model_) : not_a_model(model_);
         }
         require_may_select(model_);
         const Model& model = read.model(model_);
@@ -151,7 +165,7 @@ void LivePatch::fill(const Reading& reading) {
         }
         for (const Patch& patch : difference.patches) {
             hold(patch.delta.added);
-            pg::filter_by_row_security(model_, patch.delta.removed, [&](TupleTableSlot* row) {
+            filter(patch.delta.removed, [&](TupleTableSlot* row) {
                 superseded_.push_back(address_of(patch.leaf.table, address_in(row)));
                 return true;
             });
@@ -160,8 +174,12 @@ void LivePatch::fill(const Reading& reading) {
     });
 }
 
+void LivePatch::filter(pg::Spool rows, pg::RowSink sink) const {
+    has_policies_ ? rows(sink) : pg::filter_by_row_security(model_, rows, sink);
+}
+
 void LivePatch::hold(pg::Spool rows) {
-    pg::filter_by_row_security(model_, rows, [&](TupleTableSlot* row) {
+    filter(rows, [&](TupleTableSlot* row) {
         MemoryContext per_row = MemoryContextSwitchTo(executor_);
         MinimalTuple copy = ExecCopySlotMinimalTuple(row);
         MemoryContextSwitchTo(per_row);
@@ -203,8 +221,11 @@ void LivePatch::read_rows(const LiveCondition& condition,
     if (!intervals.empty()) {
         with_live_read([&](LiveRead& read) {
             const Model& model = read.model(model_);
-            pg::filter_by_row_security(
-                model_, read.rows_of(model, intervals, condition.focus(model_)), sink);
+            const pg::Spool rows = read.rows_of(model, intervals, condition.focus(model_));
+            if (rows.rows() > 0) {
+                require_unaltered_rows(model);
+            }
+            filter(rows, sink);
         });
     }
 }

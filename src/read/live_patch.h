@@ -20,12 +20,14 @@ struct Reading {
     MemoryContext executor;
     Oid model;
     std::int64_t number = kUnnumbered;
+    bool has_policies = false; // the plan applies them to both halves, so the patch need not
     LiveCondition condition{};
 };
 
 class LivePatch {
 public:
-    // As the reader, under its snapshot. The patch has only rows that the reader may see.
+    // As the reader, under its snapshot. Unless the plan has the policies, the patch has only
+    // rows that the reader may see.
     static const LivePatch& of(const Reading& reading);
 
     // The intervals whose stored rows are all left out.
@@ -47,12 +49,14 @@ private:
 
     void fill(const Reading& reading);
     void hold(pg::Spool rows);
+    void filter(pg::Spool rows, pg::RowSink sink) const;
     bool is_for(const Reading& reading) const;
     static void release(void* patch);
 
     MemoryContext executor_ = nullptr;
     Oid model_ = InvalidOid;
     std::int64_t number_ = 0;
+    bool has_policies_ = false;
     LivePatch* next_ = nullptr; // among those that are held
     MemoryContextCallback on_reset_{release, this, nullptr};
 

@@ -34,9 +34,11 @@ bool is_as_in_snapshot(Oid table) {
            std::ranges::all_of(children, is_as_in_snapshot);
 }
 
+// A trigger is not run on computed rows, and the reader's query is to see what it makes of them.
 // SELECT on a full model is for its stored rows alone, until its owner makes a live view.
 bool is_live_for(const Model& upstream, const Model& reader) {
-    if (upstream.traits().accumulates || pg::is_distributed(upstream.id())) {
+    if (upstream.traits().accumulates || pg::is_distributed(upstream.id()) ||
+        may_alter_new_rows(upstream)) {
         return false;
     }
     if (upstream.time_axis) {
@@ -226,7 +228,7 @@ const LiveInputs& LiveRead::inputs_of(const Model& reader) {
     std::vector<const Model*> upstreams;
     for (const catalog::Input& input : reader.inputs) {
         if (catalog::is_model(input.input, SnapshotMode::statement) &&
-            is_live_for(model(input.input), reader)) {
+            pg::relation_kind(input.input) != '\0' && is_live_for(model(input.input), reader)) {
             upstreams.push_back(&model(input.input));
         }
     }

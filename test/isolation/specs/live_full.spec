@@ -51,6 +51,7 @@ step prepared { EXECUTE one('n1'); }
 step open { DECLARE rows CURSOR FOR SELECT name, sum FROM totals_live WHERE name < 'n3'; FETCH 1 rows; DECLARE waiting CURSOR FOR TABLE ranks_live ORDER BY 1; }
 step fetch { FETCH ALL rows; SELECT count(*), sum(sum) FROM totals_live; FETCH ALL waiting; }
 step update { WITH u AS (UPDATE shops SET shop = shop FROM totals_live t WHERE t.name = shops.name AND shop IN (2, 3) RETURNING shop, sum) TABLE u ORDER BY 1; }
+step grand { SELECT sum FROM grand_live; }
 step end { COMMIT; }
 
 session other
@@ -64,6 +65,7 @@ step swaps { SELECT DISTINCT ON (model::text) model, method FROM strata.builds O
 step flatten { DO $$ BEGIN PERFORM strata.set_upkeep('ranks', 'flat'), strata.refresh('ranks'); END $$; }
 step untrack { DO $$ BEGIN PERFORM strata.alter_model('totals', track => false), strata.alter_model('daily', track => false); END $$; }
 step hold { UPDATE shops SET shop = shop WHERE shop = 3; }
+step reshape { DO $$ BEGIN PERFORM strata.reshape('totals', 'SELECT name, day, sum FROM totals_query'); END $$; }
 step reload { TRUNCATE shops; INSERT INTO shops SELECT n, 'm' || n FROM generate_series(1, 9) n; }
 step skew { BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT sum FROM totals_live WHERE name = 'n1'; UPDATE sales SET amount = 0 WHERE shop = 2; }
 
@@ -91,6 +93,10 @@ permutation repeatable untrack write read end
 
 # An UPDATE that has waited tests its row again, by which time it has written to a source.
 permutation sell begin hold update commit
+
+# A model's new table is unknown to an older snapshot.
+permutation repeatable reshape prepared end prepared
+permutation repeatable reshape grand end grand
 
 # Each reads what the other writes, so one must fail.
 permutation serializable read skew write commit end
