@@ -37,8 +37,8 @@ std::vector<RouteColumn> columns_of(const Rel& table, const std::vector<AttrNumb
 }
 
 // None if they need a column that the rows lack.
-std::vector<Node*> filters_for(const Witnesses& rows, const Rel& table) {
-    std::vector<Node*> filters = filters_on(table);
+std::vector<Node*> filters_for(const Description& query, const Witnesses& rows, const Rel& table) {
+    std::vector<Node*> filters = filters_on(query, table);
     for (Node* filter : filters) {
         for (const Var* var : shape::columns_in(filter)) {
             if (std::ranges::count(rows.columns, RouteColumn(table.id, var->varattno)) == 0) {
@@ -59,7 +59,7 @@ public:
     // Gives the sink the route's values. Returns false if it has reached too many rows to go on.
     bool run(const RoutedTable& routed, const Route& route, pg::RowSink sink) const {
         Witnesses known = *captured_of(*routed.table);
-        known.filters = filters_for(known, *routed.table);
+        known.filters = filters_for(split_.query(), known, *routed.table);
         if (route.hops.empty() && known.rows.rows() > 0) {
             select(route.values, known, nullptr, nullptr, sink);
         }
@@ -102,8 +102,9 @@ private:
         std::vector<Node*> conditions = known.filters;
         if (hop != nullptr) {
             std::ranges::copy(hop->conditions, std::back_inserter(conditions));
-            std::ranges::copy(partners != nullptr ? filters_for(*partners, *hop->table)
-                                                  : filters_on(*hop->table),
+            std::ranges::copy(partners != nullptr
+                                  ? filters_for(split_.query(), *partners, *hop->table)
+                                  : filters_on(split_.query(), *hop->table),
                               std::back_inserter(conditions));
         }
         const auto in_query = [&](Node* expression) {

@@ -182,7 +182,13 @@ bool is_same_route(const Route& a, const Route& b) {
            std::ranges::equal(a.hops, b.hops, are_equal, &Hop::conditions, &Hop::conditions);
 }
 
-bool is_of_row_alone(Node* condition, const Rel& table) {
+// A function that reads the clock may be labelled IMMUTABLE.
+bool is_of_row_alone(const Description& query, Node* condition, const Rel& table) {
+    const std::vector<Node*> nodes =
+        pg::find_nodes(condition, pg::Depth::this_query, [](Node*) { return true; });
+    if (!query.dependencies().among(nodes).empty()) {
+        return false;
+    }
     const std::vector<Var*> columns = shape::columns_in(condition);
     return !columns.empty() && std::ranges::all_of(columns, [&](const Var* var) {
         return var->varlevelsup == 0 && var->varno == table.index && var->varattno > 0;
@@ -234,14 +240,14 @@ Routes find_routes(const Description& query, const Rel& changed, const std::vect
 }
 
 // Above an outer join that pads the table, a condition is not on the table's rows any more.
-std::vector<Node*> filters_on(const Rel& table) {
+std::vector<Node*> filters_on(const Description& query, const Rel& table) {
     std::vector<Node*> filters;
     for (const Rel* rel = &table; rel->parent != nullptr && rel->parent->is_join();
          rel = rel->parent) {
         const Rel& join = *rel->parent;
         if (join.kind == Rel::Kind::inner_join || (rel->is_nullable_side() && !join.is_full)) {
             std::ranges::copy_if(join.conditions, std::back_inserter(filters),
-                                 [&](Node* each) { return is_of_row_alone(each, table); });
+                                 [&](Node* each) { return is_of_row_alone(query, each, table); });
         }
         if (rel->is_nullable_side()) {
             break;

@@ -30,6 +30,6 @@ Routes find_routes(const Description& query, const Rel& changed, const std::vect
 
 // The query's conditions on the table's row alone, written as a hop's are. A row that fails one has
 // no effect, and so leads nowhere.
-std::vector<Node*> filters_on(const Rel& table);
+std::vector<Node*> filters_on(const Description& query, const Rel& table);
 
 } // namespace strata

@@ -239,7 +239,8 @@ void Split::assess_inputs() {
             }
         }
         std::set<AttrNumber> filtered;
-        for (Node* filter : routed.gives_keys ? filters_on(*routed.table) : std::vector<Node*>{}) {
+        for (Node* filter :
+             routed.gives_keys ? filters_on(query(), *routed.table) : std::vector<Node*>{}) {
             for (const Var* column : shape::columns_in(filter)) {
                 filtered.insert(column->varattno);
             }

@@ -5,6 +5,7 @@
 #include "pg/nodes.h"
 
 extern "C" {
+#include <access/transam.h>
 #include <executor/executor.h>
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
@@ -13,15 +14,32 @@ extern "C" {
 }
 
 namespace strata::pg {
+namespace {
+
+// Guarded.
+ExprState* plan_expression(Node* expression) {
+    return ExecInitExpr(expression_planner(reinterpret_cast<Expr*>(expression)), nullptr);
+}
+
+// Such a function may read the clock and yet be labelled IMMUTABLE, or call one that is. The plan
+// then holds its result as of the time of planning.
+bool calls_users_function(Node* expression) {
+    const auto is_call = [](Node* node) {
+        return check_functions_in_node(
+            node, [](Oid function, void*) { return function >= FirstNormalObjectId; }, nullptr);
+    };
+    return !find_nodes(expression, Depth::this_query, is_call).empty();
+}
+
+} // namespace
 
 Evaluator::Evaluator(Node* expression)
-    : null_(call([&] {
+    : expression_(expression), null_(call([&] {
           return makeNullConst(exprType(expression), exprTypmod(expression),
                                exprCollation(expression));
       })),
-      state_(call([&] {
-          return ExecInitExpr(expression_planner(reinterpret_cast<Expr*>(expression)), nullptr);
-      })),
+      state_(calls_users_function(expression) ? nullptr
+                                              : call([&] { return plan_expression(expression); })),
       context_(call([] { return CreateStandaloneExprContext(); })) {
 }
 
@@ -43,7 +61,10 @@ NullableDatum Evaluator::evaluate(core::Instant clock, Datum argument) const {
             ResetExprContext(context_);
             context_->caseValue_datum = argument;
             context_->caseValue_isNull = false;
-            result.value = ExecEvalExprSwitchContext(state_, context_, &result.isnull);
+            MemoryContext callers = MemoryContextSwitchTo(context_->ecxt_per_tuple_memory);
+            ExprState* state = state_ != nullptr ? state_ : plan_expression(expression_);
+            result.value = ExecEvalExpr(state, context_, &result.isnull);
+            MemoryContextSwitchTo(callers);
         });
     });
     return result;

@@ -28,8 +28,9 @@ private:
     // The value lasts until the next call.
     NullableDatum evaluate(core::Instant clock, Datum argument) const;
 
+    Node* expression_;
     Const* null_;
-    ExprState* state_;
+    ExprState* state_; // null if the expression is planned for each evaluation
     ExprContext* context_;
 };
 

@@ -11,4 +11,9 @@ namespace strata::pg {
 // only runs the body.
 void with_clock(std::optional<core::Instant> time, Body body);
 
+// A function's cached plans hold the results of its calls of IMMUTABLE functions, which may read
+// the clock all the same. From now until the transaction ends, no plan outlasts a change of the
+// clock.
+void replan_with_clock();
+
 } // namespace strata::pg

@@ -6,6 +6,7 @@
 #include "query/descriptions.h"
 
 #include "catalog/change_log.h"
+#include "pg/fixed_clock.h"
 #include "pg/invalidation.h"
 #include "query/stored_query.h"
 #include "shape/edits.h"
@@ -139,6 +140,9 @@ void discard_folded_calls(const catalog::Definition& definition) {
     };
     if (!used.tables_in_functions.empty() || std::ranges::any_of(used.influences, is_in_body)) {
         pg::call([] { ResetPlanCache(); });
+    }
+    if (std::ranges::any_of(used.influences, is_in_body)) {
+        pg::replan_with_clock();
     }
 }
 

@@ -6,6 +6,7 @@
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "plan/limits.h"
+#include "query/descriptions.h"
 #include "query/range_query.h"
 #include "query/stored_query.h"
 #include "read/ties.h"
@@ -73,6 +74,7 @@ std::vector<Discrepancy> find_discrepancies(Oid relid, std::optional<Instant> fr
     std::vector<Discrepancy> found;
     as_owner(model.definition, [&] {
         check_stored_query(model);
+        discard_folded_calls(model.definition);
         for (const Range range : intervals.ranges()) {
             pg::with_context("verifying " + model.describe(range),
                              [&] { pg::with_scratch([&] { compare(model, range, found); }); });

@@ -171,11 +171,34 @@ void add_bodies(Dependencies& to, const Dependencies& from) {
     }
 }
 
+// The string constants among the nodes, with spaces between them.
+std::string texts_among(const std::vector<Node*>& nodes) {
+    std::string texts;
+    for (Node* node : nodes) {
+        const Const* value = IsA(node, Const) ? castNode(Const, node) : nullptr;
+        if (value != nullptr && !value->constisnull &&
+            is_listed({{TEXTOID, VARCHAROID, BPCHAROID}}, value->consttype)) {
+            texts += fmt(" {}", pg::call([&] { return TextDatumGetCString(value->constvalue); }));
+        }
+    }
+    return texts;
+}
+
+// What has been met in the bodies behind one of the query's own calls.
+struct Descent {
+    std::set<std::string> entered; // the calls that have been looked into
+
+    // A text is not traced through variables. If one is cast to a time, it may be any constant of
+    // the bodies, of their defaults, or of the call's arguments.
+    bool casts_variable_to_time = false;
+    std::string texts{};
+};
+
 class DependencySearch {
 public:
-    // Within a body, `entered` has the calls that have been looked into since the outermost one.
-    DependencySearch(const Origins& origins, std::set<std::string>* entered)
-        : origins_(origins), entered_(entered) {}
+    // `descent` is null outside a body.
+    DependencySearch(const Origins& origins, Descent* descent)
+        : origins_(origins), descent_(descent) {}
 
     Dependencies find(const Shape& shape) {
         for (const Level& level : shape.levels()) {
@@ -217,7 +240,7 @@ private:
             found_.previous_rows.push_back(node);
         } else {
             for (const Oid function : functions_called_by(node)) {
-                visit_call(node, function);
+                visit_call(scope, node, function);
             }
             if (IsA(node, CoerceViaIO)) {
                 visit_cast_from_text(scope, castNode(CoerceViaIO, node));
@@ -252,10 +275,10 @@ private:
         }
     }
 
-    void visit_call(Node* call, Oid function) {
+    void visit_call(Query* scope, Node* call, Oid function) {
         found_.functions.insert(function);
         if (has_body(function)) {
-            visit_body(call, function);
+            visit_body(scope, call, function);
             return;
         }
         const char volatility = pg::call([&] { return func_volatile(function); });
@@ -289,23 +312,30 @@ private:
         }
     }
 
-    void visit_body(Node* call, Oid function) {
+    void visit_body(Query* scope, Node* call, Oid function) {
         const std::string key = key_of_call(call, function);
-        if (entered_ != nullptr && !entered_->insert(key).second) {
+        if (descent_ != nullptr && !descent_->entered.insert(key).second) {
             return;
         }
         if (!by_call_.contains(key)) {
-            std::set<std::string> outermost{key};
-            by_call_[key] = look_into(call, function, entered_ != nullptr ? *entered_ : outermost);
+            Descent& descent = descent_ != nullptr ? *descent_ : descents_[key] = {{key}};
+            by_call_[key] = look_into(call, function, descent);
         }
         add_bodies(found_, by_call_[key]);
         for (const Influence& each : by_call_[key].influences) {
             add({each.kind, call, each.name, function});
         }
+        if (descent_ == nullptr && descents_[key].casts_variable_to_time) {
+            const std::string given = texts_among(origins_.of({{scope, call}}).operations);
+            for (const char* word : clock_words_in(descents_[key].texts + given)) {
+                const char* name = pg::call([&] { return get_func_name(function); });
+                add({InfluenceKind::clock, call, fmt("'{}' in {}()", word, name), function});
+            }
+        }
     }
 
     // The nodes of the result's influences mean nothing.
-    Dependencies look_into(Node* call, Oid function, std::set<std::string>& entered) const {
+    Dependencies look_into(Node* call, Oid function, Descent& descent) const {
         pg::call([] { check_stack_depth(); });
         const std::string name = fmt("{}()", pg::call([&] { return get_func_name(function); }));
         const bool is_volatile =
@@ -314,7 +344,9 @@ private:
         const auto take = [&](const BodyStatement& statement) {
             const Shape shape(statement.query);
             const Origins origins(shape);
-            Dependencies own = DependencySearch(origins, &entered).find(shape);
+            Dependencies own = DependencySearch(origins, &descent).find(shape);
+            descent.texts += texts_among(find_nodes(as_node(statement.query), Depth::all_queries,
+                                                    [](Node* node) { return IsA(node, Const); }));
             add_bodies(inside, own);
             add_bodies(inside, {.tables_in_functions = origins.read_columns(),
                                 .bodies = {{function, own.functions}}});
@@ -347,7 +379,7 @@ private:
                    !pg::may_read_any_column(table.first);
         };
         const bool hides_table =
-            entered_ == nullptr && std::erase_if(inside.tables_in_functions, is_out_of_reach) != 0;
+            descent_ == nullptr && std::erase_if(inside.tables_in_functions, is_out_of_reach) != 0;
         if (!is_seen || has_literal || hides_table) {
             inside.influences.push_back(
                 {is_volatile ? InfluenceKind::volatile_function : InfluenceKind::opaque_function,
@@ -374,23 +406,21 @@ private:
         if (!pg::call([&] { return is_made_of(cast->resulttype, kTimeTypes); })) {
             return;
         }
-        std::string texts = constant_text(as_node(cast->arg)).value_or("");
-        for (Node* node : origins_.of({{scope, as_node(cast->arg)}}).operations) {
-            const Const* value = IsA(node, Const) ? castNode(Const, node) : nullptr;
-            if (value != nullptr && !value->constisnull &&
-                is_listed({{TEXTOID, VARCHAROID, BPCHAROID}}, value->consttype)) {
-                texts +=
-                    fmt(" {}", pg::call([&] { return TextDatumGetCString(value->constvalue); }));
-            }
+        const std::optional<std::string> constant = constant_text(as_node(cast->arg));
+        if (descent_ != nullptr && !constant) {
+            descent_->casts_variable_to_time = true;
         }
-        for (const char* word : clock_words_in(texts)) {
+        const std::string texts =
+            texts_among(origins_.of({{scope, as_node(cast->arg)}}).operations);
+        for (const char* word : clock_words_in(constant.value_or("") + texts)) {
             add({InfluenceKind::clock, as_node(cast), fmt("'{}'", word)});
         }
     }
 
     Dependencies found_;
     const Origins& origins_;
-    std::set<std::string>* entered_;
+    Descent* descent_;
+    std::map<std::string, Descent> descents_;
     std::map<std::string, Dependencies> by_call_;
 };
 
