@@ -13,12 +13,12 @@
 #include "pg/locks.h"
 #include "pg/nodes.h"
 #include "pg/relation.h"
+#include "pg/search_path.h"
 #include "pg/text.h"
 #include "storage/parts.h"
 
 extern "C" {
 #include <access/xact.h>
-#include <utils/varlena.h>
 }
 
 namespace strata {
@@ -93,13 +93,10 @@ std::optional<std::string> path_after(const Node* statement,
     if (!IsA(statement, RenameStmt) || rename->renameType != OBJECT_SCHEMA) {
         return std::nullopt;
     }
-    char* text = pg::call([&] { return pstrdup(definition.search_path.c_str()); });
-    List* names = NIL;
-    pg::call([&] { SplitIdentifierString(text, ',', &names); });
     bool is_on_path = false;
     std::vector<std::string> path;
-    for (const char* name : pg::elements<char>(names)) {
-        const bool is_renamed = strcmp(name, rename->subname) == 0;
+    for (const std::string& name : pg::schemas_in(definition.search_path)) {
+        const bool is_renamed = name == rename->subname;
         is_on_path = is_on_path || is_renamed;
         path.push_back(pg::quoted(is_renamed ? rename->newname : name));
     }

@@ -5,6 +5,7 @@
 #include "catalog/models.h"
 #include "catalog/settings.h"
 #include "pg/relation.h"
+#include "pg/search_path.h"
 #include "pg/server_settings.h"
 #include "pg/text.h"
 #include "shape/constant_settings.h"
@@ -23,7 +24,9 @@ using shape::kPinnedSettings;
 
 // Those that are the same for every model, or come from its definition.
 pg::Settings fixed_settings(const catalog::Definition& definition) {
-    return {{"search_path", definition.search_path},
+    const Oid owner = pg::owner_of(definition.model);
+    return {{"search_path", pg::with_implicit_catalog(definition.search_path,
+                                                      owner != InvalidOid ? owner : GetUserId())},
             {"TimeZone", definition.time_zone},
             {"extra_float_digits", "1"},
             {"gin_fuzzy_search_limit", "0"},

@@ -141,7 +141,7 @@ public:
     FunctionUses follow(const Description& query, const std::set<Oid>& also_called) {
         const shape::Dependencies& dependencies = query.dependencies();
         bodies_ = &dependencies.bodies;
-        for (const Oid schema : pg::to_vector(pg::call([] { return fetch_search_path(false); }))) {
+        for (const Oid schema : pg::to_vector(pg::call([] { return fetch_search_path(true); }))) {
             context_.path.insert(schema);
         }
         std::set<Oid> functions = dependencies.functions;
