@@ -2,6 +2,7 @@
 
 #include "catalog/busy.h"
 #include "ddl/ddl.h"
+#include "ddl/shadowing.h"
 #include "define/widening.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
@@ -174,6 +175,7 @@ public:
             break;
         }
         follow_cascade();
+        touch_shadowed(shadowing_by(statement));
         return std::move(found_);
     }
 
@@ -193,6 +195,13 @@ private:
     }
 
     void touch_relation(Oid relid) { touch({RelationRelationId, relid}); }
+
+    void touch_shadowed(const Shadowing& shadowing) {
+        for (const Oid view : shadowing.stored_queries) {
+            found_.name = fmt("what \"{}\" names", shadowing.name);
+            touch_relation(view);
+        }
+    }
 
     void touch_columns_of(Oid relid) {
         touch_relation(relid);
