@@ -1,5 +1,6 @@
 #include "read/freshness.h"
 
+#include "core/lag.h"
 #include "model/access.h"
 
 extern "C" {
@@ -128,6 +129,17 @@ Instant stale_since(Assessor& assessor, Oid relid) {
         }
     }
     return since;
+}
+
+// No lag asks for more than one poll a second.
+bool is_past_its_lag(Assessor& assessor, Oid relid) {
+    const Model& model = assessor.of(relid).model;
+    if (!model.definition.lag) {
+        return false;
+    }
+    const Instant since = stale_since(assessor, relid);
+    return core::due_by_time(core::advance(since, model.zone(), *model.definition.lag), since) <
+           assessor.until();
 }
 
 } // namespace strata

@@ -13,4 +13,7 @@ std::vector<Oid> monitored_models();
 // kDistantFuture if there is nothing.
 Instant stale_since(Assessor& assessor, Oid relid);
 
+// Whether it has a lag, and has been out of date for longer.
+bool is_past_its_lag(Assessor& assessor, Oid relid);
+
 } // namespace strata

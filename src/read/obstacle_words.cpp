@@ -46,6 +46,11 @@ Explanation clock_in_words(const shape::Obstacle& obstacle, const Model& model) 
                 influence_in_words(obstacle)),
             "The window of a time-range model is its retention: set that, and leave the clock out. For rows that follow the clock, use strata.materialize()."};
     }
+    if (pg::relation_kind(obstacle.object) == RELKIND_FOREIGN_TABLE) {
+        return {fmt("the rows that {} passes are not looked up in foreign table \"{}\"",
+                    obstacle.name, pg::name_of(obstacle.object)),
+                "Copy the input into a model, and read that."};
+    }
     if (obstacle.object != InvalidOid) {
         return {fmt("the model's owner may not look up the rows of \"{}\" that {} passes",
                     pg::name_of(obstacle.object), obstacle.name),

@@ -7,25 +7,29 @@
 #include "pg/locks.h"
 #include "pg/new_partitions.h"
 #include "pg/settings.h"
+#include "read/freshness.h"
 #include "tracking/triggers.h"
 
 namespace strata {
 namespace {
 
-// Looking at untracked inputs is routine, not a debt, unless it failed.
-RangeSet shown_as_owed(const ModelState& state) {
+// Looking at untracked inputs is routine, not a debt, unless it failed or is late for a lag.
+RangeSet shown_as_owed(const ModelState& state, bool is_late) {
+    if (is_late && !state.model.time_axis) {
+        return state.owed();
+    }
     return state.model.ledger.is_outdated_by_clock(state.outlook) ? kWhole : state.overdue();
 }
 
-core::RangeMap<core::IntervalState> states_of(const ModelState& state) {
+core::RangeMap<core::IntervalState> states_of(const ModelState& state, bool is_late) {
     core::Debt debt = state.debt;
     if (!state.model.time_axis) {
-        debt.erase(RangeSet(kWhole) - shown_as_owed(state));
+        debt.erase(RangeSet(kWhole) - shown_as_owed(state, is_late));
     }
     return core::interval_states(state.model.ledger, debt, state.uncovered);
 }
 
-const char* state_name(const ModelState& state) {
+const char* state_name(const ModelState& state, bool is_late) {
     const Model& model = state.model;
     if (pg::is_locked_by_another(model.id(), pg::ModelLock::work) ||
         pg::is_locked_by_another(model.id(), pg::ModelLock::run)) {
@@ -45,7 +49,8 @@ const char* state_name(const ModelState& state) {
     const bool has_triggers = std::ranges::all_of(model.inputs, [](const catalog::Input& input) {
         return tracking::unarmed_tables(input).empty();
     });
-    return has_triggers && (shown_as_owed(state) | state.waiting() | state.stalled).empty()
+    return has_triggers && !is_late &&
+                   (shown_as_owed(state, is_late) | state.waiting() | state.stalled).empty()
                ? "current"
                : "behind";
 }
@@ -139,13 +144,14 @@ Assessor assessor_for_readers() {
 Status status_of(Assessor& assessor, Oid relid) {
     const ModelState& state = assessor.of(relid);
     const Model& model = state.model;
-    Status status{.state = state_name(state),
+    const bool is_late = is_past_its_lag(assessor, relid);
+    Status status{.state = state_name(state, is_late),
                   .blocked_by = state.waits_for,
                   .since = state.since,
                   .upper = upper_of(state),
-                  .owed = shown_as_owed(state).size(),
+                  .owed = shown_as_owed(state, is_late).size(),
                   .last_error = model.progress.last_error,
-                  .timeline = core::draw_timeline(states_of(state), kStatusWidth)};
+                  .timeline = core::draw_timeline(states_of(state, is_late), kStatusWidth)};
     if (!model.definition.paused) {
         const core::Schedule schedule =
             catalog::load_schedule(relid, model.zone(), SnapshotMode::statement);
@@ -178,7 +184,8 @@ Status status_of(Assessor& assessor, Oid relid) {
 
 void list_intervals(const ModelState& subject, pg::FunctionRef<void(const IntervalStatus&)> visit) {
     const core::Ledger& ledger = subject.model.ledger;
-    const auto states = states_of(subject);
+    Assessor assessor = assessor_for_readers();
+    const auto states = states_of(subject, is_past_its_lag(assessor, subject.model.id()));
     core::RangeMap<core::Failure> failures = ledger.failures;
     if (const std::optional<IntervalNo> link = failed_link(subject)) {
         failures.set(RangeSet({*link, core::kAfterAll}) - failures.keys() - subject.uncovered,

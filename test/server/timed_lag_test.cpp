@@ -83,6 +83,46 @@ TEST_CASE("what a model cannot hear of reaches it within its lag", "[lag]") {
     for (const auto& [name, query, advice] : models) {
         await_count(db, name, 1);
     }
+
+    // No right lets a foreign table's rows be looked up, but a copy's are.
+    const std::string filter = " WHERE v < extract(epoch FROM now())";
+    const std::string remedy = "SELECT remedy FROM strata.advise($1) WHERE obstacle ~ 'now'";
+    db.exec("CALL strata.materialize('filtered', 'SELECT v FROM remote" + filter + "')");
+    CHECK(db.value(remedy, {"filtered"}) == "Copy the input into a model, and read that.");
+    db.exec("CALL strata.materialize('copy', 'TABLE remote')");
+    db.exec("CALL strata.materialize('of_copy', 'SELECT v FROM copy" + filter + "')");
+    CHECK(db.rows(remedy, {"of_copy"}).empty());
+}
+
+TEST_CASE("a model whose poll is overdue is behind", "[lag]") {
+    Cluster cluster({.settings = {"max_worker_processes = 0"}});
+    Database db(cluster);
+    db.exec("CALL strata.materialize('polled', 'SELECT random() AS n', lag => '1 second')");
+    db.exec("CALL strata.materialize('patient', 'SELECT random() AS n', lag => '1 hour')");
+    db.exec("CALL strata.materialize('unlagged', 'SELECT random() AS n')");
+    db.exec("CALL strata.materialize('reader', 'TABLE unlagged', lag => '1 second')");
+    db.exec("SELECT pg_sleep(1.1)");
+    const std::string states = "SELECT model::text, state, owed FROM strata.status ORDER BY 1";
+    CHECK(db.rows(states) ==
+          Rows{"patient|current|0", "polled|behind|1", "reader|behind|0", "unlagged|current|0"});
+
+    db.exec("BEGIN; SELECT strata.refresh('polled'), strata.refresh('reader')");
+    CHECK(db.value("SELECT bool_and(state = 'current') FROM strata.status") == "t");
+}
+
+TEST_CASE("a table that hides a function's own wakes the lag", "[lag]") {
+    Database db;
+    db.exec(R"(
+        CREATE SCHEMA tenant;
+        SET search_path = tenant, public;
+        CREATE TABLE public.rates AS SELECT 1 AS r;
+        CREATE FUNCTION rate() RETURNS int STABLE LANGUAGE plpgsql AS
+            'BEGIN RETURN (SELECT r FROM rates); END')");
+    db.exec("CALL strata.materialize('rated', 'SELECT rate() AS n', lag => '0')");
+    db.exec("CREATE TABLE tenant.rates AS SELECT 5 AS r");
+    await_count(db, "rated", 5);
+    db.exec("UPDATE tenant.rates SET r = 6");
+    await_count(db, "rated", 6);
 }
 
 TEST_CASE("polls take a tenth of the time", "[lag]") {
