@@ -147,6 +147,21 @@ SELECT reason, rows FROM strata.refresh('today', '2020-01-01 12:00');
 SELECT reason, rows FROM strata.refresh('today', '2020-01-02');
 SELECT * FROM today ORDER BY page;
 
+-- An aggregate that nothing uses has no part in a delta or in a layer, since its column is not followed.
+CREATE TABLE fares (zone int, riders int, price numeric);
+INSERT INTO fares VALUES (1, 5, 1.5), (1, 6, 2.5), (2, 7, 3);
+CREATE VIEW by_zone AS SELECT zone, sum(riders) AS riders, sum(price) AS takings FROM fares GROUP BY 1;
+SELECT fresh('riders', 'SELECT zone, riders FROM by_zone'),
+       fresh('busiest', 'SELECT zone, riders FROM by_zone ORDER BY 2 DESC LIMIT 1'),
+       fresh('takings', 'TABLE by_zone');
+UPDATE fares SET riders = 15 WHERE riders = 5;
+SELECT built('riders'), built('busiest');
+SELECT (SELECT riders FROM riders WHERE zone = 1), (SELECT riders FROM busiest);
+UPDATE fares SET price = 2.125 WHERE riders = 6;
+UPDATE fares SET riders = 16 WHERE riders = 6;
+SELECT built('riders'), built('busiest');
+SELECT (SELECT riders FROM riders WHERE zone = 1), (SELECT riders FROM busiest);
+
 -- A row's place can change with no write at all.
 CALL strata.materialize('places', 'SELECT ctid AS place, page FROM clicks');
 VACUUM FULL clicks;

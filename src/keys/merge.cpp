@@ -165,7 +165,7 @@ bool Merge::find_groups(const Model& model, const Split& split) {
     if (!is_one_aggregation(*top_) || (!split.key().empty() && joins_closed_subquery(*top_))) {
         return false;
     }
-    tree_ = query_->copy_of_query();
+    tree_ = depth_ == 0 ? query_->copy_of_query() : query_->copy_without_unread_outputs();
     const auto is_grouped = [&](int position) {
         return std::ranges::count(group_columns_, position - 1) != 0;
     };

@@ -237,7 +237,7 @@ private:
 } // namespace
 
 Query* cut_into_layers(const shape::Description& query, TableSource table_for) {
-    Query* rest = query.inlined().copy_of_query();
+    Query* rest = query.inlined().copy_without_unread_outputs();
     std::set<AttrNumber> all;
     for (const TargetEntry* target : elements<TargetEntry>(rest->targetList)) {
         all.insert(target->resno);

@@ -2,10 +2,26 @@
 
 #include "shape/edits.h"
 
+extern "C" {
+#include <nodes/makefuncs.h>
+#include <nodes/nodeFuncs.h>
+}
+
 namespace strata::shape {
 
 Query* Description::copy_of_query() const {
     return pg::call([&] { return copy_of(query()); });
+}
+
+Query* Description::copy_without_unread_outputs() const {
+    Query* copy = copy_of_query();
+    for (TargetEntry* target : Description(copy).origins().unread_outputs()) {
+        const Node* value = as_node(target->expr);
+        target->expr = pg::call([&] {
+            return &makeNullConst(exprType(value), exprTypmod(value), exprCollation(value))->xpr;
+        });
+    }
+    return copy;
 }
 
 const std::string& Description::text() const {

@@ -23,6 +23,10 @@ public:
     Query* query() const { return shape_.query(); }
     Query* copy_of_query() const;
 
+    // The same, with NULL for each output that nothing above it uses. A change to a column that is
+    // not read goes unnoticed, so nothing that is kept between builds may come from one.
+    Query* copy_without_unread_outputs() const;
+
     // As nodeToString() gives it.
     const std::string& text() const;
 

@@ -11,15 +11,21 @@ void append(std::vector<T>& all, const std::vector<T>& more) {
 } // namespace
 
 Provenance Origins::of(std::vector<Placed> values) const {
-    return follow(std::move(values), false);
+    std::set<const Node*> seen;
+    return follow(std::move(values), false, seen);
+}
+
+Provenance Origins::follow_result(std::set<const Node*>& seen) const {
+    std::vector<Placed> result = outputs_of(shape_.query(), 0);
+    result.push_back({shape_.query(), as_node(shape_.query())});
+    return follow(std::move(result), true, seen);
 }
 
 const ReadColumns& Origins::read_columns() const {
     if (!read_columns_) {
-        std::vector<Placed> result = outputs_of(shape_.query(), 0);
-        result.push_back({shape_.query(), as_node(shape_.query())});
+        std::set<const Node*> seen;
         ReadColumns read;
-        for (const Origin& origin : follow(std::move(result), true).columns) {
+        for (const Origin& origin : follow_result(seen).columns) {
             if (origin.entry->rtekind == RTE_RELATION) {
                 read[origin.entry->relid].insert(std::max<AttrNumber>(origin.column, 0));
             }
@@ -27,6 +33,21 @@ const ReadColumns& Origins::read_columns() const {
         read_columns_ = std::move(read);
     }
     return *read_columns_;
+}
+
+std::vector<TargetEntry*> Origins::unread_outputs() const {
+    std::set<const Node*> seen;
+    follow_result(seen);
+    std::vector<TargetEntry*> unread;
+    for (const Level& level : shape_.levels()) {
+        for (TargetEntry* target : elements<TargetEntry>(level.query->targetList)) {
+            if (level.query->setOperations == nullptr && seen.contains(as_node(level.query)) &&
+                !seen.contains(as_node(target->expr))) {
+                unread.push_back(target);
+            }
+        }
+    }
+    return unread;
 }
 
 const std::set<Equality>& Origins::equalities_on(const Rel& table) const {
@@ -49,9 +70,9 @@ const std::set<Equality>& Origins::equalities_on(const Rel& table) const {
     return (*equalities_)[table.entry];
 }
 
-Provenance Origins::follow(std::vector<Placed> pending, bool enters_subqueries) const {
+Provenance Origins::follow(std::vector<Placed> pending, bool enters_subqueries,
+                           std::set<const Node*>& seen) const {
     Provenance all;
-    std::set<const Node*> seen;
     for (std::size_t n = 0; n < pending.size(); ++n) {
         if (!seen.insert(pending[n].expression).second) {
             continue;

@@ -44,6 +44,9 @@ public:
     // subquery selects, and that nothing above it uses, is not read.
     const ReadColumns& read_columns() const;
 
+    // The outputs of its views and subqueries that nothing above them uses.
+    std::vector<TargetEntry*> unread_outputs() const;
+
     // The equalities in the query's own tree that have a side which comes from the table.
     const std::set<Equality>& equalities_on(const Rel& table) const;
 
@@ -55,7 +58,9 @@ private:
         std::vector<Placed> subqueries;
     };
 
-    Provenance follow(std::vector<Placed> pending, bool enters_subqueries) const;
+    Provenance follow(std::vector<Placed> pending, bool enters_subqueries,
+                      std::set<const Node*>& seen) const;
+    Provenance follow_result(std::set<const Node*>& seen) const;
     const Contents& contents_of(Placed placed) const;
     void take_apart(Query* scope, Node* root, Contents& contents) const;
     void add_column(Query* scope, const Var* var, Contents& contents) const;
