@@ -26,4 +26,12 @@ SELECT void(6, 7);  -- none left
 SELECT void(2);
 SELECT void(9, 10); -- the group goes
 SELECT void(8);
+
+-- An average of no rows takes its first by delta.
+CREATE TABLE fees (amount numeric);
+CALL strata.materialize('mean', 'SELECT avg(amount) FROM fees');
+SELECT strata.set_upkeep('mean', 'finest');
+INSERT INTO fees VALUES (1.5);
+CALL strata.run('mean');
+SELECT scope, (TABLE mean) FROM strata.builds WHERE model = 'mean'::regclass ORDER BY started_at DESC LIMIT 1;
 DROP SCHEMA uncounted_sums CASCADE;

@@ -1,8 +1,22 @@
 #include "refresh/patches.h"
 
+#include <memory>
+
 #include "pg/diff.h"
 
 namespace strata {
+namespace {
+
+// A query without GROUP BY shows its one group even if that has no rows, which is worth knowing.
+void add_empty_subtotal(const Merge& merge, pg::Spool subtotals) {
+    const std::vector<Datum> zeros(subtotals.columns()->natts, Int64GetDatum(0));
+    const auto nulls = std::make_unique<bool[]>(zeros.size());
+    std::fill_n(nulls.get(), zeros.size(), true);
+    nulls[merge.row_count()] = false;
+    pg::call([&] { subtotals.put(zeros.data(), nulls.get()); });
+}
+
+} // namespace
 
 std::vector<Restricted> queries_for_keys(const BuildPlan& plan, const KeyValues& keys,
                                          const RangeSet& batch) {
@@ -39,6 +53,9 @@ bool Patcher::run_by_subtotals(const std::vector<Restricted>& queries,
     const pg::Spool subtotals(plan_.merge->subtotal_columns());
     for (const Restricted& each : queries) {
         subtotals.fill([&](pg::RowSink sink) { pg::stream(each.query, each.statement, sink); });
+    }
+    if (subtotals.rows() == 0 && plan_.merge->group_columns().empty() && !model_.time_axis) {
+        add_empty_subtotal(*plan_.merge, subtotals);
     }
     Slices slices(model_.time_axis, intervals);
     cache_->keep(subtotals, [&](TupleTableSlot* row) { return slices.of(row).number; });
