@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "define/belongings.h"
 #include "define/carried_rows.h"
 #include "kinds/kind.h"
 #include "kinds/time_range/shrinkage.h"

@@ -55,8 +55,9 @@ std::optional<pg::Arg> array_of(const KeyValues& set) {
 TupleDesc key_columns(const Query* query, const std::vector<AttrNumber>& outputs) {
     return pg::call([&] {
         TupleDesc columns = CreateTemplateTupleDesc(static_cast<int>(outputs.size()));
-        for (AttrNumber number = 1; number <= columns->natts; ++number) {
-            Node* output = shape::output_at(query, outputs[number - 1]);
+        for (int index = 0; index < columns->natts; ++index) {
+            const auto number = static_cast<AttrNumber>(index + 1);
+            Node* output = shape::output_at(query, outputs[index]);
             TupleDescInitEntry(columns, number, psprintf("key%d", number), compared_type(output),
                                -1, 0);
             TupleDescInitEntryCollation(columns, number, exprCollation(output));

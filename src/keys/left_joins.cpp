@@ -128,7 +128,7 @@ pg::Spool LeftJoin::padding(const std::vector<AttrNumber>& columns, pg::Spool ch
                                   fmt("SELECT {}, sum(c{}) AS gain FROM changed_keys GROUP BY {}",
                                       keys, names.size() + 1, keys),
                               .tables = {{"changed", changed}},
-                              .snapshot = SnapshotMode::statement};
+                              .snapshot = pg::SnapshotMode::statement};
     const auto spool_for = [](const Query* query) {
         return pg::Spool(pg::call([&] { return ExecCleanTypeFromTL(query->targetList); }));
     };
@@ -153,7 +153,7 @@ pg::Spool LeftJoin::padding(const std::vector<AttrNumber>& columns, pg::Spool ch
                     "(SELECT FROM present WHERE {} LIMIT greatest(gain, 0) + 1) AS found)",
                     outputs, join(tests, " AND ")),
         .tables = {{"gains", gains}},
-        .snapshot = SnapshotMode::statement};
+        .snapshot = pg::SnapshotMode::statement};
     pg::Statement by_join = by_lookups;
     by_join.text = fmt("{} FROM gains LEFT JOIN present ON {} GROUP BY gains.{}, gain "
                        "HAVING greatest(gain, 0) = count(present.c1)",

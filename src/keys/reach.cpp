@@ -6,6 +6,7 @@
 #include "pg/diff.h"
 #include "pg/fixed_clock.h"
 #include "pg/relation.h"
+#include "pg/sql.h"
 #include "shape/edits.h"
 
 extern "C" {

@@ -9,8 +9,10 @@
 #include "catalog/layers.h"
 #include "layers/cuts.h"
 #include "model/model.h"
+#include "pg/rows.h"
 
 #include <deque>
+#include <functional>
 #include <optional>
 
 namespace strata::layers {
@@ -36,7 +38,9 @@ struct LayeredQuery {
     std::deque<Step> steps{}; // each after those that it reads, and so the rest last
 
     const Step& rest() const { return steps.back(); }
-    auto layers() const { return std::ranges::subrange(steps.begin(), steps.end() - 1); }
+    std::vector<std::reference_wrapper<const Step>> layers() const {
+        return {steps.begin(), steps.end() - 1};
+    }
 };
 
 // What a candidate is known by in the catalog.

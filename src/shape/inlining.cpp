@@ -12,6 +12,7 @@ extern "C" {
 #include <catalog/pg_collation.h>
 #include <funcapi.h>
 #include <nodes/makefuncs.h>
+#include <optimizer/clauses.h>
 #include <parser/parse_coerce.h>
 #include <utils/fmgroids.h>
 #include <utils/guc.h>

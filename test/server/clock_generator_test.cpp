@@ -103,8 +103,7 @@ public:
             std::erase_if(models_, [&](const auto& model) { return !is_right(model); });
             journal_.clear();
         }
-        CHECK(db_.rows("SELECT model, message FROM strata.log WHERE message IS NOT NULL") ==
-              Rows{});
+        CHECK(db_.rows("SELECT model, message FROM strata.log WHERE message IS NOT NULL").empty());
         tally["queries"] += kQueriesInTrial;
         for (const auto& row : db_.exec("SELECT scope, count(*) FROM strata.builds "
                                         "WHERE reason = 'clock' GROUP BY 1")

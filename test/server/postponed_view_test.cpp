@@ -52,6 +52,9 @@ TEST_CASE("a dump keeps the inputs of a model that reads a postponed view", "[ba
         cluster.run({"pg_dump", user, "-Fc", "--no-sync", "--file", archive, source.name()});
         CHECK(cluster.run({"pg_restore", user, "--jobs=4", "-d", copy.name(), archive}).empty());
     }
+
+    // A restore refreshes the materialized views, which may change their rows.
+    source.exec("REFRESH MATERIALIZED VIEW prices; REFRESH MATERIALIZED VIEW rates");
     CHECK(copy.rows(kInputs) == source.rows(kInputs));
     CHECK(copy.rows(kIntervals) == source.rows(kIntervals));
     CHECK(copy.rows("TABLE strata.catalog_postponed").empty());

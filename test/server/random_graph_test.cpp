@@ -30,9 +30,14 @@ constexpr const char* kSetup = R"(
     SELECT strata.set_frontier('plain', since => hour(0));
 
     CREATE TABLE broken (model text, at timestamptz);
-    CREATE FUNCTION trap(m text, t timestamptz) RETURNS int LANGUAGE plpgsql STABLE AS $$ BEGIN
-        RETURN 1 / (SELECT (count(*) = 0)::int FROM broken
-                    WHERE model = m AND t >= at AND t < at + interval '1 day') - 1;
+    -- Its SQL is dynamic, or "broken" would be an input, and would make every interval owed.
+    CREATE FUNCTION trap(m text, t timestamptz) RETURNS int LANGUAGE plpgsql STABLE AS $$
+    DECLARE
+        is_sound int;
+    BEGIN
+        EXECUTE 'SELECT (count(*) = 0)::int FROM broken
+                 WHERE model = $1 AND $2 >= at AND $2 < at + interval ''1 day''' INTO is_sound USING m, t;
+        RETURN 1 / is_sound - 1;
     END $$)";
 
 struct Model {

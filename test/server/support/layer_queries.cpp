@@ -94,13 +94,14 @@ private:
     }
 
     Relation made_rows() {
+        const std::string calendar =
+            "SELECT extract(dow FROM d)::int AS c0 FROM generate_series('2024-12-29', "
+            "to_timestamp(1735689600)::timestamptz, '1 day') d";
         const std::string tree = dice_.word({"t0", "t1", "t3"});
         return named(
             {dice_.word({"SELECT n AS c0 FROM generate_series(0, 5) n",
                          "SELECT n AS c0 FROM generate_series(1, (SELECT count(*) / 2 FROM t1)) n",
-                         "SELECT * FROM (VALUES (1), (2), (2), (NULL)) v (c0)",
-                         "SELECT extract(dow FROM d)::int AS c0 FROM generate_series('2024-12-29', "
-                         "to_timestamp(1735689600)::timestamptz, '1 day') d",
+                         "SELECT * FROM (VALUES (1), (2), (2), (NULL)) v (c0)", calendar,
                          filled("WITH RECURSIVE up (c0) AS (SELECT id FROM {} WHERE f UNION "
                                 "SELECT a FROM up JOIN {} ON id = c0) TABLE up",
                                 {tree, tree})}),
@@ -154,8 +155,11 @@ private:
 
     std::string filter(const Relation& from, int depth) {
         const std::string own = column_of(from, integer).sql;
+
+        // With "=", PostgreSQL before 18 may take a column of grouping sets for a constant.
         if (dice_.percent(25)) {
-            return filled("{} {} {}", {own, dice_.word({"<", ">=", "="}), total().sql});
+            return filled("{} {} {}",
+                          {own, dice_.word({"<", ">=", "IS NOT DISTINCT FROM"}), total().sql});
         }
         const Relation other = source(dice_.percent(30) ? depth : 0);
         const std::string partner = column_of(other, integer).sql;
