@@ -193,6 +193,15 @@ SELECT strata.create_model('history', $$SELECT at::date AS day, count(*) FROM hi
     WHERE at > now() - interval '30 days' GROUP BY 1$$, 'day', '1 day', '2024-05-01', track => true);
 SELECT * FROM strata.advise('history');
 
+-- A bound beside a CTE that cannot be inlined.
+CREATE TABLE visits AS SELECT n AS page, timestamptz '2024-03-01' + n * interval '1 day' AS at FROM generate_series(1, 3) n;
+SELECT define('beside_cte', $$WITH RECURSIVE pages (page) AS (VALUES (1) UNION SELECT page + 1 FROM pages WHERE page < 3)
+    SELECT count(*) FROM pages JOIN visits USING (page) WHERE at > now()$$);
+SELECT strata.set_upkeep('beside_cte', 'flat');
+SELECT reason FROM strata.refresh('beside_cte', '2024-03-01');
+SELECT reason FROM strata.refresh('beside_cte', '2024-03-03');
+SELECT count, (SELECT scope FROM strata.describe_builds('beside_cte') ORDER BY started_at DESC LIMIT 1) FROM beside_cte;
+
 DROP SCHEMA clock CASCADE;
 DROP OWNED BY regress_clock_owner;
 DROP ROLE regress_clock_owner;

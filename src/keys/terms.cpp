@@ -110,6 +110,9 @@ bool has_terms(const shape::Rel& table, const shape::Rel& top) {
 
 std::optional<Terms> Terms::of(const shape::Shape& shape, const shape::Rel& top,
                                const Changes& changes) {
+    for (const auto& [table, rows] : changes) {
+        pg::assume(table == &shape.rel(table->id), "a changed table is of the query's own shape");
+    }
     Terms all(shape, top);
     all.terms_.emplace_back();
     for (const shape::Rel* table : shape.scans()) {

@@ -192,9 +192,10 @@ private:
         }
     }
 
-    // Whether no equality leads through the subquery: it has a stage left, or makes its own rows.
+    // Whether no equality leads through the subquery: it has a stage left, recurses, or makes its
+    // own rows.
     static bool is_opaque(Query* part) {
-        return has_stages(part) ||
+        return has_stages(part) || part->hasRecursive ||
                std::ranges::none_of(entries_under(as_node(part)), [](const RangeTblEntry* entry) {
                    return entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW;
                });

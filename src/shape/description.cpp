@@ -51,6 +51,11 @@ const Description& Description::inlined() const {
         const pg::Override<MemoryContext> lasting(CurrentMemoryContext, memory_);
         Query* copy = with_ctes_inlined(shape_);
         inlined_ = copy == nullptr ? nullptr : std::make_unique<Description>(copy);
+
+        // Its readers tell rels by their addresses, so a CTE that is left must not be copied again.
+        if (*inlined_) {
+            (*inlined_)->inlined_.emplace();
+        }
     }
     return *inlined_ ? **inlined_ : *this;
 }
