@@ -187,8 +187,10 @@ private:
                 return;
             }
         } catch (const SqlError& error) {
-            // A column that has been put in may not be grouped by, or may spoil a FULL JOIN.
-            REQUIRE((error.report.sqlstate == "42803" || error.report.sqlstate == "0A000"));
+            // A column that has been put in may not exist or be grouped by, or may spoil a FULL
+            // JOIN.
+            const std::string& state = error.report.sqlstate;
+            REQUIRE((state == "42703" || state == "42803" || state == "0A000"));
             return;
         }
         db_.exec("SELECT strata.alter_model(strata.create_full_model($1, $2), track => true)",
