@@ -175,7 +175,7 @@ JoinExpr* LeftJoin::join_in(const shape::Edit& edit) const {
     const std::vector<JoinExpr*> joins = shape::nodes_tagged<JoinExpr>(
         T_JoinExpr, pg::as_node(edit.query_of(*table_->level)->jointree));
     return *std::ranges::find_if(joins, [&](JoinExpr* join) {
-        const Node* side = *side_of(join, true);
+        Node* side = *side_of(join, true);
         return join->jointype != JOIN_INNER && IsA(side, RangeTblRef) &&
                castNode(RangeTblRef, side)->rtindex == table_->index;
     });

@@ -255,7 +255,13 @@ private:
         const Relation from = joined_rows(depth);
         Values groups = some_columns(from, dice_.pick(std::vector{0, 1, 1, 1, 1, 2, 2}));
         std::erase_if(groups, [](const Value& group) { return group.sql.starts_with('('); });
-        Relation rows{from.sql + grouping_of(groups), {}};
+
+        // Before version 18, grouping sets confuse two outputs of a subquery that are one column.
+        const bool may_be_one = groups.size() == 2 &&
+                                groups[0].sql.find(".c") != std::string::npos &&
+                                groups[1].sql.find(".c") != std::string::npos;
+        const std::string grouping = grouping_of(groups);
+        Relation rows{from.sql + (may_be_one ? " GROUP BY " + listed(groups) : grouping), {}};
         std::ranges::transform(groups, std::back_inserter(rows.columns), loosened);
         Values outputs = rows.columns;
         outputs.resize(outputs.size() - (!outputs.empty() && dice_.percent(20) ? 1 : 0));
