@@ -76,8 +76,10 @@ bool regain_query(Oid relid) {
     };
     const pg::Settings settings{{"search_path", wanted.search_path},
                                 {"client_min_messages", "warning"}};
-    if (std::optional<pg::Report> error =
-            pg::attempt([&] { pg::as_role(pg::owner_of(relid), settings, define); })) {
+    if (std::optional<pg::Report> error = pg::attempt([&] {
+            pg::with_snapshot(SnapshotMode::latest,
+                              [&] { pg::as_role(pg::owner_of(relid), settings, define); });
+        })) {
         error->message =
             fmt("model \"{}\" cannot take up its new sources: {}", model.name(), error->message);
         error->hint = error->code == ERRCODE_INSUFFICIENT_PRIVILEGE

@@ -84,9 +84,10 @@ void discard(const std::string& name) {
     }
 }
 
-// Guarded. The number of binary digits in its number of pages.
+// Guarded. The number of binary digits in its number of pages. A view that only an inlined
+// function reads may not be locked yet.
 int size_of_relation(Oid relid) {
-    Relation relation = relation_open(relid, NoLock);
+    Relation relation = relation_open(relid, AccessShareLock);
     const BlockNumber pages =
         RELKIND_HAS_STORAGE(relation->rd_rel->relkind) ? RelationGetNumberOfBlocks(relation) : 0;
     relation_close(relation, NoLock);

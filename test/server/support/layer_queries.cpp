@@ -147,6 +147,7 @@ private:
             from.sql = filled("{} {} {} ON {} = {}",
                               {from.sql, dice_.word({"JOIN", "JOIN", "LEFT JOIN", "FULL JOIN"}),
                                other.sql, left.sql, column_of(other, integer).sql});
+            from.sql += left.sql.starts_with('(') ? " + 0" : ""; // see filter() on constants
             from.columns.insert(from.columns.end(), other.columns.begin(), other.columns.end());
         }
         from.sql = "FROM " + from.sql + (dice_.percent(35) ? " WHERE " + filter(from, depth) : "");
