@@ -158,6 +158,13 @@ void drop_layer_table(Oid table) {
         AcquireDeletionLock(&address, 0);
         deleteDependencyRecordsForClass(RelationRelationId, table, ExtensionRelationId,
                                         DEPENDENCY_EXTENSION);
+
+        // From version 17 on, pg_upgrade makes the table's types members too.
+        const Oid row_type = get_rel_type_id(table);
+        for (const Oid type : {row_type, get_array_type(row_type)}) {
+            deleteDependencyRecordsForClass(TypeRelationId, type, ExtensionRelationId,
+                                            DEPENDENCY_EXTENSION);
+        }
         CommandCounterIncrement();
         performDeletion(&address, DROP_CASCADE,
                         PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);

@@ -216,7 +216,7 @@ TEST_CASE("an owner can drop its database during the worker's parallel plan", "[
     Cluster cluster(
         {.settings = {"parallel_setup_cost = 0", "parallel_tuple_cost = 0",
                       "min_parallel_table_scan_size = 0", "parallel_leader_participation = off",
-                      "max_parallel_workers_per_gather = 2"}});
+                      "max_parallel_workers_per_gather = 1"}});
     Database db(cluster);
     db.exec(R"(
         CREATE ROLE proprietor;
