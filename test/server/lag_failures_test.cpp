@@ -216,7 +216,7 @@ TEST_CASE("an owner can drop its database during the worker's parallel plan", "[
     Cluster cluster(
         {.settings = {"parallel_setup_cost = 0", "parallel_tuple_cost = 0",
                       "min_parallel_table_scan_size = 0", "parallel_leader_participation = off",
-                      "max_parallel_workers_per_gather = 1"}});
+                      "max_parallel_workers_per_gather = 2"}});
     Database db(cluster);
     db.exec(R"(
         CREATE ROLE proprietor;
@@ -234,7 +234,17 @@ TEST_CASE("an owner can drop its database during the worker's parallel plan", "[
         SELECT bool_or(backend_type = 'parallel worker' AND wait_event = 'PgSleep')
            AND bool_and(usename = 'proprietor') FROM pg_stat_activity WHERE datname = 'test')");
     admin.exec("SET ROLE proprietor");
-    admin.exec("DROP DATABASE test WITH (FORCE)");
+
+    // Another parallel worker may just be starting, and is a superuser's until it has its settings.
+    wait_until("the drop", [&] {
+        try {
+            admin.exec("DROP DATABASE test WITH (FORCE)");
+            return true;
+        } catch (const SqlError& error) {
+            REQUIRE(error.report.sqlstate == "42501");
+            return false;
+        }
+    });
     CHECK(admin.number("SELECT count(*) FROM pg_database WHERE datname = 'test'") == 0);
 }
 
