@@ -411,6 +411,9 @@ TEST_CASE("writers, readers, run and the worker come through random cancels and 
             db.wait_until_true("SELECT NOT EXISTS (" + differences_in(book) + ")");
         }
     }
+
+    // One whose last refresh was cancelled waits for the worker's retry, and run passes over it.
+    db.wait_until_true("SELECT bool_and(state <> 'failing') FROM strata.status");
     db.exec("CALL strata.run()");
     check_books(db);
     check_scopes(db);
