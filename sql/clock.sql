@@ -83,31 +83,7 @@ INSERT INTO queries (name, query) VALUES
     ('dated', $$SELECT shop, count(*), current_date - max(at)::date AS days FROM sales GROUP BY 1$$);
 SELECT count(*) FROM queries, define(name, query);
 
--- Refreshes every model, and gives the scope of each build. Rows that are not those of the query,
--- with a literal in the clock's place, make that "WRONG".
-CREATE FUNCTION scopes(until timestamptz) RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-    each record;
-    began timestamptz;
-    faults bigint;
-    result text[];
-BEGIN
-    FOR each IN SELECT * FROM queries ORDER BY n LOOP
-        began := clock_timestamp();
-        PERFORM strata.refresh(each.name, until);
-        EXECUTE format('WITH asked AS (%s) SELECT count(*) FROM ((TABLE %I EXCEPT ALL TABLE asked)
-                UNION ALL (TABLE asked EXCEPT ALL TABLE %2$I)) x',
-            replace(replace(each.query, 'now()', '$1'), 'current_date', '$1::date'), each.name)
-            INTO faults USING until;
-        result := result || concat_ws(' ', each.name,
-            (SELECT coalesce(string_agg(scope, '+'), '-') FROM strata.builds
-                WHERE model = each.name::regclass AND started_at >= began),
-            CASE WHEN faults > 0 OR EXISTS (SELECT FROM strata.verify(each.name)) THEN 'WRONG' END,
-            (SELECT string_agg(message, '; ') FROM strata.log
-                WHERE model = each.name::regclass AND started_at >= began));
-    END LOOP;
-    RETURN array_to_string(result, ', ');
-END $$;
+\i sql/support/scopes.sql
 SELECT scopes('2024-03-04 12:00');
 
 -- Each is stale from the first moment at which time could change a row, and owes nothing before.

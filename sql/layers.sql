@@ -51,32 +51,9 @@ INSERT INTO queries (name, query) VALUES
     ('listed', 'SELECT json_agg(x)::text FROM (SELECT product, count(*) FROM orders GROUP BY 1 ORDER BY 2, 1) x'),
     ('floats', 'SELECT product, sum(weight) FROM orders GROUP BY ROLLUP (1)');
 
--- Refreshes every model, and gives the scope of each that was built. A row that prints otherwise
--- than the query's makes that "WRONG".
-CREATE FUNCTION scopes() RETURNS SETOF text LANGUAGE plpgsql AS $$
-DECLARE
-    each record;
-    began timestamptz;
-    faults bigint;
-    result jsonb := '{}';
-    outcome text;
-BEGIN
-    FOR each IN SELECT * FROM queries ORDER BY n LOOP
-        began := clock_timestamp();
-        PERFORM strata.refresh(each.name);
-        EXECUTE format('WITH stored AS (SELECT m::text FROM %I m), asked AS (SELECT q::text FROM (%s) q)
-            SELECT count(*) FROM ((TABLE stored EXCEPT ALL TABLE asked)
-                UNION ALL (TABLE asked EXCEPT ALL TABLE stored)) x', each.name, each.query) INTO faults;
-        outcome := concat_ws(' ',
-            (SELECT coalesce(string_agg(scope, '+'), 'none') FROM strata.builds
-                WHERE model = each.name::regclass AND started_at >= began),
-            CASE WHEN faults > 0 THEN 'WRONG' END,
-            (SELECT string_agg(message, '; ') FROM strata.log
-                WHERE model = each.name::regclass AND started_at >= began));
-        result := result || jsonb_build_object(outcome, concat_ws(' ', result ->> outcome, each.name));
-    END LOOP;
-    RETURN QUERY SELECT key || ': ' || value FROM jsonb_each_text(result) ORDER BY key;
-END $$;
+\i sql/support/scopes.sql
+CREATE VIEW outcomes AS SELECT outcome || ': ' || string_agg(name, ' ' ORDER BY n) AS models
+    FROM queries, outcome(name, query) GROUP BY outcome ORDER BY outcome;
 \pset tuples_only on
 \pset format unaligned
 SELECT string_agg(DISTINCT fresh(name, query), ', ') FROM queries;
@@ -95,41 +72,41 @@ SELECT name, string_agg(DISTINCT input || ' ' || scope, ', ') FROM queries, stra
     WHERE input <> name::regclass GROUP BY n, name ORDER BY n;
 
 INSERT INTO orders VALUES (61, 2, 1, '2020-01-05', 40, 1), (62, 8, 7, '2020-01-02', NULL, 1);
-SELECT scopes();
+TABLE outcomes;
 DELETE FROM orders WHERE id IN (9, 61);
-SELECT scopes();
+TABLE outcomes;
 UPDATE orders SET buyer = 3, amount = amount + 0.01 WHERE id IN (18, 20);
-SELECT scopes();
+TABLE outcomes;
 UPDATE buyers SET country = 'CH', boss = 1 WHERE id = 4;
-SELECT scopes();
+TABLE outcomes;
 SELECT DISTINCT caused_by FROM strata.builds WHERE model = 'top'::regclass ORDER BY 1;
 BEGIN;
 INSERT INTO buyers VALUES (10, 'DK', 'b10', 2);
 INSERT INTO orders VALUES (63, 10, 2, '2020-01-03', 99, 1);
 INSERT INTO refunds VALUES (63, 10, 99);
 COMMIT;
-SELECT scopes();
+TABLE outcomes;
 
 -- A refresh that is rolled back takes its layers' changes with it.
 DELETE FROM refunds WHERE order_id = 18;
 BEGIN;
 UPDATE orders SET product = 0 WHERE id = 27;
-SELECT count(*) FROM scopes() WHERE scopes LIKE '%WRONG%';
+SELECT count(*) FROM outcomes WHERE models LIKE '%WRONG%';
 ROLLBACK;
-SELECT scopes();
+TABLE outcomes;
 
 -- With no rows left, an aggregate without GROUP BY still gives one.
 DELETE FROM orders;
-SELECT scopes();
+TABLE outcomes;
 TABLE distinct_two;
 TABLE cubed;
 
 -- After TRUNCATE the layers are filled again.
 TRUNCATE orders;
 INSERT INTO orders SELECT n, 1 + n % 3, n % 2, '2020-01-01', n, n FROM generate_series(1, 12) n;
-SELECT scopes();
+TABLE outcomes;
 INSERT INTO orders VALUES (13, 1, 1, '2020-01-02', 3, 1);
-SELECT scopes();
+TABLE outcomes;
 
 SET client_min_messages = error;
 DROP SCHEMA layers CASCADE;

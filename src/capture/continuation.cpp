@@ -2,7 +2,7 @@
 
 #include "capture/rows.h"
 #include "catalog/blobs.h"
-#include "catalog/change_log.h"
+#include "catalog/generations.h"
 #include "pg/locks.h"
 
 namespace strata::capture {
@@ -15,7 +15,7 @@ constexpr std::size_t kLargestContinued = 2'500;
 
 void Continuation::begin(Oid input, std::int64_t id, std::string_view capture,
                          core::Draft::Marks marks) {
-    log_table_ = catalog::change_log_table();
+    generation_ = catalog::log_generation();
     input_ = input;
     id_ = id;
     header_ = header_of(capture);
@@ -30,7 +30,7 @@ bool Continuation::has_marks_for(const core::Draft::Marks& marks) const {
     });
 }
 
-// Taking a lock reads invalidations, after which the answer holds until the commit.
+// Once the locks are held, the answer holds until the commit.
 bool Continuation::add(Oid input, std::string_view capture, const core::Draft::Marks& marks) {
     if (input != input_ || header_of(capture) != header_) {
         return false;
@@ -40,18 +40,12 @@ bool Continuation::add(Oid input, std::string_view capture, const core::Draft::M
         return pg::try_lock(mark.first.model, pg::ModelLock::change_log, ShareLock);
     };
     if (bytes_ + rows.size() > kLargestContinued || !has_marks_for(marks) ||
-        !std::ranges::all_of(marks, try_to_lock) || marks_.empty()) {
+        !std::ranges::all_of(marks, try_to_lock) || catalog::log_generation() != generation_) {
         return false;
     }
     catalog::kCaptures.add(input_, id_, rows, parts_++);
     bytes_ += rows.size();
     return true;
-}
-
-void Continuation::invalidate(Oid relid) {
-    if (relid == InvalidOid || relid == log_table_) {
-        end();
-    }
 }
 
 } // namespace strata::capture

@@ -21,12 +21,11 @@ public:
     bool add(Oid input, std::string_view capture, const core::Draft::Marks& marks);
 
     void end() { marks_.clear(); }
-    void invalidate(Oid relid);
 
 private:
     bool has_marks_for(const core::Draft::Marks& marks) const;
 
-    Oid log_table_ = InvalidOid;
+    std::uint64_t generation_ = 0; // of the log
     Oid input_ = InvalidOid;
     std::int64_t id_ = 0;
     std::string header_;

@@ -8,7 +8,6 @@
 #include "catalog/lags.h"
 #include "catalog/models.h"
 #include "catalog/update.h"
-#include "pg/invalidation.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/settings.h"
@@ -134,28 +133,16 @@ public:
         pg::end_draft_epoch();
     }
 
-    void invalidate(Oid relid) { continuation_.invalidate(relid); }
-
     void before_end(bool is_prepared) override {
         is_ending_ = true;
-        Draft::Marks marks;
-        for (const auto& [key, intervals] : draft_.marks()) {
+        Draft::Marks marks = draft_.marks();
+        for (auto& [key, intervals] : marks) {
             catalog::call_worker_for(key.model);
-            // A plain mark stands in for a refined one, so a load that overflowed writes no
-            // capture.
-            const RangeSet refined =
-                intervals - core::all_intervals_of(catalog::drafted_changes(key.model));
-            if (key.tag != kDoubt && key.tag % 2 != 0) {
-                const RangeSet covered = intervals - refined;
-                for (const Range range : covered.ranges()) {
-                    catalog::log_change(key.model, range,
-                                        {captures_[key.tag / 2].shape.input, true});
-                }
-            }
-            if (!refined.empty() && pg::relation_kind(key.model) != '\0') {
-                marks.emplace(key, refined);
-            }
+            leave_to_plain_marks(key, intervals);
         }
+        std::erase_if(marks, [](const auto& mark) {
+            return mark.second.empty() || pg::relation_kind(mark.first.model) == '\0';
+        });
         if (!marks.empty()) {
             write(marks, is_prepared);
         }
@@ -173,9 +160,9 @@ public:
         if (is_aborted && is_ending_) {
             continuation_.end();
         }
-        draft_ = {};
-        captures_ = {};
-        growth_ = {};
+        draft_.clear();
+        captures_.clear();
+        growth_.clear();
         bytes_ = first_open_ = 0;
         is_ending_ = false;
     }
@@ -215,6 +202,18 @@ private:
         captures_.push_back({shape, header_for(shape, columns)});
         bytes_ += sizeof(Capture) + captures_.back().bytes.size();
         return static_cast<int>(captures_.size() - 1);
+    }
+
+    // A plain mark stands in for a refined one, so a load that overflowed writes no capture.
+    void leave_to_plain_marks(Draft::Key key, RangeSet& intervals) const {
+        const RangeSet covered =
+            intervals & core::all_intervals_of(catalog::drafted_changes(key.model));
+        for (const Range range : covered.ranges()) {
+            if (key.tag != kDoubt && key.tag % 2 != 0) {
+                catalog::log_change(key.model, range, {captures_[key.tag / 2].shape.input, true});
+            }
+        }
+        intervals -= covered;
     }
 
     // A prepared transaction takes no lock that a refresh waits for, and may yet be rolled back.
@@ -278,7 +277,6 @@ CaptureWriter& writer() {
         catalog::drafted_changes(InvalidOid);
         capture_writer = new CaptureWriter;
         pg::watch_transactions(*capture_writer);
-        pg::watch_relations([](Oid relid) { capture_writer->invalidate(relid); });
     }
     return *capture_writer;
 }

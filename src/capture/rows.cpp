@@ -11,6 +11,9 @@ namespace {
 
 constexpr std::size_t kLargestValue = 2'000;
 
+// Room for a header and one change, which is all that most transactions capture.
+constexpr std::size_t kUsualCapture = 200;
+
 // The header is the table, the number of columns, and each column's number and type.
 using Word = std::uint32_t;
 
@@ -80,6 +83,7 @@ bool is_part_of(Oid table, Oid input) {
 
 std::string header_for(const Shape& shape, TupleDesc columns) {
     std::string header;
+    header.reserve(kUsualCapture);
     append_word(header, shape.table);
     append_word(header, shape.columns.size());
     for (const AttrNumber column : shape.columns) {

@@ -1,67 +1,73 @@
 #include "catalog/blobs.h"
 
-#include "catalog/table.h"
+#include <map>
 
-extern "C" {
-#include <access/xlog.h>
-}
+#include "catalog/table.h"
 
 namespace strata::catalog {
 namespace {
 
 constexpr std::size_t kBytesPerPart = 8'000;
 
-Layout layout_of_blobs(const char* table, const char* relation_column, bool with_data) {
-    Layout layout{
-        table,
-        3,
-        {{relation_column, REGCLASSOID, false}, {"id", INT8OID, false}, {"part", INT4OID, false}}};
-    if (with_data) {
-        layout.columns.push_back({"data", TEXTOID, false});
+const Layout& layout_of_blobs(const char* table, const char* relation_column, bool with_data) {
+    static auto* layouts = new std::map<std::pair<std::string_view, bool>, Layout>;
+    const auto [place, is_new] = layouts->try_emplace({table, with_data}, Layout{table, 3});
+    if (is_new) {
+        place->second.columns = {{relation_column, REGCLASSOID, false},
+                                 {"id", INT8OID, false},
+                                 {"part", INT4OID, false},
+                                 {"data", TEXTOID, false}};
+        place->second.columns.resize(with_data ? 4 : 3);
     }
-    return layout;
+    return place->second;
 }
 
 // An old snapshot keeps every version of a string that each refresh replaces. A backward scan meets
 // the newest first, and can stop there if the string has one part, as most have.
-Search parts_of(const Layout& keys, Search search) {
-    Search last = search;
-    last.backward = true;
-    last.limit = 1;
-    const std::vector<Row> rows = read_rows(keys, last);
-    return !rows.empty() && std::get<std::int64_t>(rows[0][2]) == 0 ? last : search;
+Search last_part(Search search) {
+    search.backward = true;
+    search.limit = 1;
+    return search;
+}
+
+bool is_only_part(const std::vector<Row>& last) {
+    return !last.empty() && std::get<std::int64_t>(last[0][2]) == 0;
+}
+
+Row part_of(Oid relation, std::int64_t id, std::int64_t part, std::string_view bytes) {
+    Row row{std::int64_t{relation}, id, part, {}};
+    row.back() = std::string(bytes.substr(0, kBytesPerPart));
+    return row;
 }
 
 } // namespace
 
 void Blobs::add(Oid relation, std::int64_t id, std::string_view bytes, int earlier_parts) const {
-    const Layout layout = layout_of_blobs(table_, relation_column_, true);
     for (std::int64_t part = 0; part * kBytesPerPart < bytes.size(); ++part) {
-        append_row(layout, {std::int64_t{relation}, id, earlier_parts + part,
-                            std::string(bytes.substr(part * kBytesPerPart, kBytesPerPart))});
+        append_row(layout_of_blobs(table_, relation_column_, true),
+                   part_of(relation, id, earlier_parts + part, bytes.substr(part * kBytesPerPart)));
     }
 }
 
 void Blobs::replace(Oid relation, std::int64_t id, std::string_view bytes) const {
     std::vector<Row> parts;
     for (std::int64_t part = 0; part * kBytesPerPart < bytes.size(); ++part) {
-        parts.push_back({std::int64_t{relation}, id, part,
-                         std::string(bytes.substr(part * kBytesPerPart, kBytesPerPart))});
+        parts.push_back(part_of(relation, id, part, bytes.substr(part * kBytesPerPart)));
     }
-    replace_rows(layout_of_blobs(table_, relation_column_, true),
-                 parts_of(layout_of_blobs(table_, relation_column_, false),
-                          {.relation = relation, .from = id, .up_to = id}),
+    const Search all{.relation = relation, .from = id, .up_to = id};
+    const bool has_one =
+        is_only_part(read_rows(layout_of_blobs(table_, relation_column_, false), last_part(all)));
+    replace_rows(layout_of_blobs(table_, relation_column_, true), has_one ? last_part(all) : all,
                  parts);
 }
 
 std::optional<std::string> Blobs::find(Oid relation, std::int64_t id, SnapshotMode snapshot) const {
-    if (pg::call([] { return RecoveryInProgress(); })) {
-        return std::nullopt;
+    const Layout& layout = layout_of_blobs(table_, relation_column_, true);
+    const Search all{.relation = relation, .snapshot = snapshot, .from = id, .up_to = id};
+    std::vector<Row> rows = read_rows(layout, last_part(all));
+    if (!rows.empty() && !is_only_part(rows)) {
+        rows = read_rows(layout, all);
     }
-    const std::vector<Row> rows =
-        read_rows(layout_of_blobs(table_, relation_column_, true),
-                  parts_of(layout_of_blobs(table_, relation_column_, false),
-                           {.relation = relation, .snapshot = snapshot, .from = id, .up_to = id}));
     std::string bytes;
     bytes.reserve(rows.empty() ? 0 : rows.size() * std::get<std::string>(rows[0].back()).size());
     std::int64_t parts = 0;

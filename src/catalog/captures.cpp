@@ -3,6 +3,7 @@
 #include "catalog/blobs.h"
 #include "catalog/change_log.h"
 #include "catalog/entries.h"
+#include "catalog/generations.h"
 #include "catalog/models.h"
 #include "pg/locks.h"
 

@@ -2,17 +2,16 @@
 
 #include "catalog/change_times.h"
 #include "catalog/entries.h"
+#include "catalog/generations.h"
 #include "catalog/lags.h"
 #include "catalog/records.h"
 #include "catalog/update.h"
-#include "pg/invalidation.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/transaction.h"
 
 extern "C" {
 #include <common/pg_prng.h>
-#include <utils/inval.h>
 }
 
 namespace strata::catalog {
@@ -125,18 +124,14 @@ public:
         pg::end_draft_epoch();
     }
 
-    void invalidate(Oid relid) {
-        if (relid == InvalidOid || relid == table_) {
-            written_.clear();
-        }
-    }
-
     // A prepared transaction may last for days, and then be rolled back. So it takes no lock that a
     // refresh waits for, and leaves its share of merging to this backend's next plain commit, which
     // is often that of COMMIT PREPARED itself.
     void before_end(bool is_prepared) override {
         is_ending_ = true;
-        for (auto& [key, intervals] : std::exchange(draft_, {}).marks()) {
+        Draft::Marks marks = draft_.marks();
+        draft_.clear();
+        for (auto& [key, intervals] : marks) {
             call_worker_for(key.model);
             if (is_prepared || is_backdated(key.model) || !rely_on_written(key, intervals)) {
                 core::coarsen(intervals, kMostLoggedRanges);
@@ -154,13 +149,19 @@ public:
         if (is_aborted && is_ending_) {
             written_.clear();
         }
-        draft_ = {};
+        draft_.clear();
         is_ending_ = false;
     }
 
     void roll_back(SubTransactionId subtransaction) override { draft_.roll_back(subtransaction); }
 
 private:
+    void forget_if_taken() {
+        if (const std::uint64_t now = log_generation(); std::exchange(generation_, now) != now) {
+            written_.clear();
+        }
+    }
+
     bool is_written(Draft::Key key, const RangeSet& intervals) const {
         const auto found = written_.find(key);
         return found != written_.end() && std::ranges::all_of(intervals.ranges(), [&](Range range) {
@@ -168,11 +169,11 @@ private:
                });
     }
 
-    // Taking the lock reads invalidations, after which the answer holds until the commit.
+    // Once the lock is held, the answer holds until the commit.
     bool rely_on_written(Draft::Key key, const RangeSet& intervals) const {
         return is_written(key, intervals) &&
                pg::try_lock(key.model, pg::ModelLock::change_log, ShareLock) &&
-               is_written(key, intervals);
+               log_generation() == generation_;
     }
 
     // The transaction may have dropped the model, or the extension.
@@ -181,13 +182,13 @@ private:
         if (const std::optional<Table> table = pg::relation_kind(model) == '\0'
                                                    ? std::nullopt
                                                    : Table::open(layout, RowExclusiveLock)) {
-            table_ = RelationGetRelid(table->relation());
             body(*table);
             table->close();
         }
     }
 
     void write(Draft::Key key, const RangeSet& intervals, bool is_prepared) {
+        forget_if_taken();
         with_log_of(key.model, [&](const Table& table) {
             const Instant time = time_of_changes(key.model);
             for (const Range range : intervals.ranges()) {
@@ -213,7 +214,8 @@ private:
             chance /= 4;
         }
         with_log_of(model, [&](const Table& table) {
-            for (bool more = pg::try_lock(table_, pg::ModelLock::change_log); more; count *= 4) {
+            const Oid log = RelationGetRelid(table.relation());
+            for (bool more = pg::try_lock(log, pg::ModelLock::change_log); more; count *= 4) {
                 more = merge_newest(table, model, count);
             }
         });
@@ -223,8 +225,8 @@ private:
     bool is_ending_ = false;
 
     // What this backend's entries cover, since any were last taken from the table.
-    Oid table_ = InvalidOid;
     Draft::Marks written_;
+    std::uint64_t generation_ = 0;
 
     // For each model, the entries that have not had their chance of a merge.
     std::map<Oid, std::size_t> unmerged_;
@@ -236,7 +238,6 @@ ChangeWriter& writer() {
     if (change_writer == nullptr) {
         change_writer = new ChangeWriter;
         pg::watch_transactions(*change_writer);
-        pg::watch_relations([](Oid relid) { change_writer->invalidate(relid); });
     }
     return *change_writer;
 }
@@ -270,7 +271,7 @@ core::Changes peek_changes(Oid model, SnapshotMode snapshot, core::ChangeTimes* 
 
 // Merging may go on as soon as the entries are marked as deleted.
 core::Changes take_changes(Oid model, core::ChangeTimes* times) {
-    const Oid table = change_log_table();
+    const Oid table = find_own_table(Change::kTable);
     pg::lock(model, pg::ModelLock::change_log);
     pg::lock(table, pg::ModelLock::change_log);
     announce_deleted_entries();
@@ -291,18 +292,6 @@ std::int64_t new_log_number() {
         log_counter = pg_prng_uint32(&pg_global_prng_state) >> 2;
     }
     return (std::int64_t{transaction} << kCounterBits) + ++log_counter;
-}
-
-Oid change_log_table() {
-    return find_own_table(Change::kTable);
-}
-
-void announce_deleted_entries() {
-    const Oid table = change_log_table();
-    pg::call([&] {
-        CacheInvalidateRelcacheByRelid(table);
-        CommandCounterIncrement();
-    });
 }
 
 } // namespace strata::catalog

@@ -51,8 +51,4 @@ void forget_drafted_changes(Oid model);
 // those that a dump has brought from another cluster.
 std::int64_t new_log_number();
 
-// Whoever deletes entries that a writer may rely on invalidates the log's table.
-Oid change_log_table();
-void announce_deleted_entries();
-
 } // namespace strata::catalog

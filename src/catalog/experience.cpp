@@ -2,10 +2,6 @@
 
 #include "catalog/table.h"
 
-extern "C" {
-#include <access/xlog.h>
-}
-
 namespace strata::catalog {
 namespace {
 
@@ -28,11 +24,9 @@ struct ExperienceRow {
 } // namespace
 
 core::Experience load_experience(Oid table) {
-    return pg::call([] { return RecoveryInProgress(); })
-               ? core::Experience()
-               : load_one<ExperienceRow>({table, SnapshotMode::statement})
-                     .value_or(ExperienceRow())
-                     .experience;
+    return load_one<ExperienceRow>({table, SnapshotMode::statement})
+        .value_or(ExperienceRow())
+        .experience;
 }
 
 void store_experience(Oid table, const core::Experience& experience) {

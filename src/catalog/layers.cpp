@@ -3,16 +3,10 @@
 #include "catalog/table.h"
 #include "catalog/update.h"
 
-extern "C" {
-#include <access/xlog.h>
-}
-
 namespace strata::catalog {
 
 std::optional<Layers> find_layers(Oid model, pg::SnapshotMode snapshot) {
-    return pg::call([] { return RecoveryInProgress(); }) || awaits_update()
-               ? std::nullopt
-               : load_one<Layers>({model, snapshot});
+    return awaits_update() ? std::nullopt : load_one<Layers>({model, snapshot});
 }
 
 void save_layers(const Layers& layers) {

@@ -1,7 +1,6 @@
 #include "catalog/table.h"
 
 #include <array>
-#include <memory>
 #include <set>
 
 #include "catalog/update.h"
@@ -13,6 +12,7 @@ extern "C" {
 #include <access/heapam.h>
 #include <access/stratnum.h>
 #include <access/table.h>
+#include <access/xlog.h>
 #include <catalog/dependency.h>
 #include <catalog/indexing.h>
 #include <catalog/namespace.h>
@@ -25,14 +25,23 @@ extern "C" {
 namespace strata::catalog {
 namespace {
 
-// The tables that are known to be members of the extension.
-std::set<Oid>* members = nullptr;
+struct KnownTables {
+    std::set<Oid> members; // of the extension
+    std::set<const Layout*> placed;
+};
 
-void forget_member(Oid relid) {
+KnownTables* known_tables = nullptr;
+
+void forget_table(Oid relid) {
     if (relid == InvalidOid) {
-        members->clear();
+        known_tables->members.clear();
     } else {
-        members->erase(relid);
+        known_tables->members.erase(relid);
+    }
+    for (const Layout* layout : known_tables->placed) {
+        if (relid == InvalidOid || relid == layout->placement.relid) {
+            layout->placement.relid = InvalidOid;
+        }
     }
 }
 
@@ -73,6 +82,16 @@ AttrNumber find_attribute(TupleDesc columns, const Layout::Column& wanted, int l
     }
     return InvalidAttrNumber;
 }
+
+struct Fields {
+    Datum values[MaxHeapAttributeNumber];
+    bool nulls[MaxHeapAttributeNumber];
+
+    // Guarded.
+    void take(HeapTuple tuple, TupleDesc columns) {
+        heap_deform_tuple(tuple, columns, values, nulls);
+    }
+};
 
 Value from_datum(Datum datum, Oid type) {
     switch (type) {
@@ -204,13 +223,13 @@ void scan(const Table& table, const Search& search, pg::FunctionRef<void(HeapTup
 } // namespace
 
 Oid find_own_table(const char* name) {
-    if (members == nullptr) {
-        members = new std::set<Oid>;
-        pg::watch_relations(forget_member);
+    if (known_tables == nullptr) {
+        known_tables = new KnownTables;
+        pg::watch_relations(forget_table);
     }
     const Oid relid =
         pg::call([&] { return get_relname_relid(name, get_namespace_oid("strata", true)); });
-    if (relid == InvalidOid || members->contains(relid)) {
+    if (relid == InvalidOid || known_tables->members.contains(relid)) {
         return relid;
     }
     const bool is_member = pg::call([&] {
@@ -220,30 +239,44 @@ Oid find_own_table(const char* name) {
     if (!is_member) {
         return InvalidOid;
     }
-    members->insert(relid);
+    known_tables->members.insert(relid);
     return relid;
 }
 
 std::optional<Table> Table::open(const Layout& layout, LOCKMODE lock) {
-    if (!is_served_before_update(layout.table, lock)) {
+    if (awaits_update() && !is_served_before_update(layout.table, lock)) {
         require_update_done();
     }
-    const Oid relid = find_own_table(layout.table);
+    const Oid relid = layout.placement.relid != InvalidOid ? layout.placement.relid
+                                                           : find_own_table(layout.table);
     Relation relation =
         relid == InvalidOid ? nullptr : pg::call([&] { return try_table_open(relid, lock); });
-    return relation == nullptr ? std::nullopt : std::optional(Table(layout, relation));
+    if (relation == nullptr) {
+        return std::nullopt;
+    }
+    const Table table(layout, relation);
+    if (!RelationIsPermanent(relation) && pg::call([] { return RecoveryInProgress(); })) {
+        table.close();
+        return std::nullopt;
+    }
+    if (layout.placement.relid != relid) {
+        table.find_columns();
+    }
+    return table;
 }
 
-Table::Table(const Layout& layout, Relation relation) : layout_(&layout), relation_(relation) {
-    attributes_.reserve(layout.columns.size());
-    for (const Layout::Column& column : layout.columns) {
-        attributes_.push_back(find_attribute(RelationGetDescr(relation), column,
-                                             static_cast<int>(attributes_.size())));
-        if (attributes_.back() == InvalidAttrNumber && !awaits_update()) {
-            refuse_altered(layout,
+void Table::find_columns() const {
+    Layout::Placement found{RelationGetRelid(relation_)};
+    for (const Layout::Column& column : layout_->columns) {
+        found.attributes.push_back(find_attribute(RelationGetDescr(relation_), column,
+                                                  static_cast<int>(found.attributes.size())));
+        if (found.attributes.back() == InvalidAttrNumber && !awaits_update()) {
+            refuse_altered(*layout_,
                            fmt("Column \"{}\" is missing or has another type.", column.name));
         }
     }
+    known_tables->placed.insert(layout_);
+    layout_->placement = std::move(found);
 }
 
 void Table::close() const {
@@ -251,8 +284,12 @@ void Table::close() const {
 }
 
 Oid Table::index_on(std::size_t column) const {
-    const AttrNumber first = attributes_.at(column);
-    const Oid found = pg::call([&] {
+    Oid& found = layout_->placement.indexes.at(column);
+    if (found != InvalidOid) {
+        return found;
+    }
+    const AttrNumber first = layout_->placement.attributes[column];
+    found = pg::call([&] {
         List* indexes = RelationGetIndexList(relation_);
         Oid index = column == 0 ? relation_->rd_pkindex : InvalidOid;
         for (int n = 0; index == InvalidOid && n < list_length(indexes); ++n) {
@@ -301,18 +338,17 @@ void Table::with_scan(const Search& search, Snapshot snapshot,
 }
 
 Row Table::decode(HeapTuple tuple) const {
-    TupleDesc columns = RelationGetDescr(relation_);
-    std::vector<Datum> datums(columns->natts);
-    const auto nulls = std::make_unique<bool[]>(columns->natts);
-    pg::call([&] { heap_deform_tuple(tuple, columns, datums.data(), nulls.get()); });
-    Row row(attributes_.size());
+    const std::vector<AttrNumber>& attributes = layout_->placement.attributes;
+    Fields fields;
+    pg::call([&] { fields.take(tuple, RelationGetDescr(relation_)); });
+    Row row(attributes.size());
     for (std::size_t i = 0; i < row.size(); ++i) {
         const Layout::Column& column = layout_->columns[i];
-        if (attributes_[i] == InvalidAttrNumber) {
+        if (attributes[i] == InvalidAttrNumber) {
             continue;
         }
-        if (!nulls[attributes_[i] - 1]) {
-            row[i] = from_datum(datums[attributes_[i] - 1], column.type);
+        if (!fields.nulls[attributes[i] - 1]) {
+            row[i] = from_datum(fields.values[attributes[i] - 1], column.type);
         } else if (!column.is_nullable) {
             refuse_altered(*layout_, fmt("Column \"{}\" holds a NULL.", column.name));
         }
@@ -322,24 +358,26 @@ Row Table::decode(HeapTuple tuple) const {
 
 // A column that the library does not know keeps its stored value, and is NULL in a new row.
 HeapTuple Table::encode(const Row& row, HeapTuple stored) const {
+    const std::vector<AttrNumber>& attributes = layout_->placement.attributes;
     TupleDesc columns = RelationGetDescr(relation_);
-    std::vector<Datum> datums(columns->natts);
-    const auto nulls = std::make_unique<bool[]>(columns->natts);
-    std::fill_n(nulls.get(), columns->natts, true);
+    Fields fields;
+    std::fill_n(fields.nulls, columns->natts, true);
     if (stored != nullptr) {
-        pg::call([&] { heap_deform_tuple(stored, columns, datums.data(), nulls.get()); });
+        pg::call([&] { fields.take(stored, columns); });
     }
-    for (std::size_t i = 0; i < attributes_.size(); ++i) {
-        if (const int n = attributes_[i] - 1; n >= 0) {
-            nulls[n] = std::holds_alternative<std::monostate>(row.at(i));
-            datums[n] = nulls[n] ? 0 : to_datum(row[i], TupleDescAttr(columns, n)->atttypid);
+    for (std::size_t i = 0; i < attributes.size(); ++i) {
+        if (const int n = attributes[i] - 1; n >= 0) {
+            fields.nulls[n] = std::holds_alternative<std::monostate>(row.at(i));
+            fields.values[n] =
+                fields.nulls[n] ? 0 : to_datum(row[i], TupleDescAttr(columns, n)->atttypid);
         }
     }
     return pg::call([&] {
-        HeapTuple tuple = heap_form_tuple(columns, datums.data(), nulls.get());
-        for (const AttrNumber column : attributes_) {
-            if (column > 0 && !nulls[column - 1] && !TupleDescAttr(columns, column - 1)->attbyval) {
-                pfree(DatumGetPointer(datums[column - 1]));
+        HeapTuple tuple = heap_form_tuple(columns, fields.values, fields.nulls);
+        for (const AttrNumber column : attributes) {
+            if (const int n = column - 1;
+                n >= 0 && !fields.nulls[n] && !TupleDescAttr(columns, n)->attbyval) {
+                pfree(DatumGetPointer(fields.values[n]));
             }
         }
         return tuple;

@@ -6,8 +6,10 @@
 // Columns are found by name, and their types are checked, because values are decoded by type.
 //
 // A transaction can outlive the extension, by dropping it. From then on every table reads as empty.
+// So does an unlogged one on a standby.
 #pragma once
 
+#include <array>
 #include <type_traits>
 #include <variant>
 
@@ -27,7 +29,8 @@ using Value = std::variant<std::monostate, std::int64_t, std::string, core::Span
                            std::vector<std::int64_t>, std::vector<std::string>>;
 using Row = std::vector<Value>;
 
-// What the library expects of a table. A Row has its values in this order.
+// What the library expects of a table. A Row has its values in this order. A layout must last as
+// long as the process.
 struct Layout {
     struct Column {
         const char* name;
@@ -35,9 +38,17 @@ struct Layout {
         bool is_nullable;
     };
 
+    // What was found when the table was last opened. An invalidation resets `relid`.
+    struct Placement {
+        Oid relid = InvalidOid;
+        std::vector<AttrNumber> attributes{}; // 0 for a column that the update has yet to add
+        std::array<Oid, 2> indexes{};         // by Search::column
+    };
+
     const char* table;
     int key_columns;
     std::vector<Column> columns{};
+    mutable Placement placement{};
 };
 
 struct Search {
@@ -73,7 +84,9 @@ public:
     void update(HeapTuple stored, const Row& row) const;
 
 private:
-    Table(const Layout& layout, Relation relation);
+    Table(const Layout& layout, Relation relation) : layout_(&layout), relation_(relation) {}
+
+    void find_columns() const;
 
     // The index that begins with the column; the primary key for the first.
     Oid index_on(std::size_t column) const;
@@ -81,7 +94,6 @@ private:
 
     const Layout* layout_;
     Relation relation_;
-    std::vector<AttrNumber> attributes_; // 0 for a column that the update has yet to add
 };
 
 // InvalidOid unless the extension has a table of this name. Anyone's table in a schema that is
@@ -172,6 +184,7 @@ void from_value(const Value& value, std::optional<T>& field) {
 template <typename Record>
 Row to_row(Record record) {
     Row row;
+    row.reserve(layout_of<Record>().columns.size());
     record.each_column(
         [&](const char* /*name*/, const auto& field) { row.push_back(to_value(field)); });
     return row;

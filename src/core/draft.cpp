@@ -59,13 +59,27 @@ bool Draft::covers(Key key, Range intervals) const {
     return next != found->second.begin() && std::prev(next)->second >= intervals.end;
 }
 
+// Room for a few steps is kept, as most transactions take no more.
+void Draft::clear() {
+    constexpr std::size_t kFewSteps = 64;
+    if (steps_.capacity() > kFewSteps) {
+        steps_ = std::vector<Step>();
+    }
+    steps_.clear();
+    current_.clear();
+}
+
 // A widened step at least doubles the extent of the marks, so few more can follow it.
 void Draft::add(Key key, Range intervals, Moment moment) {
     if (intervals.empty()) {
         return;
     }
     const Ranges& held = current_[key];
-    if (steps_.size() >= kMostExactSteps && !held.empty()) {
+    if (held.empty()) {
+        take({key, moment, intervals, true});
+        return;
+    }
+    if (steps_.size() >= kMostExactSteps) {
         const Range hull{std::min(intervals.first, held.begin()->first),
                          std::max(intervals.end, held.rbegin()->second)};
         intervals = overlap({hull.first - hull.size(), hull.end + hull.size()}, kAllIntervals);

@@ -38,6 +38,7 @@ public:
     bool empty() const { return steps_.empty(); }
     bool covers(Key key, Range intervals) const;
 
+    void clear();
     void add(Key key, Range intervals, Moment moment);
     void remove(Key key, const RangeSet& intervals, Moment moment);
 

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::int64_t kBriefMicros = 8'000;
 constexpr std::int64_t kFewSteps = 20'000;
-constexpr std::int64_t kBytesPerStep = 8;
+constexpr std::int64_t kBytesPerStep = 5;
 
 // Of a whole build: what a trial may cost, and what it may add without counting as a loss.
 constexpr double kShareForTrial = 0.75;

@@ -54,6 +54,10 @@ void RangeSet::add(Range range) {
 }
 
 RangeSet& RangeSet::operator|=(const RangeSet& other) {
+    if (other.ranges_.size() <= 1) {
+        add(other.hull());
+        return *this;
+    }
     const std::span<const Range> old = around(ranges_, other.hull(), std::identity());
     std::vector<Range> all;
     std::ranges::merge(old, other.ranges_, std::back_inserter(all), {}, &Range::first,
@@ -67,6 +71,9 @@ RangeSet& RangeSet::operator|=(const RangeSet& other) {
 }
 
 RangeSet& RangeSet::operator-=(const RangeSet& other) {
+    if (other.empty()) {
+        return *this;
+    }
     const std::span<const Range> old = around(ranges_, other.hull(), std::identity());
     RangeSet affected;
     affected.ranges_.assign(old.begin(), old.end());

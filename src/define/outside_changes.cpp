@@ -2,13 +2,13 @@
 
 #include "catalog/change_log.h"
 #include "catalog/fingerprints.h"
+#include "catalog/generations.h"
 #include "catalog/input_columns.h"
 #include "catalog/update.h"
 #include "define/inputs.h"
 #include "define/rebinding.h"
 #include "model/access.h"
 #include "model/lock_order.h"
-#include "pg/invalidation.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
 #include "pg/remote.h"
@@ -25,8 +25,6 @@
 
 extern "C" {
 #include <commands/trigger.h>
-#include <utils/inval.h>
-#include <utils/syscache.h>
 }
 
 namespace strata {
@@ -224,21 +222,12 @@ bool reads_half_detached(const std::vector<catalog::Input>& inputs) {
 // Of models whose triggers were in order too. Nearly any invalidation empties it, since a change to
 // anything that a fingerprint covers sends one, apart from a change to a shared setting.
 std::map<Oid, Fingerprint>& known_fingerprints() {
-    static std::map<Oid, Fingerprint>* known = nullptr;
-    static Oid change_log = InvalidOid; // which refreshes keep invalidating
-    if (known == nullptr) {
-        known = new std::map<Oid, Fingerprint>;
-        change_log = catalog::change_log_table();
-        pg::watch_relations([](Oid relid) {
-            if (relid != change_log) {
-                known->clear();
-            }
-        });
-        pg::watch_catalogs({AGGFNOID, AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, ENUMOID,
-                            NAMESPACEOID, OPEROID, PROCOID, TSCONFIGMAP, TSDICTOID, TYPEOID},
-                           [](int) { known->clear(); });
+    static auto* known = new std::map<Oid, Fingerprint>;
+    static std::uint64_t generation = 0;
+    if (const std::uint64_t now = catalog::schema_generation();
+        std::exchange(generation, now) != now) {
+        known->clear();
     }
-    pg::call([] { AcceptInvalidationMessages(); });
     return *known;
 }
 
@@ -338,7 +327,7 @@ bool is_in_step(Oid relid) {
         return false;
     }
     const Fingerprint now = take_fingerprint(*definition, Printing::skipped);
-    if (known.contains(relid) && !has_shared_settings(relid)) {
+    if (known_fingerprints().contains(relid) && !has_shared_settings(relid)) {
         known[relid] = now;
     }
     return now.is_unchanged_from(seen);

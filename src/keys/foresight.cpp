@@ -1,5 +1,6 @@
 #include "keys/foresight.h"
 
+#include "keys/analysis.h"
 #include "keys/exactness.h"
 #include "keys/reach.h"
 #include "model/access.h"
@@ -27,7 +28,7 @@ void dismiss_unreached(Model& model, SnapshotMode snapshot) {
         const RangeSet exact =
             (model.ledger.exact_under(digest_of(model, query)) & model.ledger.refined) -
             capture::doubted(marks);
-        const Split split(model, query);
+        const Split split = analysis_of(model, query).split;
         model.ledger.dismiss(
             exact -
             follow_changes(model, split, load_captured_rows(model, split, marks, exact)).all());

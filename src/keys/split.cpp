@@ -51,7 +51,7 @@ std::map<int, std::set<AttrNumber>> columns_used(const Rel& changed, const Route
 }
 
 Split::Split(const Model& model, const Description& query)
-    : model_(model), query_(query.inlined()), budget_(query_.shape()) {
+    : model_(&model), query_(query.inlined()), budget_(query_.shape()) {
     assume_owner(model);
     for (const Rel* table : query_.shape().scans()) {
         if (!table->is_below(query_.shape().root())) {
@@ -76,6 +76,11 @@ Split::Split(const Model& model, const Description& query)
         find_buckets();
     }
     assess_inputs();
+}
+
+void Split::reuse_for(const Model& model) {
+    model_ = &model;
+    no_keys_ = KeyValues(no_keys_->columns());
 }
 
 // A route evaluates the owner's expressions on rows that the query may have filtered out.
@@ -119,7 +124,7 @@ void Split::choose_key() {
         lack_of_key_ = explain_lack_of_key(query_.shape().root());
         return;
     }
-    is_keyed_by_time_ = model_.time_axis && std::erase(key_, model_.time_axis->column) != 0;
+    is_keyed_by_time_ = model_->time_axis && std::erase(key_, model_->time_axis->column) != 0;
     if (key_.empty()) {
         return;
     }
@@ -153,7 +158,7 @@ bool Split::try_times(RoutedTable& routed, std::vector<Target> targets) {
         return found.obstacles.empty();
     };
     const auto own = std::ranges::find(timed_, routed.table, &Target::table);
-    return (own != timed_.end() && try_time(*own)) || try_time({model_.time_axis->column}) ||
+    return (own != timed_.end() && try_time(*own)) || try_time({model_->time_axis->column}) ||
            std::ranges::any_of(timed_, [&](const Target& time) {
                return time.table != routed.table &&
                       !time.table->is_in_other_arm_than(*routed.table) && try_time(time);
@@ -162,7 +167,7 @@ bool Split::try_times(RoutedTable& routed, std::vector<Target> targets) {
 
 void Split::find_routes_of(RoutedTable& routed) {
     const std::vector<Target> keys = targets_for(key_);
-    if (model_.time_axis && !keys.empty() && try_times(routed, keys)) {
+    if (model_->time_axis && !keys.empty() && try_times(routed, keys)) {
         routed.gives_keys = routed.gives_time = true;
         return;
     }
@@ -171,9 +176,9 @@ void Split::find_routes_of(RoutedTable& routed) {
     routed.routes = std::move(found.all);
     routed.obstacles = std::move(found.obstacles);
     routed.gives_keys = !keys.empty() && routed.obstacles.empty();
-    routed.gives_time = model_.time_axis && !routed.gives_keys && try_times(routed, {});
-    if (model_.time_axis && !routed.gives_time && !routed.gives_keys && routed.obstacles.empty()) {
-        routed.obstacles = routes_from(*routed.table, {{model_.time_axis->column}}).obstacles;
+    routed.gives_time = model_->time_axis && !routed.gives_keys && try_times(routed, {});
+    if (model_->time_axis && !routed.gives_time && !routed.gives_keys && routed.obstacles.empty()) {
+        routed.obstacles = routes_from(*routed.table, {{model_->time_axis->column}}).obstacles;
     }
 
     // The search for a route ends at the first obstacle. These would have come next.
@@ -190,7 +195,7 @@ void Split::find_buckets() {
     for (RoutedTable& routed : tables_) {
         for (Route& route : routed.routes) {
             const std::optional<Bucket> bucket =
-                find_bucket(query_.shape(), route.values, model_.zone());
+                find_bucket(query_.shape(), route.values, model_->zone());
             const auto differs = [&] {
                 return bucket->width != agreed->width || bucket->keys != agreed->keys ||
                        bucket->format != agreed->format ||
@@ -221,7 +226,7 @@ void Split::find_buckets() {
     for (RoutedTable& routed : tables_) {
         routed.gives_time = routed.gives_keys;
     }
-    buckets_ = TimeAxis{core::Grid(agreed->width, model_.zone()), 1,
+    buckets_ = TimeAxis{core::Grid(agreed->width, model_->zone()), 1,
                         *pg::time_type_of(pg::call([&] { return exprType(agreed->time); }))};
     bucket_keys_ = agreed->keys;
     are_buckets_formatted_ = !agreed->format.empty();
@@ -249,8 +254,8 @@ void Split::assess_inputs() {
             used[routed.table->entry->relid].merge(filtered);
         }
     }
-    for (const catalog::Input& input : model_.inputs) {
-        const bool is_timed = InputMapping(model_.time_axis, model_.zone(), input).is_timed() &&
+    for (const catalog::Input& input : model_->inputs) {
+        const bool is_timed = InputMapping(model_->time_axis, model_->zone(), input).is_timed() &&
                               may_learn_times(input);
         const core::Extent without_route =
             is_timed ? core::Extent::whole : core::Extent::everything;

@@ -50,6 +50,9 @@ class Split {
 public:
     Split(const Model& model, const Description& query);
 
+    // Makes a copy of an earlier build's split serve in the present pg::with_scratch().
+    void reuse_for(const Model& model);
+
     // With its CTEs inlined. Routes and rels refer to this one.
     const Description& query() const { return query_; }
 
@@ -78,7 +81,7 @@ private:
     void find_buckets();
     void assess_inputs();
 
-    const Model& model_;
+    const Model* model_;
     const Description& query_;
     shape::Budget budget_; // for all the routes together
     std::vector<RoutedTable> tables_;

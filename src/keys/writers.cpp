@@ -2,6 +2,7 @@
 
 #include "catalog/input_columns.h"
 #include "catalog/layers.h"
+#include "keys/analysis.h"
 #include "keys/exactness.h"
 #include "model/access.h"
 #include "pg/columns.h"
@@ -45,45 +46,47 @@ bool are_worth_comparing(Oid table, const std::set<AttrNumber>& columns) {
     return width <= kWidestCompared;
 }
 
-// A declared time column decides which intervals read a row, though the query may not name it.
-std::vector<InputColumns> columns_for(const Model& model, const Split& split,
-                                      const std::optional<Merge>& merge) {
-    shape::ReadColumns read = split.query().origins().read_columns();
-    const shape::ReadColumns& in_functions = split.query().dependencies().tables_in_functions;
-    const std::optional<catalog::Layers> layers = catalog::find_layers(model.id());
-    std::vector<InputColumns> all;
-
-    for (const catalog::Input& input : model.inputs) {
-        InputColumns& columns = all.emplace_back(InputColumns{model.id(), input.input});
-        std::set<AttrNumber>& named = read[input.input];
-        const auto in_function = in_functions.find(input.input);
-        if (in_function != in_functions.end()) {
-            named.insert(in_function->second.begin(), in_function->second.end());
-        }
-        if (input.time_column) {
-            named.insert(
-                pg::call([&] { return get_attnum(input.input, input.time_column->c_str()); }));
-        }
-        std::set<AttrNumber> captured;
-        std::optional<std::vector<AttrNumber>> for_layers;
-        if (const auto watched = stored_bases_of(input.input, named); !watched.contains(0)) {
-            if (layers && layers->are_expected()) {
-                for_layers.emplace(watched.begin(), watched.end());
-            }
-
-            columns.read = names_of(input.input, watched);
-            captured = are_worth_comparing(input.input, watched) ? watched : captured;
-        }
-        for (const auto& wanted : {split.extent_of(input.input).captured, for_layers,
-                                   merge ? merge->columns_of(input.input) : std::nullopt}) {
-            if (wanted && in_function == in_functions.end()) {
-                captured.insert(wanted->begin(), wanted->end());
-                columns.captured = names_of(input.input, captured);
-            }
+// Column 0 stands for the whole row. A declared time column decides which intervals read a row,
+// though the query may not name it.
+std::set<AttrNumber> watched_columns(const Description& query, const catalog::Input& input) {
+    std::set<AttrNumber> named;
+    for (const shape::ReadColumns* read :
+         {&query.origins().read_columns(), &query.dependencies().tables_in_functions}) {
+        if (const auto found = read->find(input.input); found != read->end()) {
+            named.insert(found->second.begin(), found->second.end());
         }
     }
-    std::ranges::sort(all, {}, &InputColumns::input);
-    return all;
+    if (input.time_column) {
+        named.insert(pg::call([&] { return get_attnum(input.input, input.time_column->c_str()); }));
+    }
+    return stored_bases_of(input.input, named);
+}
+
+InputColumns columns_for(const catalog::Input& input, const Split& split,
+                         const std::optional<Merge>& merge, bool has_layers) {
+    const Oid table = input.input;
+    InputColumns columns{input.model, table};
+    const std::set<AttrNumber> watched = watched_columns(split.query(), input);
+    const bool are_known = !watched.contains(0);
+    if (are_known) {
+        columns.read = names_of(table, watched);
+    }
+    std::set<AttrNumber> captured;
+    if (are_known && (has_layers || are_worth_comparing(table, watched))) {
+        captured = watched;
+    }
+    bool is_wanted = are_known && has_layers;
+    for (const auto& wanted :
+         {split.extent_of(table).captured, merge ? merge->columns_of(table) : std::nullopt}) {
+        if (wanted) {
+            captured.insert(wanted->begin(), wanted->end());
+            is_wanted = true;
+        }
+    }
+    if (is_wanted && !split.query().dependencies().tables_in_functions.contains(table)) {
+        columns.captured = names_of(table, captured);
+    }
+    return columns;
 }
 
 bool is_refined(const Model& model) {
@@ -120,15 +123,21 @@ bool tell_writers(Model& model) {
         (!is_refined(model) && catalog::input_columns_of(model.id()).empty())) {
         return false;
     }
-    const Split split(model, description_of(model.definition));
-    return tell_writers(model, split, Merge::of(model, split));
+    const auto [split, merge] = analysis_of(model, description_of(model.definition));
+    return tell_writers(model, split, merge);
 }
 
 bool tell_writers(Model& model, const Split& split, const std::optional<Merge>& merge) {
     assume_owner_and_work_lock(model);
     catalog::Definition& definition = model.definition;
     const std::vector<InputColumns> told = catalog::input_columns_of(model.id());
-    std::vector<InputColumns> needed = columns_for(model, split, merge);
+    const std::optional<catalog::Layers> layers = catalog::find_layers(model.id());
+    std::vector<InputColumns> needed;
+    needed.reserve(model.inputs.size());
+    for (const catalog::Input& input : model.inputs) {
+        needed.push_back(columns_for(input, split, merge, layers && layers->are_expected()));
+    }
+    std::ranges::sort(needed, {}, &InputColumns::input);
     bool were_too_few = false;
     for (const InputColumns& columns : told) {
         if (watches_too_few(columns, needed)) {

@@ -27,14 +27,7 @@ public:
     const shape::Description& of(Oid table) const { return *by_table_.at(table); }
 
 private:
-    CutQueries(const shape::Description& whole, MemoryContext memory)
-        : whole_(&whole), memory_(memory) {}
-
-    static void on_deletion(void* cut);
-
-    const shape::Description* whole_;
-    MemoryContext memory_; // within that description's, and deletes this object when it goes
-    MemoryContextCallback callback_{on_deletion, this, nullptr};
+    MemoryContext memory_ = CurrentMemoryContext;
     std::map<Oid, std::unique_ptr<shape::Description>> by_table_;
     std::vector<std::int64_t> tables_;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "layers/layered_query.h"
+#include "pg/rows.h"
 
 namespace strata::layers {
 

@@ -4,10 +4,10 @@
 #include "keys/exactness.h"
 #include "layers/cut_queries.h"
 #include "layers/layering.h"
+#include "pg/class_rows.h"
 #include "pg/guard.h"
 #include "pg/locks.h"
 #include "pg/relation.h"
-#include "pg/sql.h"
 #include "storage/layer_tables.h"
 
 extern "C" {
@@ -56,17 +56,6 @@ bool Step::reads_source() const {
     });
 }
 
-pg::Spool Step::run() const {
-    const pg::Spool rows(model.columns().row());
-    rows.fill([&](pg::RowSink sink) {
-        pg::stream(
-            query.copy_of_query(),
-            {.text = model.definition.query, .snapshot = SnapshotMode::statement, .parallel = true},
-            sink);
-    });
-    return rows;
-}
-
 Step make_step(const Model& model, std::int64_t digest, Oid table, const Description& query) {
     Step step{model, query, 0};
     step.model.definition.model = table;
@@ -95,7 +84,7 @@ std::optional<LayeredQuery> open_layers(const Model& model, const Description& q
                                         const catalog::Layers& record) {
     for (const Oid table : record.tables) {
         pg::lock_relation(table, AccessShareLock);
-        if (model_of_layer(table) != model.id() ||
+        if (model_of_layer(table) != model.id() || pg::has_new_files(table) ||
             pg::owner_of(table) != pg::owner_of(model.id())) {
             return std::nullopt;
         }

@@ -9,7 +9,6 @@
 #include "catalog/layers.h"
 #include "layers/cuts.h"
 #include "model/model.h"
-#include "pg/rows.h"
 
 #include <deque>
 #include <functional>
@@ -26,9 +25,6 @@ struct Step {
 
     // Whether it reads one of the user's own inputs, and not just layers.
     bool reads_source() const;
-
-    // Its query's rows, under the active snapshot.
-    pg::Spool run() const;
 };
 
 // The digest is that of the model's whole query.
@@ -46,7 +42,8 @@ struct LayeredQuery {
 // What a candidate is known by in the catalog.
 std::int64_t digest_of_candidate(const Candidate& candidate);
 
-// Cuts the query as the record says, which must name some layers. Nothing if they no longer fit.
+// Cuts the query as the record says, which must name some layers. Nothing if they no longer fit,
+// or have been truncated since the snapshot.
 std::optional<LayeredQuery> open_layers(const Model& model, const Description& query,
                                         const catalog::Layers& record);
 

@@ -1,6 +1,7 @@
 #include "layers/layering.h"
 
 #include "core/layers.h"
+#include "layers/finer_groups.h"
 #include "layers/levels.h"
 #include "layers/partial_aggregates.h"
 #include "pg/compat.h"

@@ -8,10 +8,19 @@ extern "C" {
 namespace strata::pg {
 namespace {
 
-// An image begins with its length, or with one of these. The first two are datumSerialize()'s.
-constexpr int kByValue = -1;
-constexpr int kNull = -2;
-constexpr int kOmitted = -3;
+// An image begins with a byte. Up to 8, that is the length of a value that is passed by value.
+// Otherwise it is one of these.
+enum Tag : char { kByReference = 9, kNull, kOmitted };
+
+// Follows kByReference.
+using Length = std::uint32_t;
+
+template <typename T>
+T take(const char*& position) {
+    T value;
+    memcpy(&value, std::exchange(position, position + sizeof(T)), sizeof(T));
+    return value;
+}
 
 } // namespace
 
@@ -30,41 +39,50 @@ Datum as_stored(Datum value, Storage storage) {
 }
 
 void append_image(std::string& bytes, Datum value, bool is_null, Storage storage) {
-    // What datumSerialize() would write. Writers come here for nearly every value that they
-    // capture.
-    if (!is_null && storage.by_value) {
-        value = as_stored(value, storage);
-        char image[sizeof(kByValue) + sizeof(value)];
-        memcpy(image, &kByValue, sizeof(kByValue));
-        memcpy(image + sizeof(kByValue), &value, sizeof(value));
-        bytes.append(image, sizeof(image));
-        return;
-    }
-    const Datum whole =
-        is_null || storage.length != -1 ? value : PointerGetDatum(PG_DETOAST_DATUM(value));
-    const std::size_t start = bytes.size();
-    bytes.resize(start + datumEstimateSpace(whole, is_null, storage.by_value, storage.length));
-    char* position = bytes.data() + start;
-    datumSerialize(whole, is_null, storage.by_value, storage.length, &position);
-    if (whole != value) {
-        pfree(DatumGetPointer(whole));
+    if (is_null) {
+        bytes.push_back(kNull);
+    } else if (storage.by_value) {
+        Datum room[2] = {};
+        char* image = reinterpret_cast<char*>(&room[1]) - 1;
+        *image = static_cast<char>(storage.length);
+        store_att_byval(&room[1], value, storage.length);
+        bytes.append(image, 1 + storage.length);
+    } else {
+        const Datum whole = storage.length == -1 ? PointerGetDatum(PG_DETOAST_DATUM(value)) : value;
+        const auto length = static_cast<Length>(datumGetSize(whole, false, storage.length));
+        bytes.push_back(kByReference);
+        bytes.append(reinterpret_cast<const char*>(&length), sizeof(length));
+        bytes.append(DatumGetPointer(whole), length);
+        if (whole != value) {
+            pfree(DatumGetPointer(whole));
+        }
     }
 }
 
 void append_omitted_image(std::string& bytes) {
-    bytes.append(reinterpret_cast<const char*>(&kOmitted), sizeof(kOmitted));
+    bytes.push_back(kOmitted);
 }
 
 std::string_view skip_image(const char*& position) {
-    const char* start = position;
-    int header = 0;
-    memcpy(&header, start, sizeof(header));
-    position += sizeof(header) + (header == kByValue ? sizeof(Datum) : header > kNull ? header : 0);
-    return header == kOmitted ? std::string_view() : std::string_view(start, position);
+    const char* start = position++;
+    const Length length = *start == kByReference  ? take<Length>(position)
+                          : *start < kByReference ? *start
+                                                  : 0;
+    position += length;
+    return *start == kOmitted ? std::string_view() : std::string_view(start, position);
 }
 
 Datum read_image(const char*& position, bool& is_null) {
-    return datumRestore(const_cast<char**>(&position), &is_null);
+    const char tag = *position++;
+    is_null = tag == kNull;
+    if (is_null) {
+        return 0;
+    }
+    const Length length = tag == kByReference ? take<Length>(position) : tag;
+    Datum room = 0;
+    void* value = tag == kByReference ? palloc(length) : &room;
+    memcpy(value, std::exchange(position, position + length), length);
+    return fetch_att(value, tag != kByReference, static_cast<int>(length));
 }
 
 } // namespace strata::pg

@@ -5,7 +5,7 @@
 // at each call, so what is known of one lasts only until any relation, type or role changes.
 #include "query/descriptions.h"
 
-#include "catalog/change_log.h"
+#include "catalog/generations.h"
 #include "pg/fixed_clock.h"
 #include "pg/invalidation.h"
 #include "query/stored_query.h"
@@ -29,9 +29,8 @@ struct Described {
 struct DescriptionCache {
     std::map<Oid, Described> by_view;
     std::set<Oid> stale_views;
-    Oid change_log = catalog::change_log_table(); // which refreshes keep invalidating
     bool is_all_stale = false;
-    bool are_bodies_stale = false;
+    std::uint64_t generation = 0; // in which the bodies were read
 };
 
 DescriptionCache* description_cache = nullptr;
@@ -42,15 +41,10 @@ void note_changed_view(Oid relid) {
         description_cache->stale_views.insert(relid);
     }
     description_cache->is_all_stale |= relid == InvalidOid;
-    description_cache->are_bodies_stale |= relid != description_cache->change_log;
 }
 
 void note_changed_function(int /*cache*/) {
     description_cache->is_all_stale = true;
-}
-
-void note_changed_name(int /*cache*/) {
-    description_cache->are_bodies_stale = true;
 }
 
 DescriptionCache& open_description_cache() {
@@ -58,8 +52,6 @@ DescriptionCache& open_description_cache() {
         description_cache = new DescriptionCache;
         pg::watch_relations(note_changed_view);
         pg::watch_catalogs({PROCOID, OPEROID, CLAOID}, note_changed_function);
-        pg::watch_catalogs({AUTHMEMROLEMEM, AUTHOID, CASTSOURCETARGET, NAMESPACEOID, TYPEOID},
-                           note_changed_name);
     }
     return *description_cache;
 }
@@ -116,15 +108,17 @@ const Description& description_of(const catalog::Definition& definition) {
          !pg::call([&] { return equal(query, known->second.description->written().query()); }))) {
         cache.stale_views.insert(view);
     }
-    if (cache.is_all_stale || cache.are_bodies_stale || !cache.stale_views.empty()) {
+    const std::uint64_t generation = catalog::schema_generation();
+    const bool are_bodies_stale = std::exchange(cache.generation, generation) != generation;
+    if (cache.is_all_stale || are_bodies_stale || !cache.stale_views.empty()) {
         std::erase_if(cache.by_view, [&](const auto& entry) {
             const bool has_bodies =
                 !entry.second.description->written().dependencies().bodies.empty();
-            return retire_if(cache.is_all_stale || (cache.are_bodies_stale && has_bodies) ||
+            return retire_if(cache.is_all_stale || (are_bodies_stale && has_bodies) ||
                                  cache.stale_views.contains(entry.first),
                              entry.second);
         });
-        cache.is_all_stale = cache.are_bodies_stale = false;
+        cache.is_all_stale = false;
         cache.stale_views.clear();
     }
     if (!cache.by_view.contains(view)) {

@@ -99,4 +99,13 @@ Query* load_query(Oid view) {
     return inlined != nullptr ? inlined : written;
 }
 
+pg::Spool rows_of_query(const Model& model, Query* query, SnapshotMode snapshot) {
+    const pg::Spool rows(model.columns().row());
+    rows.fill([&](pg::RowSink sink) {
+        pg::stream(query, {.text = model.definition.query, .snapshot = snapshot, .parallel = true},
+                   sink);
+    });
+    return rows;
+}
+
 } // namespace strata

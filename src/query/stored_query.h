@@ -30,4 +30,7 @@ Query* load_written_query(Oid view);
 // The same, with its simple functions inlined too.
 Query* load_query(Oid view);
 
+// Runs a query that gives the model's columns. The planner alters the tree.
+pg::Spool rows_of_query(const Model& model, Query* query, SnapshotMode snapshot);
+
 } // namespace strata

@@ -178,7 +178,10 @@ std::vector<Advice> advise_as_owner(const Model& model) {
     } else {
         costs.add(model, query);
     }
-    const bool lacks_layers = !layered && general.empty() && could_have_layers(model, query);
+    std::optional<LackOfLayers> lack;
+    if (!layered && general.empty() && could_have_layers(model, query)) {
+        lack = why_no_layers(model, query);
+    }
 
     std::vector<Advice> advice;
     for (const catalog::Input& input : model.inputs) {
@@ -194,9 +197,8 @@ std::vector<Advice> advise_as_owner(const Model& model) {
         }
         for (const Obstacle& obstacle : best.obstacles) {
             advice.push_back({input.input, best.extent,
-                              lacks_layers ? in_words_without_layers(obstacle, model,
-                                                                     why_no_layers(model, query))
-                                           : in_words(obstacle, model)});
+                              lack ? in_words_without_layers(obstacle, model, *lack)
+                                   : in_words(obstacle, model)});
         }
     }
     costs.of_time.add(model.inputs.empty() ? general : Obstacles());

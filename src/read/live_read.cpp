@@ -50,16 +50,6 @@ bool is_live_for(const Model& upstream, const Model& reader) {
            !catalog::live_views_of(upstream.id()).empty();
 }
 
-pg::Spool run_for_reader(const Model& model, const Description& query, const Focus& focus,
-                         SnapshotMode snapshot) {
-    const pg::Spool rows(model.columns().row());
-    rows.fill([&](pg::RowSink sink) {
-        pg::stream(focus.narrow(query.copy_of_query()),
-                   {.text = model.definition.query, .snapshot = snapshot, .parallel = true}, sink);
-    });
-    return rows;
-}
-
 Difference difference_by(const BuildPlan& plan) {
     Scope scope = compute(plan).scope;
 
@@ -88,8 +78,8 @@ Difference difference_of_step(const layers::Step& step, const BuildPlan& outline
     const std::unique_ptr<BuildPlan> plan = plan_step(step, outline, outline.marks);
     Difference difference = plan ? difference_by(*plan) : Difference{};
     if (!difference.whole.empty()) {
-        difference.rows =
-            run_for_reader(step.model, step.query, *outline.focus, SnapshotMode::statement);
+        difference.rows = rows_of_query(
+            step.model, outline.focus->narrow(step.query.copy_of_query()), SnapshotMode::statement);
     }
     return difference;
 }
@@ -213,8 +203,8 @@ pg::Spool LiveRead::rows_of(const Model& model, const RangeSet& intervals, const
         check_stored_query(model);
         discard_folded_calls(model.definition);
         inputs.read([&] {
-            rows =
-                run_for_reader(model, description_of(model.definition), focus, inputs.snapshot());
+            Query* query = focus.narrow(description_of(model.definition).copy_of_query());
+            rows = rows_of_query(model, query, inputs.snapshot());
         });
     });
     return rows.value();

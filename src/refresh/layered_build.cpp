@@ -11,6 +11,7 @@
 #include "pg/moment.h"
 #include "pg/relation.h"
 #include "pg/time.h"
+#include "query/stored_query.h"
 #include "refresh/log_entries.h"
 #include "storage/layer_tables.h"
 
@@ -69,7 +70,8 @@ private:
     Computed compute_step(const Step& step, const BuildPlan& plan) {
         Computed computed = compute(plan);
         if (!computed.scope.whole.empty()) {
-            computed.rows = step.run();
+            computed.rows =
+                rows_of_query(step.model, step.query.copy_of_query(), SnapshotMode::statement);
         }
         if (step.reads_source() && !computed.scope.all().empty()) {
             extent_ = std::max(extent_.value_or(core::Extent::delta), computed.scope.extent_at(0));

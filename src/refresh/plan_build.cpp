@@ -1,5 +1,6 @@
 #include "refresh/plan_build.h"
 
+#include "keys/analysis.h"
 #include "keys/exactness.h"
 #include "keys/partials_cache.h"
 #include "pg/fixed_clock.h"
@@ -84,8 +85,9 @@ void refine_plan(const Model& model, BuildPlan& plan) {
     if (!plan.digest || upkeep_of(model.definition) == core::Upkeep::whole) {
         return;
     }
-    plan.split = std::make_unique<Split>(model, *plan.description);
-    plan.merge = Merge::of(model, *plan.split);
+    Analysis analysis = analysis_of(model, *plan.description);
+    plan.split = std::make_unique<Split>(std::move(analysis.split));
+    plan.merge = std::move(analysis.merge);
     plan.patchable = plan.exact & plan.owed;
 
     plan.trial = Trial(model, *plan.split, plan.patchable, plan.marks);

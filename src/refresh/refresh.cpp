@@ -63,9 +63,19 @@ void refresh(Oid target, Instant until, bool upstream, pg::FunctionRef<bool(Oid)
         moment = Moment::lock(list_models); // they may have other inputs now
     }
     const std::vector<Oid>& models = moment.models();
-    std::ranges::for_each(models, lock_model);
 
-    Assessor assessor(until, SnapshotMode::latest, pg::open_transactions());
+    // Only intervals wait for open transactions, whether they are built here or are upstream.
+    bool may_meet_intervals = false;
+    for (const Oid relid : models) {
+        const Model model = lock_model(relid);
+        may_meet_intervals |=
+            model.time_axis || std::ranges::any_of(model.inputs, [](const catalog::Input& input) {
+                return catalog::is_model(input.input);
+            });
+    }
+    Assessor assessor(until, SnapshotMode::latest,
+                      may_meet_intervals ? pg::open_transactions()
+                                         : std::vector<pg::OpenTransaction>());
     moment.take(assessor, [&] {
         for (const Oid relid : models) {
             BuildResult result;
