@@ -44,7 +44,7 @@ SELECT model FROM strata.status WHERE model::text LIKE '%layer_%' OR model = 'be
 
 -- Not even its owner changes it. Anything that tied it to another object could drop the extension.
 CREATE TABLE parent ();
-SELECT on_layer(command) FROM unnest(ARRAY['SELECT count(*) FROM %', 'DELETE FROM %', 'TRUNCATE %',
+SELECT on_layer(command) FROM unnest(ARRAY['SELECT count(*) FROM %', 'DELETE FROM %',
     'DROP TABLE %', 'ALTER TABLE % INHERIT parent', 'ALTER TABLE parent INHERIT %',
     'CREATE TABLE child () INHERITS (%)', 'ALTER TABLE % SET SCHEMA layer_life',
     'ALTER TABLE % RENAME TO other', 'ALTER TABLE % DISABLE ROW LEVEL SECURITY',
@@ -60,6 +60,14 @@ SELECT (SELECT count(*) FROM strata.layers), on_layer('SELECT count(*) FROM %'),
     (SELECT count(*) FROM pg_stats WHERE schemaname = 'strata_parts');
 SET ROLE regress_layer_owner;
 SELECT sell();
+
+-- But a script that empties every table may empty it too, and the next build fills it.
+SELECT on_layer('TRUNCATE %');
+SELECT sell(), sell();
+SELECT rows FROM strata.layers;
+SET ROLE regress_layer_reader;
+SELECT on_layer('TRUNCATE %');
+SET ROLE regress_layer_owner;
 
 -- DDL on a source.
 ALTER TABLE sales RENAME COLUMN units TO pieces;

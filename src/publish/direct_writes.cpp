@@ -148,8 +148,12 @@ void check_direct_write(const TriggerData& trigger) {
     if (IsLogicalWorker()) {
         return;
     }
-    if (model_of_layer(table) != InvalidOid) {
-        refuse_change_to_layer(pg::name_of(table));
+    if (const Oid model = model_of_layer(table); model != InvalidOid) {
+        if (!TRIGGER_FIRED_BY_TRUNCATE(trigger.tg_event) || !pg::is_owner(model)) {
+            refuse_change_to_layer(pg::name_of(table));
+        }
+        catalog::log_change(model, kWhole); // after a plain mark, the layers are filled again
+        return;
     }
     const Oid model = model_of_table(table);
     if (model == InvalidOid) {
