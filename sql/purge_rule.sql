@@ -273,4 +273,19 @@ INSERT INTO sales SELECT 2, generate_series(timestamptz '2025-01-01', '2025-01-0
 SELECT define(:'daily');
 SELECT after(:'reload'), after($$DELETE FROM sales WHERE at < '2025-01-01 06:00'$$);
 
+-- A purge of just the rows that the query reads, which are one in seven.
+DROP TABLE m, sales;
+CREATE TABLE sales AS SELECT * FROM days('10 minutes');
+SELECT define('SELECT at::date AS day, count(*) AS n FROM sales WHERE customer = 3 GROUP BY 1');
+SELECT what, after(commands) FROM (VALUES
+    ('one day', $$DELETE FROM sales WHERE customer = 3 AND at < '2025-01-02'$$),
+    ('three and a half', $$DELETE FROM sales WHERE customer = 3 AND at < '2025-01-04 12:00'$$),
+    ('not captured', $$SET LOCAL strata.max_capture = 0; DELETE FROM sales WHERE customer = 3 AND at < '2025-01-03'$$),
+    ('declared', $$SELECT strata.set_frontier('sales', '2025-01-02'); DELETE FROM sales WHERE customer = 3 AND at < '2025-01-02'$$),
+    ('a day in the middle', $$DELETE FROM sales WHERE customer = 3 AND at::date = '2025-01-02'$$),
+    ('the last few', $$UPDATE sales SET customer = 4 WHERE customer = 3 AND at < '2025-01-01 20:00'; SELECT refreshed();
+        DELETE FROM sales WHERE customer = 3 AND at::date IN ('2025-01-01', '2025-01-05')$$),
+    ('other rows', $$DELETE FROM sales WHERE customer = 4 AND at < '2025-01-04'$$)
+) v (what, commands);
+
 DROP SCHEMA purge_rule CASCADE;

@@ -9,7 +9,8 @@
 //  - or its lowest partition.
 //
 // The loss is measured against a census of the table. Where there is none, because the table has no
-// time column or the model has not seen it yet, the model's own oldest rows stand in for it.
+// time column or the model has not seen it yet, the model's own oldest rows stand in for it. They
+// also tell when ten or more deleted rows were all that the query read of its oldest intervals.
 //
 // What lies below the table's frontier does not count. The built intervals that read the lost rows
 // become suspect, and a rebuild may not change them until the user has raised the frontier or has

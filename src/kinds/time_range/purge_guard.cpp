@@ -120,6 +120,7 @@ private:
     void weigh_history(const RangeSet& owed);
     void inspect(const WatchedTable& table, const Removals& removals);
     void judge_emptied(const RangeSet& emptied);
+    bool is_purged_in_part(const WatchedTable& table, Range emptied) const;
     RangeSet recount(const WatchedTable& table, const InputMapping& mapping, Instant since,
                      const Removals& removals, Holding& holding);
 
@@ -402,6 +403,19 @@ void Inspection::inspect(const WatchedTable& table, const Removals& removals) {
         {table, table.whole_past != 0 && model_.ledger.may_lose_past ? RangeSet() : suspect});
 }
 
+// A census counts all of a table's rows, and so misses a purge of just those that the query reads.
+bool Inspection::is_purged_in_part(const WatchedTable& table, Range emptied) const {
+    const InputMapping mapping(model_.time_axis, model_.zone(), table.input);
+    if (!mapping.is_timed() || table.ways.size() > 1 ||
+        !removals_from(model_, table).deleted.contains(emptied.first) ||
+        count_removed(model_, table, emptied).value_or(INT64_MAX) < core::kFewestPurged) {
+        return false;
+    }
+    const core::Period period = grid_.period(core::only(emptied.first));
+    return count_rows(table.input, {mapping.first_key(period.from), mapping.first_key(period.to)}) >
+           0;
+}
+
 // An emptied interval also shows the losses that weigh_history() does not look for: those of an
 // upstream model, of a table that the query hides, and of a partition. It must be the oldest, for
 // which a table has no rows either; or one of several, with all before them changed.
@@ -427,6 +441,10 @@ void Inspection::judge_emptied(const RangeSet& emptied) {
             in_gaps -= cause.may_remove_rows() ? intervals : RangeSet();
         }
         suspect |= in_gaps;
+        if (const Range run = emptied.ranges().front();
+            is_oldest && is_purged_in_part(table, run)) {
+            suspect.add({run.first, run.end + 1});
+        }
         if (is_oldest && !counted_.contains(table.input.input) && !table.defers &&
             (table.timed.time_column || !knows_times)) {
             const auto key = mapping.is_timed()

@@ -4,6 +4,7 @@
 
 #include "capture/marks.h"
 #include "catalog/change_log.h"
+#include "model/input_mapping.h"
 
 namespace strata {
 namespace {
@@ -22,6 +23,7 @@ Removals removals_from(const Model& reader, const catalog::Input& input) {
         for (const auto& [cause, intervals] : changes) {
             if (removes(cause)) {
                 removals.seen |= intervals;
+                removals.deleted |= cause.input() == input.input ? intervals : RangeSet();
             } else if (cause.is_of(input.input)) {
                 removals.corrected |= intervals;
             }
@@ -46,6 +48,7 @@ Removals removals_from(const Model& model, const WatchedTable& table) {
         if (way.model == model.id()) {
             const Removals own = removals_from(model, way);
             all.seen |= own.seen;
+            all.deleted |= own.deleted;
             all.possible |= own.possible;
             all.corrected |= own.corrected;
             all.bytes += own.bytes;
@@ -65,16 +68,23 @@ std::optional<std::int64_t> count_removed(const Model& model, const WatchedTable
         !((ledger.changed | ledger.restated) & intervals).empty()) {
         return std::nullopt;
     }
-    capture::RowReader reader(table.input.input, {});
+    InputMapping mapping(model.time_axis, model.zone(), table.input);
+    const std::vector<AttrNumber> times(mapping.is_timed() ? 1 : 0, mapping.column());
+    capture::RowReader reader(table.input.input, times);
     std::set<std::pair<bool, std::int64_t>> captures;
     std::int64_t removed = 0;
     bool follows_removal = false;
+    const auto is_read = [&](const Datum* values, const bool* nulls) {
+        return times.empty() ||
+               (!nulls[0] && !(intervals & mapping.touched_by_value(values[0])).empty());
+    };
 
     // An UPDATE is captured as a row that went, directly followed by one that came.
-    const auto count = [&](const Datum* sign, const bool*) {
-        const bool went = DatumGetInt32(*sign) < 0;
-        removed += went ? 1 : follows_removal ? -1 : 0;
-        follows_removal = went;
+    const auto count = [&](const Datum* values, const bool* nulls) {
+        const bool went = DatumGetInt32(values[times.size()]) < 0;
+        removed -= !went && follows_removal ? 1 : 0;
+        follows_removal = went && is_read(values, nulls);
+        removed += follows_removal ? 1 : 0;
     };
     for (const capture::Mark& mark : capture::marks_of(model.id())) {
         if (mark.input == InvalidOid && !(mark.intervals & intervals).empty()) {

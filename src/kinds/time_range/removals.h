@@ -8,7 +8,8 @@ namespace strata {
 // The intervals in which a table may have lost rows since they were built.
 struct Removals {
     RangeSet seen{};        // by tracking
-    RangeSet possible{};    // those, or all if tracking cannot vouch for the others
+    RangeSet deleted{};     // those, without the ones that DDL or a doubt has marked
+    RangeSet possible{};    // the seen ones, or all if tracking cannot vouch for the others
     RangeSet corrected{};   // the intervals that its INSERTs and UPDATEs have reached
     std::int64_t bytes = 0; // of the captures that hold removed rows
 };
@@ -16,7 +17,7 @@ struct Removals {
 Removals removals_from(const Model& model, const WatchedTable& table);
 
 // How many rows the table has lost, if they are not many and all changes to the intervals were
-// captured.
+// captured. Of a table with a time column, only the rows that those intervals read count.
 std::optional<std::int64_t> count_removed(const Model& model, const WatchedTable& table,
                                           const RangeSet& intervals);
 
