@@ -511,7 +511,8 @@ TEST_CASE("a distributed model follows DDL, and restores as a local one", "[dist
     restored.exec("ALTER TABLE daily OWNER TO postgres");
     restored.exec("SELECT strata.distribute('daily', 'shop')");
     restored.exec("ALTER TABLE daily OWNER TO ann");
-    restored.exec("SELECT strata.restate('daily'); SELECT strata.refresh('totals', '2024-04-02')");
+    restored.exec("SELECT strata.restate('daily')");
+    restored.exec("CALL strata.run('totals', '2024-04-02')");
     CHECK(restored.rows("SELECT * FROM daily t ORDER BY t::text") == shop.rows_of("daily"));
 
     db.exec("DROP TABLE daily CASCADE");

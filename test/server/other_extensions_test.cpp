@@ -102,6 +102,7 @@ TEST_CASE("a hypertable is a source, and its chunks are tracked as they come", "
         CREATE TABLE sales (at timestamptz NOT NULL, amount int);
         SELECT create_hypertable('sales', 'at', chunk_time_interval => interval '1 day');
         INSERT INTO sales VALUES ('2024-01-01', 1), ('2024-01-02', 2), ('2024-01-03', 4);
+        INSERT INTO sales SELECT '2024-01-01 12:00', 0 FROM generate_series(1, 10);
         SELECT strata.create_model('daily', $$
             SELECT at::date AS day, sum(amount) AS total FROM sales GROUP BY 1 $$,
             'day', '1 day', '2024-01-01', stop => '2024-01-06', track => true);
