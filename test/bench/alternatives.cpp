@@ -111,6 +111,15 @@ Change late_events(const Bench& bench) {
     return new_events("events", 28, 30, bench.scaled(kEventsPerDay / 100));
 }
 
+// The model is the first contender, and the peer may not be installed.
+void compare_with_peer(Bench& bench, const std::string& title, const std::vector<Cost>& costs,
+                       const std::string& peer, double most = 1) {
+    if (const auto found = std::ranges::find(costs, peer, &Cost::name); found != costs.end()) {
+        bench.report.at_most(title + ": write and refresh over " + peer + "'s",
+                             costs.front().total_seconds() / found->total_seconds(), most);
+    }
+}
+
 void late_in_large_groups(Bench& bench, const std::string& name, Field& field,
                           const std::string& columns) {
     const std::vector<Cost> costs = hold(field.plain(), {.contenders = field.contenders(),
@@ -120,6 +129,8 @@ void late_in_large_groups(Bench& bench, const std::string& name, Field& field,
     Report::table(name + ", late", costs);
     bench.report.at_least(name + ", late: times as fast as the SELECT",
                           costs[1].seconds / costs[0].seconds, 15);
+    compare_with_peer(bench, name + ", late", costs, "TimescaleDB");
+    compare_with_peer(bench, name + ", late", costs, "pg_ivm");
 }
 
 void wide_ends_and_idle(Bench& bench, Contender model) {
@@ -166,10 +177,14 @@ void wide(Bench& bench) {
                           late[kDeleteInsert].seconds / late[kAuto].seconds, 15);
     bench.report.at_least("wide, late: times less WAL",
                           late[kDeleteInsert].wal_bytes / late[kAuto].wal_bytes, 4);
+    compare_with_peer(bench, "wide, late", late, "TimescaleDB");
+    compare_with_peer(bench, "wide, late", late, "pg_ivm");
 
     // This change is slow to make, so only the databases that the targets need take part. The
     // source is vacuumed after it, so that no refresh pays for skipping dead rows.
-    contest.contenders.resize(kDeleteInsert + 1);
+    std::erase_if(contest.contenders, [](const Contender& contender) {
+        return contender.name == "REFRESH" || contender.name == "pg_ivm";
+    });
     contest.change = all_events_from("events", 28);
     contest.settle = "VACUUM events";
     contest.warm_up = false;
@@ -181,6 +196,7 @@ void wide(Bench& bench) {
                           all[kDeleteInsert].seconds / all[kAuto].seconds, 2.5);
     bench.report.at_least("wide, all: times less WAL",
                           all[kDeleteInsert].wal_bytes / all[kAuto].wal_bytes, 6);
+    compare_with_peer(bench, "wide, all", all, "TimescaleDB");
 
     wide_ends_and_idle(bench, contest.contenders[kAuto]);
 }
@@ -221,6 +237,7 @@ void lifetime(Bench& bench) {
                           ratio, 40);
     bench.report.at_least("lifetime, scattered: times as fast as REFRESH, the target for deltas",
                           ratio, 100);
+    compare_with_peer(bench, "lifetime, scattered", costs, "pg_ivm");
 }
 
 // TimescaleDB is no contender, since a continuous aggregate does not follow a joined table.
@@ -240,16 +257,11 @@ void star(Bench& bench) {
         Report::table(title, costs);
         bench.report.at_least(title + ": times as fast as the whole query",
                               costs[1].seconds / costs[0].seconds, target);
-        return costs;
+        compare_with_peer(bench, title, costs, "pg_ivm", 2);
     };
     compare("star, logins", 500, "UPDATE users SET last_login = now() WHERE id % 100 = ", "");
     compare("star, signup", 200, "INSERT INTO users VALUES (100000 + ", ", 1)");
-    const std::vector<Cost> moved =
-        compare("star, moved", 5, "UPDATE users SET country = 49 WHERE id = ", "");
-    if (bench.has_extension("pg_ivm")) {
-        bench.report.at_most("star, moved: write and refresh over pg_ivm's",
-                             moved.front().total_seconds() / moved.back().total_seconds(), 2);
-    }
+    compare("star, moved", 5, "UPDATE users SET country = 49 WHERE id = ", "");
     require_rows(*contest.contenders[0].db, "model", rollup.query());
 }
 

@@ -57,11 +57,11 @@ void tracked_writes(Bench& bench) {
                               100 * costs[0].seconds / costs[1].seconds, target);
     };
     const int count = bench.scaled(2000);
-    compare("single late inserts", 70, bench.many_rounds(),
+    compare("single late inserts", 85, bench.many_rounds(),
             single_inserts(count, "'2025-01-03 12:00'"));
     compare("single on-time inserts", 85, bench.many_rounds(),
             single_inserts(count, "'2025-01-06 12:00'"));
-    compare("bulk load", 80, bench.rounds() * 2 + 1, "INSERT INTO events TABLE batch");
+    compare("bulk load", 90, bench.rounds() * 2 + 1, "INSERT INTO events TABLE batch");
 }
 
 void rollbacks(Bench& bench) {
