@@ -432,7 +432,7 @@ TEST_CASE("users' grants on the extension outlast an update and a restore", "[up
 }
 
 TEST_CASE("a release's dump restores whole, also without a superuser", "[upgrade]") {
-    const std::string release = GENERATE("0.1.0", "0.2.0");
+    const std::string release = GENERATE("0.1.0", "0.2.0", "0.3.0");
     const std::string role = GENERATE("postgres", "keeper");
     EmptyDatabase db;
     db.exec("CREATE ROLE keeper LOGIN; ALTER DATABASE " + db.name() + " OWNER TO keeper");
@@ -480,4 +480,30 @@ TEST_CASE("the database that version 0.2.0 stored opens and carries on", "[upgra
     CHECK(db.column("SELECT total FROM bank.billed ORDER BY day") ==
           db.column("SELECT sum(amount) FROM bank.payments WHERE amount NOT IN (1000, 4000) "
                     "GROUP BY at::date ORDER BY at::date"));
+}
+
+TEST_CASE("the database that version 0.3.0 stored opens and carries on", "[upgrade]") {
+    EmptyDatabase db;
+    db.run_script(stored_database("0.3.0"));
+    const Rows best =
+        db.rows("SELECT product, sum(amount) FROM shop.sales GROUP BY 1 ORDER BY 2 DESC LIMIT 2");
+    CHECK(db.rows("TABLE shop.best ORDER BY 2 DESC") != best);
+    CHECK(db.rows("TABLE shop.best_live ORDER BY 2 DESC") == best);
+    db.exec("SELECT strata.refresh('shop.best')");
+    CHECK(db.rows("TABLE shop.best ORDER BY 2 DESC") == best);
+    CHECK(db.number("SELECT count(*) FROM strata.layers") == 1);
+
+    db.exec("SELECT strata.refresh('shop.recent', until => '2024-01-07 00:00+00')");
+    CHECK(db.rows("TABLE shop.recent ORDER BY 1") ==
+          db.rows("SELECT product, count(*) FROM shop.sales WHERE at > '2024-01-05 00:00+00' "
+                  "GROUP BY 1 ORDER BY 1"));
+
+    db.exec("SELECT strata.refresh('shop.takings'); UPDATE shop.taxes SET percent = 100");
+    db.exec("SELECT strata.refresh('shop.takings')");
+    CHECK(db.rows("TABLE shop.takings ORDER BY 1") ==
+          db.rows("SELECT product, 2 * sum(amount) FROM shop.sales GROUP BY 1 ORDER BY 1"));
+
+    db.exec("DELETE FROM shop.sales WHERE at < '2024-01-03 00:00+00'");
+    CHECK_THAT(db.error("SELECT strata.refresh('shop.daily')").detail, contains("a purge"));
+    CHECK(db.number("SELECT sum(n) FROM shop.daily") == 60);
 }
