@@ -288,4 +288,16 @@ SELECT what, after(commands) FROM (VALUES
     ('other rows', $$DELETE FROM sales WHERE customer = 4 AND at < '2025-01-04'$$)
 ) v (what, commands);
 
+-- Batches, and later runs, keep all of it too. Only the days after it are built.
+SELECT strata.alter_model('m', batch_size => 2);
+DELETE FROM sales WHERE customer = 3 AND at < '2025-01-08';
+INSERT INTO sales VALUES (0, '2025-01-10', 3);
+\set VERBOSITY terse
+CALL strata.run('m');
+CALL strata.run('m');
+SELECT count(*), sum(n) FROM m;
+SELECT after($$SELECT strata.set_frontier('sales', '2025-01-04')$$),
+    after($$SELECT strata.set_frontier('sales', '2025-01-08')$$),
+    after($$SELECT strata.restate('m', '2025-01-01', '2025-01-09', discard => true)$$);
+
 DROP SCHEMA purge_rule CASCADE;

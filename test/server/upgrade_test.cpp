@@ -355,6 +355,20 @@ TEST_CASE("a lag takes up what was written before the update", "[upgrade]") {
           db.number("SELECT count(*) FROM bank.accounts"));
 }
 
+TEST_CASE("the first run after an update counts the sources' oldest rows", "[upgrade]") {
+    EmptyDatabase db;
+    db.load_release("0.2.0");
+    db.exec(kUpdate);
+    const std::string counted = "SELECT count(*) FROM strata.catalog_holdings "
+                                "WHERE model = 'bank.billed'::regclass AND cardinality(times) > 0";
+    REQUIRE(db.number(counted) == 0);
+
+    // Nothing is owed as of this time.
+    db.exec("CALL strata.run('bank.billed', until => '2024-01-02 00:00+00')");
+    CHECK(db.number(counted) == 1);
+    CHECK(db.number("SELECT count(*) FROM strata.builds") == 0);
+}
+
 TEST_CASE("the extension can be dropped before its update", "[upgrade]") {
     EmptyDatabase db;
     db.load_release(GENERATE("0.1.0", "0.2.0"));

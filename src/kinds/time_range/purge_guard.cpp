@@ -1,6 +1,7 @@
 #include "kinds/time_range/purge_guard.h"
 
 #include "kinds/time_range/census.h"
+#include "kinds/time_range/lost_partitions.h"
 #include "kinds/time_range/partners.h"
 #include "kinds/time_range/removals.h"
 #include "kinds/time_range/shrinkage.h"
@@ -21,34 +22,6 @@ using core::TimeKey;
 // after any removal.
 constexpr std::int64_t kFewRows = 100;
 
-// The table, and those below it whose lowest partition may hold its oldest rows.
-std::vector<Oid> range_levels(Oid table) {
-    std::vector<Oid> levels{table};
-    std::vector<Oid> partitions = pg::partitions_of(table);
-    partitions.resize(std::min(partitions.size(), pg::range_key(table).empty() ? SIZE_MAX : 1));
-    for (const Oid partition : partitions) {
-        if (pg::relation_kind(partition) == RELKIND_PARTITIONED_TABLE) {
-            std::ranges::copy(range_levels(partition), std::back_inserter(levels));
-        }
-    }
-    return levels;
-}
-
-// Whether the table has lost the lowest partition that is on record. Records the present one.
-bool has_lost_partition(Holding& holding) {
-    const std::string earlier = std::exchange(holding.lowest_bound, "");
-    for (const Oid partition : pg::range_key(holding.table).empty()
-                                   ? std::vector<Oid>{}
-                                   : pg::partitions_of(holding.table)) {
-        const std::string bound = pg::lower_bound_text(partition).value_or("");
-        holding.lowest_bound = holding.lowest_bound.empty() ? bound : holding.lowest_bound;
-        if (bound == earlier || earlier.empty()) {
-            return false;
-        }
-    }
-    return !earlier.empty() && !pg::range_key(holding.table).empty();
-}
-
 // A model that was adopted, or built with another query, has no record of a table's past. Its own
 // oldest row shows that the table once went back that far.
 void presume_past(const Model& model, const WatchedTable& table, Holding& holding) {
@@ -58,21 +31,6 @@ void presume_past(const Model& model, const WatchedTable& table, Holding& holdin
         holding.since = period.to - 1;
         holding.oldest_needed = table.gives_time ? period.from : core::kDistantPast;
     }
-}
-
-// The intervals that lie wholly between two partitions of a table that is cut by time. Such a gap
-// opens when an old partition is attached again, and the ones after it are not.
-RangeSet in_partition_gaps(Oid table, const InputMapping& mapping) {
-    RangeSet gaps;
-    if (mapping.is_timed() && !catalog::is_model(table) && !pg::range_key(table).empty() &&
-        pg::default_partition(table) == InvalidOid) {
-        const auto partitions = pg::range_partitions(table, mapping.column(), mapping.type());
-        for (std::size_t n = 1; n < partitions.size(); ++n) {
-            gaps.add({mapping.reach()->first_covered(mapping.instant(partitions[n - 1].keys.to)),
-                      mapping.reach()->first_beyond(mapping.instant(partitions[n].keys.from))});
-        }
-    }
-    return gaps;
 }
 
 // Intervals that read rows which a table has lost.
@@ -93,6 +51,9 @@ public:
         weigh_history((scope.all() & ledger.built).empty()
                           ? RangeSet()
                           : scope.all() | ledger.changed | ledger.refined | ledger.restated);
+        for (const auto& [table, removals] : tables_) {
+            shrunk_[table.input.input] |= purged_in_part(table, removals);
+        }
     }
 
     // For when the build has changed and emptied some intervals of its scope.
@@ -117,10 +78,11 @@ private:
     RangeSet unvouched(const WatchedTable& table, const Removals& removals, const RangeSet& owed);
     IntervalNo first_with_timed_rows() const;
     bool is_to_blame(const WatchedTable& table, Range shrunk, std::int64_t removed) const;
+    RangeSet unsealed();
     void weigh_history(const RangeSet& owed);
+    Range purged_in_part(const WatchedTable& table, const Removals& removals);
     void inspect(const WatchedTable& table, const Removals& removals);
     void judge_emptied(const RangeSet& emptied);
-    bool is_purged_in_part(const WatchedTable& table, Range emptied) const;
     RangeSet recount(const WatchedTable& table, const InputMapping& mapping, Instant since,
                      const Removals& removals, Holding& holding);
 
@@ -217,6 +179,11 @@ bool Inspection::is_to_blame(const WatchedTable& table, Range shrunk, std::int64
     return partners == Partners::gone || (partners == Partners::some && !is_explained);
 }
 
+// The built intervals that a rebuild could take history from.
+RangeSet Inspection::unsealed() {
+    return model_.ledger.built - model_.ledger.discardable - assessor_.assess(model_).uncovered;
+}
+
 // Lets the model's oldest rows stand in for the censuses that are lacking.
 void Inspection::weigh_history(const RangeSet& owed) {
     struct Doubt {
@@ -242,7 +209,7 @@ void Inspection::weigh_history(const RangeSet& owed) {
     if (doubted.empty() || !model_.definition.stored_query || ledger.needs_reshape) {
         return;
     }
-    const RangeSet open = ledger.built - ledger.discardable - assessor_.assess(model_).uncovered;
+    const RangeSet open = unsealed();
     const std::optional<IntervalNo> oldest =
         oldest_occupied(model_, RangeSet(core::kAllIntervals) - open, doubted);
     if (!oldest || is_corrected(model_, core::only(*oldest))) {
@@ -260,9 +227,37 @@ void Inspection::weigh_history(const RangeSet& owed) {
             has_weighed_ = true;
         }
         if (is_to_blame(table, shrinkage->lost, removed)) {
-            shrunk_[table.input.input] = shrinkage->reach;
+            shrunk_[table.input.input] |= shrinkage->reach;
         }
     }
+}
+
+// A census counts all of a table's rows, and so misses a purge of just those that the query reads.
+// That leaves the table with rows in the model's oldest intervals, and the query with none.
+Range Inspection::purged_in_part(const WatchedTable& table, const Removals& removals) {
+    const InputMapping mapping(model_.time_axis, model_.zone(), table.input);
+    const auto are_many = [&](const RangeSet& intervals) {
+        return count_removed(model_, table, intervals).value_or(INT64_MAX) >= core::kFewestPurged;
+    };
+    if (!mapping.is_timed() || table.ways.size() > 1 || removals.deleted.empty() ||
+        !model_.definition.stored_query || model_.ledger.needs_reshape ||
+        !are_many(removals.deleted)) {
+        return {};
+    }
+    const RangeSet open = unsealed();
+    const std::optional<IntervalNo> oldest =
+        oldest_occupied(model_, RangeSet(core::kAllIntervals) - open, removals.deleted);
+    if (!oldest || !removals.deleted.contains(*oldest)) {
+        return {};
+    }
+    const core::Period period = grid_.period(core::only(*oldest));
+    const pg::Keys times{mapping.first_key(period.from), mapping.first_key(period.to)};
+    bool has_rows = false;
+    read_times(table.input, times, std::nullopt, [&](TimeKey) { return !(has_rows = true); });
+    const core::Shrinkage emptied =
+        has_rows ? measure_shrinkage(model_, open & Range{*oldest, core::kAfterAll}, false)
+                 : core::Shrinkage();
+    return !emptied.lost.empty() && are_many(emptied.lost) ? emptied.reach : Range{};
 }
 
 // Returns the intervals that read purged rows, and renews the census where that is due. A build by
@@ -272,7 +267,7 @@ RangeSet Inspection::recount(const WatchedTable& table, const InputMapping& mapp
     if (holding.column != *table.timed.time_column && holding.column_number != mapping.column()) {
         holding.census = {};
     }
-    holding.column = *table.timed.time_column;
+    const bool is_first = std::exchange(holding.column, *table.timed.time_column).empty();
     holding.column_number = mapping.column();
 
     // A census tells nothing if it ends before the rows that a rebuild can read.
@@ -306,7 +301,7 @@ RangeSet Inspection::recount(const WatchedTable& table, const InputMapping& mapp
          (rows < core::kCensusRows && changed_.hull().end > reading(then.back().time).end));
     const bool has_shrunk =
         !(scope_.whole & reached & (removals.seen | model_.ledger.discardable | emptied_)).empty();
-    const bool is_due = is_cut || since < holding.since || has_grown || has_shrunk ||
+    const bool is_due = is_first || is_cut || since < holding.since || has_grown || has_shrunk ||
                         (rows == 0 && !scope_.whole.empty());
     const bool matters = !(changed_ & model_.ledger.built).empty() || holding.oldest_needed ||
                          !(removals.seen & reached).empty();
@@ -403,19 +398,6 @@ void Inspection::inspect(const WatchedTable& table, const Removals& removals) {
         {table, table.whole_past != 0 && model_.ledger.may_lose_past ? RangeSet() : suspect});
 }
 
-// A census counts all of a table's rows, and so misses a purge of just those that the query reads.
-bool Inspection::is_purged_in_part(const WatchedTable& table, Range emptied) const {
-    const InputMapping mapping(model_.time_axis, model_.zone(), table.input);
-    if (!mapping.is_timed() || table.ways.size() > 1 ||
-        !removals_from(model_, table).deleted.contains(emptied.first) ||
-        count_removed(model_, table, emptied).value_or(INT64_MAX) < core::kFewestPurged) {
-        return false;
-    }
-    const core::Period period = grid_.period(core::only(emptied.first));
-    return count_rows(table.input, {mapping.first_key(period.from), mapping.first_key(period.to)}) >
-           0;
-}
-
 // An emptied interval also shows the losses that weigh_history() does not look for: those of an
 // upstream model, of a table that the query hides, and of a partition. It must be the oldest, for
 // which a table has no rows either; or one of several, with all before them changed.
@@ -441,10 +423,6 @@ void Inspection::judge_emptied(const RangeSet& emptied) {
             in_gaps -= cause.may_remove_rows() ? intervals : RangeSet();
         }
         suspect |= in_gaps;
-        if (const Range run = emptied.ranges().front();
-            is_oldest && is_purged_in_part(table, run)) {
-            suspect.add({run.first, run.end + 1});
-        }
         if (is_oldest && !counted_.contains(table.input.input) && !table.defers &&
             (table.timed.time_column || !knows_times)) {
             const auto key = mapping.is_timed()
@@ -545,16 +523,23 @@ bool is_census_outdated(Assessor& assessor, const ModelState& state) {
     const std::vector<Holding>& holdings = model.ledger.holdings;
 
     // The record of a past that every interval needs must outlast a frontier that cuts it.
-    if (!model.time_axis || !core::is_finite(state.inputs_since) ||
-        !model.definition.stored_query || model.ledger.needs_reshape ||
-        std::ranges::all_of(holdings, [](const Holding& each) { return each.census.empty(); }) ||
-        std::ranges::any_of(holdings,
-                            [](const Holding& each) { return each.oldest_needed.has_value(); })) {
+    if (!model.time_axis || model.ledger.built.empty() || !model.definition.stored_query ||
+        model.ledger.needs_reshape || std::ranges::any_of(holdings, [](const Holding& each) {
+            return each.oldest_needed.has_value();
+        })) {
         return false;
     }
+    const bool was_counted =
+        std::ranges::any_of(holdings, [](const Holding& each) { return !each.column.empty(); });
+    const bool has_rows =
+        std::ranges::any_of(holdings, [](const Holding& each) { return !each.census.empty(); });
     return std::ranges::any_of(model.inputs, [&](const catalog::Input& input) {
+        if (!was_counted) {
+            return input.time_column && !catalog::is_model(input.input);
+        }
         const auto found = std::ranges::find(holdings, input.input, &Holding::table);
-        return found != holdings.end() && frontier_of(assessor, input).since > found->since;
+        return has_rows && core::is_finite(state.inputs_since) && found != holdings.end() &&
+               frontier_of(assessor, input).since > found->since;
     });
 }
 

@@ -11,7 +11,8 @@ namespace strata {
 bool guard_against_purge(Build& build, pg::FunctionRef<bool()> publish);
 
 // A census is coarse far from its start, so it is taken again once a frontier has risen, even if
-// there is nothing to build. Whether that is due may be asked by anyone.
+// there is nothing to build. So is the first, of a model that an earlier version built. Whether
+// that is due may be asked by anyone.
 bool is_census_outdated(Assessor& assessor, const ModelState& state);
 void renew_census(Model& model);
 

@@ -59,13 +59,13 @@ bool is_caused_by_rows(const pg::Report& error) {
 
 } // namespace
 
-core::Shrinkage measure_shrinkage(const Model& model, const RangeSet& intervals) {
+core::Shrinkage measure_shrinkage(const Model& model, const RangeSet& intervals, bool by_values) {
     const Range all = intervals.hull();
 
     // Another query may have had other groups and other units.
     std::vector<Oid> types;
     if (const std::int64_t version = model.definition.query_version;
-        model.ledger.query_versions.at(all.first).value_or(version) == version) {
+        by_values && model.ledger.query_versions.at(all.first).value_or(version) == version) {
         const Columns columns = model.columns();
         for (int position = 1; position <= columns.count(); ++position) {
             const Oid type = columns.type(position);
