@@ -1,5 +1,6 @@
 #include "read/live_intervals.h"
 
+#include "catalog/fingerprints.h"
 #include "core/chain.h"
 #include "keys/exactness.h"
 #include "model/access.h"
@@ -8,6 +9,7 @@
 #include "pg/transaction.h"
 #include "plan/limits.h"
 #include "query/chain.h"
+#include "query/fingerprint.h"
 #include "query/range_query.h"
 #include "query/stored_query.h"
 #include "shape/edits.h"
@@ -48,6 +50,18 @@ bool is_redefined_since(const Model& model) {
     };
     return !latest || latest->query_version != model.definition.query_version ||
            !std::ranges::equal(catalog::inputs_of(model.id()), model.inputs, is_tracked_as);
+}
+
+// No event tells when a role's memberships or attributes bring other policies to bear on it.
+bool has_other_policies(const Model& model) {
+    const auto is_secured = [](const catalog::Input& input) {
+        return pg::class_row(input.input).relrowsecurity;
+    };
+    const auto row = std::ranges::any_of(model.inputs, is_secured) && model.definition.stored_query
+                         ? catalog::find_fingerprints(model.id(), SnapshotMode::statement)
+                         : std::nullopt;
+    return row && !take_fingerprint(model.definition, Printing::skipped)
+                       .is_unchanged_from(Fingerprint::of(row->seen));
 }
 
 // The rows that one read of a live view has to compute. Stale intervals of upstream models are
@@ -209,7 +223,7 @@ bool are_marks_in_doubt(const Model& model) {
         }
     }
     return IsolationIsSerializable() || has_unreported_writes(model) ||
-           pg::may_see_write_before_its_report() ||
+           pg::may_see_write_before_its_report() || has_other_policies(model) ||
            (IsolationUsesXactSnapshot() && is_redefined_since(model));
 }
 
