@@ -78,7 +78,8 @@ bool can_carry_history(const Model& old, const Model& model, bool discard) {
             {.code = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
              .message = fmt("cannot carry over the history of model \"{}\"", old.name()),
              .detail = obstacle,
-             .hint = "Nothing has changed. To start the history again, pass discard => true."});
+             .hint =
+                 "Nothing has changed. To start the history again, pass discard => true to strata.reshape()."});
     }
     return obstacle.empty();
 }
