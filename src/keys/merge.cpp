@@ -138,13 +138,14 @@ std::optional<Merge> Merge::of(const Model& model, const Split& split) {
         merge.row_columns_ = model.columns().row();
     }
     shape::ReadColumns read = split.query().origins().read_columns();
+    WholeRows whole_rows;
     bool serves = false;
     for (const catalog::Input& input : model.inputs) {
         const std::vector<const Rel*>& scans = shape.scans_of(input.input);
         const std::set<AttrNumber>& columns = read[input.input];
         const bool can_merge = !scans.empty() && !columns.contains(0) &&
                                std::ranges::all_of(scans, [&](const Rel* table) {
-                                   return has_terms(*table, *merge.top_) &&
+                                   return has_terms(*table, *merge.top_, whole_rows) &&
                                           split.obstacles_to_reading(*table, columns).empty();
                                });
         merge.columns_[input.input] =

@@ -19,13 +19,17 @@ namespace {
 constexpr std::size_t kMostTerms = 63;
 
 // A column for the sign would show in such a value.
-bool is_read_as_whole_row(const shape::Rel& subquery) {
-    return std::ranges::any_of(shape::nodes_tagged<Var>(T_Var,
-                                                        pg::as_node(subquery.parent->query()),
-                                                        pg::Depth::all_queries),
-                               [&](const Var* column) {
-                                   return column->varattno == 0 && column->varno == subquery.index;
-                               });
+bool is_read_as_whole_row(const shape::Rel& subquery, WholeRows& known) {
+    const auto [indexes, is_new] = known.try_emplace(subquery.parent->query());
+    if (is_new) {
+        for (const Var* column : shape::nodes_tagged<Var>(
+                 T_Var, pg::as_node(subquery.parent->query()), pg::Depth::all_queries)) {
+            if (column->varattno == 0) {
+                indexes->second.insert(column->varno);
+            }
+        }
+    }
+    return indexes->second.contains(subquery.index);
 }
 
 // The rows of both spools, each followed by its sign.
@@ -93,7 +97,7 @@ void keep_only(const shape::Rel& arm, Query* query) {
 
 } // namespace
 
-bool has_terms(const shape::Rel& table, const shape::Rel& top) {
+bool has_terms(const shape::Rel& table, const shape::Rel& top, WholeRows& known) {
     if (!table.is_below(top) || !table.entry->inh) {
         return false;
     }
@@ -101,7 +105,7 @@ bool has_terms(const shape::Rel& table, const shape::Rel& top) {
          rel = rel->parent) {
         if (rel->is_nullable_side() || !rel->stages().empty() ||
             rel->kind == shape::Rel::Kind::sublink ||
-            (rel->level->rel == rel && is_read_as_whole_row(*rel))) {
+            (rel->level->rel == rel && is_read_as_whole_row(*rel, known))) {
             return false;
         }
     }

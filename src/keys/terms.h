@@ -27,8 +27,12 @@ struct ChangedRows {
 
 using Changes = std::map<const shape::Rel*, ChangedRows>;
 
+// For each query that has been searched, the entries of which it may read whole rows. Without this,
+// the query would be searched again for each of its tables.
+using WholeRows = std::map<const Query*, std::set<int>>;
+
 // Whether a change to the table has terms in the rows that `top` selects from.
-bool has_terms(const shape::Rel& table, const shape::Rel& top);
+bool has_terms(const shape::Rel& table, const shape::Rel& top, WholeRows& known);
 
 class Terms {
 public:
