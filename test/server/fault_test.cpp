@@ -317,8 +317,10 @@ void check_scopes(Connection& db) {
         EXCEPT SELECT regexp_replace(model::text, '^lagging_.*', 'lagging'), scope FROM strata.builds)") ==
           kNone);
     CHECK(db.number("SELECT count(*) FROM strata.log WHERE method = 'swap'") > 6);
-    CHECK(db.rows("SELECT DISTINCT model, message FROM strata.log WHERE sqlstate <> '57014'") ==
-          kNone);
+
+    // On a busy machine the worker may also give up waiting for a lock, and try again later.
+    CHECK(db.rows("SELECT DISTINCT model, message FROM strata.log "
+                  "WHERE sqlstate NOT IN ('57014', '55P03')") == kNone);
 }
 
 // What the backend has allocated, by palloc and by new alike.
@@ -439,11 +441,11 @@ TEST_CASE("writers, readers, run and the worker come through random cancels and 
     check_scopes(db);
     CHECK(cluster.log().find("signal 11") == std::string::npos);
 
-    // The worker warns of each cancel that it survives.
+    // The worker warns of each cancel and each lock timeout that it survives.
     std::istringstream log(cluster.log());
     for (std::string line; std::getline(log, line);) {
         if (line.find("WARNING:") != std::string::npos) {
-            CHECK(line.ends_with("canceling statement due to user request"));
+            CHECK_THAT(line, contains("due to user request") || contains("due to lock timeout"));
         }
     }
 }
