@@ -445,7 +445,9 @@ TEST_CASE("writers, readers, run and the worker come through random cancels and 
     std::istringstream log(cluster.log());
     for (std::string line; std::getline(log, line);) {
         if (line.find("WARNING:") != std::string::npos) {
-            CHECK_THAT(line, contains("due to user request") || contains("due to lock timeout"));
+            CAPTURE(line);
+            CHECK((line.ends_with("canceling statement due to user request") ||
+                   line.ends_with("canceling statement due to lock timeout")));
         }
     }
 }
